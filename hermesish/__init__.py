@@ -1,0 +1,22 @@
+"""A local-first terminal assistant that does not forget."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hermesish.agent import Agent
+    from hermesish.errors import HermesishError
+    from hermesish.records import Hit
+    from hermesish.workspace import Workspace
+
+__version__ = "0.1.0"
+__all__ = ["Agent", "HermesishError", "Hit", "Workspace"]
+
+_MODULES = {"Agent": "agent", "HermesishError": "errors", "Hit": "records", "Workspace": "workspace"}
+
+
+def __getattr__(name: str) -> Any:
+    # On demand, so that a search does not pay for importing the agent.
+    if name in _MODULES:
+        return getattr(import_module(f"hermesish.{_MODULES[name]}"), name)
+    raise AttributeError(f"module 'hermesish' has no attribute {name!r}")

@@ -1,0 +1,3 @@
+from hermesish.cli import main
+
+main()

@@ -1,0 +1,149 @@
+"""Reads, checks and merges the layers of settings. No message repeats a value: it may be a key."""
+
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_settings import EnvSettingsSource, SettingsError
+
+from hermesish import paths
+from hermesish.config.schema import ENV_PREFIX, ModelSettings, Settings, setting_keys
+from hermesish.errors import HermesishError, UsageError, did_you_mean, nearest
+from hermesish.files import TextFile, read_text, replace_file
+from hermesish.presets import preset_names, read_preset
+from hermesish.text import mask_secrets
+
+Layer = dict[str, Any]
+_MODEL_TABLES = ("model", "summary_model")
+
+
+def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
+    layers = [
+        _checked(_from_file(), str(paths.config_file())),
+        _checked(_from_environment(), f"the {ENV_PREFIX} environment variables"),
+        _checked(dict(flags or {}), "the arguments"),
+    ]
+    preset = next((layer["preset"] for layer in reversed(layers) if "preset" in layer), "default")
+    merged = read_preset(preset)
+    for layer in layers:
+        for name, value in layer.items():
+            below = merged.get(name, {})
+            if name in _MODEL_TABLES and _changes_provider(below, value):
+                below = {}
+            merged[name] = below | value if isinstance(value, dict) else value
+    if summary := merged.pop("summary_model", None):
+        # Inheriting the server keeps a local "openai/small" from going to OpenAI.
+        chat = ModelSettings(**merged.get("model", {}))
+        merged["summary_model"] = chat.renamed(summary.get("name", chat.name)).model_dump() | summary
+    return Settings(**merged)
+
+
+def save_models(model: ModelSettings, summary_model: ModelSettings | None) -> None:
+    """Record a choice of models in config.toml, keeping its comments and other settings."""
+    import tomlkit
+
+    _from_file()  # A file that is broken must not be overwritten.
+    file = _read_file()
+    document = tomlkit.parse(file.text)
+    for name, chosen in zip(_MODEL_TABLES, (model, summary_model), strict=True):
+        if chosen is None:
+            document.pop(name, None)
+            continue
+        values = {"name": chosen.name} | chosen.model_dump(exclude_defaults=True)
+        table = document.setdefault(name, tomlkit.table())
+        for key in set(table) - set(values):
+            del table[key]
+        table.update(values)
+    replace_file(paths.config_file(), file.encode(tomlkit.dumps(document)))
+
+
+def _changes_provider(below: Layer, above: Layer) -> bool:
+    if "name" not in below or "name" not in above:
+        return False
+    return ModelSettings(name=below["name"]).provider != ModelSettings(name=above["name"]).provider
+
+
+def _read_file() -> TextFile:
+    try:
+        return read_text(paths.config_file())
+    except (FileNotFoundError, NotADirectoryError):
+        return TextFile("")
+    except HermesishError as error:
+        raise UsageError(str(error)) from error
+
+
+def _from_file() -> Layer:
+    try:
+        return tomllib.loads(_read_file().text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(
+            f"{paths.config_file()} is not valid TOML: {error}. "
+            'Mend that line; text and percentages need straight quotes, as in threshold = "50%".'
+        ) from None
+
+
+def _from_environment() -> Layer:
+    known = [ENV_PREFIX + key.upper().replace(".", "__") for key in setting_keys()]
+    near_misses = {variable.replace("__", "_") for variable in known}
+    for variable in os.environ.keys() - known:
+        # Other variables with our prefix may be the user's own, such as one that holds a key.
+        if variable.startswith(ENV_PREFIX) and ("__" in variable or variable in near_misses):
+            hint = did_you_mean(variable, known)
+            raise UsageError(f"Unknown setting {variable} in the environment.{hint}")
+    try:
+        return EnvSettingsSource(Settings)()
+    except SettingsError:
+        raise UsageError(
+            f"A {ENV_PREFIX} variable names a whole table. Name one key, as in "
+            f"{ENV_PREFIX}MODEL__NAME."
+        ) from None
+
+
+def _checked(layer: Layer, source: str) -> Layer:
+    problems = list(_unknown_keys(layer))
+    if not problems:
+        try:
+            Settings(**layer)
+        except ValidationError as error:
+            problems = [
+                f"{'.'.join(map(str, problem['loc']))} "
+                f"{problem['msg'].removeprefix('Value error, ').replace('Input ', '')}."
+                for problem in error.errors(include_input=False)
+            ]
+    if not problems and "preset" in layer:
+        layer["preset"] = layer["preset"].strip().lower()
+        if layer["preset"] not in (names := preset_names()):
+            hint = did_you_mean(layer["preset"], names)
+            problems = [f"preset should be one of {', '.join(names)}.{hint}"]
+    if problems:
+        raise UsageError(f"Bad setting in {source}: {' '.join(problems)}")
+    return layer
+
+
+def _unknown_keys(layer: Layer) -> Iterator[str]:
+    known = setting_keys()
+    tables = {key.partition(".")[0] for key in known if "." in key}
+    for name, value in layer.items():
+        if name in tables and isinstance(value, dict):
+            for key in value:
+                if f"{name}.{key}" not in known:
+                    yield f"unknown key {name}.{mask_secrets(key)}.{_suggest(name, key, known)}"
+        elif name in tables:
+            first = next(key for key in known if key.startswith(f"{name}.")).partition(".")[2]
+            yield f"{name} should be a table: [{name}], then a line such as {first} = ..."
+        elif isinstance(value, dict) and name not in known:
+            yield f"unknown table [{name}].{did_you_mean(name, tables)}"
+        elif name not in known:
+            yield f"unknown key {mask_secrets(name)}.{_suggest('', name, known)}"
+
+
+def _suggest(table: str, key: str, known: list[str]) -> str:
+    """The nearest key of this table, or else of any: it may be under the wrong heading."""
+    beside = [dotted for dotted in known if dotted.rpartition(".")[0] == table]
+    for candidates in (beside, known):
+        by_key = {dotted.rpartition(".")[2]: dotted for dotted in reversed(candidates)}
+        if close := nearest(key, by_key):
+            return f" Did you mean {by_key[close]}?"
+    return " config.example.toml lists every key."

@@ -1,0 +1,159 @@
+"""Every setting, with its default and its checks. config.example.toml explains them."""
+
+import re
+import unicodedata
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from hermesish.text import mask_secrets
+
+ENV_PREFIX = "HERMESISH_"
+
+
+def parse_share(value: object) -> float:
+    """Read 0.5, 50, "50%" and "50 %" alike."""
+    text = unicodedata.normalize("NFKC", str(value)).strip().replace(",", ".")
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        number = 0
+    share = number / 100 if text.endswith("%") or number > 1 else number
+    if not 0.01 <= share <= 1:
+        raise ValueError('should be a share of the window from 1% to 100%, like 0.5, 50 or "50%"')
+    return share
+
+
+def _folded(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _ungrouped(value: object) -> object:
+    return re.sub(r"(?<=\d)[, ](?=\d{3}\b)", "", value) if isinstance(value, str) else value
+
+
+Share = Annotated[float, BeforeValidator(parse_share)]
+Count = Annotated[int, BeforeValidator(_ungrouped)]
+Word = BeforeValidator(_folded)
+StrategyName = Literal["summary", "extractive", "mask", "truncate", "off"]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+
+class ModelSettings(Table):
+    name: str = Field("builtin/standard", min_length=1)
+    api_base: str | None = None
+    api_key_env: str | None = None
+    context_window: Annotated[Count, Field(ge=1024)] | None = None
+    reasoning_effort: str | None = None
+    timeout: float = Field(300, gt=0)
+
+    @field_validator("api_base")
+    @classmethod
+    def _is_an_address(cls, value: str | None) -> str | None:
+        if not value:
+            return None
+        try:
+            parts = urlsplit(value)
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if not valid:
+            raise ValueError("should be an address like http://localhost:8080/v1")
+        return value.rstrip("/").removesuffix("/chat/completions")
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_a_variable_name(cls, value: str | None) -> str | None:
+        if not value:
+            return None
+        name = value.removeprefix("$")
+        random_looking = len(name) >= 24 and "_" not in name and not name.isupper()
+        if not name.isidentifier() or random_looking or mask_secrets(name) != name:
+            raise ValueError("should be the name of an environment variable, never the key itself")
+        return name
+
+    @property
+    def provider(self) -> str:
+        return self.name.partition("/")[0] if "/" in self.name else ""
+
+    def renamed(self, name: str) -> Self:
+        """Another model. The server and its key carry over within one provider only."""
+        if name == self.name:
+            return self
+        other = type(self)(name=name, timeout=self.timeout)
+        if other.provider != self.provider:
+            return other
+        return other.model_copy(update={"api_base": self.api_base, "api_key_env": self.api_key_env})
+
+
+class CompressionSettings(Table):
+    threshold: Share = 0.5
+    safeguard: Share = 0.8
+    strategy: Annotated[StrategyName, Word] = "summary"
+    background: bool = True
+    flush: bool = True
+    restate_rules: bool = False
+
+
+class MemorySettings(Table):
+    extract: bool = True
+    daily_notes: bool = True
+    memory_limit: Count = Field(2200, ge=1)
+    user_limit: Count = Field(1375, ge=1)
+
+
+class RecallSettings(Table):
+    enabled: bool = True
+    embeddings: str = "auto"
+
+
+class ToolSettings(Table):
+    approval: Annotated[Literal["ask", "auto"], Word] = "ask"
+
+
+class InterfaceSettings(Table):
+    theme: Annotated[Literal["dark", "light"], Word] = "dark"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=ENV_PREFIX, env_nested_delimiter="__", env_ignore_empty=True, frozen=True
+    )
+
+    preset: str = "default"
+    model: ModelSettings = ModelSettings()
+    summary_model: ModelSettings | None = None
+    compression: CompressionSettings = CompressionSettings()
+    memory: MemorySettings = MemorySettings()
+    recall: RecallSettings = RecallSettings()
+    tools: ToolSettings = ToolSettings()
+    interface: InterfaceSettings = InterfaceSettings()
+
+    @property
+    def model_chosen(self) -> bool:
+        return "name" in self.model.model_fields_set
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        # load_settings reads the sources one by one, so that an error can name its source.
+        return (init_settings,)
+
+
+def setting_keys() -> list[str]:
+    """Every key, in dotted form."""
+    defaults = Settings(summary_model=ModelSettings()).model_dump()
+    tables = {name: table for name, table in defaults.items() if isinstance(table, dict)}
+    plain = [name for name in defaults if name not in tables]
+    return plain + [f"{name}.{key}" for name, table in tables.items() for key in table]

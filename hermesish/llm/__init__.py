@@ -1,0 +1,1 @@
+"""Talking to models: providers, servers, built-in models and token counts."""

@@ -1,0 +1,1 @@
+"""Local models that we download, start and stop ourselves, through llama.cpp."""

@@ -1,0 +1,44 @@
+"""Starting llama.cpp's server, and saying why when it will not start."""
+
+import re
+import secrets
+import signal
+from dataclasses import dataclass
+
+from hermesish.errors import HermesishError
+from hermesish.llm.builtin.catalog import Entry
+from hermesish.llm.builtin.child import Child
+from hermesish.llm.builtin.download import Unavailable
+from hermesish.text import one_line
+
+
+@dataclass(frozen=True)
+class Server:
+    child: Child
+    address: str
+    key: str
+
+
+async def start_server(entry: Entry, window: int) -> Server:
+    child, key = Child(), secrets.token_urlsafe(24)
+    try:
+        await child.start("serve", {"path": str(entry.path), "window": window, "key": key})
+        if message := await child.listen():
+            return Server(child, message["address"], key)
+        raise _explain(entry, child.exit_code, child.last_words())
+    except BaseException:
+        await child.stop()
+        raise
+
+
+def _explain(entry: Entry, exit_code: int | None, log: str) -> HermesishError:
+    killed_by_the_system = exit_code == -9
+    if killed_by_the_system or re.search("failed to allocate|out of memory|bad_alloc", log, re.I):
+        return Unavailable("memory ran out while it loaded")
+    if "libgomp" in log:
+        mend = "llama.cpp needs OpenMP. Install it: `apt install libgomp1` or `dnf install libgomp`."
+    elif exit_code == -signal.SIGILL:
+        mend = "llama.cpp needs a processor with AVX2. Choose another model with /model or -m."
+    else:
+        mend = f"If {entry.path} is damaged, delete it to fetch it again. ({one_line(log[-200:], 200)})"
+    return HermesishError(f"{entry.name} could not start. {mend}")

@@ -1,0 +1,51 @@
+"""The one retry loop, and the accounting of a call."""
+
+import asyncio
+from dataclasses import replace
+
+import msgspec
+
+from hermesish.events import Usage
+from hermesish.llm import table, tokens
+from hermesish.llm.errors import ModelError
+from hermesish.llm.types import Activity, Delta, Model, ModelInfo, Notice, Reply, Report, Request
+
+WAITS = (0.5, 2.0)
+LONGEST_WAIT = 60.0
+
+
+async def call(model: Model, request: Request, report: Report) -> Reply:
+    """Retry passing failures, unless the user has already seen part of the reply."""
+    shown = False
+
+    def watch(update: Delta | Notice | Activity) -> None:
+        nonlocal shown
+        shown = shown or (isinstance(update, Delta) and bool(update.text))
+        report(update)
+
+    for wait in WAITS:
+        try:
+            return await model.complete(request, watch)
+        except ModelError as error:
+            delay = wait if error.retry_after is None else error.retry_after
+            if shown or not error.retry or delay > LONGEST_WAIT:
+                raise
+        report(Activity(f"No answer. Trying again in {delay:.2g} s"))
+        await asyncio.sleep(delay)
+    return await model.complete(request, watch)
+
+
+def priced(info: ModelInfo, request: Request, reply: Reply) -> Usage:
+    """The provider's usage, or our own count where it gave none, with the cost."""
+    written = reply.text + reply.reasoning + "".join(call.arguments for call in reply.tool_calls)
+    usage = reply.usage or Usage(tokens.count_request(request), tokens.count(written), estimated=True)
+    if usage.cost is not None:
+        return usage
+    return msgspec.structs.replace(usage, cost=0.0 if info.free else table.cost(info.name, usage))
+
+
+def with_room_to_answer(request: Request, info: ModelInfo, room: int) -> Request:
+    """Some providers refuse a request whose default output limit would overrun the window."""
+    if info.max_output is None:
+        return request
+    return replace(request, max_tokens=max(64, min(info.max_output, room)))

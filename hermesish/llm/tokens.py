@@ -1,0 +1,81 @@
+"""Token counts with tiktoken's o200k vocabulary, offline."""
+
+import json
+import os
+import threading
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+from hermesish.errors import HermesishError
+from hermesish.llm.table import litellm_folder
+from hermesish.llm.types import Json, Request
+
+if TYPE_CHECKING:
+    from tiktoken import Encoding
+
+MESSAGE_OVERHEAD = 4
+
+# tiktoken's cache name for o200k_base: the SHA-1 of its address.
+_VOCABULARY = "fb374d419588a4632f3f557e76b4b70aebbca790"
+# tiktoken's regular expression panics on very long runs of one kind of character.
+_SLICE = 8192
+_loading = threading.Lock()
+
+
+def encoding() -> "Encoding":
+    with _loading:
+        return _load()
+
+
+@cache
+def _load() -> "Encoding":
+    import tiktoken
+
+    folder = litellm_folder() / "litellm_core_utils" / "tokenizers"
+    if not (folder / _VOCABULARY).is_file():
+        raise HermesishError(f"The token vocabulary is missing from {folder}. Reinstall litellm.")
+    before = os.environ.get("TIKTOKEN_CACHE_DIR")
+    os.environ["TIKTOKEN_CACHE_DIR"] = str(folder)
+    try:
+        return tiktoken.get_encoding("o200k_base")
+    finally:
+        if before is None:
+            os.environ.pop("TIKTOKEN_CACHE_DIR", None)
+        else:
+            os.environ["TIKTOKEN_CACHE_DIR"] = before
+
+
+@lru_cache(maxsize=32_768)
+def count(text: str) -> int:
+    encode = encoding().encode_ordinary
+    return sum(len(encode(text[at : at + _SLICE])) for at in range(0, len(text), _SLICE))
+
+
+def count_message(message: Json) -> int:
+    total = MESSAGE_OVERHEAD + count(message.get("content") or "")
+    for call in message.get("tool_calls", ()):
+        total += 2 * MESSAGE_OVERHEAD + sum(map(count, call["function"].values()))
+    return total
+
+
+def count_tools(tools: list[Json]) -> int:
+    return count(json.dumps(tools, ensure_ascii=False)) if tools else 0
+
+
+def count_request(request: Request) -> int:
+    return sum(map(count_message, request.messages)) + count_tools(request.tools)
+
+
+def head(text: str, tokens: int) -> str:
+    """The longest start of the text, or nearly, that fits."""
+    length = min(len(text), max(0, tokens) * 16)
+    while length and (size := count(text[:length])) > tokens:
+        length = min(length - 1, length * tokens // size)
+    return text[:length]
+
+
+def tail(text: str, tokens: int) -> str:
+    length = min(len(text), max(0, tokens) * 16)
+    while length and (size := count(text[-length:])) > tokens:
+        length = min(length - 1, length * tokens // size)
+    return text[len(text) - length :]

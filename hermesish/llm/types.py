@@ -1,0 +1,79 @@
+"""What every model offers, wherever it runs."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from hermesish.events import ToolCall, Usage
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    window: int
+    max_output: int | None = None
+    tools: bool = True
+    summarises: bool = True
+    simple_prompt: bool = False
+    """Too small to follow a system prompt: it gets the user's files as an opening turn."""
+    one_at_a_time: bool = False
+    """A local server, on which background work would hold up the chat."""
+    warms: bool = False
+    """Worth sending the prompt ahead while idle, so that the next turn finds it cached."""
+    free: bool = False
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: list[Json]
+    tools: list[Json] = field(default_factory=list)
+    max_tokens: int | None = None
+    one_off: bool = False
+    """No later request will extend it, so paying to cache it would be a waste."""
+
+
+@dataclass(frozen=True)
+class Delta:
+    text: str = ""
+    reasoning: str = ""
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    reasoning: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    provider_data: Json = field(default_factory=dict)
+    usage: Usage | None = None
+    hit_length: bool = False
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+    warning: bool = False
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What is being waited for. Empty text ends it."""
+
+    text: str
+    fraction: float | None = None
+    background: bool = False
+
+
+Report = Callable[[Delta | Notice | Activity], None]
+Confirm = Callable[[str], Awaitable[bool]]
+
+
+class Model(Protocol):
+    async def prepare(self, report: Report) -> ModelInfo:
+        """Download, start or look up whatever the first call needs. Cheap to repeat."""
+
+    async def complete(self, request: Request, report: Report) -> Reply:
+        """One attempt, reporting each Delta. Raises ModelError."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Finding the past again, with no chat model."""

@@ -1,0 +1,46 @@
+"""Where things are kept."""
+
+import os
+from pathlib import Path
+
+from hermesish.errors import UsageError
+
+
+def home() -> Path:
+    return Path(os.environ.get("HERMESISH_HOME") or "~/.hermesish").expanduser().absolute()
+
+
+def config_file() -> Path:
+    return home() / "config.toml"
+
+
+def model_cache() -> Path:
+    """Downloads stay outside the home, which remains small enough to back up."""
+    from platformdirs import user_cache_path
+
+    chosen = os.environ.get("HERMESISH_CACHE")
+    return (Path(chosen).expanduser() if chosen else user_cache_path("hermesish")) / "models"
+
+
+def workspace(name: str | os.PathLike[str] | None) -> Path:
+    """The default workspace, a named one in the home, or any folder given as a path."""
+    if name is None:
+        return home() / "workspace"
+    if not isinstance(name, str) or name.startswith(("~", ".")) or Path(name).name != name:
+        return Path(name).expanduser().absolute()
+    if not name.strip():
+        raise UsageError("The workspace name is empty. Give a name, or a path such as ./notes.")
+    return home() / f"workspace-{name}"
+
+
+def workspace_template() -> Path:
+    package = Path(__file__).parent
+    installed = package / "_workspace_template"
+    return installed if installed.is_dir() else package.parent / "workspace_template"
+
+
+def for_display(path: Path) -> str:
+    try:
+        return str("~" / path.relative_to(Path.home()))
+    except (ValueError, RuntimeError):
+        return str(path)

@@ -1,0 +1,1 @@
+"""Plain files, which are the truth, and the SQLite cache over them."""

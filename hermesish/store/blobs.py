@@ -1,0 +1,32 @@
+"""Texts by content hash: the versions of files that requests were built from."""
+
+import hashlib
+from pathlib import Path
+
+from hermesish.files import replace_file
+
+
+class Blobs:
+    def __init__(self, folder: Path | None) -> None:
+        """Without a folder, texts are kept in memory only."""
+        self._folder = folder
+        self._texts: dict[str, str] = {}
+
+    def add(self, text: str) -> str:
+        key = hashlib.sha256(text.encode()).hexdigest()[:20]
+        self._texts[key] = text
+        return key
+
+    def save(self, key: str) -> None:
+        """Put an added text on disk, before a log line names it."""
+        if self._folder and key in self._texts and not (self._folder / key).exists():
+            replace_file(self._folder / key, self._texts[key].encode())
+
+    def get(self, key: str) -> str:
+        """Empty if the user has deleted it. The next turn stores the current files again."""
+        if key not in self._texts and self._folder and key.isalnum():
+            try:
+                self._texts[key] = (self._folder / key).read_bytes().decode(errors="replace")
+            except OSError:
+                return ""
+        return self._texts.get(key, "")

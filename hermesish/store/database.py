@@ -1,0 +1,111 @@
+"""The SQLite file behind the index. Whatever is wrong with it, the work goes on."""
+
+import sqlite3
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from hermesish.files import make_private_folder
+
+T = TypeVar("T")
+
+# Raise it when the tables, the tokenizer or the splitting into documents change.
+VERSION = 1
+BUSY_SECONDS = 2.0
+
+_SCHEMA = """
+CREATE TABLE sources(
+    id INTEGER PRIMARY KEY, path TEXT UNIQUE, stamp TEXT, offset INT, lines INT, checksum INT,
+    title TEXT, started TEXT, updated TEXT, updated_epoch REAL, messages INT, damage TEXT);
+CREATE TABLE documents(
+    id INTEGER PRIMARY KEY, source INT, place INT, key TEXT, kind TEXT, role TEXT, name TEXT,
+    time TEXT, epoch REAL, text TEXT);
+CREATE UNIQUE INDEX documents_in_order ON documents(source, place);
+CREATE INDEX documents_by_key ON documents(key);
+CREATE INDEX documents_by_time ON documents(epoch);
+CREATE VIRTUAL TABLE words USING fts5(terms, content='', tokenize="ascii tokenchars '+#'");
+"""
+_UNAVAILABLE = ("BUSY", "LOCKED", "FULL", "READONLY", "CANTOPEN", "PERM", "IOERR", "PROTOCOL")
+
+
+class Database:
+    def __init__(self, path: Path, warn: Callable[[str], None]) -> None:
+        self._path = path
+        self._warn = warn
+        self._lock = threading.RLock()
+        self._connection: sqlite3.Connection | None = None
+        self._inode: int | None = None
+        self._in_memory = False
+
+    def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Do the work; on a broken file, a new one; on an unusable one, a stand-in in memory."""
+        with self._lock:
+            for _ in range(2):
+                try:
+                    return work(self._connect())
+                except (sqlite3.DatabaseError, OSError) as error:
+                    code = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
+                    if isinstance(error, OSError) or code.startswith(_UNAVAILABLE):
+                        self._warn(f"Cannot use {self._path} ({error}), so the logs are read instead.")
+                        self.close()
+                        self._in_memory = True
+                    else:
+                        self.discard()
+            return work(self._connect())
+
+    def discard(self) -> None:
+        with self._lock:
+            self.close()
+            for suffix in ("", "-wal", "-shm"):
+                with suppress(OSError):
+                    self._path.with_name(self._path.name + suffix).unlink()
+
+    def close(self) -> None:
+        with self._lock:
+            if self._connection:
+                self._connection.close()
+            self._connection, self._in_memory = None, False
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._connection and not self._in_memory and self._inode != self._current_inode():
+            self.close()
+        if self._connection:
+            return self._connection
+        if not self._in_memory:
+            make_private_folder(self._path.parent)
+        self._connection = connection = sqlite3.connect(
+            ":memory:" if self._in_memory else self._path,
+            timeout=BUSY_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+        )
+        self._inode = self._current_inode()
+        connection.row_factory = sqlite3.Row
+        connection.execute("PRAGMA synchronous = NORMAL")
+        if connection.execute("PRAGMA user_version").fetchone()[0] != VERSION:
+            _create_tables(connection)
+        return connection
+
+    def _current_inode(self) -> int | None:
+        try:
+            return self._path.stat().st_ino
+        except OSError:
+            return None
+
+
+def _create_tables(connection: sqlite3.Connection) -> None:
+    # Switching to WAL ignores the busy timeout, and another new process may be doing the same.
+    with suppress(sqlite3.OperationalError):
+        connection.execute("PRAGMA journal_mode = WAL")
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        version = connection.execute("PRAGMA user_version").fetchone()[0]
+        if version == VERSION:
+            return
+        if version:
+            raise sqlite3.DatabaseError("the index is from another version")
+        for statement in _SCHEMA.split(";"):
+            connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {VERSION}")

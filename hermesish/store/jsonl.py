@@ -1,0 +1,100 @@
+"""Append-only JSON Lines that survive torn writes and hand edits."""
+
+import codecs
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from hermesish.errors import StorageError
+from hermesish.files import decode, make_private_folder, sync_folder
+from hermesish.text import well_formed
+
+Record = dict[str, Any]
+
+# Legal in JSON, but other tools split lines at them or a terminal obeys them.
+_ESCAPE_TOO = re.compile("[\x7f-\x9f\u2028\u2029]")
+
+
+@dataclass(frozen=True)
+class Damage:
+    line: int
+    cause: str
+
+    def describe(self, path: Path) -> str:
+        return f"{path}, line {self.line}, was skipped: {self.cause}. Mend or delete that line."
+
+
+def dumps(record: Record) -> str:
+    line = well_formed(json.dumps(record, ensure_ascii=False))
+    return _ESCAPE_TOO.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
+
+
+def is_plain(data: bytes) -> bool:
+    """Whether this starts as we write it, so that lines can be added and found by offset."""
+    return not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"{\0", b"\0{\0"))
+
+
+def parse(data: bytes, first_line: int = 1) -> Iterator[tuple[int, Record] | Damage]:
+    """Each line's number and object, or what is wrong with it."""
+    if not is_plain(data) or b"\n" not in data:
+        data = decode(data).text.encode()
+    for number, raw in enumerate(data.split(b"\n"), first_line):
+        line = raw.removeprefix(codecs.BOM_UTF8).strip(b"\0 \t\r")
+        if not line:
+            if b"\0" in raw:
+                yield Damage(number, "it holds only NUL bytes")
+            continue
+        try:
+            record = _loads(line)
+        except (ValueError, RecursionError):
+            yield Damage(number, "it is not complete JSON")
+            continue
+        if isinstance(record, dict):
+            yield number, record
+        else:
+            yield Damage(number, "it is not a JSON object")
+
+
+def _loads(line: bytes) -> object:
+    try:
+        return msgspec.json.decode(line)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        # Another encoding, a raw tab, an escaped lone surrogate, or NULs left by a power cut.
+        lenient = json.loads(decode(line.rpartition(b"\0")[2]).text, strict=False)
+        return json.loads(dumps(lenient))
+
+
+def append(path: Path, records: Iterable[Record]) -> None:
+    """Return only once the lines are on disk. A failed write leaves the file as it was."""
+    data = "".join(f"{dumps(record)}\n" for record in records).encode()
+    try:
+        make_private_folder(path.parent)
+        with open(path, "a+b", buffering=0, opener=_open_private) as file:
+            size = file.seek(0, os.SEEK_END)
+            if size:
+                file.seek(size - 1)
+                if file.read(1) != b"\n":
+                    data = b"\n" + data
+            try:
+                while data:
+                    data = data[file.write(data) :]
+                os.fsync(file.fileno())
+            except OSError:
+                with suppress(OSError):
+                    file.truncate(size)
+                raise
+        if not size:
+            sync_folder(path.parent)
+    except OSError as error:
+        raise StorageError("write", path, error) from error
+
+
+def _open_private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

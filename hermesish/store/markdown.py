@@ -1,0 +1,96 @@
+"""The user's Markdown: core files and daily notes."""
+
+import re
+import time
+from collections.abc import Callable, Sequence
+from datetime import date
+from pathlib import Path
+
+from hermesish import paths
+from hermesish.errors import HermesishError, StorageError
+from hermesish.files import TextFile, make_private_folder, read_text, replace_file
+from hermesish.store.locks import write_lock
+
+CORE_FILES = ("SOUL.md", "USER.md", "MEMORY.md", "AGENTS.md")
+
+_CODE_OR_COMMENT = re.compile(r"(^```.*?^```|`[^`\n]+`)|<!--(?:(?!<!--).)*?-->\n?", re.S | re.M)
+_SAVE_GAP_SECONDS = 0.05
+
+
+def without_comments(text: str) -> str:
+    return _CODE_OR_COMMENT.sub(lambda match: match[1] or "", text).strip()
+
+
+class MarkdownFiles:
+    def __init__(self, root: Path, warn: Callable[[str], None]) -> None:
+        self.root = root
+        self._warn = warn
+        self._last_read: dict[Path, str] = {}
+
+    def create_missing(self) -> None:
+        """Copy the template on first use. A file that the user deletes later stays deleted."""
+        if (self.root / "sessions").is_dir():
+            return
+        try:
+            make_private_folder(self.root)
+            with write_lock(self.root):
+                for source in paths.workspace_template().iterdir():
+                    target = self.root / source.name
+                    if source.is_file() and not target.exists() and not target.is_symlink():
+                        replace_file(target, source.read_bytes())
+                for folder in ("memory", "sessions"):
+                    make_private_folder(self.root / folder)
+        except OSError as error:
+            raise StorageError("create the workspace", self.root, error) from error
+
+    def read(self, path: Path) -> str:
+        """The text without comments. While a file is unreadable, its last version stands in."""
+        try:
+            file = self._read_across_a_save(path)
+        except FileNotFoundError:
+            if path.is_symlink():
+                self._warn(f"{path} links to a file that is missing, so it is left out.")
+            self._last_read.pop(path, None)
+            return ""
+        except HermesishError as error:
+            if path not in self._last_read:
+                self._warn(f"{error} It is left out until then.")
+                return ""
+            self._warn(f"{error} Its last readable version stands in.")
+            return self._last_read[path]
+        if file.damaged:
+            self._warn(f"{path} has bytes that are not UTF-8; the rest was read. Save it as UTF-8.")
+        self._last_read[path] = without_comments(file.text)
+        return self._last_read[path]
+
+    def _read_across_a_save(self, path: Path) -> TextFile:
+        """Editors rename or empty a file for a moment while they save it."""
+        if self._last_read.get(path):
+            for _ in range(3):
+                if path.exists() and path.stat().st_size:
+                    break
+                time.sleep(_SAVE_GAP_SECONDS)
+        return read_text(path)
+
+    def note_path(self, day: date) -> Path:
+        return self.root / "memory" / f"{day.isoformat()}.md"
+
+    def add_to_note(self, day: date, heading: str, entries: Sequence[str]) -> int:
+        """Append the entries that the day's note lacks, and say how many that was."""
+        path = self.note_path(day)
+        with write_lock(self.root):
+            try:
+                note = read_text(path)
+            except FileNotFoundError:
+                note = TextFile(f"# {day.isoformat()}\n")
+            if note.damaged:
+                raise HermesishError(f"{path} is not valid UTF-8. Save it as UTF-8.")
+            # An opening comment mark would hide what follows it.
+            lines = (f"- {' '.join(entry.split())}".replace("<!--", "<! --") for entry in entries)
+            present = set(note.text.split("\n"))
+            new = [line for line in dict.fromkeys(lines) if line not in present]
+            if new:
+                gap = "\n" if note.text.endswith("\n") else "\n\n"
+                added = "\n".join([f"## {heading}", "", *new])
+                replace_file(path, note.encode(f"{note.text}{gap}{added}\n"))
+        return len(new)

@@ -1,0 +1,174 @@
+"""Session logs: one JSONL file each, with one writer at a time."""
+
+import hashlib
+import platform
+import secrets
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from msgspec.structs import replace
+
+import hermesish
+from hermesish.errors import HermesishError, StorageError, UsageError
+from hermesish.events import Clock, Event, Start, from_record, new_id, to_record
+from hermesish.files import decode, replace_file
+from hermesish.store import jsonl
+from hermesish.store.jsonl import Damage, Record
+from hermesish.store.locks import try_lock
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+E = TypeVar("E", bound=Event)
+
+
+class SessionBusy(HermesishError):
+    def __init__(self, session: str) -> None:
+        super().__init__(
+            f"Session {session} is open in another hermesish. Close it there, or go on in a "
+            f"copy: hermesish -r {session} --fork"
+        )
+        self.session = session
+
+
+def machine_id() -> str:
+    # The first label only: on a laptop, the rest changes with the network.
+    return hashlib.sha256(platform.node().partition(".")[0].encode()).hexdigest()[:8]
+
+
+def parse_events(data: bytes, first_line: int = 1) -> Iterator[Event | Damage]:
+    for item in jsonl.parse(data, first_line):
+        if isinstance(item, Damage):
+            yield item
+            continue
+        line, record = item
+        try:
+            if event := from_record(record):
+                yield event if event.id else replace(event, id=_content_id(record))
+        except ValueError as error:
+            yield Damage(line, str(error))
+
+
+def _content_id(record: Record) -> str:
+    """A stable id for a line that was written by hand without one."""
+    return hashlib.sha256(jsonl.dumps(record).encode()).hexdigest()[:12]
+
+
+class SessionLog:
+    """An open session. Its file appears with the first event; an incognito one has none."""
+
+    def __init__(
+        self, id: str, path: Path | None, clock: Clock, lock: "BaseFileLock | None" = None
+    ) -> None:
+        self.id = id
+        self.path = path
+        self.events: list[Event] = []
+        self._clock = clock
+        self._lock = lock
+
+    def append(self, event: E) -> E:
+        batch: list[Event] = [] if self.events else [self._stamped(_start())]
+        stamped = self._stamped(event)
+        batch.append(stamped)
+        if self.path:
+            self._lock = self._lock or try_lock(self.path.parent.parent, self.id)
+            jsonl.append(self.path, map(to_record, batch))
+        self.events += batch
+        return stamped
+
+    def _stamped(self, event: E) -> E:
+        return replace(event, id=new_id(), time=self._clock().isoformat(timespec="milliseconds"))
+
+    def close(self) -> None:
+        if self._lock:
+            self._lock.release()
+            self._lock = None
+
+
+def _start(forked_from: str | None = None) -> Start:
+    return Start(machine=machine_id(), version=hermesish.__version__, forked_from=forked_from)
+
+
+class SessionStore:
+    def __init__(self, root: Path, clock: Clock, warn: Callable[[str], None]) -> None:
+        self._root = root
+        self._folder = root / "sessions"
+        self._clock = clock
+        self._warn = warn
+
+    def path(self, session: str) -> Path:
+        return self._folder / f"{session}.jsonl"
+
+    def resolve(self, given: str) -> str:
+        """The one session with this id, or whose id starts or ends so."""
+        given = given.strip().removesuffix(".jsonl")
+        ids = [path.stem for path in self._folder.glob("*.jsonl")]
+        if given in ids:
+            return given
+        found = sorted(id for id in ids if given and (id.startswith(given) or id.endswith(given)))
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise UsageError(f"{given} fits {len(found)} sessions, such as {', '.join(found[-3:])}.")
+        raise UsageError(f"There is no session {given}. `hermesish sessions list` shows them all.")
+
+    def read(self, session: str) -> list[Event]:
+        events = []
+        for item in parse_events(self._bytes(session)):
+            if isinstance(item, Damage):
+                self._warn(item.describe(self.path(session)))
+            else:
+                events.append(item)
+        return events
+
+    def create(self, *, incognito: bool = False) -> SessionLog:
+        id = f"{self._clock():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+        return SessionLog(id, None if incognito else self.path(id), self._clock)
+
+    def open(self, session: str) -> SessionLog:
+        """Go on with a session. Another machine's is forked, so that synced files never clash."""
+        lock = try_lock(self._root, session)
+        if lock is None:
+            raise SessionBusy(session)
+        log = SessionLog(session, self.path(session), self._clock, lock)
+        try:
+            log.events = self.read(session)
+            start = next((event for event in log.events if isinstance(event, Start)), None)
+            if start and start.machine not in ("", machine_id()):
+                log.close()
+                self._warn(f"Session {session} began on another machine, so this is a fork of it.")
+                return self.fork(session)
+            if not jsonl.is_plain(data := self._bytes(session)):
+                # An editor saved it as UTF-16, to which our lines cannot be added.
+                replace_file(self.path(session), decode(data).text.encode())
+        except BaseException:
+            log.close()
+            raise
+        return log
+
+    def fork(self, session: str) -> SessionLog:
+        """Copy a session line by line. Events keep their ids, so a copy is no new occasion."""
+        copy = self.create()
+        start = replace(_start(session), id=new_id(), time=self._clock().isoformat())
+        lines = (item for item in jsonl.parse(self._bytes(session)) if not isinstance(item, Damage))
+        records = [to_record(start), *(r for _, r in lines if r.get("type") != "session")]
+        replace_file(self.path(copy.id), "".join(f"{jsonl.dumps(r)}\n" for r in records).encode())
+        return self.open(copy.id)
+
+    def delete(self, session: str) -> None:
+        lock = try_lock(self._root, session)
+        if lock is None:
+            raise HermesishError(f"Session {session} is open in a chat. Close it there first.")
+        try:
+            self.path(session).unlink()
+        except OSError as error:
+            raise StorageError("delete", self.path(session), error) from error
+        finally:
+            lock.release()
+
+    def _bytes(self, session: str) -> bytes:
+        try:
+            return self.path(session).read_bytes()
+        except OSError as error:
+            raise StorageError("read", self.path(session), error) from error

@@ -1,0 +1,67 @@
+"""The one tokenizer: stemmed words, CJK bigrams and single kanji, over NFKC text."""
+
+import re
+import threading
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+
+import Stemmer
+
+from hermesish.text import CJK, HIRAGANA, KANJI
+
+_LETTER = f"[^\\W_{CJK}]"
+_TOKEN = re.compile(f"([{CJK}]+)|{_LETTER}+(?:'{_LETTER}+)*(?:(?:\\+\\+|#)(?!{_LETTER}))?")
+_KANJI = re.compile(f"[{KANJI}]")
+_HIRAGANA_ONLY = re.compile(f"[{HIRAGANA}]+")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_MAX_WORD = 64
+
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemmer_lock = threading.Lock()
+
+
+def fold(text: str) -> str:
+    """Lower case, ordinary width, no accents. Japanese voicing marks stay."""
+    if text.isascii():
+        return text.lower()
+    plain = _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", plain).replace("’", "'")
+
+
+@lru_cache(maxsize=100_000)
+def _stem(word: str) -> str:
+    with _stemmer_lock:
+        return str(_stemmer.stemWord(word[:_MAX_WORD])).replace("'", "")
+
+
+def term_spans(folded: str) -> Iterator[tuple[str, int, int]]:
+    """Each term of already folded text, with where it starts and ends."""
+    for match in _TOKEN.finditer(folded):
+        run, start = match[1], match.start()
+        if not run:
+            yield _stem(match[0]), start, match.end()
+            continue
+        for at, character in enumerate(run):
+            if len(run) == 1 or _KANJI.match(character):
+                yield character, start + at, start + at + 1
+            if at + 1 < len(run):
+                yield run[at : at + 2], start + at, start + at + 2
+
+
+def terms(text: str) -> list[str]:
+    return [term for term, _, _ in term_spans(fold(text))]
+
+
+_STOP_WORDS = """a about after again all also am an and any are as at be because been before being
+both but by can could did do does doing don't for from had has have having he her here hers him his
+how i i'd i'll i'm i've if in into is it it's its just me more most my no nor not of off on once
+only or other our out over own same she should so some such than that the their them then there
+these they this those through to too under until up us very was we we're we've were what when where
+which while who whom why will with would you you'll you're you've your yours"""
+_STOP_TERMS = frozenset(terms(_STOP_WORDS))
+
+
+def is_filler(term: str) -> bool:
+    """Grammar rather than content: an English stop word, or hiragana alone."""
+    return term in _STOP_TERMS or _HIRAGANA_ONLY.fullmatch(term) is not None

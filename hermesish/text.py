@@ -1,0 +1,71 @@
+"""Plain-text helpers that know English and Japanese."""
+
+import re
+
+KANJI = "\u3005\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
+HIRAGANA = "\u3041-\u3096\u309d\u309e"
+KATAKANA = "\u30a1-\u30fa\u30fc-\u30fe"
+HANGUL = "\uac00-\ud7a3"
+CJK = KANJI + HIRAGANA + KATAKANA + HANGUL
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_KANA = re.compile(f"[{HIRAGANA}{KATAKANA}]")
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[DM]r\.)(?<!\bMrs\.)(?<!\b(?:Ms|St|vs)\.)"
+    r"(?<!\be\.g\.)(?<!\bi\.e\.)[ \t]+"
+    r"|(?<=[。！？])(?![」』）！？])"
+    r"|\n"
+)
+_SECRET = re.compile(
+    r"(?<![A-Za-z0-9])(?:"
+    r"(?:sk|pk|rk|xai|gsk|hf|glpat|pplx|nvapi|npm|github_pat|gh[pousr]|xox[abprs])[-_]"
+    r"(?=[\w-]{0,200}[0-9A-Z])[\w-]{20,}"
+    r"|(?:AKIA|ASIA)[0-9A-Z]{16}|AIza[\w-]{30,}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,}"
+    r")|-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)",
+    re.ASCII,
+)
+_LABELLED_SECRET = re.compile(
+    r"((?:api[_-]?key|secret(?:_access)?(?:_key)?|token|passw(?:or)?d)[\"']? ?[=:] ?[\"']?|Bearer )"
+    r"(?=[\w./+=-]{0,200}\d)[\w./+=-]{16,}",
+    re.ASCII | re.IGNORECASE,
+)
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates, which UTF-8 cannot hold."""
+    if not _SURROGATE.search(text):
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def printable(text: str) -> str:
+    """Make control characters visible, so that text cannot drive the terminal."""
+
+    def visible(match: re.Match[str]) -> str:
+        code = ord(match[0])
+        return chr(0x2400 + code) if code < 0x20 else "\ufffd"
+
+    return _UNPRINTABLE.sub(visible, text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, length: int) -> str:
+    line = " ".join(text.lstrip()[: length * 20].split())
+    return line if len(line) <= length else line[: length - 1].rstrip() + "…"
+
+
+def sentences(text: str) -> list[str]:
+    return [part for piece in _SENTENCE_END.split(text) if (part := piece.strip())]
+
+
+def is_japanese(text: str) -> bool:
+    """Whether Japanese carries the text, even among code and English terms."""
+    return len(_KANA.findall(text)) > 0.08 * len(text)
+
+
+def mask_secrets(text: str) -> str:
+    return _LABELLED_SECRET.sub(r"\1[secret]", _SECRET.sub("[secret]", text))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
