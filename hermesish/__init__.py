@@ -3,16 +3,22 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from hermesish.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from hermesish.agent import Agent
     from hermesish.errors import HermesishError
     from hermesish.records import Hit
     from hermesish.workspace import Workspace
 
-__version__ = "0.1.0"
 __all__ = ["Agent", "HermesishError", "Hit", "Workspace"]
 
-_MODULES = {"Agent": "agent", "HermesishError": "errors", "Hit": "records", "Workspace": "workspace"}
+_MODULES = {
+    "Agent": "agent",
+    "HermesishError": "errors",
+    "Hit": "records",
+    "Workspace": "workspace",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,6 +10,8 @@ class HermesishError(Exception):
     """Something failed in a way the user can act on."""
 
     exit_code = 1
+    logged = False
+    """Whether it is in the session log, where a front end has seen it already."""
 
 
 class UsageError(HermesishError):

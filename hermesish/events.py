@@ -110,6 +110,7 @@ class Call(Event, frozen=True, tag="call"):
 class Compression(Event, frozen=True, tag="compression"):
     strategy: str
     first_kept: str
+    opener: str | None = None
     summary: str = ""
     instructions: tuple[str, ...] = ()
     masked: tuple[str, ...] = ()

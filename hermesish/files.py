@@ -119,6 +119,17 @@ def replace_file(path: Path, data: bytes) -> None:
         raise StorageError("write", path, error) from error
 
 
+def write_new_file(target: Path, default_name: str, text: str) -> Path:
+    """Write to a path or into a folder. An existing file is kept, and the new one is numbered."""
+    wanted = path = target / default_name if target.is_dir() else target
+    number = 1
+    while path.exists():
+        number += 1
+        path = wanted.with_name(f"{wanted.stem}-{number}{wanted.suffix}")
+    replace_file(path, text.encode())
+    return path
+
+
 def make_private_folder(path: Path) -> None:
     """Like mkdir with parents, except that the parents it makes are private too."""
     if not path.is_dir():

@@ -20,7 +20,7 @@ from hermesish.text import well_formed
 class Workspace:
     """One person's memory: a folder of Markdown files and session logs."""
 
-    def __init__(self, path: Path, clock: Clock, on_warning: Callable[[str], None]) -> None:
+    def __init__(self, path: Path, clock: Clock, on_warning: Callable[[str], object]) -> None:
         self.path = path
         self.clock = clock
         self.on_warning = on_warning
@@ -35,7 +35,7 @@ class Workspace:
         name: str | os.PathLike[str] | None = None,
         *,
         clock: Clock = local_now,
-        on_warning: Callable[[str], None] | None = None,
+        on_warning: Callable[[str], object] | None = None,
     ) -> Self:
         """Open the default workspace, a named one or a folder, making it on first use."""
         path = paths.workspace(name)

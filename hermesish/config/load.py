@@ -36,7 +36,9 @@ def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
     if summary := merged.pop("summary_model", None):
         # Inheriting the server keeps a local "openai/small" from going to OpenAI.
         chat = ModelSettings(**merged.get("model", {}))
-        merged["summary_model"] = chat.renamed(summary.get("name", chat.name)).model_dump() | summary
+        merged["summary_model"] = (
+            chat.renamed(summary.get("name", chat.name)).model_dump() | summary
+        )
     return Settings(**merged)
 
 

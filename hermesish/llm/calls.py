@@ -38,7 +38,9 @@ async def call(model: Model, request: Request, report: Report) -> Reply:
 def priced(info: ModelInfo, request: Request, reply: Reply) -> Usage:
     """The provider's usage, or our own count where it gave none, with the cost."""
     written = reply.text + reply.reasoning + "".join(call.arguments for call in reply.tool_calls)
-    usage = reply.usage or Usage(tokens.count_request(request), tokens.count(written), estimated=True)
+    usage = reply.usage or Usage(
+        tokens.count_request(request), tokens.count(written), estimated=True
+    )
     if usage.cost is not None:
         return usage
     return msgspec.structs.replace(usage, cost=0.0 if info.free else table.cost(info.name, usage))

@@ -20,15 +20,17 @@ _WINDOW = re.compile(
     r"(?:of only |of |is |\()|tokens > |tokens allowed \(|limit of )(\d[\d,]{3,})"
 )
 _COUNTED = re.compile(
-    r"(?:n_prompt_tokens\W+|resulted in |too long: |token count \(|request \(|request (?:has|contains) "
-    r"|you requested (?:about )?)(\d[\d,]{2,})"
+    r"(?:n_prompt_tokens\W+|resulted in |too long: |token count \(|request \("
+    r"|request (?:has|contains) |you requested (?:about )?)(\d[\d,]{2,})"
 )
 _NO_TOOLS = re.compile(
     r"(not|n't) support (tool|function)|(tools?|function)[\w ]* (is |are )?(not |un)supported"
     r"|tools param requires|enable-auto-tool-choice|support tool use",
     re.I,
 )
-_BAD_KEY = re.compile(r"api[ _-]?key.{0,30}(invalid|not valid)|(invalid|incorrect).{0,8}api[ _-]?key", re.I)
+_BAD_KEY = re.compile(
+    r"api[ _-]?key.{0,30}(invalid|not valid)|(invalid|incorrect).{0,8}api[ _-]?key", re.I
+)
 _NO_CREDIT = re.compile(r"insufficient[_ ](quota|balance|credit)|credit balance|billing", re.I)
 
 
@@ -70,7 +72,9 @@ def from_status(
             mend = "Check the provider's API key in your environment."
         return ModelError(f"{name} refused the API key ({said}). {mend}")
     if status == 402 or (status in (400, 429) and _NO_CREDIT.search(detail)):
-        return ModelError(f"The account for {name} is out of credit ({said}). Top it up, or /model.")
+        return ModelError(
+            f"The account for {name} is out of credit ({said}). Top it up, or /model."
+        )
     if status == 413 or (status != 429 and _OVERFLOW.search(detail)):
         return TooLong(name, detail)
     if _NO_TOOLS.search(detail):
@@ -78,7 +82,11 @@ def from_status(
     if status == 404:
         return ModelError(
             f"{name} was not found ({said}). Check the model's name"
-            + (", and that api_base ends as the server expects (often /v1)." if settings.api_base else ".")
+            + (
+                ", and that api_base ends as the server expects (often /v1)."
+                if settings.api_base
+                else "."
+            )
         )
     if status in (408, 409, 429) or status >= 500:
         trouble = "is rate limited" if status == 429 else "had a server error"

@@ -113,10 +113,15 @@ class OpenAIServer:
             "reasoning_effort": self._settings.reasoning_effort,
         }
         sent = {key: value for key, value in options.items() if value and key not in self._refused}
-        return {"model": self._id, "messages": request.messages, "stream": True} | sent | self._extra
+        return (
+            {"model": self._id, "messages": request.messages, "stream": True} | sent | self._extra
+        )
 
     def _learn_refused_option(self, body: Json, detail: str) -> bool:
-        signs = {"stream_options": "stream_options", "max_tokens": "'max_completion_tokens' instead"}
+        signs = {
+            "stream_options": "stream_options",
+            "max_tokens": "'max_completion_tokens' instead",
+        }
         refused = {option for option, sign in signs.items() if option in body and sign in detail}
         self._refused |= refused
         return bool(refused)

@@ -60,7 +60,7 @@ def _import_litellm() -> Any:
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True
     logging.getLogger("LiteLLM").disabled = True
-    warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
+    warnings.filterwarnings("ignore", module="pydantic|litellm")
     return litellm
 
 
@@ -89,7 +89,9 @@ class Provider:
         window = settings.context_window or row.get("max_input_tokens")
         if not window:
             report(assumed_window_notice(settings.name))
-        self._info = ModelInfo(settings.name, window or ASSUMED_WINDOW, row.get("max_output_tokens"))
+        self._info = ModelInfo(
+            settings.name, window or ASSUMED_WINDOW, row.get("max_output_tokens")
+        )
         return self._info
 
     def _check_name_and_key(self, key: str | None) -> None:
@@ -97,7 +99,11 @@ class Provider:
         # get_llm_provider would start a login for some providers, so a prefix is checked by name.
         known = self._settings.provider in self._litellm.provider_list or name in model_names()
         if not known:
-            hint = f" For a server of your own, write openai/{name}." if self._settings.api_base else ""
+            hint = (
+                f" For a server of your own, write openai/{name}."
+                if self._settings.api_base
+                else ""
+            )
             raise UsageError(
                 f"{name} names no provider that litellm knows. Write PROVIDER/MODEL, as in "
                 f"anthropic/claude-haiku-4-5.{hint or did_you_mean(name, model_names())}"
@@ -107,7 +113,9 @@ class Provider:
         missing = self._litellm.validate_environment(name).get("missing_keys", [])
         # Clouds with several ways to sign in are left to litellm.
         if missing and all(variable.endswith("_API_KEY") for variable in missing):
-            raise UsageError(f"{name} needs a key. Run `export {missing[-1]}=...`, then start again.")
+            raise UsageError(
+                f"{name} needs a key. Run `export {missing[-1]}=...`, then start again."
+            )
 
     async def _ask_ollama(self) -> ModelInfo:
         settings, base = self._settings, self._settings.api_base or ""

@@ -166,7 +166,9 @@ def _usage(usage: Json) -> Usage | None:
     return Usage(
         input_tokens=int(usage["prompt_tokens"]),
         output_tokens=int(usage.get("completion_tokens") or 0),
-        cached_tokens=int(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0),
+        cached_tokens=int(
+            details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0
+        ),
         cache_write_tokens=int(usage.get("cache_creation_input_tokens") or 0),
         cost=float(usage["cost"]) if isinstance(usage.get("cost"), int | float) else None,
     )

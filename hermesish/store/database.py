@@ -48,7 +48,9 @@ class Database:
                 except (sqlite3.DatabaseError, OSError) as error:
                     code = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
                     if isinstance(error, OSError) or code.startswith(_UNAVAILABLE):
-                        self._warn(f"Cannot use {self._path} ({error}), so the logs are read instead.")
+                        self._warn(
+                            f"Cannot use {self._path} ({error}), so the logs are read instead."
+                        )
                         self.close()
                         self._in_memory = True
                     else:

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
-import hermesish
 from hermesish.errors import HermesishError, StorageError, UsageError
 from hermesish.events import Clock, Event, Start, from_record, new_id, to_record
 from hermesish.files import decode, replace_file
 from hermesish.store import jsonl
 from hermesish.store.jsonl import Damage, Record
 from hermesish.store.locks import try_lock
+from hermesish.version import __version__
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -87,7 +87,7 @@ class SessionLog:
 
 
 def _start(forked_from: str | None = None) -> Start:
-    return Start(machine=machine_id(), version=hermesish.__version__, forked_from=forked_from)
+    return Start(machine=machine_id(), version=__version__, forked_from=forked_from)
 
 
 class SessionStore:
@@ -110,7 +110,9 @@ class SessionStore:
         if len(found) == 1:
             return found[0]
         if found:
-            raise UsageError(f"{given} fits {len(found)} sessions, such as {', '.join(found[-3:])}.")
+            raise UsageError(
+                f"{given} fits {len(found)} sessions, such as {', '.join(found[-3:])}."
+            )
         raise UsageError(f"There is no session {given}. `hermesish sessions list` shows them all.")
 
     def read(self, session: str) -> list[Event]:

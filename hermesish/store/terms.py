@@ -65,3 +65,7 @@ _STOP_TERMS = frozenset(terms(_STOP_WORDS))
 def is_filler(term: str) -> bool:
     """Grammar rather than content: an English stop word, or hiragana alone."""
     return term in _STOP_TERMS or _HIRAGANA_ONLY.fullmatch(term) is not None
+
+
+def content_terms(text: str) -> frozenset[str]:
+    return frozenset(term for term in terms(text) if not is_filler(term))

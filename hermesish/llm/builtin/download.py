@@ -21,7 +21,9 @@ async def download(entry: Entry, report: Report, confirm: Confirm | None) -> Non
     report(Activity(f"Looking for {entry.name}"))
     child = Child()
     try:
-        await child.start("fetch", {"repo": entry.repo, "gguf": entry.gguf, "target": str(entry.path)})
+        await child.start(
+            "fetch", {"repo": entry.repo, "gguf": entry.gguf, "target": str(entry.path)}
+        )
         while message := await child.listen():
             if "done" in message:
                 return

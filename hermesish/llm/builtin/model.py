@@ -92,7 +92,8 @@ class BuiltinModel:
         free = psutil.virtual_memory().available
         if free < entry.memory_bytes and not last_resort:
             raise Unavailable(
-                f"it needs {entry.memory_bytes / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB is free"
+                f"it needs {entry.memory_bytes / 1e9:.1f} GB of memory "
+                f"and {free / 1e9:.1f} GB is free"
             )
         if not entry.path.exists():
             await download(entry, report, self._confirm)

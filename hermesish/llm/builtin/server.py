@@ -36,9 +36,11 @@ def _explain(entry: Entry, exit_code: int | None, log: str) -> HermesishError:
     if killed_by_the_system or re.search("failed to allocate|out of memory|bad_alloc", log, re.I):
         return Unavailable("memory ran out while it loaded")
     if "libgomp" in log:
-        mend = "llama.cpp needs OpenMP. Install it: `apt install libgomp1` or `dnf install libgomp`."
+        mend = (
+            "llama.cpp needs OpenMP. Install it: `apt install libgomp1` or `dnf install libgomp`."
+        )
     elif exit_code == -signal.SIGILL:
         mend = "llama.cpp needs a processor with AVX2. Choose another model with /model or -m."
     else:
-        mend = f"If {entry.path} is damaged, delete it to fetch it again. ({one_line(log[-200:], 200)})"
+        mend = f"If {entry.path} is damaged, delete it. It said: {one_line(log[-200:], 200)}"
     return HermesishError(f"{entry.name} could not start. {mend}")

@@ -1,0 +1,248 @@
+"""Agent: a workspace, plus a conversation with a model."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from hermesish.agent.compressor import Compressor
+from hermesish.agent.models import Models
+from hermesish.agent.session import Gauge, Session
+from hermesish.agent.turn import Turn
+from hermesish.agent.updates import Listener, Switched, Update
+from hermesish.config import ModelSettings, Settings, load_settings
+from hermesish.context.attachments import attachments
+from hermesish.context.conversation import Conversation
+from hermesish.context.strategies import STRATEGIES
+from hermesish.errors import HermesishError, UsageError
+from hermesish.events import Clear, Compression, Event, Message, Undo
+from hermesish.llm import tokens
+from hermesish.llm.threads import in_daemon_thread
+from hermesish.llm.types import Confirm, Notice
+from hermesish.store.sessions import SessionLog
+from hermesish.text import well_formed
+from hermesish.tools.search import search_tool
+from hermesish.workspace import Workspace
+
+MAX_MESSAGE_CHARACTERS = 10_000_000
+
+
+class Agent:
+    """Use it as `async with Agent(workspace) as agent: await agent.send("Hello")`."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        settings: Settings | Mapping[str, Any] | None = None,
+        *,
+        incognito: bool = False,
+        folder: Path | None = None,
+        on_update: Listener | None = None,
+        confirm: Confirm | None = None,
+        models: Models | None = None,
+    ) -> None:
+        """A mapping of settings is laid over config.toml and the environment, as flags are."""
+        self.workspace = workspace
+        self.settings = settings if isinstance(settings, Settings) else load_settings(settings)
+        self.incognito = incognito
+        self.folder = folder or Path.cwd()
+        self.on_update = on_update
+        self.confirm = confirm
+        self.models = models or self._connect(self.settings.model, self.settings.summary_model)
+        self._tools = [search_tool(workspace)]
+        self._busy = asyncio.Lock()
+        self._chores: set[asyncio.Task[None]] = set()
+        self._warming: asyncio.Task[None] | None = None
+        self._enter(workspace.logs.create(incognito=incognito))
+
+    @property
+    def session_id(self) -> str:
+        return self.session.log.id
+
+    @property
+    def conversation(self) -> Conversation:
+        return self.session.conversation
+
+    @property
+    def model_name(self) -> str:
+        return self.models.info.name if self.models.info else self.settings.model.name
+
+    def gauge(self) -> Gauge | None:
+        """None until the model has been prepared."""
+        return self.session.gauge(self.models.info) if self.models.info else None
+
+    async def prepare(self) -> None:
+        """Get ready ahead of the first message, and take up work that an earlier run left."""
+        await asyncio.gather(self.models.prepare(self._tell), in_daemon_thread(tokens.encoding))
+        if not self._busy.locked():
+            self.compressor.after_turn()
+            self._warm()
+
+    async def send(self, text: str, *, piped: str = "") -> str:
+        """One turn; returns the reply. Cancelling it keeps the reply so far.
+
+        `@path` in the text attaches that file. `piped` is appended, and never attaches any.
+        """
+        whole = well_formed("\n\n".join(filter(None, (text, piped))))
+        if not whole.strip():
+            raise UsageError("The message is empty.")
+        if len(whole) > MAX_MESSAGE_CHARACTERS:
+            raise UsageError(
+                f"The message is over {MAX_MESSAGE_CHARACTERS:,} characters. Split it."
+            )
+        async with self._working():
+            files = attachments(well_formed(text), self.folder, self._warn)
+            self.session.record(Message(role="user", text=whole, attachments=files))
+            return (await Turn(self.session, self.models, self.compressor).run()).text
+
+    async def retry(self) -> str:
+        """Answer the last message again."""
+        async with self._working():
+            conversation = self.conversation
+            asked = conversation.last("user")
+            if asked is None or isinstance(self._last_step(), Clear):
+                raise UsageError("There is no message to answer again.")
+            if replies := conversation.messages[(conversation.position(asked.id) or 0) + 1 :]:
+                self.session.record(Undo(target=replies[0].id))
+            if asked not in conversation.in_context():
+                self.session.record(Undo(target=conversation.cuts[-1].event.id))
+            return (await Turn(self.session, self.models, self.compressor).run()).text
+
+    async def compress(self, focus: str = "") -> bool:
+        """Compress now. False when there is too little to compress."""
+        async with self._working():
+            if not self.conversation.messages:
+                return False
+            self.session.refresh_context(await self.models.prepare(self._tell))
+            name = self.settings.compression.strategy
+            strategy = STRATEGIES["summary" if name in ("off", "mask") else name]
+            return await self.compressor.now(strategy, well_formed(focus), manual=True)
+
+    async def settle(self) -> None:
+        """Finish a compression that is running or due."""
+        async with self._busy:
+            self.compressor.start_if_due()
+            await self.compressor.finish()
+
+    def undo(self, *, compression: bool = False) -> Event:
+        """Take back the user's last turn, /clear or /compress; or else the last compression."""
+        target = self.conversation.compression if compression else self._last_step()
+        if target is None:
+            raise UsageError(f"There is {'no compression' if compression else 'nothing'} to undo.")
+        self.compressor.cancel()
+        self.session.record(Undo(target=target.id))
+        return target
+
+    def clear(self) -> None:
+        self.compressor.cancel()
+        if self.conversation.messages:
+            self.session.record(Clear())
+
+    def new_session(self) -> None:
+        self._switch(self.workspace.logs.create(incognito=self.incognito))
+
+    def resume(self, session: str, *, fork: bool = False) -> None:
+        """Go on with a stored session, or a copy of it. In incognito, nothing is added to it."""
+        logs = self.workspace.logs
+        session = logs.resolve(session)
+        if self.incognito:
+            log = logs.create(incognito=True)
+            log.events = logs.read(session)
+            self._switch(log)
+        elif fork or session != self.session_id:
+            self._switch(logs.fork(session) if fork else logs.open(session))
+
+    async def use_models(self, chat: ModelSettings, summary: ModelSettings | None) -> None:
+        models = self._connect(chat, summary)
+        self._stop_background_work()
+        await self.models.close()
+        self.settings = self.settings.model_copy(update={"model": chat, "summary_model": summary})
+        self.models = self.compressor.models = models
+
+    async def close(self) -> None:
+        """Returns at once: an unfinished compression is taken up when the session is resumed."""
+        self._stop_background_work()
+        await asyncio.gather(*self._chores, return_exceptions=True)
+        await self.models.close()
+        self.session.log.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    @asynccontextmanager
+    async def _working(self) -> AsyncIterator[None]:
+        async with self._busy:
+            if self._warming:
+                self._warming.cancel()
+            try:
+                yield
+            finally:
+                with suppress(HermesishError):  # The next message meets it again, and says so.
+                    self.compressor.after_turn()
+                if not self.incognito:
+                    chore = asyncio.create_task(asyncio.to_thread(self.workspace.index.catch_up))
+                    self._chores.add(chore)
+                    chore.add_done_callback(self._chores.discard)
+
+    def _last_step(self) -> Event | None:
+        return next(filter(_is_the_users_step, reversed(self.conversation.timeline)), None)
+
+    def _warm(self) -> None:
+        """Have a local model read the prompt while the user types, to reply sooner."""
+        gauge = self.gauge() if self.models.info and self.models.info.warms else None
+        if gauge is None or self.compressor.running or gauge.tokens > gauge.safeguard:
+            return
+        request = gauge.layout.request
+        messages = [*request.messages, {"role": "user", "content": "."}]
+
+        async def warm() -> None:
+            with suppress(HermesishError):
+                ahead = replace(request, messages=messages, max_tokens=1)
+                await self.models.chat.complete(ahead, lambda _: None)
+
+        if self._warming:
+            self._warming.cancel()
+        self._warming = asyncio.create_task(warm())
+
+    def _stop_background_work(self) -> None:
+        self.compressor.cancel()
+        if self._warming:
+            self._warming.cancel()
+
+    def _connect(self, chat: ModelSettings, summary: ModelSettings | None) -> Models:
+        async def confirm(question: str) -> bool:
+            return await self.confirm(question) if self.confirm else True
+
+        return Models.connect(chat, summary, confirm)
+
+    def _switch(self, log: SessionLog) -> None:
+        self._stop_background_work()
+        self.session.log.close()
+        self._enter(log)
+        self._tell(Switched())
+
+    def _enter(self, log: SessionLog) -> None:
+        self.session = Session(
+            self.workspace, log, self.settings, self._tools, self.folder, self._tell
+        )
+        self.compressor = Compressor(self.session, self.models)
+
+    def _warn(self, text: str) -> None:
+        self._tell(Notice(text, warning=True))
+
+    def _tell(self, update: Update) -> None:
+        if self.on_update:
+            self.on_update(update)
+        if isinstance(update, Compression) and not self.compressor.in_turn:
+            self._warm()
+
+
+def _is_the_users_step(event: Event) -> bool:
+    if isinstance(event, Message):
+        return event.role == "user"
+    return isinstance(event, Clear) or (isinstance(event, Compression) and event.manual)

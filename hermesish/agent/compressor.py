@@ -1,0 +1,184 @@
+"""When to compress: in the background from the threshold, waiting only at the safeguard."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from hermesish.agent.models import Models
+from hermesish.agent.session import Session
+from hermesish.context import transcript
+from hermesish.context.instructions import standing_instructions
+from hermesish.context.request import build
+from hermesish.context.strategies import STRATEGIES, Job, Occasion, Outcome, Strategy
+from hermesish.context.summary import Summariser
+from hermesish.errors import HermesishError
+from hermesish.events import Compression, Message
+from hermesish.llm.types import Activity, Notice
+from hermesish.text import mask_secrets
+
+
+@dataclass(frozen=True)
+class _Running:
+    task: asyncio.Task[Outcome]
+    job: Job
+    cuts: int
+    """How many cuts it builds on. After an undo or a clear it no longer applies."""
+
+
+class Compressor:
+    def __init__(self, session: Session, models: Models) -> None:
+        self.models = models
+        self.waited = 0.0
+        """Seconds that turns have spent waiting for it."""
+        self.in_turn = False
+        self._session = session
+        self._settings = session.settings.compression
+        self._running: _Running | None = None
+
+    @property
+    def running(self) -> bool:
+        return self._running is not None
+
+    async def before_request(self) -> None:
+        """Apply what has finished, start what is due, and wait only at the safeguard."""
+        self._apply_if_finished()
+        if self.models.share_a_server and not self._over("safeguard"):
+            self.cancel()
+            return
+        # One that began earlier may leave too much, when much was said meanwhile.
+        for _ in range(2):
+            self.start_if_due()
+            if not (self._running and self._over("safeguard")):
+                break
+            await self._wait()
+        if self._settings.strategy == "mask" and self._over("limit"):
+            await self.now(STRATEGIES["extractive"])
+
+    def after_turn(self) -> None:
+        self._apply_if_finished()
+        if self._settings.background:
+            self.start_if_due()
+
+    def start_if_due(self) -> None:
+        if self._running or not self._session.conversation.context or not self._over("trigger"):
+            return
+        strategy = STRATEGIES[self._settings.strategy]
+        if job := strategy.plan(self._occasion(urgent=self._over("safeguard"))):
+            self._start(strategy, job)
+
+    async def finish(self) -> None:
+        """Wait for the one that is running, if any, and apply it."""
+        if self._running:
+            await asyncio.wait([self._running.task])
+            self._apply_if_finished()
+
+    async def now(self, strategy: Strategy, focus: str = "", *, manual: bool = False) -> bool:
+        """Compress whatever the size, and say whether there was anything to compress."""
+        self.cancel()
+        job = strategy.plan(self._occasion(urgent=True, focus=focus))
+        if job is None:
+            return False
+        self._start(strategy, Job(replace(job.draft, manual=manual), job.covered, job.budget))
+        try:
+            await self._wait()
+        finally:
+            self.cancel()
+        return True
+
+    def cancel(self) -> None:
+        """Nothing is lost: what is due follows from the log, so it starts again later."""
+        if self._running:
+            self._running.task.cancel()
+            self._running = None
+            self._session.tell(Activity("", background=True))
+
+    def _over(self, mark: str) -> bool:
+        layout = self._session.layout()
+        return bool(layout.total >= getattr(self._session.budget(layout), mark))
+
+    def _occasion(self, *, urgent: bool, focus: str = "") -> Occasion:
+        session = self._session
+        layout = session.layout()
+        budget = session.budget(layout)
+        room = min(budget.trigger, layout.total) - budget.fixed
+        context = session.conversation.context
+        rules = [
+            Message(role="user", text=session.blobs.get(section.hash))
+            for section in (context.sections if context and self._settings.restate_rules else ())
+            if section.name.endswith("AGENTS.md")
+        ]
+        return Occasion(
+            session.conversation, layout, room, urgent, focus, standing_instructions(rules)
+        )
+
+    def _start(self, strategy: Strategy, job: Job) -> None:
+        task = asyncio.create_task(strategy.run(job, self._summariser))
+        task.add_done_callback(self._apply_if_idle)
+        self._running = _Running(task, job, len(self._session.conversation.cuts))
+        self._session.tell(Activity("compressing", background=True))
+
+    async def _summariser(self) -> Summariser:
+        def report(update: object) -> None:
+            if isinstance(update, Notice):
+                self._session.tell(update)
+
+        info = await self.models.summary.prepare(report)
+        return Summariser(self.models.summary, info, self._session.record, with_notes=self._flushes)
+
+    @property
+    def _flushes(self) -> bool:
+        session = self._session
+        return self._settings.flush and session.settings.memory.extract and not session.incognito
+
+    async def _wait(self) -> None:
+        self._session.tell(Activity("Compressing the conversation"))
+        began = time.monotonic()
+        try:
+            await self.finish()
+        finally:
+            self.waited += time.monotonic() - began
+            self._session.tell(Activity(""))
+
+    def _apply_if_idle(self, _: object) -> None:
+        # If the log cannot be written, the next turn says so.
+        with suppress(HermesishError):
+            if not self.in_turn:
+                self._apply_if_finished()
+
+    def _apply_if_finished(self) -> None:
+        running = self._running
+        if running is None or not running.task.done():
+            return
+        self.cancel()
+        if running.task.cancelled() or not self._still_applies(running):
+            return
+        outcome = running.task.result()
+        if self._flushes and outcome.notes:
+            self._flush(outcome.notes)
+        self._record(outcome.event)
+
+    def _still_applies(self, running: _Running) -> bool:
+        conversation = self._session.conversation
+        same_base = running.cuts == len(conversation.cuts)
+        return same_base and conversation.position(running.job.draft.first_kept) is not None
+
+    def _flush(self, notes: list[str]) -> None:
+        workspace = self._session.workspace
+        now = workspace.clock()
+        heading = f"{now:%H:%M} {mask_secrets(transcript.title(self._session.conversation))}"
+        try:
+            workspace.files.add_to_note(now.date(), heading, notes)
+        except HermesishError as error:
+            workspace.warn(f"The daily note was not written. {error}")
+
+    def _record(self, event: Compression) -> None:
+        session = self._session
+        before, after = (
+            session.layout().total,
+            build(session.preview(event), session.blobs.get).total,
+        )
+        theirs = session.conversation.calibration.to_theirs
+        session.record(replace(event, tokens_before=theirs(before), tokens_after=theirs(after)))

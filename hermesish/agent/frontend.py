@@ -1,0 +1,30 @@
+"""What the slash commands need from the TUI or from line mode."""
+
+from pathlib import Path
+from typing import Protocol
+
+from hermesish.llm.discover import Choice
+
+
+class Frontend(Protocol):
+    key_help: str
+
+    def show(self, text: str) -> None: ...
+
+    def offer_draft(self, text: str) -> None:
+        """Hand back a message that was undone, for editing."""
+
+    async def ask(self, question: str) -> bool: ...
+
+    async def pick_session(self) -> str | None: ...
+
+    async def pick_model(self) -> Choice | None: ...
+
+    async def search(self, query: str) -> None: ...
+
+    async def edit(self, path: Path) -> None: ...
+
+    async def copy(self, text: str) -> str:
+        """Say how it went."""
+
+    def leave(self) -> None: ...

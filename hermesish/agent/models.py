@@ -1,0 +1,42 @@
+"""The chat model and the summary model."""
+
+from dataclasses import replace
+
+from hermesish.agent.updates import Listener
+from hermesish.config import ModelSettings
+from hermesish.llm.connect import connect
+from hermesish.llm.types import Activity, Confirm, Model, ModelInfo
+
+
+class Models:
+    def __init__(self, chat: Model, summary: Model | None = None) -> None:
+        self.chat = chat
+        self.summary = summary or chat
+        self.info: ModelInfo | None = None
+        """Known once the chat model has been prepared."""
+        self.tools_rejected = False
+
+    @classmethod
+    def connect(
+        cls, chat: ModelSettings, summary: ModelSettings | None, confirm: Confirm | None
+    ) -> "Models":
+        separate = connect(summary, confirm) if summary and summary != chat else None
+        return cls(connect(chat, confirm), separate)
+
+    @property
+    def share_a_server(self) -> bool:
+        """Whether a summary would hold up the chat."""
+        return self.summary is self.chat and self.info is not None and self.info.one_at_a_time
+
+    async def prepare(self, tell: Listener) -> ModelInfo:
+        try:
+            info = await self.chat.prepare(tell)
+        finally:
+            tell(Activity(""))
+        self.info = replace(info, tools=False) if self.tools_rejected else info
+        return self.info
+
+    async def close(self) -> None:
+        await self.chat.close()
+        if self.summary is not self.chat:
+            await self.summary.close()

@@ -1,0 +1,106 @@
+"""An open session: its log, what the log adds up to, and the request that follows from it."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from hermesish.agent.updates import Listener
+from hermesish.config import Settings
+from hermesish.context.budget import Budget, budget_for
+from hermesish.context.conversation import Conversation
+from hermesish.context.fixed import FixedPrompt
+from hermesish.context.request import Layout, build
+from hermesish.events import Context, Event
+from hermesish.llm.types import ModelInfo
+from hermesish.store.blobs import Blobs
+from hermesish.store.sessions import SessionLog
+from hermesish.tools.tool import Tool
+from hermesish.workspace import Workspace
+
+E = TypeVar("E", bound=Event)
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """The context in the provider's tokens."""
+
+    tokens: int
+    window: int
+    trigger: int
+    safeguard: int
+    layout: Layout
+    budget: Budget
+
+
+class Session:
+    def __init__(
+        self,
+        workspace: Workspace,
+        log: SessionLog,
+        settings: Settings,
+        tools: Sequence[Tool[Any]],
+        folder: Path | None,
+        tell: Listener,
+    ) -> None:
+        self.workspace = workspace
+        self.log = log
+        self.settings = settings
+        self.tools = tools
+        self.tell = tell
+        self.conversation = Conversation(log.events)
+        self.blobs = Blobs(None if self.incognito else workspace.path / ".history" / "context")
+        self._schemas = [tool.schema() for tool in tools]
+        self._fixed = FixedPrompt(
+            workspace.files, self.blobs, folder, settings.memory.daily_notes, workspace.warn
+        )
+
+    @property
+    def incognito(self) -> bool:
+        return self.log.path is None
+
+    def record(self, event: E) -> E:
+        """Nothing counts until it is in the log."""
+        event = self.log.append(event)
+        self.conversation.apply(event)
+        self.tell(event)
+        return event
+
+    def refresh_context(self, info: ModelInfo) -> None:
+        """Read the files again, and log it if what requests stand on has changed."""
+        context = self._context(info)
+        for key in [*(section.hash for section in context.sections), context.tools]:
+            self.blobs.save(key or "")
+        before = self.conversation.context
+        if before is None or replace(before, id="", time="") != context:
+            self.record(context)
+
+    def layout(self) -> Layout:
+        return build(self.conversation, self.blobs.get)
+
+    def budget(self, layout: Layout) -> Budget:
+        return budget_for(self.settings.compression, self.conversation, layout)
+
+    def gauge(self, info: ModelInfo) -> Gauge:
+        """As the next request would be, with the files as they are now. Nothing is logged."""
+        view = self.preview(self._context(info))
+        layout = build(view, self.blobs.get)
+        budget = budget_for(self.settings.compression, view, layout)
+        tokens, trigger, safeguard = map(
+            view.calibration.to_theirs, (layout.total, budget.trigger, budget.safeguard)
+        )
+        return Gauge(tokens, view.window, trigger, safeguard, layout, budget)
+
+    def preview(self, event: Event) -> Conversation:
+        """The conversation as it would be after a Context or a Compression."""
+        view = copy(self.conversation)
+        view.timeline, view.cuts = [], list(view.cuts)
+        view.apply(event)
+        return view
+
+    def _context(self, info: ModelInfo) -> Context:
+        schemas = self._schemas if info.tools else []
+        return self._fixed.context(self.conversation, info, schemas, self.workspace.clock().date())

@@ -1,0 +1,124 @@
+"""One turn: from the user's message in the log to the last reply."""
+
+import asyncio
+from contextlib import suppress
+
+from hermesish.agent.compressor import Compressor
+from hermesish.agent.fitting import fit, recover_from_overflow
+from hermesish.agent.models import Models
+from hermesish.agent.session import Session
+from hermesish.context.request import Layout
+from hermesish.errors import HermesishError
+from hermesish.events import Call, Ending, Failure, Message, ToolCall
+from hermesish.llm.calls import call, priced, with_room_to_answer
+from hermesish.llm.errors import TooLong, ToolsRejected
+from hermesish.llm.types import Activity, Delta, ModelInfo, Notice, Reply
+from hermesish.text import well_formed
+from hermesish.tools.tool import Limits, run_call
+
+MAX_ROUNDS = 25
+
+
+class Turn:
+    def __init__(self, session: Session, models: Models, compressor: Compressor) -> None:
+        self._session = session
+        self._models = models
+        self._compressor = compressor
+
+    async def run(self) -> Message:
+        self._compressor.in_turn = True
+        try:
+            for _ in range(MAX_ROUNDS):
+                reply = await self._ask()
+                if not reply.tool_calls:
+                    return reply
+                for tool_call in reply.tool_calls:
+                    await self._run_tool(tool_call)
+            raise HermesishError(f"Stopped after {MAX_ROUNDS} rounds of tools. Say so to go on.")
+        except HermesishError as error:
+            with suppress(HermesishError):
+                self._session.record(Failure(text=str(error)))
+                error.logged = True
+            raise
+        finally:
+            self._compressor.in_turn = False
+            self._session.tell(Activity(""))
+
+    async def _ask(self) -> Message:
+        session, models = self._session, self._models
+        overflowed = False
+        while True:
+            info = await models.prepare(session.tell)
+            session.refresh_context(info)
+            layout = await fit(session, self._compressor)
+            try:
+                return await self._stream(info, layout)
+            except TooLong as error:
+                if overflowed:
+                    raise
+                overflowed = True
+                await recover_from_overflow(session, self._compressor, layout, error)
+            except ToolsRejected:
+                if not info.tools:
+                    raise
+                models.tools_rejected = True
+                session.tell(
+                    Notice(f"{info.name} does not take tools, so it goes on without them.")
+                )
+
+    async def _stream(self, info: ModelInfo, layout: Layout) -> Message:
+        session, conversation = self._session, self._session.conversation
+        deltas: list[Delta] = []
+
+        def report(update: Delta | Notice | Activity) -> None:
+            if isinstance(update, Delta):
+                deltas.append(update)
+            session.tell(update)
+
+        room = conversation.window - conversation.calibration.to_theirs(layout.total)
+        request = with_room_to_answer(layout.request, info, room * 9 // 10)
+        session.tell(Activity(f"Waiting for {info.name}"))
+        try:
+            reply = await call(self._models.chat, request, report)
+        except (asyncio.CancelledError, HermesishError) as error:
+            if text := well_formed("".join(delta.text for delta in deltas)):
+                partial = Reply(text, well_formed("".join(delta.reasoning for delta in deltas)))
+                ending: Ending = "cut" if isinstance(error, HermesishError) else "stopped"
+                self._record(info, layout, partial, ending)
+            raise
+        if not reply.text.strip() and not reply.tool_calls:
+            session.record(
+                Call(purpose="chat", model=info.name, usage=priced(info, request, reply))
+            )
+            cause = " It reached its length limit while thinking." if reply.hit_length else ""
+            raise HermesishError(f"{info.name} sent an empty reply.{cause} Try again.")
+        return self._record(info, layout, reply, "length" if reply.hit_length else None)
+
+    def _record(
+        self, info: ModelInfo, layout: Layout, reply: Reply, ending: Ending | None
+    ) -> Message:
+        return self._session.record(
+            Message(
+                role="assistant",
+                text=reply.text,
+                reasoning=reply.reasoning,
+                tool_calls=reply.tool_calls,
+                provider_data=reply.provider_data,
+                ending=ending,
+                model=info.name,
+                purpose="chat",
+                usage=priced(info, layout.request, reply),
+                request_tokens=layout.total,
+            )
+        )
+
+    async def _run_tool(self, tool_call: ToolCall) -> None:
+        session, conversation = self._session, self._session.conversation
+        session.tell(Activity(f"Running {tool_call.name}"))
+        visible = {message.id for message in conversation.in_context()} - set(conversation.excerpts)
+        visible -= set(conversation.compression.masked if conversation.compression else ())
+        limits = Limits(min(conversation.window // 8, 8000), frozenset(visible))
+        result = await run_call(session.tools, tool_call, limits)
+        session.record(
+            Message(role="tool", text=result, name=tool_call.name, tool_call_id=tool_call.id)
+        )

@@ -1,0 +1,18 @@
+"""What an agent tells its front end as it works."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from hermesish.events import Event
+from hermesish.llm.types import Activity, Delta, Notice
+
+
+@dataclass(frozen=True)
+class Switched:
+    """Another session is open."""
+
+
+Update = Event | Delta | Notice | Activity | Switched
+"""An Event is told once it is in the log; the others are never stored."""
+
+Listener = Callable[[Update], None]

@@ -1,0 +1,12 @@
+"""The command tree."""
+
+from hermesish.cli import chat, search, sessions
+from hermesish.cli.options import command_group
+
+app = command_group(
+    "A terminal assistant that does not forget. With no command, it opens the chat."
+)
+app.callback(invoke_without_command=True)(chat.chat)
+app.command()(search.search)
+app.command()(search.reindex)
+app.add_typer(sessions.app, name="sessions", no_args_is_help=True)

@@ -1,0 +1,168 @@
+"""The front end for -p and --plain: replies on standard output, all else on standard error."""
+
+import asyncio
+import sys
+from pathlib import Path
+from typing import Any
+
+from hermesish.agent import Agent, desktop
+from hermesish.agent.updates import Switched, Update
+from hermesish.cli.output import format_hits, say, say_json, warn
+from hermesish.cli.progress import ProgressLine
+from hermesish.cli.sessions import format_sessions
+from hermesish.context.transcript import entries
+from hermesish.errors import HermesishError, UsageError
+from hermesish.events import Event, Failure, Message
+from hermesish.llm.discover import Choice, discover
+from hermesish.llm.threads import in_daemon_thread
+from hermesish.llm.types import Activity, Delta, Notice
+from hermesish.text import printable
+
+
+class LineFrontend:
+    key_help = "One message or command a line. @path attaches a file. Ctrl+D leaves."
+
+    def __init__(self, agent: Agent, *, as_json: bool, one_turn: bool) -> None:
+        self.leaving = False
+        self._agent = agent
+        self._as_json = as_json
+        self._one_turn = one_turn
+        # In a pipe only the final reply is wanted, not the words before a tool call.
+        self._streams = not as_json and sys.stdout.isatty()
+        self._mid_line = False
+        self._progress = ProgressLine()
+        self._output: list[str] = []
+        agent.on_update = self._on_update
+        agent.confirm = self._confirm_download
+
+    def finish_line(self, error: HermesishError | None) -> None:
+        """Write the result of one line of input."""
+        self.end_line()
+        output, self._output = "\n".join(self._output), []
+        if self._as_json:
+            say_json(self._record(output, error))
+        elif output:
+            say(output)
+        if error:
+            kept = error.logged and not self._agent.incognito
+            again = (
+                f"`hermesish -r {self._agent.session_id}`, then /retry"
+                if self._one_turn
+                else "/retry"
+            )
+            warn(f"{error} Your message is kept: {again}." if kept else str(error))
+
+    def _record(self, reply: str, error: HermesishError | None) -> dict[str, Any]:
+        agent = self._agent
+        if error:
+            return {"session": agent.session_id, "error": str(error)} | (
+                {"reply": reply} if reply else {}
+            )
+        gauge = agent.gauge()
+        return {
+            "session": agent.session_id,
+            "reply": reply,
+            "context_tokens": gauge.tokens if gauge else None,
+            "context_window": gauge.window if gauge else None,
+            "compressions": agent.conversation.compressions,
+            "recalled": [],
+        }
+
+    def _on_update(self, update: Update) -> None:
+        match update:
+            case Delta(text=text) if text and self._streams:
+                self._progress.clear()
+                say(text, end="")
+                self._mid_line = True
+            case Activity(background=False) if not self._mid_line:
+                # A screen reader would read out every change of a status line.
+                if update.fraction is not None or (update.text and self._one_turn):
+                    self._progress.show(update.text, update.fraction)
+                else:
+                    self._progress.clear()
+            case Notice():
+                self._aside(update.text)
+            case Switched():
+                self.show(f"Session {self._agent.session_id}")
+            case Event() if not isinstance(update, Failure):
+                is_reply = isinstance(update, Message) and update.role == "assistant"
+                if isinstance(update, Message) and is_reply and not self._streams:
+                    self._output = [] if update.tool_calls else [update.text]
+                for entry in entries([update]):
+                    if entry.kind == "warning" or (entry.kind == "quiet" and not self._one_turn):
+                        self._aside(entry.text)
+                if is_reply:
+                    self.end_line()
+
+    def _aside(self, text: str) -> None:
+        self.end_line()
+        warn(text)
+
+    def end_line(self) -> None:
+        self._progress.clear()
+        if self._mid_line:
+            say("")
+            self._mid_line = False
+
+    async def _confirm_download(self, question: str) -> bool:
+        answer = await self._answer(f"{question} [Y/n] ")
+        return answer is None or answer in ("", "y", "yes")
+
+    async def ask(self, question: str) -> bool:
+        return await self._answer(f"{question} [y/N] ") in ("y", "yes")
+
+    async def _answer(self, question: str) -> str | None:
+        """None without a terminal. Standard input may be a pipe even when there is one."""
+        if not sys.stderr.isatty():
+            return None
+        self.end_line()
+
+        def read() -> str | None:
+            print(printable(question), end="", file=sys.stderr, flush=True)
+            try:
+                terminal = 0 if sys.stdin.isatty() else "/dev/tty"
+                with open(terminal, "rb", buffering=0, closefd=terminal != 0) as file:
+                    return (file.readline() or b"no").decode(errors="replace").strip().lower()
+            except OSError:
+                return None
+
+        return await in_daemon_thread(read)
+
+    def show(self, text: str) -> None:
+        self._output.append(text)
+
+    def offer_draft(self, text: str) -> None:
+        """Line mode has no draft to put it in."""
+
+    async def pick_session(self) -> str | None:
+        sessions = format_sessions(self._agent.workspace.sessions()[:20])
+        self.show(
+            f"{sessions}\nChoose one with /resume ID." if sessions else "There are no sessions yet."
+        )
+        return None
+
+    async def pick_model(self) -> Choice | None:
+        lines = [f"{choice.model.name}  ({choice.detail})" for choice in await discover()]
+        self.show(
+            "\n".join([*lines, f"Now: {self._agent.model_name}. Change it with /model NAME."])
+        )
+        return None
+
+    async def search(self, query: str) -> None:
+        if not query:
+            raise UsageError("Write it as /search QUERY.")
+        hits = await asyncio.to_thread(self._agent.workspace.search, query)
+        self.show(format_hits(hits, colour=False) or "Nothing found.")
+
+    async def edit(self, path: Path) -> None:
+        await in_daemon_thread(lambda: desktop.run_editor(path))
+
+    async def copy(self, text: str) -> str:
+        if not await asyncio.to_thread(desktop.copy_to_clipboard, text):
+            raise HermesishError(
+                "Could not copy: there is no clipboard. Install xclip or wl-clipboard."
+            )
+        return "Copied."
+
+    def leave(self) -> None:
+        self.leaving = True

@@ -1,0 +1,40 @@
+"""Options that several commands share."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hermesish.cli.output import warn
+
+if TYPE_CHECKING:
+    from hermesish.workspace import Workspace
+
+WorkspaceName = Annotated[
+    str | None,
+    typer.Option(
+        "--workspace", "-w", metavar="NAME|PATH", help="A named workspace, or any folder."
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Write one JSON object a line.")]
+
+
+def open_workspace(context: typer.Context, name: str | None) -> "Workspace":
+    """-w may stand before the command or after it."""
+    from hermesish.workspace import Workspace
+
+    before = context.find_root().params.get("workspace")
+    return context.with_resource(Workspace.open(before if name is None else name, on_warning=warn))
+
+
+def wants_json(context: typer.Context, given: bool) -> bool:
+    return given or bool(context.find_root().params.get("as_json"))
+
+
+def command_group(help: str) -> typer.Typer:
+    return typer.Typer(
+        help=help,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )

@@ -1,0 +1,49 @@
+"""Writing to the terminal or a pipe. Text from users and models never acts as control codes."""
+
+import os
+import sys
+from collections.abc import Iterable
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+from hermesish.records import Hit
+from hermesish.store.jsonl import dumps
+from hermesish.text import printable
+
+
+def say(text: str, end: str = "\n") -> None:
+    print(printable(text), end=end, flush=True)
+
+
+def warn(text: str) -> None:
+    print(f"hermesish: {printable(text)}", file=sys.stderr, flush=True)
+
+
+def say_json(record: dict[str, Any]) -> None:
+    print(dumps(record), flush=True)
+
+
+def as_record(item: Any) -> dict[str, Any]:
+    return {
+        key: value.isoformat() if isinstance(value, datetime) else value
+        for key, value in asdict(item).items()
+    }
+
+
+def styled(text: str, code: str) -> str:
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    return f"\x1b[{code}m{printable(text)}\x1b[0m" if colour else printable(text)
+
+
+def format_hits(hits: Iterable[Hit], *, colour: bool = True) -> str:
+    paint = styled if colour else lambda text, code: printable(text)
+    blocks = []
+    for hit in hits:
+        line, at = "", 0
+        for start, end in hit.highlights:
+            line += printable(hit.snippet[at:start]) + paint(hit.snippet[start:end], "1;33")
+            at = end
+        where = f"{hit.time:%Y-%m-%d %H:%M}  {hit.role or hit.kind}  {hit.session or hit.source}"
+        blocks.append(f"{paint(where, '2')}\n  {line}{printable(hit.snippet[at:])}")
+    return "\n".join(blocks)

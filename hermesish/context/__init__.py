@@ -1,0 +1,1 @@
+"""From a session log to a request, and keeping that request small."""

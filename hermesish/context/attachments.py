@@ -1,0 +1,46 @@
+"""`@path` in a message attaches that file."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from hermesish.errors import UsageError
+from hermesish.events import Attachment
+from hermesish.files import read_text
+
+MAX_BYTES = 5_000_000
+
+_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.S)
+_MENTION = re.compile(r"""(?<![A-Za-z0-9_.@/-])@(?:"([^"\n]{1,1000})"|((?:\\ |\S){1,1000}))""")
+_BOUNDARY = re.compile(r"[^A-Za-z0-9_/.-]|\.+(?![A-Za-z0-9])")
+_LOOKS_LIKE_A_PATH = re.compile(r"[~.]{0,2}/.*|[\w/-]+\.(md|txt|py|json|toml|ya?ml|csv|log)\W*")
+
+
+def attachments(text: str, folder: Path, warn: Callable[[str], None]) -> tuple[Attachment, ...]:
+    """An @word that names no file is ordinary text."""
+    found: dict[str, Attachment] = {}
+    for quoted, bare in _MENTION.findall(_CODE.sub(" ", text)):
+        name = _existing(quoted or bare.replace("\\ ", " "), folder)
+        if name is None:
+            if quoted or _LOOKS_LIKE_A_PATH.fullmatch(bare):
+                warn(f"There is no file {quoted or bare}, so it was not attached.")
+            continue
+        file = read_text(_path(name, folder), MAX_BYTES)
+        if "\0" in file.text:
+            raise UsageError(f"{name} is not a text file, so it cannot be attached.")
+        if file.damaged:
+            warn(f"{name} has bytes that are not UTF-8; the rest was attached.")
+        found[name] = Attachment(name, file.text)
+    return tuple(found.values())
+
+
+def _path(name: str, folder: Path) -> Path:
+    return folder / os.path.expanduser(name)  # noqa: PTH111  Path's raises for an unknown ~user.
+
+
+def _existing(mention: str, folder: Path) -> str | None:
+    """The longest start that is a file: punctuation or Japanese may follow with no space."""
+    ends = [len(mention), *reversed([match.start() for match in _BOUNDARY.finditer(mention)])]
+    names = (mention[:end] for end in ends if end)
+    return next((name for name in names if os.path.isfile(_path(name, folder))), None)  # noqa: PTH113

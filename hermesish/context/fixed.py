@@ -1,0 +1,120 @@
+"""Gathers the fixed prompt from the files, and fits it to the window."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Literal
+
+from hermesish import events as ev
+from hermesish.context.conversation import Conversation
+from hermesish.llm import tokens
+from hermesish.llm.types import Json, ModelInfo
+from hermesish.prompts import prompt
+from hermesish.store.blobs import Blobs
+from hermesish.store.markdown import CORE_FILES, MarkdownFiles
+from hermesish.text import mask_secrets
+
+MAX_SHARE = 0.7
+_NOTES_SHARE, _NOTES_MAX = 0.05, 2000
+_WRAPPER_TOKENS = 30
+_CUT_MARK = "\n[… the rest of this file does not fit]"
+
+
+@dataclass(frozen=True)
+class _Piece:
+    name: str
+    kind: Literal["prompt", "core", "project", "notes"]
+    text: str
+
+
+@dataclass
+class FixedPrompt:
+    files: MarkdownFiles
+    blobs: Blobs
+    folder: Path | None
+    daily_notes: bool
+    warn: Callable[[str], None]
+
+    def context(
+        self, conversation: Conversation, info: ModelInfo, tools: list[Json], today: date
+    ) -> ev.Context:
+        """What a request should stand on now. Its texts are added to the blobs."""
+        before = conversation.context
+        same_model = before and (before.model, before.window) == (info.name, info.window)
+        window = conversation.window if same_model else info.window
+        notes = self._notes(before, today, min(int(window * _NOTES_SHARE), _NOTES_MAX))
+        room = int(window * MAX_SHARE / self._density(conversation)) - tokens.count_tools(tools)
+        pieces = self._fitted([*self._files(info), *notes], room)
+        return ev.Context(
+            model=info.name,
+            window=info.window,
+            sections=tuple(ev.Section(it.name, it.kind, self.blobs.add(it.text)) for it in pieces),
+            tools=self.blobs.add(json.dumps(tools, ensure_ascii=False)) if tools else None,
+            simple_prompt=info.simple_prompt,
+        )
+
+    @staticmethod
+    def _density(conversation: Conversation) -> float:
+        # In coarse steps, so that a drifting calibration does not cut a file anew each turn.
+        return max(1, round(conversation.calibration.slope * 4) / 4)
+
+    def _files(self, info: ModelInfo) -> list[_Piece]:
+        root = self.files.root
+        pieces = [_Piece(name, "core", self.files.read(root / name)) for name in CORE_FILES]
+        if not info.simple_prompt:
+            pieces.insert(0, _Piece("System prompt", "prompt", prompt("system")))
+        if self.folder and self.folder.resolve() != root.resolve():
+            pieces.append(
+                _Piece("./AGENTS.md", "project", self.files.read(self.folder / "AGENTS.md"))
+            )
+        # A heading with nothing under it only confuses a very small model.
+        return [
+            piece
+            for piece in pieces
+            if piece.text and not (info.simple_prompt and _is_only_a_heading(piece.text))
+        ]
+
+    def _notes(self, before: ev.Context | None, today: date, budget: int) -> list[_Piece]:
+        """Read once, as a session opens: its own flushes would otherwise change its prefix."""
+        if before:
+            found = [
+                (it.name, self.blobs.get(it.hash)) for it in before.sections if it.kind == "notes"
+            ]
+        elif self.daily_notes:
+            paths = [self.files.note_path(day) for day in (today - timedelta(days=1), today)]
+            found = [(f"memory/{path.name}", mask_secrets(self.files.read(path))) for path in paths]
+        else:
+            found = []
+        pieces: list[_Piece] = []
+        for name, text in reversed(found):
+            if tokens.count(text) > budget:
+                latest = tokens.tail(text, budget)
+                text = latest.partition("\n")[2].strip() or (latest if budget > 50 else "")
+            if text:
+                pieces.insert(0, _Piece(name, "notes", text))
+                budget -= tokens.count(text)
+        return pieces
+
+    def _fitted(self, pieces: list[_Piece], room: int) -> list[_Piece]:
+        """Small files go whole, and the large ones share what is left equally."""
+        room -= _WRAPPER_TOKENS * len(pieces)
+        fitted = list(pieces)
+        by_size = sorted(range(len(pieces)), key=lambda at: tokens.count(pieces[at].text))
+        for done, at in enumerate(by_size):
+            piece, share = pieces[at], max(40, room // (len(pieces) - done))
+            if (size := tokens.count(piece.text)) > share and piece.kind != "prompt":
+                kept = tokens.head(piece.text, share)
+                fitted[at] = replace(piece, text=kept + _CUT_MARK)
+                self.warn(
+                    f"{piece.name} ({size:,} tokens) does not fit this model's window. Its last "
+                    f"{len(piece.text) - len(kept):,} characters, after “…{kept[-30:].strip()}”, "
+                    "are left out. Shorten it, or choose a larger model."
+                )
+            room -= tokens.count(fitted[at].text)
+        return fitted
+
+
+def _is_only_a_heading(text: str) -> bool:
+    return text.startswith("# ") and "\n" not in text and len(text.split()) <= 2

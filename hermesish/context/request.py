@@ -1,0 +1,197 @@
+"""The request, as a pure function of the session log."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from hermesish import events as ev
+from hermesish.context.conversation import Conversation
+from hermesish.llm import tokens
+from hermesish.llm.types import Json, Request
+from hermesish.prompts import prompt
+
+Texts = Callable[[str], str]
+"""Gives the text that has this hash."""
+
+_RESTAMP_AFTER = timedelta(minutes=10)
+
+
+@dataclass
+class Layout:
+    """A request, and how many o200k tokens each of its parts takes."""
+
+    request: Request
+    fixed: dict[str, int]
+    summary: int = 0
+    carried: int = 0
+    messages: dict[str, int] = field(default_factory=dict)
+    total: int = 0
+
+    @property
+    def fixed_total(self) -> int:
+        return sum(self.fixed.values())
+
+
+def build(conversation: Conversation, texts: Texts) -> Layout:
+    context = conversation.context or ev.Context(model="", window=0)
+    layout, profile = _fixed_part(context, texts)
+    sent = layout.request.messages
+    summary = conversation.compression.summary if conversation.compression else ""
+    summary = summary and prompt("earlier", summary=summary)
+    carried = "\n".join(f"- {text}" for text in conversation.carried())
+    carried = carried and prompt("carried", lines=carried)
+    layout.summary, layout.carried = tokens.count(summary), tokens.count(carried)
+    preface = "\n\n".join(filter(None, (summary, carried)))
+    body = list(_messages(conversation, context))
+    starts_with_user = not body or body[0][1]["role"] == "user"
+    if preface or not starts_with_user:
+        sent.append({"role": "user", "content": preface or prompt("go-on")})
+        if starts_with_user:
+            sent.append({"role": "assistant", "content": prompt("acknowledge")})
+    for id, message in body:
+        # A very small model would repeat its earlier answer, unless new facts come after that.
+        position = conversation.position(id) or 0
+        if message["role"] == "user" and position >= conversation.files_since:
+            while profile:
+                _append_alternating(sent, profile.pop(0))
+        layout.messages[id] = layout.messages.get(id, 0) + tokens.count_message(message)
+        _append_alternating(sent, message)
+    in_progress = sent[-1]["role"] in ("user", "tool")
+    at = 1 if in_progress else len(sent)
+    sent[at:at] = profile
+    layout.total = tokens.count_request(layout.request)
+    return layout
+
+
+def replay(events: Iterable[ev.Event], texts: Texts) -> Iterator[Request]:
+    """The request behind each reply in a log."""
+    conversation = Conversation()
+    for event in events:
+        if isinstance(event, ev.Message) and event.role == "assistant":
+            yield build(conversation, texts).request
+        conversation.apply(event)
+
+
+def full_text(message: ev.Message) -> str:
+    files = (prompt("attachment", path=it.path, text=it.text) for it in message.attachments)
+    return "\n\n".join([*files, message.text]) if message.attachments else message.text
+
+
+def excerpt(id: str, text: str, characters: int) -> str:
+    if len(text) <= characters:
+        return text
+    head = characters * 2 // 3
+    return prompt(
+        "excerpt",
+        head=text[:head],
+        tail=text[len(text) - (characters - head) :],
+        omitted=len(text) - characters,
+        total=len(text),
+        offset=head,
+        id=id,
+    )
+
+
+def _fixed_part(context: ev.Context, texts: Texts) -> tuple[Layout, list[Json]]:
+    """The system message and tools; and, for a very small model, the user's files as a turn."""
+    system: list[str] = []
+    profile: list[str] = []
+    sizes = {}
+    for section in context.sections:
+        text = texts(section.hash)
+        if section.kind != "prompt" and not context.simple_prompt:
+            text = prompt(f"section-{section.kind}", name=section.name, text=text)
+        about_the_user = section.kind != "prompt" and section.name != "SOUL.md"
+        (profile if context.simple_prompt and about_the_user else system).append(text)
+        sizes[section.name] = tokens.count(text)
+    messages = [{"role": "system", "content": "\n\n".join(system) or prompt("system-simple")}]
+    turn = []
+    if profile:
+        turn = [
+            {"role": "user", "content": prompt("profile-simple", files="\n\n".join(profile))},
+            {"role": "assistant", "content": prompt("acknowledge")},
+        ]
+    tools = json.loads(texts(context.tools) or "[]") if context.tools else []
+    if tools:
+        sizes["Tools"] = tokens.count_tools(tools)
+    return Layout(Request(messages, tools), sizes), turn
+
+
+def _messages(conversation: Conversation, context: ev.Context) -> Iterator[tuple[str, Json]]:
+    masked = set(conversation.compression.masked) if conversation.compression else set()
+    carried = conversation.cuts[-1].pins if conversation.cuts else frozenset()
+    pins = [(at, text) for text, at in conversation.pins.items() if text not in carried]
+    stamped: datetime | None = None
+    unanswered: list[str] = []
+    for message in conversation.in_context():
+        id, text = message.id, full_text(message)
+        if id in masked:
+            text = prompt("masked", id=id)
+        elif id in conversation.excerpts:
+            text = excerpt(id, text, conversation.excerpts[id])
+        if message.role == "tool":
+            if message.tool_call_id in unanswered:
+                unanswered.remove(message.tool_call_id)
+                yield id, _result(message.tool_call_id, text)
+            continue
+        yield from ((id, _result(call, prompt("interrupted"))) for call in unanswered)
+        unanswered = []
+        if message.role == "assistant":
+            reply = _reply(message, text, context)
+            unanswered = [call["id"] for call in reply.get("tool_calls", ())]
+            if unanswered or text.strip():
+                yield id, reply
+            continue
+        lead = []
+        if not context.simple_prompt and _time_has_passed(stamped, moment := message.moment):
+            stamped = moment
+            lead.append(f"[{moment:%a %Y-%m-%d %H:%M %z}]")
+        while pins and pins[0][0] <= (conversation.position(id) or 0):
+            lead.append(prompt("pinned", text=pins.pop(0)[1]))
+        yield id, {"role": "user", "content": "\n".join([*lead, text])}
+    yield from ((call, _result(call, prompt("interrupted"))) for call in unanswered)
+
+
+def _time_has_passed(stamped: datetime | None, now: datetime) -> bool:
+    return stamped is None or abs(now - stamped) >= _RESTAMP_AFTER or now.date() != stamped.date()
+
+
+def _result(call: str, text: str) -> Json:
+    return {"role": "tool", "tool_call_id": call, "content": text or "(empty)"}
+
+
+def _reply(message: ev.Message, text: str, context: ev.Context) -> Json:
+    # Signed reasoning is valid only for the model that wrote it.
+    own = message.model == context.model
+    reply: Json = (message.provider_data if own else {}) | {"role": "assistant", "content": text}
+    if message.tool_calls and context.tools:
+        reply["tool_calls"] = [
+            (call.provider_data if own else {})
+            | {
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.name, "arguments": _valid_arguments(call.arguments)},
+            }
+            for call in message.tool_calls
+        ]
+    return reply
+
+
+def _valid_arguments(arguments: str) -> str:
+    """A provider refuses every later request once a model's broken JSON is in the history."""
+    try:
+        return arguments if isinstance(json.loads(arguments), dict) else "{}"
+    except (ValueError, RecursionError):
+        return "{}"
+
+
+def _append_alternating(sent: list[Json], message: Json) -> None:
+    """Many chat templates insist that the user and the assistant take turns."""
+    before, role = sent[-1]["role"], message["role"]
+    if role == "user" and before in ("user", "tool"):
+        sent.append({"role": "assistant", "content": prompt("no-reply")})
+    elif role == "assistant" == before:
+        joined = "\n\n".join(filter(None, (sent.pop()["content"], message["content"])))
+        message = message | {"content": joined}
+    sent.append(message)

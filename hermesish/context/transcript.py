@@ -1,0 +1,119 @@
+"""Events as a reader sees them: live, resumed, in line mode or exported."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from hermesish import events as ev
+from hermesish.context.conversation import Conversation
+from hermesish.text import counted, one_line
+
+_ENDINGS = {
+    "stopped": "Stopped. The reply so far is kept.",
+    "cut": "The reply was cut short; what came is kept.",
+    "length": "The reply reached the model's length limit.",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: Literal["user", "assistant", "quiet", "info", "warning"]
+    text: str
+    detail: str = ""
+    """Shown when a quiet line is expanded."""
+    id: str = ""
+
+
+def entries(events: Iterable[ev.Event]) -> Iterator[Entry]:
+    for event in events:
+        match event:
+            case ev.Message():
+                yield from _message(event)
+            case ev.Compression():
+                yield from _compression(event)
+            case ev.Clear():
+                yield Entry("quiet", "Context cleared. The model no longer sees what is above.")
+            case ev.Excerpt():
+                text = "A message is too large, so only its start and end are sent. All is stored."
+                yield Entry("warning", text)
+            case ev.Pin():
+                yield Entry("quiet", f"Pinned: {event.text}")
+            case ev.Drop():
+                yield Entry("quiet", f"No longer carried: {event.text}")
+            case ev.Failure():
+                yield Entry("warning", event.text)
+
+
+def _message(message: ev.Message) -> Iterator[Entry]:
+    if message.role == "tool":
+        size = counted(len(message.text), "character")
+        yield Entry("quiet", f"{message.name or 'tool'} returned {size}", message.text, message.id)
+        return
+    if message.reasoning.strip():
+        yield Entry("quiet", "Thought", message.reasoning.strip())
+    if message.text.strip():
+        yield Entry(message.role, message.text, id=message.id)
+    for number, file in enumerate(message.attachments, 1):
+        size = counted(len(file.text), "character")
+        yield Entry("quiet", f"Attached {file.path}, {size}", file.text, f"{message.id}.{number}")
+    for call in message.tool_calls:
+        yield Entry("quiet", f"{call.name} {one_line(call.arguments, 60)}", call.arguments)
+    if message.ending:
+        yield Entry("quiet", _ENDINGS[message.ending])
+
+
+def _compression(event: ev.Compression) -> Iterator[Entry]:
+    how = f"summary by {event.model}" if event.model else event.strategy
+    parts = [f"Focus: {event.focus}"] if event.focus else []
+    if event.masked:
+        parts.append(f"{counted(len(event.masked), 'old tool output')} left out.")
+    parts += [event.summary] if event.summary else []
+    if event.instructions:
+        parts.append(
+            "\n".join(["Carried word for word:", *(f"- {it}" for it in event.instructions)])
+        )
+    title = f"Compressed {event.tokens_before:,} → {event.tokens_after:,} tokens ({how})"
+    yield Entry("quiet", title, "\n\n".join(parts), event.id)
+    if event.remark:
+        yield Entry("warning", event.remark)
+
+
+def title(conversation: Conversation) -> str:
+    first = next((message.text for message in conversation.messages if message.role == "user"), "")
+    return one_line(conversation.title, 80) or one_line(first, 60)
+
+
+def to_markdown(session: str, conversation: Conversation) -> str:
+    parts = [f"# {_escaped(title(conversation) or session)}", f"Session `{session}`"]
+    for event in conversation.timeline:
+        for entry in entries([event]):
+            if entry.kind == "user":
+                parts += [f"## You, {event.moment:%Y-%m-%d %H:%M}", _fenced(entry.text)]
+            elif entry.kind == "assistant":
+                parts += ["## Assistant", _fences_closed(entry.text)]
+            else:
+                parts.append(f"> {_escaped(' '.join(entry.text.split()))}")
+                parts += [_fenced(entry.detail)] if entry.detail else []
+    return "\n\n".join(parts) + "\n"
+
+
+def _escaped(line: str) -> str:
+    return re.sub(r"([\\`*\[\]<>#&~|]|(?<!\w)_|_(?!\w))", r"\\\1", line)
+
+
+def _fenced(text: str) -> str:
+    """What the user typed is text, not Markdown, and a fence keeps it exactly."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def _fences_closed(text: str) -> str:
+    """A reply that was stopped inside a code block must not swallow the rest of the page."""
+    opened = ""
+    for fence, info in re.findall(r"^ {0,3}(`{3,}|~{3,})(.*)$", text, re.M):
+        if not opened:
+            opened = fence
+        elif fence.startswith(opened) and not info.strip():
+            opened = ""
+    return f"{text}\n{opened}" if opened else text

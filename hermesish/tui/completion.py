@@ -1,0 +1,58 @@
+"""What the draft could be completed to: a slash command, or a file after @."""
+
+import os
+import re
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from hermesish.agent.commands import COMMANDS
+
+_COMMAND = re.compile(r"/[a-z]*")
+_FILE = re.compile(r"(?<![A-Za-z0-9_.@/-])@((?:\\ |\S)*)$")
+_MOST_FILES = 50
+
+
+@dataclass(frozen=True)
+class Completion:
+    replaces: int
+    """How many characters before the cursor."""
+    text: str
+    label: str
+    detail: str = ""
+
+
+def completions(draft: str, before_cursor: str, folder: Path) -> list[Completion]:
+    if _COMMAND.fullmatch(draft) and before_cursor == draft:
+        return [
+            Completion(len(draft), f"/{name}{' ' if it.arguments else ''}", it.usage, it.help)
+            for name, it in COMMANDS.items()
+            if name.startswith(draft[1:])
+        ]
+    if match := _FILE.search(before_cursor[-1000:]):
+        return _files(match[1], folder)
+    return []
+
+
+def _files(typed: str, folder: Path) -> list[Completion]:
+    parent, slash, start = typed.replace("\\ ", " ").rpartition("/")
+    try:
+        with os.scandir(folder / Path(parent + slash).expanduser()) as entries:
+            fitting = (
+                entry.name + ("/" if entry.is_dir() else "")
+                for entry in entries
+                if entry.name.casefold().startswith(start.casefold())
+                and (start or not entry.name.startswith("."))
+            )
+            names = sorted(islice(fitting, 1000), key=str.casefold)[:_MOST_FILES]
+    except (OSError, RuntimeError, ValueError):
+        return []
+    return [
+        Completion(
+            len(typed),
+            (parent + slash + name).replace(" ", "\\ ") + ("" if name.endswith("/") else " "),
+            name,
+        )
+        for name in names
+        if name != start and name.isprintable()
+    ]

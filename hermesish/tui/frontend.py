@@ -1,0 +1,117 @@
+"""What the slash commands ask of the TUI."""
+
+import asyncio
+from pathlib import Path
+from typing import Any
+
+from textual.app import App, SuspendNotSupported
+
+from hermesish.agent import Agent, commands, desktop
+from hermesish.context.transcript import Entry, entries
+from hermesish.errors import HermesishError
+from hermesish.llm.discover import Choice, discover
+from hermesish.records import Hit
+from hermesish.tui.composer import Composer
+from hermesish.tui.dialogs import Question
+from hermesish.tui.pickers import ModelPicker, SearchPicker, SessionPicker
+from hermesish.tui.transcript_view import TranscriptView
+
+
+class TuiFrontend:
+    key_help = """\
+Enter sends · Ctrl+J new line · ↑↓ history · Tab completes · @path attaches
+Esc stops a reply · PgUp/PgDn scroll · Ctrl+O or a click expands ▸ lines
+Ctrl+F search · Ctrl+R sessions · Ctrl+N new session · F2 side panel
+F3 light or dark · drag, then Ctrl+C copies · Ctrl+Q quits"""
+
+    def __init__(
+        self,
+        app: App[Any],
+        agent: Agent,
+        view: TranscriptView,
+        composer: Composer,
+        turn: asyncio.Lock,
+    ) -> None:
+        self._app = app
+        self._agent = agent
+        self._view = view
+        self._composer = composer
+        self._turn = turn
+
+    def show(self, text: str) -> None:
+        self._view.add(Entry("info", text))
+
+    def offer_draft(self, text: str) -> None:
+        self._composer.restore(text)
+
+    async def ask(self, question: str) -> bool:
+        return await self._app.push_screen_wait(Question(question))
+
+    async def pick_session(self) -> str | None:
+        sessions = await asyncio.to_thread(self._agent.workspace.sessions)
+        if all(session.id == self._agent.session_id for session in sessions):
+            self.show("There is no other session yet.")
+            return None
+        return await self._app.push_screen_wait(SessionPicker(sessions, self._agent.session_id))
+
+    async def pick_model(self) -> Choice | None:
+        picker = ModelPicker(
+            await discover(), lambda name: commands.named_choice(self._agent, name)
+        )
+        return await self._app.push_screen_wait(picker)
+
+    async def search(self, query: str) -> None:
+        if hit := await self._app.push_screen_wait(SearchPicker(self._agent.workspace, query)):
+            await self._go_to(hit)
+
+    async def _go_to(self, hit: Hit) -> None:
+        agent = self._agent
+        if hit.session is None:
+            self.show(f"{agent.workspace.path / hit.source}\n{hit.text}")
+            return
+        if self._view.jump_to(hit.id):
+            return
+        if hit.session != agent.session_id:
+            left = agent.session_id if agent.conversation.messages else None
+            if (
+                agent.incognito
+                and left
+                and not await self.ask("Leave this incognito chat for good?")
+            ):
+                return
+            async with self._turn:  # A reply that is streaming belongs to the session we leave.
+                await commands.resume_or_fork(agent, self, hit.session)
+            if left and not agent.incognito:
+                self.show(f"/resume {left} returns to the session you were in.")
+            if self._view.jump_to(hit.id):
+                return
+        undone = (event for event in agent.session.log.events if hit.id.startswith(event.id))
+        self.show("This was undone, and is only in the log:")
+        for entry in entries(undone):
+            self.show(entry.detail or entry.text)
+
+    async def edit(self, path: Path) -> None:
+        failure: HermesishError | None = None
+        try:
+            with self._app.suspend():
+                try:
+                    desktop.run_editor(path)
+                except HermesishError as error:  # Raised here, it would leave the app suspended.
+                    failure = error
+        except SuspendNotSupported:
+            failure = HermesishError(f"This terminal cannot run an editor. Open {path} elsewhere.")
+        self._app.refresh(layout=True)
+        if failure:
+            raise failure
+
+    async def copy(self, text: str) -> str:
+        self._app.copy_to_clipboard(text)
+        if await asyncio.to_thread(desktop.copy_to_clipboard, text):
+            return "Copied."
+        return (
+            "Could not reach a system clipboard, so the text was offered to the terminal. "
+            "If it does not paste, install xclip or wl-clipboard, or use /export."
+        )
+
+    def leave(self) -> None:
+        self._app.exit()

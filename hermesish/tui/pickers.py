@@ -1,0 +1,104 @@
+"""Choosing a model, a session or a search hit."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from rich.text import Text
+
+from hermesish.llm.discover import Choice
+from hermesish.llm.web import is_loopback
+from hermesish.records import Hit, SessionInfo
+from hermesish.store.terms import fold
+from hermesish.text import counted, one_line, printable
+from hermesish.tui.dialogs import Picker
+from hermesish.workspace import Workspace
+
+_MOST_ROWS = 200
+
+
+def _line(*parts: str | tuple[str, str]) -> Text:
+    pairs = ((part, "") if isinstance(part, str) else part for part in parts)
+    return Text.assemble(*((printable(text), style) for text, style in pairs))
+
+
+class ModelPicker(Picker[Choice]):
+    heading = "Choose a model"
+    placeholder = "Filter, or type any name such as anthropic/claude-haiku-4-5"
+
+    def __init__(self, choices: Sequence[Choice], named: Callable[[str], Choice]) -> None:
+        super().__init__()
+        self._choices = choices
+        self._named = named
+
+    async def find(self, text: str) -> Sequence[tuple[Text, Choice]]:
+        found = [it for it in self._choices if fold(text) in fold(it.model.name)]
+        if "/" in text.strip("/") and all(it.model.name != text for it in found):
+            found.append(self._named(text))
+        width = max((len(it.model.name) for it in found), default=0)
+        return [(_line(f"{it.model.name:<{width}}  ", (it.detail, "dim")), it) for it in found]
+
+    async def describe(self, value: Choice) -> Text:
+        model, summary = value.model, value.summary_model
+        is_local = model.provider == "builtin" or is_loopback(model.api_base or "")
+        text = (
+            "Runs on this machine." if is_local else "Your messages and files go to this provider."
+        )
+        if summary:
+            text += f" Summaries are written by the cheaper {summary.name}."
+        return _line(f"{text} The choice is saved in config.toml; /model changes it.")
+
+
+class SessionPicker(Picker[str]):
+    heading = "Resume a session"
+    placeholder = "Filter by title or date"
+
+    def __init__(self, sessions: Sequence[SessionInfo], current: str) -> None:
+        super().__init__()
+        self._sessions = [session for session in sessions if session.id != current]
+
+    async def find(self, text: str) -> Sequence[tuple[Text, str]]:
+        words = fold(text).split()
+        found = [
+            it
+            for it in self._sessions
+            if all(word in fold(f"{it.title} {it.updated:%Y-%m-%d} {it.id}") for word in words)
+        ]
+        return [
+            (_line((f"{it.updated:%Y-%m-%d %H:%M}  ", "dim"), it.title or it.id), it.id)
+            for it in found[:_MOST_ROWS]
+        ]
+
+    async def describe(self, value: str) -> Text:
+        session = next(it for it in self._sessions if it.id == value)
+        size = counted(session.messages, "message")
+        return _line(f"{size}, since {session.started:%Y-%m-%d %H:%M}. Id {session.id}")
+
+
+class SearchPicker(Picker[Hit]):
+    heading = "Search"
+    placeholder = "Words, or a whole question"
+    keys = "↑↓ move · Enter go to the message · Esc back"
+    nothing = "Nothing found."
+
+    def __init__(self, workspace: Workspace, query: str) -> None:
+        super().__init__(query)
+        self._workspace = workspace
+
+    async def find(self, text: str) -> Sequence[tuple[Text, Hit]]:
+        if not text:
+            return []
+        await asyncio.sleep(0.05)  # The next key cancels this search before it starts.
+        hits = await asyncio.to_thread(self._workspace.search, text, 30)
+        return [(self._label(hit), hit) for hit in hits]
+
+    @staticmethod
+    def _label(hit: Hit) -> Text:
+        snippet = _line(hit.snippet)
+        for start, end in hit.highlights:
+            snippet.stylize("bold underline", start, end)
+        if hit.highlights and hit.highlights[0][0] > 24:
+            snippet = Text("…") + snippet[hit.highlights[0][0] - 16 :]
+        return _line((f"{hit.time:%Y-%m-%d} {hit.role or hit.kind:<9} ", "dim")) + snippet
+
+    async def describe(self, value: Hit) -> Text:
+        return _line((f"{value.session or value.source}\n", "dim"), one_line(value.text, 400))

@@ -1,0 +1,150 @@
+"""Transcript entries as lines of styled text."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from io import StringIO
+from typing import ClassVar
+
+from markdown_it import MarkdownIt
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.markdown import CodeBlock, Heading, Markdown
+from rich.segment import Segment
+from rich.style import Style
+from rich.syntax import Syntax
+from rich.text import Text
+from rich.theme import Theme
+from textual.strip import Strip
+
+from hermesish.context.transcript import Entry
+from hermesish.text import counted, printable
+
+# Without HTML, so that List<T> stays as it was written.
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_FOLD_LINES, _FOLD_CHARACTERS = 12, 2000
+_MOST_SHOWN = 100_000
+
+
+@dataclass(frozen=True)
+class Palette:
+    accent: str
+    quiet: str
+    warning: str
+    code: str
+    syntax: str
+
+
+DARK = Palette("#7aa2f7", "#8b93a7", "#e0af68", "#9ece6a", "github-dark")
+LIGHT = Palette("#2154b8", "#646b78", "#a1470b", "#1d6b3a", "friendly")
+
+
+class _Heading(Heading):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        self.text.justify = "left"
+        yield self.text
+
+
+class _Code(CodeBlock):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        code = str(self.text).rstrip()
+        yield Syntax(code, self.lexer_name, theme=self.theme, word_wrap=True, padding=(0, 1))
+
+
+class _Markdown(Markdown):
+    elements: ClassVar = Markdown.elements | {
+        "heading_open": _Heading,
+        "fence": _Code,
+        "code_block": _Code,
+    }
+
+    def __init__(self, source: str, palette: Palette) -> None:
+        # Without hyperlinks, a link's real address is shown beside its text.
+        super().__init__("", code_theme=palette.syntax, hyperlinks=False)
+        self.parsed = _PARSER.parse(source)
+        for token in (child for block in self.parsed for child in block.children or ()):
+            # Parsing turns &#27; into a real escape character.
+            token.content = printable(token.content)
+            if token.type == "softbreak":  # In a chat, a line break is meant.
+                token.type = "hardbreak"
+
+
+@lru_cache
+def _console(palette: Palette) -> Console:
+    styles = {f"markdown.h{level}": f"bold {palette.accent}" for level in range(1, 7)}
+    accented = ("link", "item.bullet", "item.number", "table.header", "list")
+    styles |= {f"markdown.{name}": palette.accent for name in accented}
+    quiet = ("link_url", "block_quote", "hr", "table.border")
+    styles |= {f"markdown.{name}": palette.quiet for name in quiet}
+    styles["markdown.code"] = palette.code
+    return Console(file=StringIO(), color_system="truecolor", theme=Theme(styles), emoji=False)
+
+
+def _lines(renderable: RenderableType, width: int, palette: Palette) -> list[Strip]:
+    console = _console(palette)
+    options = console.options.update(
+        width=max(4, width), height=None, highlight=False, markup=False
+    )
+    return [Strip(line) for line in console.render_lines(renderable, options, pad=False)]
+
+
+@lru_cache(maxsize=256)
+def _block(source: str, width: int, palette: Palette) -> list[Strip]:
+    lines = _lines(_Markdown(source, palette), width, palette)
+    filled = [at for at, line in enumerate(lines) if line.text.strip()]
+    # What Markdown would hide, such as a link definition, is shown as it was written.
+    return (
+        lines[filled[0] : filled[-1] + 1]
+        if filled
+        else _lines(Text(source.strip()), width, palette)
+    )
+
+
+def _markdown(text: str, width: int, palette: Palette) -> list[Strip]:
+    """Block by block, so that a streaming reply draws only its last block anew."""
+    source = text.split("\n")
+    spans = [token.map for token in _PARSER.parse(text) if token.level == 0 and token.map]
+    edges = sorted({0, len(source), *(edge for span in spans for edge in span)})
+    lines: list[Strip] = []
+    for start, end in zip(edges, edges[1:], strict=False):  # noqa: RUF007
+        if (block := "\n".join(source[start:end])).strip():
+            lines += [Strip([])] if lines else []
+            lines += _block(block, width, palette)
+    return lines
+
+
+def _marked(mark: str, rest: str, lines: list[Strip], colour: str) -> list[Strip]:
+    style = Style(color=colour)
+    return [Strip([Segment(rest if at else mark, style), *line]) for at, line in enumerate(lines)]
+
+
+def is_expandable(entry: Entry) -> bool:
+    is_long = entry.text.count("\n") > _FOLD_LINES or len(entry.text) > _FOLD_CHARACTERS
+    return bool(entry.detail) or (entry.kind == "user" and is_long)
+
+
+def render(entry: Entry, width: int, palette: Palette, *, expanded: bool) -> list[Strip]:
+    def plain(text: str, style: str = "", indent: int = 2) -> list[Strip]:
+        if len(text) > _MOST_SHOWN:
+            text = f"{text[:_MOST_SHOWN]}\n… the rest is in the log; /export saves all of it."
+        return _lines(Text(printable(text), style, overflow="fold"), width - indent, palette)
+
+    if entry.kind == "assistant" and len(entry.text) <= _MOST_SHOWN:
+        return _marked(
+            "  ", "  ", _markdown(printable(entry.text), width - 2, palette), palette.quiet
+        )
+    if entry.kind == "user":
+        if is_expandable(entry) and not expanded:
+            start = "\n".join(entry.text[: _FOLD_CHARACTERS // 2].split("\n")[: _FOLD_LINES // 2])
+            more = f"▸ {counted(len(entry.text) - len(start), 'more character')}"
+            lines = plain(start, "bold") + plain(more, palette.quiet)
+        else:
+            lines = plain(entry.text, "bold")
+        return _marked("▌ ", "▌ ", lines, palette.accent)
+    if entry.kind == "warning":
+        return _marked("! ", "  ", plain(entry.text, palette.warning), palette.warning)
+    if entry.kind != "quiet":
+        return _marked("  ", "  ", plain(entry.text), palette.quiet)
+    mark = ("▾ " if expanded else "▸ ") if entry.detail else "· "
+    lines = _marked(mark, "  ", plain(entry.text, palette.quiet), palette.quiet)
+    if expanded and entry.detail:
+        lines += _marked("  │ ", "  │ ", plain(entry.detail, palette.quiet, 4), palette.quiet)
+    return lines

@@ -1,0 +1,31 @@
+"""The core files and their sizes."""
+
+from collections.abc import Mapping
+
+from rich.text import Text
+from textual.widgets import Static
+
+from hermesish.config import Settings
+from hermesish.text import one_line, printable
+from hermesish.tui.render import DARK, LIGHT
+
+_PREVIEW_LINES = 3
+
+
+class SidePanel(Static):
+    def show(
+        self, title: str, files: Mapping[str, str], tokens: Mapping[str, int], settings: Settings
+    ) -> None:
+        palette = DARK if self.app.current_theme.dark else LIGHT
+        limits = {"USER.md": settings.memory.user_limit, "MEMORY.md": settings.memory.memory_limit}
+        lines = [Text(printable(title or "New session"), "bold")]
+        for name, text in files.items():
+            limit = limits.get(name)
+            size = f"{len(text):,}{f' / {limit:,}' if limit else ''} chars"
+            size += f", {tokens[name]:,} tok" if name in tokens else ""
+            over = limit is not None and len(text) > limit
+            lines += [Text(), Text(name, f"bold {palette.accent}")]
+            lines.append(Text(size, palette.warning if over else palette.quiet))
+            body = [line for line in text.split("\n") if line.strip() and line[0] != "#"]
+            lines += [Text(printable(one_line(line, 80))) for line in body[-_PREVIEW_LINES:]]
+        self.update(Text("\n", no_wrap=True, overflow="ellipsis").join(lines))

@@ -1,0 +1,126 @@
+import os
+import socket
+import time
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from hermesish import Agent, Workspace
+from hermesish.events import Message
+from hermesish.llm import calls
+from tests.support import SUMMARY, Clock
+from tests.support.server import Say, StrictServer
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def dead_address():
+    """Ours, but not listening, so a connection is refused."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch, dead_address):
+    """No test sees the real home, a key, a default port or the hub."""
+    ours = ("HERMESISH_", "OLLAMA_", "XDG_", "HF_HOME", "HF_TOKEN", "HF_HUB_CACHE", "OPENAI_")
+    terminal = ("VISUAL", "EDITOR", "NO_COLOR", "DISPLAY", "WAYLAND_DISPLAY")
+    for name in list(os.environ):
+        if name.startswith(ours) or name.endswith("_API_KEY") or name in terminal:
+            monkeypatch.delenv(name)
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("HERMESISH_HOME", str(tmp_path / ".hermesish"))
+    monkeypatch.setenv("HERMESISH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("TZ", "UTC")
+    time.tzset()
+    for name in ("OLLAMA_API_BASE", "LM_STUDIO_API_BASE", "HF_ENDPOINT"):
+        monkeypatch.setenv(name, dead_address)
+    monkeypatch.setattr(calls, "WAITS", (0.01, 0.01))
+    return tmp_path / ".hermesish"
+
+
+@pytest.fixture
+def write_config(home):
+    def write(text):
+        home.mkdir(exist_ok=True)
+        (home / "config.toml").write_text(text)
+
+    return write
+
+
+@pytest.fixture
+def server(write_config):
+    """A strict server, which config.toml names for the chat and for summaries."""
+    with StrictServer() as server:
+        server.defaults["cheap"] = lambda request: Say(SUMMARY)
+        write_config(
+            f'[model]\nname = "openai/chat"\napi_base = "{server.url}"\ncontext_window = 8192\n'
+            '[summary_model]\nname = "openai/cheap"\ncontext_window = 8192\n'
+        )
+        yield server
+    assert server.flaws == []
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def warnings():
+    return []
+
+
+@pytest.fixture
+def workspace(clock, warnings):
+    with Workspace.open(clock=clock, on_warning=warnings.append) as workspace:
+        yield workspace
+
+
+@pytest.fixture
+def store(workspace):
+    """Stores a session whose messages alternate between the user and the assistant."""
+
+    def store(*texts):
+        log = workspace.logs.create()
+        for at, text in enumerate(texts):
+            log.append(Message(role="assistant" if at % 2 else "user", text=text))
+        log.close()
+        return log
+
+    return store
+
+
+@pytest.fixture
+def updates():
+    return []
+
+
+@pytest.fixture
+async def open_agent(workspace, server, updates):
+    agents = []
+
+    def open_agent(incognito=False, **settings):
+        agents.append(Agent(workspace, settings, incognito=incognito, on_update=updates.append))
+        return agents[-1]
+
+    yield open_agent
+    for agent in agents:
+        await agent.close()
+
+
+@pytest.fixture
+def agent(open_agent):
+    return open_agent()

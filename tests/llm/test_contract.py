@@ -1,0 +1,160 @@
+"""Both transports, httpx and litellm, against one strict server."""
+
+import json
+import threading
+
+import pytest
+
+from hermesish.config import ModelSettings
+from hermesish.errors import UsageError
+from hermesish.llm.calls import call
+from hermesish.llm.connect import connect
+from hermesish.llm.errors import ModelError, TooLong, ToolsRejected
+from hermesish.llm.types import Activity, Delta, Request
+from tests.support.server import Raw, Say, refuse
+
+pytestmark = pytest.mark.xdist_group("litellm")
+
+HELLO = Request([{"role": "user", "content": "hello"}])
+TOOL = {"type": "function", "function": {"name": "look", "parameters": {"type": "object"}}}
+KEY = "a-key-for-tests"
+
+
+@pytest.fixture(params=["openai", "hosted_vllm"], ids=["httpx", "litellm"])
+async def ask(request, server, updates, monkeypatch):
+    monkeypatch.setenv("MY_KEY", KEY)
+    models = []
+
+    async def ask(sent=HELLO, **settings):
+        defaults = {"api_base": server.url, "api_key_env": "MY_KEY", "context_window": 8192}
+        models.append(connect(ModelSettings(name=f"{request.param}/chat", **defaults | settings)))
+        await models[-1].prepare(lambda _: None)
+        return await call(models[-1], sent, updates.append)
+
+    yield ask
+    for model in models:
+        await model.close()
+
+
+async def test_text_streams_in_pieces_with_usage(ask, server, updates):
+    text = "こんにちは、line\u2028separator and a longer tail"
+    server.script(Say(text, cached=3))
+    reply = await ask()
+    pieces = [update.text for update in updates if isinstance(update, Delta)]
+    assert reply.text == "".join(pieces) == text
+    assert len(pieces) > 1
+    assert (reply.usage.input_tokens, reply.usage.cached_tokens) == (4, 3)
+    assert server.headers[0]["Authorization"] == f"Bearer {KEY}"
+
+
+async def test_parallel_tool_calls_are_assembled(ask, server):
+    server.script(Say(calls=[("look", {"query": "猫 one"}), ("look", {"query": "two"})]))
+    reply = await ask(Request(HELLO.messages, [TOOL]))
+    assert [json.loads(it.arguments)["query"] for it in reply.tool_calls] == ["猫 one", "two"]
+    assert [it.id for it in reply.tool_calls] == ["call_1_0", "call_1_1"]
+    assert server.requests[0]["tools"][0]["function"]["name"] == "look"
+
+
+@pytest.mark.parametrize(
+    "step", [Say("Four.", reasoning="Two and two."), Say("<think>Two and two.</think>\n\nFour.")]
+)
+async def test_reasoning_is_kept_apart(ask, server, step):
+    server.script(step)
+    reply = await ask()
+    assert (reply.reasoning, reply.text) == ("Two and two.", "Four.")
+
+
+async def test_a_reply_at_the_length_limit_says_so(ask, server):
+    server.script(Say("And then", finish="length"))
+    assert (await ask()).hit_length
+
+
+async def test_a_wrong_key_is_named_not_shown_and_not_retried(ask, server):
+    server.script(refuse(401, f"Incorrect API key provided: {KEY}"))
+    with pytest.raises(ModelError, match=r"refused the API key.*\$MY_KEY") as error:
+        await ask()
+    assert KEY not in str(error.value)
+    assert len(server.requests) == 1
+
+
+async def test_a_missing_key_names_its_variable(ask):
+    with pytest.raises(UsageError, match="export OTHER_KEY="):
+        await ask(api_key_env="OTHER_KEY")
+
+
+async def test_a_rate_limit_waits_as_long_as_the_server_asks(ask, server, updates):
+    server.script(refuse(429, "slow down", Retry_After="0.07"), "Now.")
+    assert (await ask()).text == "Now."
+    assert any("0.07 s" in it.text for it in updates if isinstance(it, Activity))
+
+
+async def test_a_very_long_retry_after_is_reported_instead(ask, server):
+    server.script(refuse(429, "slow down", Retry_After="3600"))
+    with pytest.raises(ModelError, match="rate limited"):
+        await ask()
+    assert len(server.requests) == 1
+
+
+async def test_server_errors_get_three_attempts_in_all(ask, server):
+    server.defaults["chat"] = lambda request: refuse(500, "boom")
+    with pytest.raises(ModelError, match=r"server error.*boom"):
+        await ask()
+    assert len(server.requests) == 3
+
+
+async def test_a_dead_server_is_named(ask, dead_address):
+    with pytest.raises(ModelError, match=f"Cannot connect.*{dead_address}.*running"):
+        await ask(api_base=dead_address)
+
+
+async def test_a_stream_cut_after_some_text_is_not_repeated(ask, server):
+    server.script(Say("The first half of", cut=True))
+    with pytest.raises(ModelError, match="cut mid-reply"):
+        await ask()
+    assert len(server.requests) == 1
+
+
+async def test_a_stream_cut_inside_a_tool_call_is_tried_again(ask, server):
+    server.script(Say(calls=[("look", {"query": "x"})], cut=True), "Fine.")
+    reply = await ask(Request(HELLO.messages, [TOOL]))
+    assert (reply.text, reply.tool_calls) == ("Fine.", ())
+
+
+@pytest.mark.parametrize("moment", ["gate", "pause"])
+async def test_a_stall_ends_at_the_timeout(ask, server, moment):
+    server.script(Say("Well", **{moment: threading.Event()}))
+    with pytest.raises(ModelError, match="sent nothing"):
+        await ask(timeout=0.5)
+
+
+async def test_malformed_chunks_are_an_error(ask, server):
+    broken = Raw(200, 'data: {"choices": [{"del\n\n', {"Content-Type": "text/event-stream"})
+    server.defaults["chat"] = lambda request: broken
+    with pytest.raises(ModelError, match=r"[Tt]ry again"):
+        await ask()
+
+
+async def test_an_overflow_carries_the_servers_numbers(ask):
+    with pytest.raises(TooLong) as error:
+        await ask(Request([{"role": "user", "content": "word " * 9000}]))
+    assert error.value.window == 8192
+    assert 9000 <= error.value.counted < 9100
+
+
+async def test_a_refusal_of_tools_is_recognised(ask, server):
+    server.script(refuse(400, "gemma does not support tools"))
+    with pytest.raises(ToolsRejected):
+        await ask(Request(HELLO.messages, [TOOL]))
+
+
+@pytest.mark.parametrize(
+    ("extra", "flaw"),
+    [
+        ({"role": "system", "content": "again"}, "system message"),
+        ({"role": "tool", "tool_call_id": "x", "content": "orphan"}, "without its call"),
+    ],
+)
+async def test_the_server_really_is_strict(ask, server, extra, flaw):
+    with pytest.raises(ModelError, match=flaw):
+        await ask(Request([*HELLO.messages, extra]))
+    server.flaws.clear()
