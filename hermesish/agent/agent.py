@@ -23,7 +23,8 @@ from hermesish.llm.threads import in_daemon_thread
 from hermesish.llm.types import Confirm, Notice
 from hermesish.store.sessions import SessionLog
 from hermesish.text import well_formed
-from hermesish.tools.search import search_tool
+from hermesish.tools import standard_tools
+from hermesish.tools.tool import Toolbox
 from hermesish.workspace import Workspace
 
 MAX_MESSAGE_CHARACTERS = 10_000_000
@@ -41,7 +42,8 @@ class Agent:
         folder: Path | None = None,
         on_update: Listener | None = None,
         confirm: Confirm | None = None,
-        models: Models | None = None,
+        _models: Models | None = None,
+        _toolbox: Toolbox | None = None,
     ) -> None:
         """A mapping of settings is laid over config.toml and the environment, as flags are."""
         self.workspace = workspace
@@ -50,8 +52,8 @@ class Agent:
         self.folder = folder or Path.cwd()
         self.on_update = on_update
         self.confirm = confirm
-        self.models = models or self._connect(self.settings.model, self.settings.summary_model)
-        self._tools = [search_tool(workspace)]
+        self.models = _models or self._connect(self.settings.model, self.settings.summary_model)
+        self._toolbox = _toolbox or Toolbox(standard_tools(workspace))
         self._busy = asyncio.Lock()
         self._chores: set[asyncio.Task[None]] = set()
         self._warming: asyncio.Task[None] | None = None
@@ -228,7 +230,7 @@ class Agent:
 
     def _enter(self, log: SessionLog) -> None:
         self.session = Session(
-            self.workspace, log, self.settings, self._tools, self.folder, self._tell
+            self.workspace, log, self.settings, self._toolbox, self.folder, self._tell
         )
         self.compressor = Compressor(self.session, self.models)
 

@@ -1,10 +1,9 @@
 """An open session: its log, what the log adds up to, and the request that follows from it."""
 
-from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -18,7 +17,7 @@ from hermesish.events import Context, Event
 from hermesish.llm.types import ModelInfo
 from hermesish.store.blobs import Blobs
 from hermesish.store.sessions import SessionLog
-from hermesish.tools.tool import Tool
+from hermesish.tools.tool import Toolbox
 from hermesish.workspace import Workspace
 
 E = TypeVar("E", bound=Event)
@@ -42,18 +41,17 @@ class Session:
         workspace: Workspace,
         log: SessionLog,
         settings: Settings,
-        tools: Sequence[Tool[Any]],
+        toolbox: Toolbox,
         folder: Path | None,
         tell: Listener,
     ) -> None:
         self.workspace = workspace
         self.log = log
         self.settings = settings
-        self.tools = tools
+        self.toolbox = toolbox
         self.tell = tell
         self.conversation = Conversation(log.events)
         self.blobs = Blobs(None if self.incognito else workspace.path / ".history" / "context")
-        self._schemas = [tool.schema() for tool in tools]
         self._fixed = FixedPrompt(
             workspace.files, self.blobs, folder, settings.memory.daily_notes, workspace.warn
         )
@@ -102,5 +100,5 @@ class Session:
         return view
 
     def _context(self, info: ModelInfo) -> Context:
-        schemas = self._schemas if info.tools else []
+        schemas = self.toolbox.schemas if info.tools else []
         return self._fixed.context(self.conversation, info, schemas, self.workspace.clock().date())

@@ -14,7 +14,7 @@ from hermesish.llm.calls import call, priced, with_room_to_answer
 from hermesish.llm.errors import TooLong, ToolsRejected
 from hermesish.llm.types import Activity, Delta, ModelInfo, Notice, Reply
 from hermesish.text import well_formed
-from hermesish.tools.tool import Limits, run_call
+from hermesish.tools.tool import Limits
 
 MAX_ROUNDS = 25
 
@@ -118,7 +118,7 @@ class Turn:
         visible = {message.id for message in conversation.in_context()} - set(conversation.excerpts)
         visible -= set(conversation.compression.masked if conversation.compression else ())
         limits = Limits(min(conversation.window // 8, 8000), frozenset(visible))
-        result = await run_call(session.tools, tool_call, limits)
+        result = await session.toolbox.run(tool_call, limits)
         session.record(
             Message(role="tool", text=result, name=tool_call.name, tool_call_id=tool_call.id)
         )

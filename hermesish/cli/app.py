@@ -1,6 +1,6 @@
 """The command tree."""
 
-from hermesish.cli import chat, search, sessions
+from hermesish.cli import chat, lab, search, sessions
 from hermesish.cli.options import command_group
 
 app = command_group(
@@ -10,3 +10,4 @@ app.callback(invoke_without_command=True)(chat.chat)
 app.command()(search.search)
 app.command()(search.reindex)
 app.add_typer(sessions.app, name="sessions", no_args_is_help=True)
+app.add_typer(lab.app, name="lab", no_args_is_help=True)

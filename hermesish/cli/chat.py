@@ -2,11 +2,11 @@
 
 import os
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from hermesish.cli.options import AsJson, WorkspaceName, open_workspace
+from hermesish.cli.options import AsJson, WorkspaceName, open_workspace, setting_flags
 from hermesish.cli.output import say, say_json, warn
 from hermesish.errors import HermesishError, UsageError
 from hermesish.version import __version__
@@ -52,14 +52,12 @@ def chat(
             )
         return
     _check_combination(prompt, plain, last, resume, fork, as_json)
-    flags: dict[str, Any] = {"model": {"name": model}} if model is not None else {}
-    flags |= {"preset": preset} if preset is not None else {}
 
     from hermesish.agent import Agent
 
     try:
         opened = open_workspace(context, workspace)
-        agent = Agent(opened, flags, incognito=incognito)
+        agent = Agent(opened, setting_flags(model, preset), incognito=incognito)
         if last:
             resume = next((session.id for session in opened.sessions()), None)
             if resume is None:

@@ -30,6 +30,11 @@ def wants_json(context: typer.Context, given: bool) -> bool:
     return given or bool(context.find_root().params.get("as_json"))
 
 
+def setting_flags(model: str | None, preset: str | None) -> dict[str, object]:
+    flags: dict[str, object] = {} if model is None else {"model": {"name": model}}
+    return flags if preset is None else flags | {"preset": preset}
+
+
 def command_group(help: str) -> typer.Typer:
     return typer.Typer(
         help=help,

@@ -31,9 +31,12 @@ def as_record(item: Any) -> dict[str, Any]:
     }
 
 
+def uses_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+
 def styled(text: str, code: str) -> str:
-    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    return f"\x1b[{code}m{printable(text)}\x1b[0m" if colour else printable(text)
+    return f"\x1b[{code}m{printable(text)}\x1b[0m" if uses_colour() else printable(text)
 
 
 def format_hits(hits: Iterable[Hit], *, colour: bool = True) -> str:

@@ -3,6 +3,9 @@
 import shutil
 import sys
 
+from hermesish.cli.output import warn
+from hermesish.llm.types import Activity, Delta, Notice
+
 _BAR = 24
 
 
@@ -21,6 +24,13 @@ class ProgressLine:
         elif fraction is not None and (step := (text, int(fraction * 4))) != self._last:
             self._last = step
             self._write(f"{text}: {fraction:.0%}\n")
+
+    def report(self, update: Delta | Notice | Activity) -> None:
+        if isinstance(update, Activity):
+            self.show(update.text, update.fraction)
+        elif isinstance(update, Notice):
+            self.clear()
+            warn(update.text)
 
     def clear(self) -> None:
         if self._drawn:

@@ -1,0 +1,1 @@
+"""Experiments, run through the real agent in scratch workspaces."""

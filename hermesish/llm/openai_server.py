@@ -14,7 +14,7 @@ from hermesish.llm import errors
 from hermesish.llm.stream import ReplyBuilder, malformed
 from hermesish.llm.table import table_row
 from hermesish.llm.types import Json, ModelInfo, Notice, Reply, Report, Request
-from hermesish.llm.web import is_loopback, look_up, named_key, new_client
+from hermesish.llm.web import is_free, look_up, named_key, new_client
 
 ASSUMED_WINDOW = 8192
 
@@ -58,10 +58,8 @@ class OpenAIServer:
         window = window or table_row(name).get("max_input_tokens")
         if not window and answered:
             report(assumed_window_notice(name))
-        free = is_loopback(self._base) and not table_row(name)
-        info = ModelInfo(name, window or ASSUMED_WINDOW, free=free)
-        self._info = info
-        return info
+        self._info = ModelInfo(name, window or ASSUMED_WINDOW, free=is_free(self._settings))
+        return self._info
 
     async def _ask_window(self) -> tuple[int | None, bool]:
         """vLLM and OpenRouter list it; llama.cpp and LM Studio have endpoints of their own."""

@@ -9,6 +9,7 @@ import httpx
 
 from hermesish.config import ModelSettings
 from hermesish.errors import UsageError
+from hermesish.llm.table import table_row
 from hermesish.llm.types import Json
 
 _LOOK_UP_SECONDS = 2.0
@@ -54,3 +55,10 @@ def named_key(settings: ModelSettings) -> str | None:
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"${settings.api_key_env} holds characters that no key has. Set it again.")
     return key
+
+
+def is_free(settings: ModelSettings) -> bool:
+    """A local address with a hosted model's name may well be a proxy to that model."""
+    if settings.provider in ("builtin", "ollama", "ollama_chat"):
+        return True
+    return is_loopback(settings.api_base or "") and not table_row(settings.name)

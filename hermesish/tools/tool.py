@@ -44,16 +44,20 @@ class Tool(Generic[Arguments]):
         }
 
 
-async def run_call(tools: Sequence[Tool[Any]], call: ToolCall, limits: Limits) -> str:
-    """The result, or an error that the model can act on."""
-    by_name = {tool.name: tool for tool in tools}
-    if call.name not in by_name:
-        return f"Error: there is no tool {call.name}.{did_you_mean(call.name, by_name)}"
-    tool = by_name[call.name]
-    try:
-        return await tool.run(tool.arguments.model_validate_json(call.arguments), limits)
-    except ValidationError as error:
-        problems = (f"{'.'.join(map(str, it['loc']))} {it['msg']}".strip() for it in error.errors())
-        return f"Error: bad arguments: {'; '.join(problems)}."
-    except HermesishError as error:
-        return f"Error: {error}"
+class Toolbox:
+    def __init__(self, tools: Sequence[Tool[Any]]) -> None:
+        self.schemas = [tool.schema() for tool in tools]
+        self._tools = {tool.name: tool for tool in tools}
+
+    async def run(self, call: ToolCall, limits: Limits) -> str:
+        """The result, or an error that the model can act on."""
+        tool = self._tools.get(call.name)
+        if tool is None:
+            return f"Error: there is no tool {call.name}.{did_you_mean(call.name, self._tools)}"
+        try:
+            return await tool.run(tool.arguments.model_validate_json(call.arguments), limits)
+        except ValidationError as error:
+            problems = (" ".join([*map(str, it["loc"]), it["msg"]]) for it in error.errors())
+            return f"Error: bad arguments: {'; '.join(problems)}."
+        except HermesishError as error:
+            return f"Error: {error}"

@@ -1,5 +1,6 @@
 """Transcript entries as lines of styled text."""
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 from io import StringIO
@@ -20,6 +21,7 @@ from hermesish.text import counted, printable
 
 # Without HTML, so that List<T> stays as it was written.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_INDENT = re.compile(r"(?<=\n) +")
 _FOLD_LINES, _FOLD_CHARACTERS = 12, 2000
 _MOST_SHOWN = 100_000
 
@@ -60,9 +62,12 @@ class _Markdown(Markdown):
         # Without hyperlinks, a link's real address is shown beside its text.
         super().__init__("", code_theme=palette.syntax, hyperlinks=False)
         self.parsed = _PARSER.parse(source)
+        if self.parsed and self.parsed[0].type == "paragraph_open":
+            # Small models write code without a fence, and Markdown would drop its indentation.
+            self.parsed = _PARSER.parse(_INDENT.sub(lambda it: "\xa0" * len(it[0]), source))
         for token in (child for block in self.parsed for child in block.children or ()):
             # Parsing turns &#27; into a real escape character.
-            token.content = printable(token.content)
+            token.content = printable(token.content).replace("\xa0", " ")
             if token.type == "softbreak":  # In a chat, a line break is meant.
                 token.type = "hardbreak"
 

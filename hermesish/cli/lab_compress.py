@@ -1,0 +1,83 @@
+"""Runs `lab compress` in the terminal: consent, progress and output."""
+
+import asyncio
+import shutil
+import sys
+import textwrap
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import product
+from pathlib import Path
+
+import typer
+
+from hermesish.cli.output import say, say_json, uses_colour, warn
+from hermesish.cli.progress import ProgressLine
+from hermesish.errors import UsageError
+from hermesish.files import replace_file
+from hermesish.lab import report
+from hermesish.lab.compress import Experiment, Result, replay
+from hermesish.lab.estimate import paid_calls
+from hermesish.lab.html_report import html_report
+
+
+def run_experiment(
+    experiment: Experiment,
+    thresholds: Sequence[float],
+    strategies: Sequence[str],
+    *,
+    yes: bool,
+    as_json: bool,
+    html: Path | None,
+) -> None:
+    if paid := paid_calls(experiment, thresholds, strategies):
+        for line in paid:
+            warn(line)
+        if not yes and not sys.stdin.isatty():
+            raise UsageError("Add --yes to make these calls, or --strategies extractive,truncate.")
+        if not yes:
+            typer.confirm("Make these calls?", abort=True, err=True)
+    results = asyncio.run(_run_all(experiment, list(product(strategies, thresholds)), as_json))
+    if not as_json:
+        _print(experiment, results)
+    if html:
+        target = html / "compression.html" if html.is_dir() else html
+        replace_file(target, html_report(experiment, results).encode(errors="replace"))
+        warn(f"Wrote {target}")
+
+
+async def _run_all(
+    experiment: Experiment, runs: Sequence[tuple[str, float]], as_json: bool
+) -> list[Result]:
+    progress, done, results = ProgressLine(), 0, []
+    models = [model for model in (experiment.summary_model, experiment.answer_model) if model]
+
+    def advance() -> None:
+        nonlocal done
+        done += 1
+        if sys.stderr.isatty():
+            progress.show("Replaying", done / (len(runs) * len(experiment.recording.turns)))
+
+    try:
+        for model in models:
+            await model.prepare(progress.report)
+        for strategy, threshold in runs:
+            results.append(await replay(experiment, threshold, strategy, advance))
+            progress.clear()
+            if as_json:
+                say_json(asdict(results[-1]))
+    finally:
+        progress.clear()
+        for model in models:
+            await model.close()
+    return results
+
+
+def _print(experiment: Experiment, results: Sequence[Result]) -> None:
+    width = min(shutil.get_terminal_size().columns, 110)
+    say(f"{report.heading(experiment)}\n")
+    for runs in report.by_strategy(results).values():
+        print(report.text_chart(runs, width, colour=uses_colour()), end="\n\n")
+    say(f"{report.text_table(results, width)}\n")
+    for note in report.notes(experiment, results):
+        say(textwrap.fill(note, width, break_on_hyphens=False))

@@ -1,0 +1,210 @@
+"""One run of `lab compress`: a recording, replayed at one threshold with one strategy."""
+
+import random
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean
+
+from hermesish.agent import Agent
+from hermesish.agent.models import Models
+from hermesish.config import Settings
+from hermesish.context.instructions import standing_instructions
+from hermesish.events import Call, Compression, Message
+from hermesish.lab.meter import Meter
+from hermesish.lab.probes import Probe
+from hermesish.lab.recording import Recording
+from hermesish.lab.stand_ins import Playback, RecordedTools
+from hermesish.llm import tokens
+from hermesish.llm.types import Model, Request
+from hermesish.store.markdown import CORE_FILES
+from hermesish.store.terms import content_terms, fold
+from hermesish.tools.tool import Toolbox
+from hermesish.workspace import Workspace
+
+CHECKPOINTS = 60
+ANSWERED = 20
+
+
+@dataclass(frozen=True)
+class Experiment:
+    recording: Recording
+    probes: Sequence[Probe]
+    settings: Settings
+    window: int
+    prices: str
+    seed: int = 0
+    core_files: Path | None = None
+    """A workspace whose SOUL.md and the rest stand in for the template's."""
+    summary_model: Model | None = None
+    answer_model: Model | None = None
+
+    def checkpoints(self) -> set[int]:
+        second_half = range(len(self.recording.turns) // 2, len(self.recording.turns))
+        size = min(CHECKPOINTS, len(second_half))
+        return {second_half[at * (len(second_half) - 1) // max(1, size - 1)] for at in range(size)}
+
+    def askable(self, turn: int) -> list[Probe]:
+        """The probes whose evidence has all been said when this turn's request is sent."""
+        said = self.recording.said
+        return [
+            probe
+            for probe in self.probes
+            if all(said[it].turn + said[it].in_reply <= turn for it in probe.evidence)
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    threshold: float
+    strategy: str
+    window: int
+    turns: int
+    compressions: int
+    fallbacks: int
+    mean_context: int
+    peak_context: int
+    input_tokens: int
+    summary_tokens: int
+    prices: str
+    cost: float
+    cost_with_caching: float
+    waiting_seconds: float
+    compressing_seconds: float
+    instructions: int
+    instructions_kept: int
+    retention: float | None
+    answer_score: float | None
+    summary_model: str | None
+    answer_model: str | None
+    context_by_turn: list[int] = field(repr=False)
+
+
+async def replay(
+    experiment: Experiment, threshold: float, strategy: str, advance: Callable[[], object]
+) -> Result:
+    playback = Playback(experiment.window, experiment.recording.turns[0])
+    changed = {"threshold": threshold, "strategy": strategy}
+    compression = experiment.settings.compression.model_copy(update=changed)
+    settings = experiment.settings.model_copy(update={"compression": compression})
+    with (
+        tempfile.TemporaryDirectory(prefix="hermesish-lab-") as scratch,
+        Workspace.open(Path(scratch), clock=playback.clock, on_warning=lambda _: None) as workspace,
+    ):
+        for name in CORE_FILES:
+            if experiment.core_files and (experiment.core_files / name).is_file():
+                shutil.copyfile(experiment.core_files / name, workspace.path / name)
+        agent = Agent(
+            workspace,
+            settings,
+            folder=workspace.path,
+            _models=Models(playback, experiment.summary_model),
+            _toolbox=RecordedTools(workspace, playback),
+        )
+        try:
+            return await _Run(experiment, agent, playback).play(advance)
+        finally:
+            agent.models.summary = playback  # The real one serves the next run too.
+            await agent.close()
+
+
+class _Run:
+    def __init__(self, experiment: Experiment, agent: Agent, playback: Playback) -> None:
+        self._experiment = experiment
+        self._agent = agent
+        self._playback = playback
+        self._meter = Meter(experiment.prices)
+        self._sizes: list[int] = []
+        self._retention: list[float] = []
+        self._compressing = 0.0
+
+    async def play(self, advance: Callable[[], object]) -> Result:
+        agent, playback, checkpoints = self._agent, self._playback, self._experiment.checkpoints()
+        for number, turn in enumerate(self._experiment.recording.turns):
+            # The user is taken to pause for as long as a background compression lasts.
+            if agent.compressor.running:
+                began = time.monotonic()
+                await agent.compressor.finish()
+                self._compressing += time.monotonic() - began
+            playback.load(turn)
+            await agent.send("", piped=turn.text)
+            for request, reply in zip(playback.requests, turn.replies, strict=True):
+                self._meter.add(request, tokens.count(reply.text), turn.time)
+            self._sizes.append(self._meter.sizes[-1])
+            if number in checkpoints and (probes := self._experiment.askable(number)):
+                self._retention.append(self._retained(probes, playback.requests[-1]))
+            advance()
+        agent.compressor.cancel()
+        return self._result(_text(playback.requests[-1]), await self._answer())
+
+    def _retained(self, probes: Sequence[Probe], request: Request) -> float:
+        said, text = self._experiment.recording.said, _text(request)
+        compression = self._agent.conversation.compression
+        summary = fold(compression.summary) if compression else ""
+        return fmean(
+            probe.is_answered_in(summary) or fmean(said[it].text in text for it in probe.evidence)
+            for probe in probes
+        )
+
+    async def _answer(self) -> tuple[float, str] | None:
+        """The share of each answer's words in the model's reply. It has no tools to look with."""
+        experiment, played = self._experiment, self._agent
+        probes = [probe for probe in experiment.probes if content_terms(probe.answer)]
+        if experiment.answer_model is None or not probes:
+            return None
+        off = played.settings.compression.model_copy(update={"strategy": "mask"})
+        settings = played.settings.model_copy(update={"compression": off})
+        models, scores = Models(experiment.answer_model), []
+        for probe in random.Random(experiment.seed).sample(probes, min(ANSWERED, len(probes))):
+            agent = Agent(
+                played.workspace,
+                settings,
+                incognito=True,
+                folder=played.folder,
+                _models=models,
+                _toolbox=Toolbox([]),
+            )
+            agent.resume(played.session_id)
+            wanted = content_terms(probe.answer)
+            reply = await agent.send("", piped=probe.query)
+            scores.append(len(wanted & content_terms(reply)) / len(wanted))
+        return fmean(scores), agent.model_name
+
+    def _result(self, last_request: str, answered: tuple[float, str] | None) -> Result:
+        agent, meter, experiment = self._agent, self._meter, self._experiment
+        events, settings = agent.session.log.events, agent.settings.compression
+        calls = [event for event in events if isinstance(event, Call)]
+        compressions = [event for event in events if isinstance(event, Compression)]
+        summary_cost = sum(call.usage.cost or 0 for call in calls)
+        rules = standing_instructions(it for it in events if isinstance(it, Message))
+        return Result(
+            threshold=settings.threshold,
+            strategy=settings.strategy,
+            window=experiment.window,
+            turns=len(self._sizes),
+            compressions=len(compressions),
+            fallbacks=sum(it.strategy != settings.strategy for it in compressions),
+            mean_context=round(fmean(meter.sizes)),
+            peak_context=max(meter.sizes),
+            input_tokens=sum(meter.sizes),
+            summary_tokens=sum(it.usage.input_tokens + it.usage.output_tokens for it in calls),
+            prices=experiment.prices,
+            cost=round(meter.cost + summary_cost, 6),
+            cost_with_caching=round(meter.cached_cost + summary_cost, 6),
+            waiting_seconds=round(agent.compressor.waited, 2),
+            compressing_seconds=round(agent.compressor.waited + self._compressing, 2),
+            instructions=len(rules),
+            instructions_kept=sum(rule in last_request for rule in rules),
+            retention=round(fmean(self._retention), 4) if self._retention else None,
+            answer_score=round(answered[0], 4) if answered else None,
+            summary_model=calls[0].model if calls else None,
+            answer_model=answered[1] if answered else None,
+            context_by_turn=self._sizes,
+        )
+
+
+def _text(request: Request) -> str:
+    return "\n".join(message["content"] for message in request.messages)

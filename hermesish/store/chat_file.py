@@ -1,0 +1,118 @@
+"""Chat files and their like, as people make them: JSON Lines or one JSON array."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from hermesish.errors import UsageError
+from hermesish.files import read_text
+from hermesish.store import jsonl
+from hermesish.store.jsonl import Damage, Record
+from hermesish.text import one_line, well_formed
+
+MAX_BYTES = 500_000_000
+
+_ROLES: dict[str, Literal["user", "assistant"]] = {
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "ai", "bot", "model"), "assistant"),
+}
+_NOT_CONVERSATION = ("system", "developer", "tool")
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?(?:[ T]+(\d\d?)(:.*))?")
+
+
+@dataclass(frozen=True)
+class ChatLine:
+    number: int
+    """Its place among the file's records, from 0. Blank lines do not count."""
+    session: str
+    time: datetime | None
+    role: Literal["user", "assistant"]
+    text: str
+    name: str | None
+
+
+def read_records(path: Path) -> Iterator[tuple[str, Record]]:
+    """Each record with lower-case keys, and where it stands, for messages."""
+    try:
+        file = read_text(path, MAX_BYTES)
+    except FileNotFoundError:
+        raise UsageError(f"There is no file {path}.") from None
+    if file.damaged:
+        raise UsageError(f"{path} has bytes that are not UTF-8. Save it as UTF-8.")
+    text = file.text.strip()
+    items = _array(path, text) if text.startswith("[") else jsonl.parse(file.text.encode())
+    for item in items:
+        if isinstance(item, Damage):
+            raise UsageError(f"{path}, line {item.line}: {item.cause}. Write one object a line.")
+        where = f"{path}, {'item' if text.startswith('[') else 'line'} {item[0]}"
+        yield where, {key.strip().lower(): value for key, value in item[1].items()}
+
+
+def _array(path: Path, text: str) -> Iterator[tuple[int, Record]]:
+    try:
+        items = json.loads(text, strict=False)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid JSON: {error}.") from None
+    for number, item in enumerate(items, 1):
+        if not isinstance(item, dict):
+            raise UsageError(f"{path}, item {number}: it is not a JSON object.")
+        yield number, item
+
+
+def read_chat(path: Path) -> list[ChatLine]:
+    lines = []
+    for number, (where, record) in enumerate(read_records(path)):
+        role = str(record.get("role", "")).strip().lower()
+        if role in _NOT_CONVERSATION:
+            continue
+        if role not in _ROLES:
+            found = f"is “{one_line(role, 30)}”" if role else "is missing"
+            raise UsageError(f"{where}: `role` {found}. It should be user or assistant.")
+        name = record.get("name")
+        lines.append(
+            ChatLine(
+                number,
+                well_formed(str(record.get("session") or path.stem)).strip(),
+                parse_time(record.get("time", record.get("timestamp")), where),
+                _ROLES[role],
+                _text(record.get("text", record.get("content")), where),
+                well_formed(str(name)).strip() if name else None,
+            )
+        )
+    if not lines:
+        raise UsageError(f"{path} holds no messages.")
+    return lines
+
+
+def _text(value: object, where: str) -> str:
+    if isinstance(value, list) and all(isinstance(part, dict) for part in value):
+        value = "\n".join(str(part["text"]) for part in value if "text" in part)
+    if not isinstance(value, str | int | float):
+        raise UsageError(f"{where}: `text` is missing, or is not text.")
+    return well_formed(str(value))
+
+
+def parse_time(value: object, where: str) -> datetime | None:
+    """ISO 8601, year-first dates, or epoch seconds or milliseconds. No offset means local time."""
+    text = "" if value is None else str(value).strip()
+    if not text:
+        return None
+    try:
+        if re.fullmatch(r"\d{9,13}(\.\d+)?", text):
+            seconds = float(text)
+            return datetime.fromtimestamp(seconds / 1000 if seconds > 1e11 else seconds, UTC)
+        if match := _YEAR_FIRST.fullmatch(text):
+            year, month, day, hour, rest = match.groups()
+            rest = re.sub(" ?(UTC|GMT|z)$", "Z", rest or ":00").replace(" ", "")
+            text = f"{year}-{month:0>2}-{day:0>2}T{hour or 0:0>2}{rest}"
+        moment = datetime.fromisoformat(text)
+        return moment if moment.tzinfo else moment.astimezone()
+    except (ValueError, OverflowError, OSError):
+        raise UsageError(
+            f"{where}: the time “{one_line(str(value), 40)}” is unclear. "
+            "Write the year first, as in 2026-01-31T09:00:00+09:00, or give epoch seconds."
+        ) from None
