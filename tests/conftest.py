@@ -1,6 +1,8 @@
+import asyncio
 import os
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,7 +10,10 @@ from hypothesis import HealthCheck, settings
 from hermesish import Agent, Workspace
 from hermesish.events import Message
 from hermesish.llm import calls
-from tests.support import SUMMARY, Clock
+from hermesish.llm.builtin.catalog import CHAT_MODELS
+from hermesish.llm.builtin.download import DownloadFailed, Unavailable, download
+from tests.support import ROOT, SUMMARY, Clock
+from tests.support.hub import Hub
 from tests.support.server import Say, StrictServer
 
 settings.register_profile(
@@ -124,3 +129,31 @@ async def open_agent(workspace, server, updates):
 @pytest.fixture
 def agent(open_agent):
     return open_agent()
+
+
+@pytest.fixture(scope="session")
+def tiny_weights(tmp_path_factory):
+    """The real builtin/tiny, downloaded once into the checkout's .cache folder."""
+    entry = CHAT_MODELS[-1]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HERMESISH_CACHE", str(ROOT / ".cache" / "tests"))
+        patch.setenv("HF_HOME", str(tmp_path_factory.mktemp("hub")))
+        if not entry.path.exists():
+            try:
+                with ThreadPoolExecutor() as pool:
+                    pool.submit(asyncio.run, download(entry, lambda _: None, None)).result()
+            except (DownloadFailed, Unavailable) as error:
+                pytest.skip(f"{entry.name} cannot be downloaded here: {error}")
+        return entry.path
+
+
+@pytest.fixture
+def tiny(tiny_weights, monkeypatch):
+    monkeypatch.setenv("HERMESISH_CACHE", str(tiny_weights.parents[1]))
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    with Hub() as hub:
+        monkeypatch.setenv("HF_ENDPOINT", hub.root)
+        yield hub

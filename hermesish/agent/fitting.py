@@ -2,6 +2,7 @@
 
 from hermesish.agent.compressor import Compressor
 from hermesish.agent.session import Session
+from hermesish.context.budget import shares
 from hermesish.context.request import Layout, full_text
 from hermesish.context.strategies import STRATEGIES
 from hermesish.errors import HermesishError
@@ -16,6 +17,7 @@ _EXCERPT_MARK = 60
 async def fit(session: Session, compressor: Compressor) -> Layout:
     layout = session.layout()
     budget = session.budget(layout)
+    _warn_if_crowded(session, layout)
     room = budget.limit - budget.fixed
     # What could never fit is shortened first, so that it does not push out all the history.
     for id, size in layout.messages.items():
@@ -46,6 +48,17 @@ async def recover_from_overflow(
             window = max(1024, counted)
     session.record(Overflow(request_tokens=layout.total, counted=counted, window=window))
     await compressor.now(STRATEGIES[session.settings.compression.strategy])
+
+
+def _warn_if_crowded(session: Session, layout: Layout) -> None:
+    conversation = session.conversation
+    threshold, _ = shares(session.settings.compression, conversation)
+    if conversation.calibration.to_theirs(layout.fixed_total) > threshold * conversation.window:
+        largest = max(layout.fixed, key=layout.fixed.__getitem__)
+        session.workspace.warn(
+            f"The fixed prompt alone is over the {threshold:.0%} threshold, and {largest} is its "
+            "largest part. Compression will start later; /context has the sizes."
+        )
 
 
 def _shorten(session: Session, id: str, size: int, target: int) -> bool:

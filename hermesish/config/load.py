@@ -27,18 +27,20 @@ def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
     ]
     preset = next((layer["preset"] for layer in reversed(layers) if "preset" in layer), "default")
     merged = read_preset(preset)
+    chats: list[ModelSettings] = []
     for layer in layers:
         for name, value in layer.items():
             below = merged.get(name, {})
             if name in _MODEL_TABLES and _changes_provider(below, value):
                 below = {}
             merged[name] = below | value if isinstance(value, dict) else value
+        chats.append(ModelSettings(**merged.get("model", {})))
     if summary := merged.pop("summary_model", None):
         # Inheriting the server keeps a local "openai/small" from going to OpenAI.
-        chat = ModelSettings(**merged.get("model", {}))
-        merged["summary_model"] = (
-            chat.renamed(summary.get("name", chat.name)).model_dump() | summary
-        )
+        name = summary.get("name", chats[-1].name)
+        provider = ModelSettings(name=name).provider
+        chat = next((it for it in reversed(chats) if it.provider == provider), chats[-1])
+        merged["summary_model"] = chat.renamed(name).model_dump() | summary
     return Settings(**merged)
 
 

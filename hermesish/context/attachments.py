@@ -12,7 +12,9 @@ from hermesish.files import read_text
 MAX_BYTES = 5_000_000
 
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.S)
-_MENTION = re.compile(r"""(?<![A-Za-z0-9_.@/-])@(?:"([^"\n]{1,1000})"|((?:\\ |\S){1,1000}))""")
+_MENTION = re.compile(
+    r"""(?<![A-Za-z0-9_.@/-])@(?:"([^"\n]{1,1000})"|((?:\\ |(?!@")[^\s、。，]){1,1000}))"""
+)
 _BOUNDARY = re.compile(r"[^A-Za-z0-9_/.-]|\.+(?![A-Za-z0-9])")
 _LOOKS_LIKE_A_PATH = re.compile(r"[~.]{0,2}/.*|[\w/-]+\.(md|txt|py|json|toml|ya?ml|csv|log)\W*")
 

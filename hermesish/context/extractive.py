@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from hermesish.context import salience
-from hermesish.context.instructions import standing_instructions
 from hermesish.events import Message
 from hermesish.llm import tokens
 from hermesish.store.terms import content_terms
@@ -19,8 +18,11 @@ _SPEAKER_WEIGHT = {"user": 1.0, "assistant": 0.7, "file": 0.4, "tool": 0.3}
 _SAID = re.compile(rf"({'|'.join(_SPEAKER_WEIGHT)}): (.*)")
 _HEADING = re.compile(r"#+ .*|\*\*[^*]+\*\*:?|\[\d{4}-\d\d-\d\d\]")
 _LONGEST_PIECE = 300
+_SHORT_MESSAGE = 100
 _MOST_PIECES = 400
-_NEW_SHARE = 0.3
+_NEW_SHARE, _FOCUS_SHARE = 0.3, 0.7
+_MOST_CANDIDATES = 1500
+_NOTEWORTHY = 1.8
 _MOST_NOTES = 8
 
 
@@ -39,9 +41,11 @@ def digest(previous: str, messages: Sequence[Message], budget: int, focus: str =
     """Update the previous digest or summary with the messages, within the budget."""
     old = list(_from_summary(previous))
     new = list(_from_messages(messages, first_line=previous.count("\n") + 1))
-    chooser = _Chooser([*old, *new], focus)
+    chooser = _Chooser([*old, *new])
+    if wanted := content_terms(focus):
+        chooser.choose([it for it in [*old, *new] if it.terms & wanted], int(budget * _FOCUS_SHARE))
     # Without a share of their own, new turns could never displace the best of the old.
-    chooser.choose(new, int(budget * _NEW_SHARE))
+    chooser.choose(new, min(budget, chooser.used + int(budget * _NEW_SHARE)))
     chooser.choose([*old, *new], budget)
     while (
         tokens.count(text := _render([it for it in [*old, *new] if it in chooser.chosen])) > budget
@@ -55,13 +59,10 @@ def notes(messages: Sequence[Message]) -> list[str]:
     own = [
         piece
         for piece in _from_messages(messages, 0)
-        if piece.speaker == "user"
-        and not salience.is_question(piece.text)
-        and (salience.DECISION.search(piece.text) or piece.weight >= 2.2)
+        if piece.speaker == "user" and piece.weight >= _NOTEWORTHY
     ]
     best = sorted(own, key=lambda piece: -piece.weight)[:_MOST_NOTES]
-    rules = map(mask_secrets, standing_instructions(messages)[-_MOST_NOTES:])
-    return list(dict.fromkeys([*(piece.text for piece in own if piece in best), *rules]))
+    return [piece.text for piece in own if piece in best]
 
 
 def _piece(heading: str, line: int, speaker: str, text: str) -> _Piece:
@@ -73,6 +74,9 @@ def _piece(heading: str, line: int, speaker: str, text: str) -> _Piece:
 
 
 def _split(text: str) -> list[str]:
+    # In a short message, "it" and "there" point at the sentence before, so it stays in one piece.
+    if len(text) < 1000 and "\n" not in text and tokens.count(text) <= _SHORT_MESSAGE:
+        return [mask_secrets(text)] if text.strip() else []
     pieces = [
         " ".join(sentence[at : at + _LONGEST_PIECE].split())
         for sentence in sentences(mask_secrets(text))
@@ -106,25 +110,24 @@ def _from_summary(summary: str) -> Iterator[_Piece]:
 class _Chooser:
     """Greedy cover: a piece is worth the rare terms that it adds, for the tokens that it takes."""
 
-    def __init__(self, pieces: Sequence[_Piece], focus: str) -> None:
+    def __init__(self, pieces: Sequence[_Piece]) -> None:
         self.chosen: dict[_Piece, None] = {}
         counts = Counter(term for piece in pieces for term in piece.terms)
         self._worth = {term: math.log(1 + len(pieces) / n) for term, n in counts.items()}
-        self._focus = content_terms(focus)
         self._opened: set[object] = set()
-        self._used = 0
+        self.used = 0
 
     def choose(self, pieces: Sequence[_Piece], budget: int) -> None:
         heap = [(-self._value(it), at, it) for at, it in enumerate(pieces) if it not in self.chosen]
-        heapq.heapify(heap)
-        while heap and self._used < budget:
+        heap = heapq.nsmallest(_MOST_CANDIDATES, heap)
+        while heap and self.used < budget:
             _, at, piece = heapq.heappop(heap)
             value = self._value(piece)
             if heap and value < -heap[0][0]:
                 heapq.heappush(heap, (-value, at, piece))
-            elif value > 0 and self._used + (cost := self._cost(piece)) <= budget:
+            elif value > 0 and self.used + (cost := self._cost(piece)) <= budget:
                 self.chosen[piece] = None
-                self._used += cost
+                self.used += cost
                 self._opened |= {piece.heading, (piece.line, piece.speaker), piece.text}
                 for term in piece.terms:
                     self._worth[term] /= 2
@@ -132,9 +135,9 @@ class _Chooser:
     def _value(self, piece: _Piece) -> float:
         if piece.text in self._opened:
             return 0
-        weight = piece.weight * (5 if piece.terms & self._focus else 1)
         # fsum, because the order of a set would otherwise change the last digit between runs.
-        return weight * math.fsum(self._worth[term] for term in piece.terms) / (piece.size + 10)
+        worth = math.fsum(self._worth[term] for term in piece.terms)
+        return piece.weight * worth / (piece.size + 10)
 
     def _cost(self, piece: _Piece) -> int:
         heading = 0 if piece.heading in self._opened else tokens.count(piece.heading) + 1

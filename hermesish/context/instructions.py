@@ -17,7 +17,8 @@ _START = (
 )
 # "Always happy to help", "never been there" and "don't worry" ask for nothing.
 _NO_REQUEST = (
-    r"(?!(?:\w{3,}(?<!e)ed|\w{3,}ing|mind|worry|give up|quit|lose|stop (?:believing|dreaming)"
+    r"(?!(?:(?!embed|shred)\w{3,}(?<!e)ed|\w{3,}ing"
+    r"|mind|worry|give up|quit|lose|stop (?:believing|dreaming)"
     r"|ever\W*$|been|had|have|has|was|is|were|did|done|seen|heard|thought|knew|know|felt|got|went|made|gets"
     r"|a|an|the|so|too|such|up|on|in|there|here|happy|glad|good|great|nice|fun|cool|awesome|ready"
     r"|you|we|i|they|it|really|think|like|love|care|hesitate|be (?:afraid|shy|sorry|silly)"
@@ -34,16 +35,17 @@ _FIRM = re.compile(
     r"|\b(?:you (?:must|should|shall|are to|need to|have to)|(?:want|need|like) you to"
     r"|(?:can|could|would|will) you(?: please)?|we (?:must|should)) (?:never|always)\b"
     r"|\byou (?:must|may) not\b|\bunder no circumstances\b|\b(?:must|should) (?:never|always)\b"
-    r"|\b(?:from now on|from here on|going forward)\b(?!,? (?:I|we)\b)"
+    r"|\b(?:from now on|from here on|^going forward)\b(?!,? (?:I|we)\b)"
     rf"|{_START}(?:{_VERBS})\b.*\b(?:before|after|whenever|unless|until|when|if) you\b"
-    r"(?! (?:need|want|get|have)\b)"
+    r"(?! (?:need|want|get|have|can)\b)"
     rf"|{_START}(?:{_VERBS})\b.*\b(?:whenever|every time|each time|at all times|before \w+ing"
     r"|(?:every|each|all|your) (?:answer|repl|response|message)\w*)\b"
     rf"|^(?:before you|before \w+ing|whenever|every time|when you|when I|if I)\b[^,]*, "
     rf"(?:please )?(?:{_VERBS})\b"
     r"|(?:必ず|かならず|常に|絶対に?|決して|毎回|いつも|今後|これから[はも]|以後|以降は|[前と]きは|時は|前に)"
-    r".*(?:[てで](?:ね|よ|くれ|ほしい|欲しい|ください|下さい)?|こと|ように|お願い(?:します)?|ないで|しろ|せよ|な|ダメ|だめ|禁止)"
-    r"(?:です|ね)?[。！!.]*$",
+    r".*(?:[てで](?:ね|よ|くれ|ほしい|欲しい|ください|下さい)?|こと|ように|お願い(?:します)?|ないで|しろ|せよ|[るうくすむ]な|ダメ|だめ|禁止)"
+    r"(?:です|ね)?[。！!.]*$"
+    r"|^(?:.{0,30}[はに]、?)?必ず(?!しも).*(?<![まで])[うくぐすつぬぶむる][。！!.]*$",
     re.I,
 )
 _PLAIN = re.compile(

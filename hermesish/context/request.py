@@ -48,7 +48,7 @@ def build(conversation: Conversation, texts: Texts) -> Layout:
     if preface or not starts_with_user:
         sent.append({"role": "user", "content": preface or prompt("go-on")})
         if starts_with_user:
-            sent.append({"role": "assistant", "content": prompt("acknowledge")})
+            sent.append(_acknowledgement(context))
     for id, message in body:
         # A very small model would repeat its earlier answer, unless new facts come after that.
         position = conversation.position(id) or 0
@@ -110,12 +110,18 @@ def _fixed_part(context: ev.Context, texts: Texts) -> tuple[Layout, list[Json]]:
     if profile:
         turn = [
             {"role": "user", "content": prompt("profile-simple", files="\n\n".join(profile))},
-            {"role": "assistant", "content": prompt("acknowledge")},
+            _acknowledgement(context),
         ]
     tools = json.loads(texts(context.tools) or "[]") if context.tools else []
     if tools:
         sizes["Tools"] = tokens.count_tools(tools)
     return Layout(Request(messages, tools), sizes), turn
+
+
+def _acknowledgement(context: ev.Context) -> Json:
+    # A very small model would take a one-word reply as the pattern for its own.
+    text = prompt("acknowledge-simple" if context.simple_prompt else "acknowledge")
+    return {"role": "assistant", "content": text}
 
 
 def _messages(conversation: Conversation, context: ev.Context) -> Iterator[tuple[str, Json]]:

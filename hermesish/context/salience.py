@@ -2,6 +2,8 @@
 
 import re
 
+from hermesish.text import sentences
+
 IDENTIFIER = re.compile(
     r"https?://[^\s<>\"')\]、。」]*[\w/]"
     r"|(?<![\w/.~-])(?:"
@@ -45,8 +47,9 @@ def is_question(sentence: str) -> bool:
     return _QUESTION.search(sentence[-40:]) is not None
 
 
-def cue_weight(sentence: str) -> float:
-    """1 for a plain statement; more for each kind of concrete detail."""
+def cue_weight(text: str) -> float:
+    """1 for a plain statement; more for each kind of concrete detail, and less for a question."""
+    statements = " ".join(it for it in sentences(text) if not is_question(it))
     cues = (
         (IDENTIFIER, 1.0),
         (DECISION, 1.0),
@@ -55,5 +58,5 @@ def cue_weight(sentence: str) -> float:
         (NUMBER, 0.5),
         (NAME, 0.4),
     )
-    weight = 1 + sum(bonus for pattern, bonus in cues if pattern.search(sentence))
-    return weight * (0.4 if is_question(sentence) else 1)
+    weight = 1 + sum(bonus for pattern, bonus in cues if pattern.search(statements or text))
+    return weight * (1 if statements else 0.4)

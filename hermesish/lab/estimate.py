@@ -44,4 +44,5 @@ def _line(purpose: str, model: ModelSettings, usage: Usage) -> str:
     rates = [table.cost(model.name, Usage(*unit)) for unit in ((1, 0), (0, 1))]
     cost = (rates[0] or 0) * usage.input_tokens + (rates[1] or 0) * usage.output_tokens
     price = "at a price that is not known" if None in rates else f"about ${max(cost, 0.01):.2f}"
-    return f"{purpose} by {model.name}: some {usage.input_tokens + usage.output_tokens:,} tokens, {price}."
+    total = usage.input_tokens + usage.output_tokens
+    return f"{purpose} by {model.name}: some {total:,} tokens, {price}."

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 from io import StringIO
+from itertools import pairwise
 from typing import ClassVar
 
 from markdown_it import MarkdownIt
@@ -109,7 +110,7 @@ def _markdown(text: str, width: int, palette: Palette) -> list[Strip]:
     spans = [token.map for token in _PARSER.parse(text) if token.level == 0 and token.map]
     edges = sorted({0, len(source), *(edge for span in spans for edge in span)})
     lines: list[Strip] = []
-    for start, end in zip(edges, edges[1:], strict=False):  # noqa: RUF007
+    for start, end in pairwise(edges):
         if (block := "\n".join(source[start:end])).strip():
             lines += [Strip([])] if lines else []
             lines += _block(block, width, palette)

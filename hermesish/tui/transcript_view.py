@@ -99,6 +99,13 @@ class TranscriptView(ScrollView, can_focus=False):
             if is_expandable(item.entry) and self.scroll_offset.y + offset.y < len(self._strips):
                 item.expanded, self._following = not item.expanded, False
                 self._arrange()
+                self._reveal(at)
+
+    def _reveal(self, at: int) -> None:
+        """Scroll just enough to show all of an item, or else its start."""
+        top, end = [*self._tops, len(self._strips)][at - self._first : at - self._first + 2]
+        y = min(top, max(self.scroll_offset.y, end - self.size.height))
+        self.scroll_to(y=y, animate=False, immediate=True)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)

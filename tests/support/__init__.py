@@ -50,6 +50,6 @@ def files_holding(folder, text):
 
 async def until(condition):
     """The limit only ends a hung test; nothing is timed."""
-    async with asyncio.timeout(60):
+    async with asyncio.timeout(30):
         while not condition():
             await asyncio.sleep(0.01)

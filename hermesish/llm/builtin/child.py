@@ -27,6 +27,7 @@ class Child:
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=self._log,
+            env=os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"},
             start_new_session=True,  # Ctrl+C is the parent's to handle.
         )
         # Through stdin, because other users can read a command line.
