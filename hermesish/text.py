@@ -58,6 +58,22 @@ def sentences(text: str) -> list[str]:
     return [part for piece in _SENTENCE_END.split(text) if (part := piece.strip())]
 
 
+def passages(text: str, length: int) -> list[str]:
+    """Pieces of at most this length that join back to the text, cut at the best break in reach."""
+    pieces, at = [], 0
+    while len(text) - at > length:
+        # Two halves read better than a full piece and a scrap.
+        end = at + min(length, (len(text) - at) * 2 // 3 + 1)
+        for marks in (("\n\n",), ("\n",), ("。", ". ", "! ", "? ", "！", "？"), (" ", "、")):
+            found, mark = max((text.rfind(it, (at + end) // 2, end), it) for it in marks)
+            if found >= 0:
+                end = found + len(mark)
+                break
+        pieces.append(text[at:end])
+        at = end
+    return [*pieces, text[at:]]
+
+
 def is_japanese(text: str) -> bool:
     """Whether Japanese carries the text, even among code and English terms."""
     return len(_KANA.findall(text)) > 0.08 * len(text)

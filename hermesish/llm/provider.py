@@ -64,6 +64,19 @@ def _import_litellm() -> Any:
     return litellm
 
 
+async def embed_with_litellm(settings: ModelSettings, texts: list[str]) -> list[list[float]]:
+    litellm, key = await in_daemon_thread(_litellm), named_key(settings)
+    try:
+        response = await litellm.aembedding(
+            model=settings.name, input=texts, api_base=settings.api_base, api_key=key, max_retries=0
+        )
+    except Exception as error:
+        raise errors.from_status(
+            settings, getattr(error, "status_code", None) or 500, str(error), {}, key
+        ) from error
+    return [item["embedding"] for item in response.data]
+
+
 class Provider:
     def __init__(self, settings: ModelSettings) -> None:
         self._is_ollama = settings.provider in ("ollama", "ollama_chat")

@@ -28,6 +28,7 @@ class Entry:
     tools: bool = True
     summarises: bool = True
     simple_prompt: bool = False
+    embeds: bool = False
 
     @property
     def path(self) -> Path:
@@ -74,6 +75,17 @@ CHAT_MODELS = (
         summarises=False,
         simple_prompt=True,
     ),
+)
+
+EMBEDDINGS = Entry(
+    name="builtin/embeddings",
+    description="multilingual MiniLM: search and recall by meaning",
+    repo="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    download_bytes=471e6,
+    memory_bytes=0.4e9,
+    window=512,
+    max_window=512,
+    embeds=True,
 )
 
 

@@ -1,5 +1,6 @@
 """Safetensors to Q8_0 GGUF with numpy alone, for models whose makers publish no GGUF."""
 
+import base64
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,24 +19,29 @@ def convert(folder: Path, target: Path) -> None:
         json.loads((folder / f"{name}.json").read_bytes())
         for name in ("config", "tokenizer", "tokenizer_config")
     )
-    writer = gguf.GGUFWriter(target, "llama")
+    is_bert = config["model_type"] == "bert"
+    writer = gguf.GGUFWriter(target, config["model_type"])
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_feed_forward_length(config["intermediate_size"])
     writer.add_head_count(config["num_attention_heads"])
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
-    _describe_llama(writer, config, tokenizer, tokenizer_config)
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    if is_bert:
+        _describe_bert(writer, config, tokenizer)
+    else:
+        _describe_llama(writer, config, tokenizer, tokenizer_config)
+    architecture = gguf.MODEL_ARCH.BERT if is_bert else gguf.MODEL_ARCH.LLAMA
+    names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
     for source, tensor in _tensors(folder / "model.safetensors"):
         name = names.get_name(source, try_suffixes=(".weight", ".bias"))
-        if name is None:
+        if name is None or source.startswith("pooler."):
             continue
         if source.endswith("q_proj.weight"):
             tensor = _pair_rotation(tensor, config["num_attention_heads"])
         elif source.endswith("k_proj.weight"):
             tensor = _pair_rotation(tensor, config["num_key_value_heads"])
-        if tensor.ndim == 2:
+        if tensor.ndim == 2 and not name.startswith(("position_embd", "token_types")):
             q8 = gguf.GGMLQuantizationType.Q8_0
             writer.add_tensor(name, gguf.quantize(tensor, q8), raw_dtype=q8)
         else:
@@ -66,6 +72,35 @@ def _describe_llama(writer: gguf.GGUFWriter, config: Json, tokenizer: Json, extr
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
     writer.add_chat_template(extra["chat_template"])
+
+
+def _describe_bert(writer: gguf.GGUFWriter, config: Json, tokenizer: Json) -> None:
+    writer.add_layer_norm_eps(config["layer_norm_eps"])
+    writer.add_causal_attention(False)
+    writer.add_pooling_type(gguf.PoolingType.MEAN)
+    pieces = tokenizer["model"]["vocab"]
+    special = {token["content"] for token in tokenizer["added_tokens"]}
+    kinds = [gguf.TokenType.CONTROL if it in special else gguf.TokenType.NORMAL for it, _ in pieces]
+    kinds[tokenizer["model"]["unk_id"]] = gguf.TokenType.UNKNOWN
+    padding = range(config["vocab_size"] - len(pieces))
+    writer.add_tokenizer_model("t5")
+    writer.add_tokenizer_pre("default")
+    writer.add_token_list([piece for piece, _ in pieces] + [f"[PAD{n}]" for n in padding])
+    writer.add_token_scores([float(score) for _, score in pieces] + [-1e4 for _ in padding])
+    writer.add_token_types(kinds + [gguf.TokenType.UNUSED for _ in padding])
+    writer.add_precompiled_charsmap(
+        base64.b64decode(tokenizer["normalizer"]["precompiled_charsmap"])
+    )
+    writer.add_token_type_count(config["type_vocab_size"])
+    writer.add_add_space_prefix(True)
+    writer.add_remove_extra_whitespaces(True)
+    ids = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
+    writer.add_bos_token_id(ids["<s>"])
+    writer.add_pad_token_id(ids["<pad>"])
+    writer.add_eos_token_id(ids["</s>"])
+    writer.add_unk_token_id(ids["<unk>"])
+    writer.add_add_bos_token(True)
+    writer.add_add_eos_token(True)
 
 
 def _tensors(path: Path) -> Iterator[tuple[str, Floats]]:

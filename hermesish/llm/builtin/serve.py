@@ -24,7 +24,13 @@ def main() -> None:
     params.cors_origins = "http://127.0.0.1"
     params.cache_ram_mib = 256
     params.verbosity = 1
-    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
+    # Threads that wait for one another crawl when the chat model is using the cores too.
+    threads = max(1, _threads() // 2) if task["gentle"] else _threads()
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
+    if task["embeds"]:
+        params.embedding = True
+        params.n_batch = params.n_ubatch = params.n_ctx
+        params.cache_ram_mib = 0
     server = xllamacpp.Server(params)
     parent.tell(address=server.listening_address)
     threading.Event().wait()

@@ -19,10 +19,11 @@ class Server:
     key: str
 
 
-async def start_server(entry: Entry, window: int) -> Server:
+async def start_server(entry: Entry, window: int, *, gentle: bool = False) -> Server:
     child, key = Child(), secrets.token_urlsafe(24)
     try:
-        await child.start("serve", {"path": str(entry.path), "window": window, "key": key})
+        task = {"path": str(entry.path), "window": window, "key": key, "embeds": entry.embeds}
+        await child.start("serve", task | {"gentle": gentle})
         if message := await child.listen():
             return Server(child, message["address"], key)
         raise _explain(entry, child.exit_code, child.last_words())

@@ -1,0 +1,131 @@
+"""Text to vectors, with the built-in model or a provider's, callable from any thread."""
+
+import asyncio
+import threading
+import unicodedata
+from collections.abc import Coroutine, Sequence
+from concurrent.futures import CancelledError
+from typing import Any, TypeVar
+
+import httpx
+import numpy as np
+from numpy.typing import NDArray
+
+from hermesish.config import ModelSettings
+from hermesish.errors import HermesishError
+from hermesish.llm.builtin.catalog import EMBEDDINGS
+from hermesish.llm.builtin.download import download
+from hermesish.llm.builtin.server import Server, start_server
+from hermesish.llm.provider import embed_with_litellm
+from hermesish.llm.types import Report
+from hermesish.llm.web import named_key, new_client
+from hermesish.prompts import prompt
+from hermesish.text import mask_secrets, one_line, passages
+
+T = TypeVar("T")
+Vectors = NDArray[np.float32]
+
+# The built-in model was made for 128 tokens, and refuses more than 512.
+_CHUNK_BYTES = 500
+
+
+def chunks(text: str) -> list[str]:
+    plain = " ".join(unicodedata.normalize("NFKC", mask_secrets(text)).split())
+    length = _CHUNK_BYTES * len(plain) // max(1, len(plain.encode()))
+    return [piece.strip() for piece in passages(plain, length)] if plain else ["."]
+
+
+class Embedder:
+    def __init__(self, settings: ModelSettings | None, report: Report, *, gentle: bool) -> None:
+        """No settings means the built-in model. A gentle one leaves half of the cores free."""
+        self.name = settings.name if settings else EMBEDDINGS.name
+        self.batch = 32 if settings else 1
+        self.ready = False
+        self._settings = settings
+        self._report = report
+        self._gentle = gentle
+        self._server: Server | None = None
+        self._client: httpx.AsyncClient | None = None
+        self._centre: Vectors | None = None
+        self._starting = asyncio.Lock()
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def start(self) -> None:
+        self._wait(self._start())
+
+    def embed(self, texts: Sequence[str], timeout: float | None = None) -> Vectors:
+        """Unit vectors. Raises TimeoutError, or a HermesishError."""
+        return self._wait(asyncio.wait_for(self._embed(texts), timeout))
+
+    def close(self) -> None:
+        self._wait(self._stop())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+
+    def _serve(self) -> None:
+        self._loop.run_forever()
+        self._loop.close()
+
+    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
+        try:
+            return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+        except (CancelledError, RuntimeError) as error:
+            work.close()
+            raise HermesishError(f"{self.name} was stopped.") from error
+
+    async def _start(self) -> None:
+        async with self._starting:
+            if self.ready:
+                return
+            if self._settings:
+                # Many models put all texts close together. Centring gives their cosines the
+                # spread of the built-in model's, on which the weights were fitted.
+                reference = await self._ask(prompt("embedding-reference").split("\n"))
+                self._centre = reference.mean(axis=0)
+            else:
+                if not EMBEDDINGS.path.exists():
+                    await download(EMBEDDINGS, self._report, None)
+                self._server = await start_server(
+                    EMBEDDINGS, EMBEDDINGS.window, gentle=self._gentle
+                )
+            self.ready = True
+
+    async def _embed(self, texts: Sequence[str]) -> Vectors:
+        await self._start()
+        vectors = await self._ask(texts)
+        return vectors if self._centre is None else unit(vectors - self._centre)
+
+    async def _ask(self, texts: Sequence[str]) -> Vectors:
+        settings = self._settings
+        if settings and not (settings.provider == "openai" and settings.api_base):
+            return unit(np.array(await embed_with_litellm(settings, list(texts)), np.float32))
+        if self._server:
+            base, key = f"{self._server.address}/v1", self._server.key
+        else:
+            assert settings and settings.api_base
+            base, key = settings.api_base, named_key(settings) or ""
+        self._client = self._client or new_client(base, key)
+        body = {"model": self.name.partition("/")[2], "input": list(texts)}
+        try:
+            response = await self._client.post(f"{base}/embeddings", json=body, timeout=120)
+            data = response.raise_for_status().json()["data"]
+            vectors = np.array([it["embedding"] for it in data], np.float32)
+            return unit(vectors.reshape(len(texts), -1))
+        except (httpx.HTTPError, ValueError, KeyError, TypeError) as error:
+            cause = one_line(mask_secrets(str(error)), 120) or type(error).__name__
+            raise HermesishError(f"{self.name} gave no embeddings ({cause}).") from error
+
+    async def _stop(self) -> None:
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)
+        if self._client:
+            await self._client.aclose()
+        if self._server:
+            await self._server.child.stop()
+
+
+def unit(vectors: Vectors) -> Vectors:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return np.asarray(vectors / np.maximum(lengths, 1e-9), np.float32)
