@@ -71,6 +71,8 @@ class Start(Event, frozen=True, tag="session"):
     machine: str = ""
     version: str = ""
     forked_from: str | None = None
+    origin: str | None = None
+    """The program or format that it came from, if not from a chat here."""
 
 
 class Context(Event, frozen=True, tag="context"):
@@ -97,6 +99,24 @@ class Message(Event, frozen=True, tag="message"):
     purpose: str | None = None
     usage: Usage | None = None
     request_tokens: int = 0
+
+
+class Recalled(Part, frozen=True):
+    """A hit that rode on a message. `line` is what the model was shown."""
+
+    id: str
+    line: str
+    kind: str
+    source: str
+    time: str
+    score: float = 0
+    why: dict[str, float] = {}
+    times: int = 1
+
+
+class Recall(Event, frozen=True, tag="recall"):
+    target: str
+    hits: tuple[Recalled, ...]
 
 
 class Call(Event, frozen=True, tag="call"):

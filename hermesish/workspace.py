@@ -1,55 +1,141 @@
-"""Files, sessions and search, with no chat model."""
+"""Files, sessions, search and memory, with no chat model."""
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from datetime import date, datetime, time
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 from hermesish import paths
-from hermesish.errors import UsageError
+from hermesish.errors import UsageError, did_you_mean
 from hermesish.events import Clock, local_now
-from hermesish.memory.search import search
+from hermesish.memory.embedding_choice import EmbeddingChoice
+from hermesish.memory.finder import RECALLABLE, Ask, Finder
 from hermesish.records import Hit, SessionInfo
-from hermesish.store.index import Index, Reader
+from hermesish.store.documents import KINDS
+from hermesish.store.index import Index
 from hermesish.store.markdown import MarkdownFiles
+from hermesish.store.reader import Reader, Scope
 from hermesish.store.sessions import SessionStore
-from hermesish.text import well_formed
+
+if TYPE_CHECKING:
+    from hermesish.config import Settings
+    from hermesish.memory.meaning import Progress
+    from hermesish.memory.recurring import Recurring
+
+_ROLES = ("user", "assistant", "tool")
 
 
 class Workspace:
-    """One person's memory: a folder of Markdown files and session logs."""
+    """One person's memory: a folder of Markdown files and logs."""
 
-    def __init__(self, path: Path, clock: Clock, on_warning: Callable[[str], object]) -> None:
+    def __init__(
+        self,
+        path: Path,
+        clock: Clock,
+        on_warning: Callable[[str], object],
+        overrides: Mapping[str, Any] | None = None,
+    ) -> None:
         self.path = path
         self.clock = clock
         self.on_warning = on_warning
+        self._overrides = overrides
         self._warned: set[str] = set()
         self.files = MarkdownFiles(path, self.warn)
         self.logs = SessionStore(path, clock, self.warn)
         self.index = Index(path, self.warn)
+        self.embeddings = EmbeddingChoice(self.index, lambda: self.settings, self.warn)
+        self.finder = Finder(self.index, self.warn)
 
     @classmethod
     def open(
         cls,
         name: str | os.PathLike[str] | None = None,
         *,
+        settings: Mapping[str, Any] | None = None,
         clock: Clock = local_now,
         on_warning: Callable[[str], object] | None = None,
     ) -> Self:
-        """Open the default workspace, a named one or a folder, making it on first use."""
+        """Open the default workspace, a named one or a folder, making it on first use.
+
+        `settings` are laid over config.toml and the environment, as flags are.
+        """
         path = paths.workspace(name)
         if path.exists() and not path.is_dir():
             raise UsageError(f"{path} is a file, but a workspace is a folder.")
-        workspace = cls(path, clock, on_warning or logging.getLogger("hermesish").warning)
+        workspace = cls(path, clock, on_warning or logging.getLogger("hermesish").warning, settings)
         workspace.files.create_missing()
         return workspace
 
-    def search(self, query: str, k: int = 10) -> list[Hit]:
-        """Past messages and Markdown passages, best first."""
+    @cached_property
+    def settings(self) -> "Settings":
+        from hermesish.config import load_settings
+
+        return load_settings(self._overrides)
+
+    def search(
+        self,
+        query: str,
+        k: int = 10,
+        *,
+        since: date | None = None,
+        until: date | None = None,
+        role: str | None = None,
+        session: str | None = None,
+        kind: str | None = None,
+        meaning: bool | None = None,
+    ) -> list[Hit]:
+        """Past messages, memories and Markdown passages, best first.
+
+        `since` and `until` take a date, all of which counts, or a datetime. `meaning` says whether
+        to use embeddings; by default the settings do.
+        """
         if k < 1:
             raise UsageError("The number of hits should be at least 1.")
-        return self.index.read(lambda reader: search(reader, well_formed(query), k))
+        scope = Scope(
+            _epoch(since, time.min),
+            _epoch(until, time.max),
+            role and _one_of("role", role, _ROLES),
+            None if session is None else self.logs.resolve(session),
+            (_one_of("kind", kind, KINDS),) if kind else (),
+        )
+        if scope.since and scope.until and scope.since > scope.until:
+            raise UsageError("`since` is after `until`, so nothing can match.")
+        return self.finder.search(self.ask(query, meaning=meaning), k, scope)
+
+    def recall(self, text: str, *, now: datetime | None = None) -> list[Hit]:
+        """What comes to mind at this message, repeats folded. Often nothing; changes nothing."""
+        moment = self.clock() if now is None else now if now.tzinfo else now.astimezone()
+        scope = replace(RECALLABLE, until=moment.timestamp() if now else None)
+        return self.finder.recall(replace(self.ask(text), now=moment), scope)
+
+    def recurring(self, limit: int = 20) -> "list[Recurring]":
+        """What has come up on the most occasions."""
+        from hermesish.memory.recurring import recurring
+
+        # Any text will do: the cue is only the way to the vectors.
+        return self.finder.with_cue(
+            self.ask("again and again"),
+            RECALLABLE,
+            lambda cue: recurring(cue.reader, limit, cue.likeness),
+            unprompted=False,
+        )
+
+    def ask(self, text: str, *, meaning: bool | None = None) -> Ask:
+        return Ask(text, self.clock(), self.embeddings.get(meaning), self.embeddings.timeout)
+
+    def around(self, hit: Hit, reach: int = 1) -> list[tuple[str, str, str]]:
+        """A hit among the messages before and after it, as (id, role or kind, text)."""
+
+        def read(reader: Reader) -> list[tuple[str, str, str]]:
+            rows = [row for row in reader.with_keys([hit.id]) if row.source == hit.source]
+            near = reader.around(rows[0], reach, reach) if rows and hit.session else rows
+            return [(row.key, row.role or row.kind, row.text) for row in near]
+
+        return self.index.read(read, fresh=False)
 
     def sessions(self) -> list[SessionInfo]:
         """The most recently used first."""
@@ -67,9 +153,13 @@ class Workspace:
         self.logs.delete(self.logs.resolve(session))
         self.index.scrub()
 
-    def reindex(self) -> int:
-        """Rebuild the cache from the files, and say how many documents it holds."""
-        return self.index.rebuild()
+    def reindex(self, progress: "Progress | None" = None) -> int:
+        """Rebuild the cache from the files, vectors included, and count its documents."""
+        size = self.index.rebuild()
+        if meaning := self.embeddings.get():
+            meaning.embedder.start()
+            meaning.catch_up(progress)
+        return size
 
     def warn(self, message: str) -> None:
         """Report something that the user should mend, once."""
@@ -78,6 +168,7 @@ class Workspace:
             self.on_warning(message)
 
     def close(self) -> None:
+        self.embeddings.close()
         self.index.close()
 
     def __enter__(self) -> Self:
@@ -85,3 +176,19 @@ class Workspace:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _epoch(moment: date | None, of_day: time) -> float | None:
+    if moment is None:
+        return None
+    return (
+        moment if isinstance(moment, datetime) else datetime.combine(moment, of_day)
+    ).timestamp()
+
+
+def _one_of(name: str, given: str, choices: tuple[str, ...]) -> str:
+    value = given.strip().lower()
+    if value not in choices:
+        hint = did_you_mean(value, choices)
+        raise UsageError(f"The {name} should be one of {', '.join(choices)}.{hint}")
+    return value

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 from hermesish import Agent, Workspace
 from hermesish.events import Message
 from hermesish.llm import calls
-from hermesish.llm.builtin.catalog import CHAT_MODELS
+from hermesish.llm.builtin.catalog import CHAT_MODELS, EMBEDDINGS
 from hermesish.llm.builtin.download import DownloadFailed, Unavailable, download
 from tests.support import ROOT, SUMMARY, Clock
 from tests.support.hub import Hub
@@ -131,10 +131,8 @@ def agent(open_agent):
     return open_agent()
 
 
-@pytest.fixture(scope="session")
-def tiny_weights(tmp_path_factory):
-    """The real builtin/tiny, downloaded once into the checkout's .cache folder."""
-    entry = CHAT_MODELS[-1]
+def real_weights(entry, tmp_path_factory):
+    """Downloaded once, into the checkout's .cache folder."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HERMESISH_CACHE", str(ROOT / ".cache" / "tests"))
         patch.setenv("HF_HOME", str(tmp_path_factory.mktemp("hub")))
@@ -147,9 +145,29 @@ def tiny_weights(tmp_path_factory):
         return entry.path
 
 
+def as_if_downloaded(weights, tmp_path):
+    (tmp_path / "cache" / "models").mkdir(parents=True, exist_ok=True)
+    (tmp_path / "cache" / "models" / weights.name).symlink_to(weights)
+
+
+@pytest.fixture(scope="session")
+def tiny_weights(tmp_path_factory):
+    return real_weights(CHAT_MODELS[-1], tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def embedding_weights(tmp_path_factory):
+    return real_weights(EMBEDDINGS, tmp_path_factory)
+
+
 @pytest.fixture
-def tiny(tiny_weights, monkeypatch):
-    monkeypatch.setenv("HERMESISH_CACHE", str(tiny_weights.parents[1]))
+def tiny(tiny_weights, tmp_path):
+    as_if_downloaded(tiny_weights, tmp_path)
+
+
+@pytest.fixture
+def embeddings(embedding_weights, tmp_path):
+    as_if_downloaded(embedding_weights, tmp_path)
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from hermesish.agent.models import Models
 from hermesish.agent.session import Gauge, Session
 from hermesish.agent.turn import Turn
 from hermesish.agent.updates import Listener, Switched, Update
+from hermesish.agent.upkeep import Upkeep
 from hermesish.config import ModelSettings, Settings, load_settings
 from hermesish.context.attachments import attachments
 from hermesish.context.conversation import Conversation
@@ -47,7 +48,11 @@ class Agent:
     ) -> None:
         """A mapping of settings is laid over config.toml and the environment, as flags are."""
         self.workspace = workspace
-        self.settings = settings if isinstance(settings, Settings) else load_settings(settings)
+        if settings is not None:
+            workspace.settings = (
+                settings if isinstance(settings, Settings) else load_settings(settings)
+            )
+        self.settings = workspace.settings
         self.incognito = incognito
         self.folder = folder or Path.cwd()
         self.on_update = on_update
@@ -55,7 +60,7 @@ class Agent:
         self.models = _models or self._connect(self.settings.model, self.settings.summary_model)
         self._toolbox = _toolbox or Toolbox(standard_tools(workspace))
         self._busy = asyncio.Lock()
-        self._chores: set[asyncio.Task[None]] = set()
+        self.upkeep = Upkeep(workspace, self._tell)
         self._warming: asyncio.Task[None] | None = None
         self._enter(workspace.logs.create(incognito=incognito))
 
@@ -81,6 +86,7 @@ class Agent:
         if not self._busy.locked():
             self.compressor.after_turn()
             self._warm()
+            self.upkeep.wake()
 
     async def send(self, text: str, *, piped: str = "") -> str:
         """One turn; returns the reply. Cancelling it keeps the reply so far.
@@ -166,7 +172,7 @@ class Agent:
     async def close(self) -> None:
         """Returns at once: an unfinished compression is taken up when the session is resumed."""
         self._stop_background_work()
-        await asyncio.gather(*self._chores, return_exceptions=True)
+        await self.upkeep.close()
         await self.models.close()
         self.session.log.close()
 
@@ -181,15 +187,14 @@ class Agent:
         async with self._busy:
             if self._warming:
                 self._warming.cancel()
+            if self.models.info and self.models.info.one_at_a_time:
+                self.upkeep.give_way()
             try:
                 yield
             finally:
                 with suppress(HermesishError):  # The next message meets it again, and says so.
                     self.compressor.after_turn()
-                if not self.incognito:
-                    chore = asyncio.create_task(asyncio.to_thread(self.workspace.index.catch_up))
-                    self._chores.add(chore)
-                    chore.add_done_callback(self._chores.discard)
+                self.upkeep.wake()
 
     def _last_step(self) -> Event | None:
         return next(filter(_is_the_users_step, reversed(self.conversation.timeline)), None)

@@ -9,7 +9,12 @@ from pathlib import Path
 from hermesish import paths
 from hermesish.agent.agent import Agent
 from hermesish.agent.frontend import Frontend
-from hermesish.agent.overview import describe_context, describe_trigger, kept_word_for_word
+from hermesish.agent.overview import (
+    describe_context,
+    describe_recall,
+    describe_trigger,
+    kept_word_for_word,
+)
 from hermesish.agent.session import Gauge
 from hermesish.config import load_settings, parse_share, save_models
 from hermesish.context import transcript
@@ -129,6 +134,18 @@ async def resume_or_fork(agent: Agent, frontend: Frontend, session: str) -> None
 @_command("search", "[QUERY]", "Search every session and note", any_time=True)
 async def _search(agent: Agent, frontend: Frontend, argument: str) -> None:
     await frontend.search(argument)
+
+
+@_command("why", "", "Show why the last memories came up", any_time=True)
+async def _why(agent: Agent, frontend: Frontend, argument: str) -> None:
+    frontend.show(describe_recall(agent.conversation))
+
+
+@_command("meaning", "", "Download the model for search and recall by meaning", any_time=True)
+async def _meaning(agent: Agent, frontend: Frontend, argument: str) -> None:
+    offered = agent.workspace.embeddings.on_offer
+    agent.upkeep.wake(download=True)
+    frontend.show("It downloads in the background." if offered else "It is in use already.")
 
 
 @_command("context", "", "Show what the context holds, in tokens", any_time=True)

@@ -1,12 +1,13 @@
-"""What /context shows."""
+"""What /context and /why show."""
 
 from hermesish.agent.agent import Agent
 from hermesish.agent.session import Gauge
 from hermesish.context.budget import shares
 from hermesish.context.conversation import Conversation
 from hermesish.context.instructions import standing_instructions
+from hermesish.records import format_why
 from hermesish.store.markdown import CORE_FILES
-from hermesish.text import counted
+from hermesish.text import counted, one_line
 
 
 def kept_word_for_word(conversation: Conversation) -> list[str]:
@@ -52,3 +53,18 @@ def describe_trigger(agent: Agent, gauge: Gauge) -> str:
         return f"{text}. The turn waits for it."
     safeguard = gauge.safeguard / gauge.window
     return f"{text}. It runs in the background; a turn waits only at {safeguard:.0%}."
+
+
+def describe_recall(conversation: Conversation) -> str:
+    recall = next(reversed(conversation.recalls.values()), None)
+    if recall is None:
+        return "Nothing has been recalled in this session."
+    asked = conversation.messages[conversation.position(recall.target) or 0]
+    lines = [f"Recalled at “{one_line(asked.text, 60)}”:"]
+    for number, hit in enumerate(recall.hits, 1):
+        lines += [
+            f"{number}. {one_line(hit.line, 200)}",
+            f"   {hit.source}, id {hit.id}",
+            f"   {format_why(hit.score, hit.why)}",
+        ]
+    return "\n".join(lines)

@@ -13,8 +13,9 @@ from hermesish.context.budget import Budget, budget_for
 from hermesish.context.conversation import Conversation
 from hermesish.context.fixed import FixedPrompt
 from hermesish.context.request import Layout, build
-from hermesish.events import Context, Event
+from hermesish.events import Context, Event, Message
 from hermesish.llm.types import ModelInfo
+from hermesish.records import Hit
 from hermesish.store.blobs import Blobs
 from hermesish.store.sessions import SessionLog
 from hermesish.tools.tool import Toolbox
@@ -51,6 +52,10 @@ class Session:
         self.toolbox = toolbox
         self.tell = tell
         self.conversation = Conversation(log.events)
+        self.recalled: list[Hit] = []
+        """At the latest message."""
+        self.speakers: dict[str, str] = {}
+        """Names by role, where a recording is being replayed."""
         self.blobs = Blobs(None if self.incognito else workspace.path / ".history" / "context")
         self._fixed = FixedPrompt(
             workspace.files, self.blobs, folder, settings.memory.daily_notes, workspace.warn
@@ -62,6 +67,8 @@ class Session:
 
     def record(self, event: E) -> E:
         """Nothing counts until it is in the log."""
+        if isinstance(event, Message) and event.role in self.speakers:
+            event = replace(event, name=self.speakers[event.role])
         event = self.log.append(event)
         self.conversation.apply(event)
         self.tell(event)

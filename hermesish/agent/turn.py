@@ -6,6 +6,7 @@ from contextlib import suppress
 from hermesish.agent.compressor import Compressor
 from hermesish.agent.fitting import fit, recover_from_overflow
 from hermesish.agent.models import Models
+from hermesish.agent.recollection import recall_at
 from hermesish.agent.session import Session
 from hermesish.context.request import Layout
 from hermesish.errors import HermesishError
@@ -28,6 +29,7 @@ class Turn:
     async def run(self) -> Message:
         self._compressor.in_turn = True
         try:
+            await self._recall()
             for _ in range(MAX_ROUNDS):
                 reply = await self._ask()
                 if not reply.tool_calls:
@@ -43,6 +45,12 @@ class Turn:
         finally:
             self._compressor.in_turn = False
             self._session.tell(Activity(""))
+
+    async def _recall(self) -> None:
+        session = self._session
+        session.refresh_context(await self._models.prepare(session.tell))
+        if message := session.conversation.last("user"):
+            session.recalled = await recall_at(session, message)
 
     async def _ask(self) -> Message:
         session, models = self._session, self._models
@@ -115,9 +123,7 @@ class Turn:
     async def _run_tool(self, tool_call: ToolCall) -> None:
         session, conversation = self._session, self._session.conversation
         session.tell(Activity(f"Running {tool_call.name}"))
-        visible = {message.id for message in conversation.in_context()} - set(conversation.excerpts)
-        visible -= set(conversation.compression.masked if conversation.compression else ())
-        limits = Limits(min(conversation.window // 8, 8000), frozenset(visible))
+        limits = Limits(min(conversation.window // 8, 8000), conversation.visible())
         result = await session.toolbox.run(tool_call, limits)
         session.record(
             Message(role="tool", text=result, name=tool_call.name, tool_call_id=tool_call.id)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 
 from hermesish.errors import HermesishError
@@ -16,7 +17,7 @@ def main() -> None:
     from hermesish.cli.output import warn
 
     try:
-        app(prog_name="hermesish")
+        app(_minus_words_kept(sys.argv[1:]), prog_name="hermesish")
     except HermesishError as error:
         warn(str(error))
         sys.exit(error.exit_code)
@@ -25,3 +26,14 @@ def main() -> None:
     except OSError as error:
         warn(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
         sys.exit(1)
+
+
+def _minus_words_kept(arguments: list[str]) -> list[str]:
+    """After `search`, -word is part of the query and not a bundle of options."""
+    if "search" not in arguments[:4]:
+        return arguments
+    start = arguments.index("search")
+    word = re.compile(r"-(?:[^\W\d_][^\W\d].*|[^\x00-\x7f])")
+    return [
+        f" {it}" if at > start and word.fullmatch(it) else it for at, it in enumerate(arguments)
+    ]

@@ -1,6 +1,6 @@
 """The command tree."""
 
-from hermesish.cli import chat, lab, search, sessions
+from hermesish.cli import chat, importing, lab, memory, search, sessions
 from hermesish.cli.options import command_group
 
 app = command_group(
@@ -8,6 +8,9 @@ app = command_group(
 )
 app.callback(invoke_without_command=True)(chat.chat)
 app.command()(search.search)
+app.command()(search.recall)
 app.command()(search.reindex)
 app.add_typer(sessions.app, name="sessions", no_args_is_help=True)
+app.add_typer(memory.app, name="memory", no_args_is_help=True)
+app.add_typer(importing.app, name="import", no_args_is_help=True)
 app.add_typer(lab.app, name="lab", no_args_is_help=True)

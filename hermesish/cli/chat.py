@@ -57,6 +57,7 @@ def chat(
 
     try:
         opened = open_workspace(context, workspace)
+        opened.embeddings.in_a_hurry = prompt is not None
         agent = Agent(opened, setting_flags(model, preset), incognito=incognito)
         if last:
             resume = next((session.id for session in opened.sessions()), None)

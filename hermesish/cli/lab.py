@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from hermesish.cli import lab_recall
 from hermesish.cli.options import (
     AsJson,
     WorkspaceName,
@@ -15,6 +16,8 @@ from hermesish.cli.options import (
 )
 
 app = command_group("Experiments, in scratch workspaces.")
+app.command()(lab_recall.recall)
+app.command()(lab_recall.fit)
 
 
 @app.command()

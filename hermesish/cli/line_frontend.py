@@ -7,7 +7,7 @@ from typing import Any
 
 from hermesish.agent import Agent, desktop
 from hermesish.agent.updates import Switched, Update
-from hermesish.cli.output import format_hits, say, say_json, warn
+from hermesish.cli.output import as_record, format_hits, say, say_json, warn
 from hermesish.cli.progress import ProgressLine
 from hermesish.cli.sessions import format_sessions
 from hermesish.context.transcript import entries
@@ -65,7 +65,7 @@ class LineFrontend:
             "context_tokens": gauge.tokens if gauge else None,
             "context_window": gauge.window if gauge else None,
             "compressions": agent.conversation.compressions,
-            "recalled": [],
+            "recalled": [as_record(hit) for hit in agent.session.recalled],
         }
 
     def _on_update(self, update: Update) -> None:
@@ -152,7 +152,7 @@ class LineFrontend:
         if not query:
             raise UsageError("Write it as /search QUERY.")
         hits = await asyncio.to_thread(self._agent.workspace.search, query)
-        self.show(format_hits(hits, colour=False) or "Nothing found.")
+        self.show(format_hits(hits, self._agent.workspace.around, colour=False) or "Nothing found.")
 
     async def edit(self, path: Path) -> None:
         await in_daemon_thread(lambda: desktop.run_editor(path))

@@ -26,6 +26,7 @@ def run_once(agent: Agent, prompt: str, as_json: bool) -> int:
 
     async def once(piped: str) -> int:
         async with agent:
+            await agent.upkeep.catch_up()
             code = await _attempt(frontend, agent.send(prompt, piped=piped))
             if code == 0:
                 await agent.settle()
@@ -39,6 +40,9 @@ def run_lines(agent: Agent, as_json: bool) -> int:
     frontend = LineFrontend(agent, as_json=as_json, one_turn=False)
 
     async def answer(line: str) -> None:
+        if not sys.stdin.isatty():
+            await agent.upkeep.catch_up()
+        agent.session.recalled = []
         await commands.submit(agent, frontend, line)
         if as_json and not frontend.leaving and agent.models.info is None:
             await agent.prepare()  # For the context's size.
@@ -46,6 +50,7 @@ def run_lines(agent: Agent, as_json: bool) -> int:
     async def loop() -> int:
         code, lines = 0, _input_lines()
         async with agent:
+            agent.upkeep.wake()
             while not frontend.leaving and (
                 line := await in_daemon_thread(lambda: next(lines, ""))
             ):

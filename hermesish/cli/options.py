@@ -20,10 +20,16 @@ AsJson = Annotated[bool, typer.Option("--json", help="Write one JSON object a li
 
 def open_workspace(context: typer.Context, name: str | None) -> "Workspace":
     """-w may stand before the command or after it."""
+    from hermesish.cli.progress import ProgressLine
     from hermesish.workspace import Workspace
 
     before = context.find_root().params.get("workspace")
-    return context.with_resource(Workspace.open(before if name is None else name, on_warning=warn))
+    preset = context.find_root().params.get("preset")
+    workspace = Workspace.open(
+        before if name is None else name, settings=setting_flags(None, preset), on_warning=warn
+    )
+    workspace.embeddings.report = ProgressLine().report
+    return context.with_resource(workspace)
 
 
 def wants_json(context: typer.Context, given: bool) -> bool:

@@ -2,14 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
 from hermesish.records import Hit
 from hermesish.store.jsonl import dumps
-from hermesish.text import printable
+from hermesish.text import one_line, printable
 
 
 def say(text: str, end: str = "\n") -> None:
@@ -39,7 +39,12 @@ def styled(text: str, code: str) -> str:
     return f"\x1b[{code}m{printable(text)}\x1b[0m" if uses_colour() else printable(text)
 
 
-def format_hits(hits: Iterable[Hit], *, colour: bool = True) -> str:
+def format_hits(
+    hits: Iterable[Hit],
+    around: Callable[[Hit], list[tuple[str, str, str]]] | None = None,
+    *,
+    colour: bool = True,
+) -> str:
     paint = styled if colour else lambda text, code: printable(text)
     blocks = []
     for hit in hits:
@@ -47,6 +52,12 @@ def format_hits(hits: Iterable[Hit], *, colour: bool = True) -> str:
         for start, end in hit.highlights:
             line += printable(hit.snippet[at:start]) + paint(hit.snippet[start:end], "1;33")
             at = end
-        where = f"{hit.time:%Y-%m-%d %H:%M}  {hit.role or hit.kind}  {hit.session or hit.source}"
-        blocks.append(f"{paint(where, '2')}\n  {line}{printable(hit.snippet[at:])}")
-    return "\n".join(blocks)
+        when = hit.when if hit.times > 1 else f"{hit.time:%Y-%m-%d %H:%M}"
+        where = f"{when}  {hit.role or hit.kind}  {hit.session or hit.source}"
+        line = f"  {line}{printable(hit.snippet[at:])}"
+        lines = [
+            line if id == hit.id else paint(f"    {who}: {one_line(text, 66)}", "2")
+            for id, who, text in (around(hit) if around else ())
+        ]
+        blocks.append("\n".join([paint(where, "36"), *(lines or [line])]))
+    return ("\n\n" if around else "\n").join(blocks)

@@ -26,7 +26,9 @@ class ProgressLine:
             self._write(f"{text}: {fraction:.0%}\n")
 
     def report(self, update: Delta | Notice | Activity) -> None:
-        if isinstance(update, Activity):
+        if isinstance(update, Activity) and not update.text:
+            self.clear()
+        elif isinstance(update, Activity):
             self.show(update.text, update.fraction)
         elif isinstance(update, Notice):
             self.clear()

@@ -12,6 +12,8 @@ from hermesish.text import mask_secrets
 
 ENV_PREFIX = "HERMESISH_"
 
+_EMBEDDINGS = ("auto", "builtin", "off")
+
 
 def parse_share(value: object) -> float:
     """Read 0.5, 50, "50%" and "50 %" alike."""
@@ -109,7 +111,19 @@ class MemorySettings(Table):
 
 class RecallSettings(Table):
     enabled: bool = True
-    embeddings: str = "auto"
+    embeddings: str = Field("auto", min_length=1)
+
+    @field_validator("embeddings", mode="before")
+    @classmethod
+    def _is_a_choice(cls, value: object) -> object:
+        word = "off" if value is False else str(value).strip().lower()
+        if word in _EMBEDDINGS:
+            return word
+        if not isinstance(value, str) or not re.search("[/-]", word) or word.startswith("built"):
+            raise ValueError(
+                f"should be {', '.join(_EMBEDDINGS)} or a model such as ollama/nomic-embed-text"
+            )
+        return value
 
 
 class ToolSettings(Table):

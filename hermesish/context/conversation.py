@@ -26,6 +26,8 @@ class Conversation:
         self.files_since = 0
         """The position of the first message that was sent with the files as they are now."""
         self.excerpts: dict[str, int] = {}
+        self.recalls: dict[str, ev.Recall] = {}
+        """By the id of the message that each rides on."""
         self.pins: dict[str, int] = {}
         """Each pin's text, and how many messages there were when it was made."""
         self.dropped: set[str] = set()
@@ -68,6 +70,11 @@ class Conversation:
         opener = self.position(self.compression.opener) if self.compression else None
         return ([] if opener is None else [self.messages[opener]]) + self.messages[self.start :]
 
+    def visible(self) -> frozenset[str]:
+        """The ids of the messages that the model can read in full."""
+        masked = self.compression.masked if self.compression else ()
+        return frozenset(it.id for it in self.in_context()).difference(self.excerpts, masked)
+
     def last(self, role: ev.Role) -> ev.Message | None:
         return next((message for message in reversed(self.messages) if message.role == role), None)
 
@@ -100,6 +107,8 @@ class Conversation:
                 self._undo(event.target)
             case ev.Excerpt():
                 self.excerpts[event.target] = event.characters
+            case ev.Recall():
+                self.recalls[event.target] = event
             case ev.Pin():
                 self.pins.setdefault(event.text, len(self.messages))
                 self.dropped.discard(event.text)
@@ -153,6 +162,8 @@ class Conversation:
             gone |= {cut.event.id for cut in self.cuts if cut.start > position}
             since = next(at for at, event in enumerate(self.timeline) if event.id == target)
             gone |= {e.id for e in self.timeline[since:] if isinstance(e, ev.Failure | ev.Excerpt)}
+            gone |= {it.id for target, it in self.recalls.items() if target in gone}
+            self.recalls = {id: it for id, it in self.recalls.items() if id not in gone}
             del self.messages[position:]
             self.files_since = min(self.files_since, position)
             self._positions = {id: at for id, at in self._positions.items() if at < position}

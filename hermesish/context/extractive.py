@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from hermesish.context import salience
+from hermesish import salience
 from hermesish.events import Message
 from hermesish.llm import tokens
 from hermesish.store.terms import content_terms

@@ -6,7 +6,8 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from hermesish.context import extractive, salience
+from hermesish import salience
+from hermesish.context import extractive
 from hermesish.context.request import excerpt, full_text
 from hermesish.errors import HermesishError
 from hermesish.events import Call, Message

@@ -6,11 +6,13 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from statistics import fmean
 
 from hermesish.agent import Agent
 from hermesish.agent.models import Models
+from hermesish.agent.recollection import Recollection, recollect
 from hermesish.config import Settings
 from hermesish.context.instructions import standing_instructions
 from hermesish.events import Call, Compression, Message
@@ -20,6 +22,7 @@ from hermesish.lab.recording import Recording
 from hermesish.lab.stand_ins import Playback, RecordedTools
 from hermesish.llm import tokens
 from hermesish.llm.types import Model, Request
+from hermesish.memory.embedding_choice import model_in_use
 from hermesish.store.markdown import CORE_FILES
 from hermesish.store.terms import content_terms, fold
 from hermesish.tools.tool import Toolbox
@@ -27,6 +30,11 @@ from hermesish.workspace import Workspace
 
 CHECKPOINTS = 60
 ANSWERED = 20
+RECALLED = 8
+"""How many probes are put to recall at each checkpoint."""
+
+
+_folded = lru_cache(maxsize=2)(fold)
 
 
 @dataclass(frozen=True)
@@ -77,6 +85,8 @@ class Result:
     instructions: int
     instructions_kept: int
     retention: float | None
+    retention_with_recall: float | None
+    embeddings: bool
     answer_score: float | None
     summary_model: str | None
     answer_model: str | None
@@ -89,7 +99,12 @@ async def replay(
     playback = Playback(experiment.window, experiment.recording.turns[0])
     changed = {"threshold": threshold, "strategy": strategy}
     compression = experiment.settings.compression.model_copy(update=changed)
-    settings = experiment.settings.model_copy(update={"compression": compression})
+    # Only the built-in model: a provider's would be paid for at every turn of every run.
+    builtin = model_in_use(experiment.settings.recall.embeddings) == "builtin"
+    recall = experiment.settings.recall.model_copy(
+        update={"embeddings": "builtin" if builtin else "off"}
+    )
+    settings = experiment.settings.model_copy(update={"compression": compression, "recall": recall})
     with (
         tempfile.TemporaryDirectory(prefix="hermesish-lab-") as scratch,
         Workspace.open(Path(scratch), clock=playback.clock, on_warning=lambda _: None) as workspace,
@@ -104,6 +119,7 @@ async def replay(
             _models=Models(playback, experiment.summary_model),
             _toolbox=RecordedTools(workspace, playback),
         )
+        workspace.embeddings.timeout = None  # A measurement waits, so that it repeats.
         try:
             return await _Run(experiment, agent, playback).play(advance)
         finally:
@@ -119,6 +135,7 @@ class _Run:
         self._meter = Meter(experiment.prices)
         self._sizes: list[int] = []
         self._retention: list[float] = []
+        self._with_recall: list[float] = []
         self._compressing = 0.0
 
     async def play(self, advance: Callable[[], object]) -> Result:
@@ -130,23 +147,37 @@ class _Run:
                 await agent.compressor.finish()
                 self._compressing += time.monotonic() - began
             playback.load(turn)
+            agent.session.speakers = turn.speakers
             await agent.send("", piped=turn.text)
             for request, reply in zip(playback.requests, turn.replies, strict=True):
                 self._meter.add(request, tokens.count(reply.text), turn.time)
             self._sizes.append(self._meter.sizes[-1])
             if number in checkpoints and (probes := self._experiment.askable(number)):
-                self._retention.append(self._retained(probes, playback.requests[-1]))
+                await self._measure(probes, _text(playback.requests[-1]), number)
             advance()
         agent.compressor.cancel()
         return self._result(_text(playback.requests[-1]), await self._answer())
 
-    def _retained(self, probes: Sequence[Probe], request: Request) -> float:
-        said, text = self._experiment.recording.said, _text(request)
-        compression = self._agent.conversation.compression
-        summary = fold(compression.summary) if compression else ""
-        return fmean(
-            probe.is_answered_in(summary) or fmean(said[it].text in text for it in probe.evidence)
-            for probe in probes
+    async def _measure(self, probes: Sequence[Probe], request: str, turn: int) -> None:
+        """Recall's gain is measured on a sample of the probes that the request falls short of."""
+        request = " ".join(request.split())
+        kept = [self._retained(probe, request) for probe in probes]
+        short = [(probe, share) for probe, share in zip(probes, kept, strict=True) if share < 1]
+        draw = random.Random(f"{self._experiment.seed} {turn}")
+        gains = []
+        for probe, share in draw.sample(short, min(RECALLED, len(short))):
+            found = Recollection()
+            if self._agent.settings.recall.enabled:
+                found = await recollect(self._agent.session, probe.query)
+            lines = (it.line for it in found.lines)
+            gains.append(self._retained(probe, " ".join([request, *lines])) - share)
+        self._retention.append(fmean(kept))
+        self._with_recall.append(min(1, fmean(kept) + fmean(gains or [0]) * len(short) / len(kept)))
+
+    def _retained(self, probe: Probe, request: str) -> float:
+        said, compression = self._experiment.recording.said, self._agent.conversation.compression
+        return probe.is_answered_in(_folded(compression.summary if compression else "")) or fmean(
+            " ".join(said[it].text.split()) in request for it in probe.evidence
         )
 
     async def _answer(self) -> tuple[float, str] | None:
@@ -199,6 +230,8 @@ class _Run:
             instructions=len(rules),
             instructions_kept=sum(rule in last_request for rule in rules),
             retention=round(fmean(self._retention), 4) if self._retention else None,
+            retention_with_recall=round(fmean(self._with_recall), 4) if self._retention else None,
+            embeddings=agent.settings.recall.embeddings != "off",
             answer_score=round(answered[0], 4) if answered else None,
             summary_model=calls[0].model if calls else None,
             answer_model=answered[1] if answered else None,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from hermesish.context import salience
+from hermesish import salience
 from hermesish.errors import UsageError
 from hermesish.lab.recording import Recording
 from hermesish.store.chat_file import parse_time, read_records

@@ -25,6 +25,7 @@ class RecordedTurn:
     text: str = ""
     replies: list[Reply] = field(default_factory=list)
     results: dict[str, str] = field(default_factory=dict)
+    speakers: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ class Recording:
             after_last = self.turns[-1].time + timedelta(minutes=1) if self.turns else _UNDATED
             self.turns.append(RecordedTurn(time or after_last))
         turn = self.turns[-1]
+        if message.name and message.role != "tool":
+            turn.speakers[message.role] = message.name
         if message.role == "user":
             turn.text = _joined(turn.text, text)
         elif message.role == "tool":
@@ -98,5 +101,7 @@ def from_file(path: Path, title: str = "") -> Recording:
         return from_events(path.name, events)
     recording = Recording(title or path.name)
     for line in read_chat(path):
-        recording.add(line.number, Message(role=line.role, text=line.text), line.time)
+        recording.add(
+            line.number, Message(role=line.role, text=line.text, name=line.name), line.time
+        )
     return recording.completed()

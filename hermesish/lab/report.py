@@ -16,6 +16,7 @@ _ROWS: dict[str, Callable[[Result], str]] = {
     "Compressions": lambda it: str(it.compressions),
     "  by the fallback": lambda it: str(it.fallbacks or ""),
     "Retention": lambda it: _share(it.retention),
+    "  with recall": lambda it: _share(it.retention_with_recall),
     "Answer score": lambda it: _share(it.answer_score),
     "Instructions kept": lambda it: f"{it.instructions_kept} of {it.instructions}",
     "Mean context": lambda it: f"{it.mean_context:,}",
@@ -48,9 +49,11 @@ def heading(experiment: Experiment) -> str:
 
 
 def notes(experiment: Experiment, results: Sequence[Result]) -> list[str]:
+    means = "words and meaning" if results[0].embeddings else "words"
     lines = [
         "Retention is the share of the probes' evidence that is in the request, averaged over "
-        f"up to {CHECKPOINTS} turns of the second half.",
+        f"up to {CHECKPOINTS} turns of the second half. With recall, the probe is the next "
+        f"message, and what it brings up by {means} counts too.",
         f"Costs are what the chat would cost at the list prices of {experiment.prices}. "
         "Replies come from the recording.",
     ]

@@ -17,32 +17,40 @@ from hermesish.llm.builtin.catalog import EMBEDDINGS
 from hermesish.llm.builtin.download import download
 from hermesish.llm.builtin.server import Server, start_server
 from hermesish.llm.provider import embed_with_litellm
-from hermesish.llm.types import Report
+from hermesish.llm.types import Activity, Report
 from hermesish.llm.web import named_key, new_client
 from hermesish.prompts import prompt
-from hermesish.text import mask_secrets, one_line, passages
+from hermesish.text import mask_secrets, one_line, passages, sentences
 
 T = TypeVar("T")
 Vectors = NDArray[np.float32]
 
 # The built-in model was made for 128 tokens, and refuses more than 512.
-_CHUNK_BYTES = 500
+_SHORTEST_BYTES, _LONGEST_BYTES = 40, 450
 
 
 def chunks(text: str) -> list[str]:
-    plain = " ".join(unicodedata.normalize("NFKC", mask_secrets(text)).split())
-    length = _CHUNK_BYTES * len(plain) // max(1, len(plain.encode()))
-    return [piece.strip() for piece in passages(plain, length)] if plain else ["."]
+    """A sentence or so each: a message's one fact would be lost in the mean of its small talk."""
+    pieces: list[str] = []
+    for sentence in sentences(mask_secrets(text)):
+        plain = " ".join(unicodedata.normalize("NFKC", sentence).split())
+        length = _LONGEST_BYTES * len(plain) // max(1, len(plain.encode()))
+        for piece in passages(plain, length):
+            if pieces and len(pieces[-1].encode()) < _SHORTEST_BYTES:
+                piece = f"{pieces.pop()} {piece}"
+            pieces.append(piece.strip())
+    return list(filter(None, pieces)) or ["."]
 
 
 class Embedder:
     def __init__(self, settings: ModelSettings | None, report: Report, *, gentle: bool) -> None:
         """No settings means the built-in model. A gentle one leaves half of the cores free."""
         self.name = settings.name if settings else EMBEDDINGS.name
-        self.batch = 32 if settings else 1
+        self.is_builtin = settings is None
+        self.batch = 32 if settings else 1 if gentle else 8
         self.ready = False
         self._settings = settings
-        self._report = report
+        self.report = report
         self._gentle = gentle
         self._server: Server | None = None
         self._client: httpx.AsyncClient | None = None
@@ -84,7 +92,10 @@ class Embedder:
                 self._centre = reference.mean(axis=0)
             else:
                 if not EMBEDDINGS.path.exists():
-                    await download(EMBEDDINGS, self._report, None)
+                    try:
+                        await download(EMBEDDINGS, self.report, None)
+                    finally:
+                        self.report(Activity(""))
                 self._server = await start_server(
                     EMBEDDINGS, EMBEDDINGS.window, gentle=self._gentle
                 )

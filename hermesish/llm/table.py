@@ -1,21 +1,12 @@
 """Windows and prices from the table that litellm ships, read without importing litellm."""
 
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 
 import msgspec
 
-from hermesish.errors import HermesishError
 from hermesish.events import Usage
 from hermesish.llm.types import Json
-
-
-def litellm_folder() -> Path:
-    spec = find_spec("litellm")
-    if spec is None or spec.origin is None:
-        raise HermesishError("The litellm package is missing. Install hermesish again.")
-    return Path(spec.origin).parent
+from hermesish.llm.vocabulary import litellm_folder
 
 
 @cache

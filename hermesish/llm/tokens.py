@@ -6,17 +6,14 @@ import threading
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
-from hermesish.errors import HermesishError
-from hermesish.llm.table import litellm_folder
 from hermesish.llm.types import Json, Request
+from hermesish.llm.vocabulary import vocabulary_file
 
 if TYPE_CHECKING:
     from tiktoken import Encoding
 
 MESSAGE_OVERHEAD = 4
 
-# tiktoken's cache name for o200k_base: the SHA-1 of its address.
-_VOCABULARY = "fb374d419588a4632f3f557e76b4b70aebbca790"
 # tiktoken's regular expression panics on very long runs of one kind of character.
 _SLICE = 8192
 _loading = threading.Lock()
@@ -31,9 +28,7 @@ def encoding() -> "Encoding":
 def _load() -> "Encoding":
     import tiktoken
 
-    folder = litellm_folder() / "litellm_core_utils" / "tokenizers"
-    if not (folder / _VOCABULARY).is_file():
-        raise HermesishError(f"The token vocabulary is missing from {folder}. Reinstall litellm.")
+    folder = vocabulary_file().parent
     before = os.environ.get("TIKTOKEN_CACHE_DIR")
     os.environ["TIKTOKEN_CACHE_DIR"] = str(folder)
     try:

@@ -12,20 +12,31 @@ from hermesish.files import make_private_folder
 T = TypeVar("T")
 
 # Raise it when the tables, the tokenizer or the splitting into documents change.
-VERSION = 1
+VERSION = 2
 BUSY_SECONDS = 2.0
 
 _SCHEMA = """
 CREATE TABLE sources(
     id INTEGER PRIMARY KEY, path TEXT UNIQUE, stamp TEXT, offset INT, lines INT, checksum INT,
-    title TEXT, started TEXT, updated TEXT, updated_epoch REAL, messages INT, damage TEXT);
+    title TEXT, started TEXT, updated TEXT, updated_epoch REAL, messages INT,
+    places INT, passages INT, terms INT, echoing INT, damage TEXT);
+CREATE INDEX damaged_sources ON sources(path) WHERE damage != '[]';
 CREATE TABLE documents(
-    id INTEGER PRIMARY KEY, source INT, place INT, key TEXT, kind TEXT, role TEXT, name TEXT,
-    time TEXT, epoch REAL, text TEXT);
-CREATE UNIQUE INDEX documents_in_order ON documents(source, place);
+    id INTEGER PRIMARY KEY, source INT, place INT, part INT, key TEXT, kind TEXT, role TEXT,
+    name TEXT, time TEXT, epoch REAL, length INT, echo INT, undone INT, digest INT,
+    unembedded INT, text TEXT);
+CREATE UNIQUE INDEX documents_in_order ON documents(source, place, part);
 CREATE INDEX documents_by_key ON documents(key);
 CREATE INDEX documents_by_time ON documents(epoch);
-CREATE VIRTUAL TABLE words USING fts5(terms, content='', tokenize="ascii tokenchars '+#'");
+CREATE INDEX documents_by_digest ON documents(digest);
+CREATE INDEX documents_to_embed ON documents(epoch) WHERE unembedded;
+CREATE TABLE speakers(name TEXT, source INT, PRIMARY KEY(name, source)) WITHOUT ROWID;
+CREATE VIRTUAL TABLE words USING fts5(
+    terms, content='', detail=none, columnsize=0, tokenize="ascii tokenchars '+#'");
+CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, row);
+CREATE TABLE embedding_model(name TEXT);
+CREATE TABLE vectors(
+    id INTEGER PRIMARY KEY AUTOINCREMENT, digest INT UNIQUE, signs BLOB, height INT, numbers BLOB);
 """
 _UNAVAILABLE = ("BUSY", "LOCKED", "FULL", "READONLY", "CANTOPEN", "PERM", "IOERR", "PROTOCOL")
 
@@ -84,7 +95,6 @@ class Database:
             check_same_thread=False,
         )
         self._inode = self._current_inode()
-        connection.row_factory = sqlite3.Row
         connection.execute("PRAGMA synchronous = NORMAL")
         if connection.execute("PRAGMA user_version").fetchone()[0] != VERSION:
             _create_tables(connection)

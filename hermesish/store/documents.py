@@ -3,17 +3,18 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from hermesish.events import Compression, Event, Message
+from hermesish.events import Message
 from hermesish.files import decode
 from hermesish.store.markdown import CORE_FILES, without_comments
 from hermesish.text import mask_secrets
 
 SEARCH_TOOL = "search_sessions"
-KINDS = ("message", "attachment", "summary", "note", "core", "skill")
+KINDS = ("message", "memory", "note", "core", "skill", "attachment")
 
 _PASSAGE_BREAK = re.compile(r"\n\s*\n|\n(?=[-*+] |\d+[.)] |・)|^#{1,6} .*$", re.M)
 
@@ -26,40 +27,47 @@ class Document:
     name: str | None
     time: datetime
     text: str
+    echo: bool = False
+    """A reply that may only repeat what was recalled, and so is no new occasion."""
 
 
-def source_files(root: Path) -> dict[str, os.stat_result]:
-    """Each searchable file, by its path from the root."""
-    names = list(CORE_FILES)
-    for folder, suffix in (("sessions", ".jsonl"), ("memory", ".md")):
-        if (root / folder).is_dir():
-            listed = os.listdir(root / folder)  # noqa: PTH208  Several times faster than pathlib.
-            names += [f"{folder}/{name}" for name in listed if name.endswith(suffix)]
-    names += [path.relative_to(root).as_posix() for path in root.glob("skills/**/SKILL.md")]
+def source_files(root: Path) -> dict[str, str]:
+    """Each searchable file, by its path from the root, with a stamp that changes when it does."""
     found = {}
-    for name in names:
-        try:
-            found[name] = os.stat(f"{root}/{name}")  # noqa: PTH116
-        except OSError:
-            continue
+    for folder, suffix in (("sessions", ".jsonl"), ("journal", ".jsonl"), ("memory", ".md")):
+        with suppress(OSError), os.scandir(root / folder) as entries:
+            for entry in entries:
+                if entry.name.endswith(suffix):
+                    try:
+                        found[f"{folder}/{entry.name}"] = _stamp(entry.stat())
+                    except OSError:
+                        continue
+    for path in [*(root / name for name in CORE_FILES), *root.glob("skills/**/SKILL.md")]:
+        with suppress(OSError):
+            found[path.relative_to(root).as_posix()] = _stamp(path.stat())
     return found
+
+
+def _stamp(stat: os.stat_result) -> str:
+    return f"{stat.st_size} {stat.st_mtime_ns}"
 
 
 def session_of(source: str) -> str | None:
     return source[len("sessions/") : -len(".jsonl")] if source.startswith("sessions/") else None
 
 
-def from_event(event: Event) -> Iterator[Document]:
-    if isinstance(event, Compression) and event.summary:
-        yield Document(event.id, "summary", None, None, event.moment, mask_secrets(event.summary))
+def from_message(message: Message, *, echo: bool) -> Iterator[Document]:
     # What a search returned is a copy of what is indexed already.
-    if isinstance(event, Message) and (event.role, event.name) != ("tool", SEARCH_TOOL):
-        if event.text.strip():
-            text = mask_secrets(event.text)
-            yield Document(event.id, "message", event.role, event.name, event.moment, text)
-        for number, attachment in enumerate(event.attachments, 1):
-            text = mask_secrets(f"{attachment.path}\n{attachment.text}")
-            yield Document(f"{event.id}.{number}", "attachment", None, None, event.moment, text)
+    if (message.role, message.name) == ("tool", SEARCH_TOOL):
+        return
+    if message.text.strip():
+        text = mask_secrets(message.text)
+        yield Document(
+            message.id, "message", message.role, message.name, message.moment, text, echo
+        )
+    for number, attachment in enumerate(message.attachments, 1):
+        text = mask_secrets(f"{attachment.path}\n{attachment.text}")
+        yield Document(f"{message.id}.{number}", "attachment", None, None, message.moment, text)
 
 
 def from_markdown(source: str, data: bytes, modified: float) -> Iterator[Document]:

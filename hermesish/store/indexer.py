@@ -1,24 +1,27 @@
 """Brings the index up to date with the files. Rows and byte offsets commit together."""
 
+import hashlib
 import json
-import os
 import sqlite3
 import time
 import zlib
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from hermesish.errors import StorageError
-from hermesish.events import Message, Title
+from hermesish.events import Message, Recall, Title, Undo
 from hermesish.store import documents, jsonl
-from hermesish.store.documents import Document
+from hermesish.store.documents import SEARCH_TOOL, Document
 from hermesish.store.jsonl import Damage
 from hermesish.store.sessions import parse_events
 from hermesish.store.terms import terms
-from hermesish.text import mask_secrets, one_line
+from hermesish.text import mask_secrets, one_line, passages
+
+PASSAGE_CHARACTERS = 1000
 
 _BATCH_SECONDS = 0.3
+_PARTS_EMBEDDED = 8
 
 
 @dataclass
@@ -34,15 +37,17 @@ class _Source:
     updated: str = ""
     updated_epoch: float = 0
     messages: int = 0
+    places: int = 0
+    passages: int = 0
+    terms: int = 0
+    echoing: bool = False
     damage: str = "[]"
 
 
 def catch_up(db: sqlite3.Connection, root: Path, warn: Callable[[str], None]) -> None:
     files = documents.source_files(root)
-    known = {path: stamp for path, stamp in db.execute("SELECT path, stamp FROM sources")}  # noqa: C416
-    pending = [path for path in known if path not in files]
-    pending += [path for path, stat in files.items() if known.get(path) != _stamp(stat)]
-    pending.sort(reverse=True)
+    known = dict(db.execute("SELECT path, stamp FROM sources"))
+    pending = sorted({path for path, _ in files.items() ^ known.items()}, reverse=True)
     while pending:
         # Short transactions let other processes in during a long rebuild.
         with db:
@@ -56,42 +61,35 @@ def catch_up(db: sqlite3.Connection, root: Path, warn: Callable[[str], None]) ->
             warn(Damage(line, cause).describe(root / path))
 
 
-def _stamp(stat: os.stat_result) -> str:
-    return f"{stat.st_size} {stat.st_mtime_ns}"
-
-
 def _update(
-    db: sqlite3.Connection,
-    root: Path,
-    path: str,
-    stat: os.stat_result | None,
-    warn: Callable[[str], None],
+    db: sqlite3.Connection, root: Path, path: str, stamp: str | None, warn: Callable[[str], None]
 ) -> None:
-    row = db.execute("SELECT * FROM sources WHERE path = ?", (path,)).fetchone()
-    source = _Source(**row) if row else _Source(path)
-    if stat is None:
-        _remove(db, source)
+    columns = list(_Source.__dataclass_fields__)
+    row = db.execute(f"SELECT {', '.join(columns)} FROM sources WHERE path = ?", (path,)).fetchone()
+    source = _Source(*row) if row else _Source(path)
+    if stamp is None:
+        _drop_vectors(db, _remove(db, source))
         return
-    if source.stamp == _stamp(stat):
+    if source.stamp == stamp:
         return
     try:
-        data = (root / path).read_bytes()
+        data, modified = (root / path).read_bytes(), (root / path).stat().st_mtime
     except OSError as error:
         warn(str(StorageError("read", root / path, error)))
         return
-    is_session = documents.session_of(path) is not None
-    if not (is_session and _only_grew(source, data)):
-        _remove(db, source)
+    is_log, removed = path.endswith(".jsonl"), []
+    if not (is_log and _only_grew(source, data)):
+        removed = _remove(db, source)
         source = _Source(path)
-    if is_session:
-        found = _read_on(source, data)
+        source.id = db.execute("INSERT INTO sources(path) VALUES (?)", (path,)).lastrowid
+    if is_log:
+        _read_on(db, source, data)
     else:
-        found = list(documents.from_markdown(path, data, stat.st_mtime))
-    source.stamp = _stamp(stat)
-    values = asdict(source)
-    columns, marks = ", ".join(values), ", ".join(f":{name}" for name in values)
-    saved = db.execute(f"INSERT OR REPLACE INTO sources({columns}) VALUES ({marks})", values)
-    _insert(db, saved.lastrowid, found)
+        _insert(db, source, documents.from_markdown(path, data, modified))
+    _drop_vectors(db, removed)
+    source.stamp = stamp
+    changes = ", ".join(f"{name} = :{name}" for name in columns if name != "id")
+    db.execute(f"UPDATE sources SET {changes} WHERE id = :id", vars(source))
 
 
 def _only_grew(source: _Source, data: bytes) -> bool:
@@ -100,47 +98,91 @@ def _only_grew(source: _Source, data: bytes) -> bool:
     return seen.endswith(b"\n") and zlib.crc32(seen) == source.checksum and jsonl.is_plain(data)
 
 
-def _read_on(source: _Source, data: bytes) -> list[Document]:
-    found: list[Document] = []
+def _read_on(db: sqlite3.Connection, source: _Source, data: bytes) -> None:
     damage = json.loads(source.damage)
     for event in parse_events(data[source.offset :], source.lines + 1):
-        if isinstance(event, Damage):
-            damage.append([event.line, event.cause])
-            continue
-        found += documents.from_event(event)
-        if isinstance(event, Title):
-            source.title = one_line(mask_secrets(event.text), 80)
-        elif isinstance(event, Message) and event.role != "tool":
-            if event.role == "user" and not source.title:
-                source.title = one_line(mask_secrets(event.text), 60)
-            source.messages += 1
-            source.started = source.started or event.time
-            source.updated, source.updated_epoch = event.time, event.moment.timestamp()
+        match event:
+            case Damage():
+                damage.append([event.line, event.cause])
+            case Message():
+                _add_message(db, source, event)
+            case Recall():
+                source.echoing = True
+            case Title():
+                source.title = one_line(mask_secrets(event.text), 80)
+            case Undo():
+                db.execute(
+                    "UPDATE documents SET undone = 1 WHERE source = :source AND place >= "
+                    "(SELECT min(place) FROM documents INDEXED BY documents_by_key "
+                    "WHERE key = :key AND source = :source)",
+                    {"source": source.id, "key": event.target},
+                )
     source.offset, source.lines, source.checksum = len(data), data.count(b"\n"), zlib.crc32(data)
     source.damage = json.dumps(damage)
-    return found
 
 
-def _insert(db: sqlite3.Connection, source: int | None, found: Iterable[Document]) -> None:
-    (last,) = db.execute("SELECT max(place) FROM documents WHERE source = ?", (source,)).fetchone()
-    for place, it in enumerate(found, (last or 0) + 1):
-        when = (it.time.isoformat(), it.time.timestamp())
-        row = db.execute(
-            "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (source, place, it.key, it.kind, it.role, it.name, *when, it.text),
-        )
-        db.execute(
-            "INSERT INTO words(rowid, terms) VALUES (?, ?)",
-            (row.lastrowid, " ".join(terms(it.text))),
-        )
+def _add_message(db: sqlite3.Connection, source: _Source, message: Message) -> None:
+    searched = (message.role, message.name) == ("tool", SEARCH_TOOL)
+    source.echoing = message.role != "user" and (source.echoing or searched)
+    _insert(db, source, documents.from_message(message, echo=source.echoing))
+    if message.role == "tool":
+        return
+    if message.name:
+        db.execute("INSERT OR IGNORE INTO speakers VALUES (?, ?)", (message.name, source.id))
+    if message.role == "user" and not source.title:
+        source.title = one_line(mask_secrets(message.text), 60)
+    source.messages += 1
+    source.started = source.started or message.time
+    source.updated, source.updated_epoch = message.time, message.moment.timestamp()
 
 
-def _remove(db: sqlite3.Connection, source: _Source) -> None:
-    rows = db.execute("SELECT id, text FROM documents WHERE source = ?", (source.id,)).fetchall()
+def _insert(db: sqlite3.Connection, source: _Source, found: Iterable[Document]) -> None:
+    for it in found:
+        source.places += 1
+        is_talk = it.role != "tool" and it.kind != "attachment"
+        for part, text in enumerate(passages(it.text, PASSAGE_CHARACTERS)):
+            words = terms(text)
+            row = db.execute(
+                "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?)",
+                (
+                    *(source.id, source.places, part, it.key, it.kind, it.role, it.name),
+                    *(it.time.isoformat(), it.time.timestamp(), len(words), it.echo),
+                    *(_digest(text), is_talk and part < _PARTS_EMBEDDED, text),
+                ),
+            )
+            db.execute(
+                "INSERT INTO words(rowid, terms) VALUES (?, ?)", (row.lastrowid, " ".join(words))
+            )
+            source.passages += 1
+            source.terms += len(words)
+
+
+def _digest(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
+def _remove(db: sqlite3.Connection, source: _Source) -> list[int]:
+    """Returns the digests of the texts that it held."""
+    if source.id is None:
+        return []
+    rows = db.execute(
+        "SELECT id, text, digest FROM documents WHERE source = ? ORDER BY id", (source.id,)
+    ).fetchall()
     # A contentless FTS5 table must be told the terms that it is to forget.
     db.executemany(
         "INSERT INTO words(words, rowid, terms) VALUES ('delete', ?, ?)",
-        ((id, " ".join(terms(text))) for id, text in rows),
+        ((id, " ".join(terms(text))) for id, text, _ in rows),
     )
     db.execute("DELETE FROM documents WHERE source = ?", (source.id,))
+    db.execute("DELETE FROM speakers WHERE source = ?", (source.id,))
     db.execute("DELETE FROM sources WHERE id = ?", (source.id,))
+    return [digest for _, _, digest in rows]
+
+
+def _drop_vectors(db: sqlite3.Connection, digests: list[int]) -> None:
+    """A text that is still there after an edit keeps its vector."""
+    db.executemany(
+        "DELETE FROM vectors WHERE digest = :it "
+        "AND NOT EXISTS (SELECT 1 FROM documents WHERE digest = :it)",
+        ({"it": digest} for digest in digests),
+    )

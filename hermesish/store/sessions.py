@@ -3,9 +3,9 @@
 import hashlib
 import platform
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -68,7 +68,7 @@ class SessionLog:
         self._lock = lock
 
     def append(self, event: E) -> E:
-        batch: list[Event] = [] if self.events else [self._stamped(_start())]
+        batch: list[Event] = [] if self.events else [self._stamped(new_start())]
         stamped = self._stamped(event)
         batch.append(stamped)
         if self.path:
@@ -86,8 +86,8 @@ class SessionLog:
             self._lock = None
 
 
-def _start(forked_from: str | None = None) -> Start:
-    return Start(machine=machine_id(), version=__version__, forked_from=forked_from)
+def new_start(**values: Any) -> Start:
+    return Start(machine=machine_id(), version=__version__, **values)
 
 
 class SessionStore:
@@ -152,11 +152,21 @@ class SessionStore:
     def fork(self, session: str) -> SessionLog:
         """Copy a session line by line. Events keep their ids, so a copy is no new occasion."""
         copy = self.create()
-        start = replace(_start(session), id=new_id(), time=self._clock().isoformat())
+        start = new_start(forked_from=session, id=new_id(), time=self._clock().isoformat())
         lines = (item for item in jsonl.parse(self._bytes(session)) if not isinstance(item, Damage))
         records = [to_record(start), *(r for _, r in lines if r.get("type") != "session")]
         replace_file(self.path(copy.id), "".join(f"{jsonl.dumps(r)}\n" for r in records).encode())
         return self.open(copy.id)
+
+    def add_to(self, session: str, events: Sequence[Event]) -> None:
+        """Append events that have their own ids and times."""
+        lock = try_lock(self._root, session)
+        if lock is None:
+            raise SessionBusy(session)
+        try:
+            jsonl.append(self.path(session), map(to_record, events))
+        finally:
+            lock.release()
 
     def delete(self, session: str) -> None:
         lock = try_lock(self._root, session)

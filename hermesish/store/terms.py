@@ -16,6 +16,21 @@ _KANJI = re.compile(f"[{KANJI}]")
 _HIRAGANA_ONLY = re.compile(f"[{HIRAGANA}]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _MAX_WORD = 64
+# A stemmer only cuts endings. Forms that are also other words, such as "left", are not here.
+_IRREGULAR = """eat:ate,eaten become:became begin:began,begun break:broke,broken bring:brought
+build:built buy:bought catch:caught choose:chose,chosen come:came draw:drew,drawn drink:drank
+drive:drove,driven feed:fed feel:felt fight:fought find:found fly:flew,flown forget:forgot,forgotten
+get:got,gotten give:gave,given go:went,gone,goes grow:grew,grown hear:heard hold:held keep:kept
+know:knew,known lose:lost make:made meet:met pay:paid ride:rode,ridden run:ran say:said see:saw,seen
+sell:sold send:sent sing:sang,sung sit:sat sleep:slept speak:spoke,spoken spend:spent swim:swam
+steal:stole,stolen take:took,taken teach:taught tell:told think:thought throw:threw,thrown wake:woke
+wear:wore,worn win:won write:wrote,written child:children foot:feet man:men woman:women tooth:teeth
+mouse:mice favorite:favourite,favourites color:colour,colours"""
+_PLAIN_FORMS = {
+    form: entry.partition(":")[0]
+    for entry in _IRREGULAR.split()
+    for form in entry.partition(":")[2].split(",")
+}
 
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
@@ -32,7 +47,7 @@ def fold(text: str) -> str:
 @lru_cache(maxsize=100_000)
 def _stem(word: str) -> str:
     with _stemmer_lock:
-        return str(_stemmer.stemWord(word[:_MAX_WORD])).replace("'", "")
+        return str(_stemmer.stemWord(_PLAIN_FORMS.get(word) or word[:_MAX_WORD])).replace("'", "")
 
 
 def term_spans(folded: str) -> Iterator[tuple[str, int, int]]:

@@ -1,13 +1,14 @@
 """The model's way into the past."""
 
 import asyncio
+from dataclasses import replace
 
 from pydantic import BaseModel, Field
 
 from hermesish.errors import UsageError
 from hermesish.llm import tokens
 from hermesish.store.documents import SEARCH_TOOL
-from hermesish.store.index import Reader
+from hermesish.store.reader import EVERYTHING, Reader
 from hermesish.text import one_line
 from hermesish.tools.tool import Limits, Tool
 from hermesish.workspace import Workspace
@@ -33,15 +34,14 @@ def search_tool(workspace: Workspace) -> Tool[SearchArguments]:
 
 
 def _search(workspace: Workspace, query: str, limits: Limits) -> str:
-    hits = workspace.search(query, k=_HITS + min(len(limits.visible), 50))
+    ask = replace(workspace.ask(query), without=limits.visible)
     lines = [
         f"[{hit.time:%Y-%m-%d} {hit.role or hit.source}, id {hit.id}] {hit.snippet}"
-        for hit in hits
-        if hit.id not in limits.visible
+        for hit in workspace.finder.search(ask, _HITS, EVERYTHING)
     ]
     if not lines:
         return "Nothing found outside what you can see. Try other words."
-    return tokens.head("\n".join(lines[:_HITS]), limits.tokens)
+    return tokens.head("\n".join(lines), limits.tokens)
 
 
 def _read(reader: Reader, arguments: SearchArguments, budget: int) -> str:

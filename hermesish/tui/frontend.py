@@ -55,10 +55,17 @@ F3 light or dark · drag, then Ctrl+C copies · Ctrl+Q quits"""
         return await self._app.push_screen_wait(SessionPicker(sessions, self._agent.session_id))
 
     async def pick_model(self) -> Choice | None:
+        agent = self._agent
+        is_first_run = not agent.settings.model_chosen
         picker = ModelPicker(
-            await discover(), lambda name: commands.named_choice(self._agent, name)
+            await discover(),
+            lambda name: commands.named_choice(agent, name),
+            offer_embeddings=is_first_run and agent.workspace.embeddings.on_offer,
         )
-        return await self._app.push_screen_wait(picker)
+        choice = await self._app.push_screen_wait(picker)
+        if choice and picker.wants_embeddings:
+            agent.upkeep.wake(download=True)
+        return choice
 
     async def search(self, query: str) -> None:
         if hit := await self._app.push_screen_wait(SearchPicker(self._agent.workspace, query)):

@@ -2,9 +2,13 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.widgets import Static
 
+from hermesish.llm.builtin.catalog import EMBEDDINGS
 from hermesish.llm.discover import Choice
 from hermesish.llm.web import is_loopback
 from hermesish.records import Hit, SessionInfo
@@ -25,10 +29,29 @@ class ModelPicker(Picker[Choice]):
     heading = "Choose a model"
     placeholder = "Filter, or type any name such as anthropic/claude-haiku-4-5"
 
-    def __init__(self, choices: Sequence[Choice], named: Callable[[str], Choice]) -> None:
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("tab", "switch_embeddings", priority=True)]
+
+    def __init__(
+        self, choices: Sequence[Choice], named: Callable[[str], Choice], *, offer_embeddings: bool
+    ) -> None:
         super().__init__()
+        self.wants_embeddings = self._offers_embeddings = offer_embeddings
         self._choices = choices
         self._named = named
+        self.keys = self._keys()
+
+    def action_switch_embeddings(self) -> None:
+        self.wants_embeddings = self._offers_embeddings and not self.wants_embeddings
+        self.query_one(".keys", Static).update(self._keys())
+
+    def _keys(self) -> str:
+        if not self._offers_embeddings:
+            return Picker.keys
+        box = "☑" if self.wants_embeddings else "☐"
+        offer = f"Also download recall by meaning ({EMBEDDINGS.size}, runs on this machine)"
+        return (
+            f"{box} {offer}\n{Picker.keys} · Tab {'unticks' if self.wants_embeddings else 'ticks'}"
+        )
 
     async def find(self, text: str) -> Sequence[tuple[Text, Choice]]:
         found = [it for it in self._choices if fold(text) in fold(it.model.name)]
@@ -101,4 +124,12 @@ class SearchPicker(Picker[Hit]):
         return _line((f"{hit.time:%Y-%m-%d} {hit.role or hit.kind:<9} ", "dim")) + snippet
 
     async def describe(self, value: Hit) -> Text:
-        return _line((f"{value.session or value.source}\n", "dim"), one_line(value.text, 400))
+        around = await asyncio.to_thread(self._workspace.around, value)
+        width = max(20, min(self.size.width, 110) - 20)
+        lines = [
+            _line(one_line(value.snippet, 2 * width))
+            if id == value.id
+            else _line((f"{who}: {one_line(text, width)}", "dim"))
+            for id, who, text in around
+        ]
+        return Text("\n").join([_line((value.session or value.source, "dim")), *lines])

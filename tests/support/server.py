@@ -4,6 +4,7 @@ It proves plumbing, never quality. Like a real provider it rejects unpaired tool
 system message and requests that are over its window.
 """
 
+import hashlib
 import json
 import threading
 from collections import defaultdict, deque
@@ -143,6 +144,8 @@ class StrictServer(Loopback):
         self.headers = []
         self.flaws = []
         self.overflows = 0
+        self.embedded = []
+        self.embedding_gate = None
         self.scripts = defaultdict(deque)
         self.defaults = defaultdict(lambda: lambda request: Say("Noted."))
 
@@ -157,6 +160,11 @@ class StrictServer(Loopback):
         return all_text(self.sent()[-1])
 
     def answer(self, http, request):
+        if http.path.endswith("/embeddings"):
+            self.wait_for(self.embedding_gate)
+            self.embedded += request["input"]
+            vectors = [list(hashlib.sha256(it.encode()).digest()) for it in request["input"]]
+            return http.send_json({"data": [{"embedding": vector} for vector in vectors]})
         if not http.path.endswith("/chat/completions"):
             return http.send_json(
                 self.pages.get(http.path, {}), 200 if http.path in self.pages else 404

@@ -1,0 +1,101 @@
+"""What comes to mind at the user's message, before the model is asked."""
+
+import asyncio
+import re
+from dataclasses import dataclass, field, replace
+
+from hermesish import salience
+from hermesish.agent.session import Session
+from hermesish.context.conversation import Conversation
+from hermesish.context.recalled import as_lines
+from hermesish.events import Message, Recall, Recalled
+from hermesish.llm.threads import in_daemon_thread
+from hermesish.llm.types import Notice
+from hermesish.memory.finder import RECALLABLE
+from hermesish.memory.words import weight, words
+from hermesish.records import Hit
+from hermesish.store.reader import Reader
+from hermesish.text import sentences
+
+_LONGEST_WAIT = 10
+_RESTING_TURNS = 5
+_SPEAKS_FOR_ITSELF = 16
+_POINTS_BACK = re.compile(
+    r"\b(?:that|it|this|those|them|the same)\b|[そあこ][れの]|例の|同じ", re.I
+)
+
+
+@dataclass(frozen=True)
+class Recollection:
+    hits: list[Hit] = field(default_factory=list)
+    lines: list[Recalled] = field(default_factory=list)
+
+
+async def recall_at(session: Session, message: Message) -> list[Hit]:
+    """Recall, and log what was found, so that it rides on this message."""
+    if not session.settings.recall.enabled or message.id in session.conversation.recalls:
+        return []
+    try:
+        async with asyncio.timeout(_LONGEST_WAIT):
+            found = await recollect(session, message.text, in_hand=message.id)
+    except TimeoutError:
+        session.tell(Notice("The index is still being built, so nothing was recalled this time."))
+        return []
+    if found.lines:
+        session.record(Recall(target=message.id, hits=tuple(found.lines)))
+    return found.hits
+
+
+async def recollect(session: Session, text: str, in_hand: str = "") -> Recollection:
+    """What this text would bring up as the next message. Nothing is logged."""
+    workspace, conversation = session.workspace, session.conversation
+    window = conversation.window
+    ask = workspace.ask(_with_what_it_points_to(text, conversation, in_hand))
+    ask = replace(ask, without=conversation.visible() | {in_hand})
+    resting, seen = _resting(conversation), _standing_text(session)
+
+    def work() -> Recollection:
+        hits = workspace.finder.recall(ask, RECALLABLE, resting, seen)
+        replies = workspace.index.read(lambda it: _replies(it, hits, ask.without), fresh=False)
+        return Recollection(hits, as_lines(hits, replies, window))
+
+    return await in_daemon_thread(work)
+
+
+def _with_what_it_points_to(text: str, conversation: Conversation, in_hand: str) -> str:
+    if len(text) > 200 or not _POINTS_BACK.search(text) or weight(words(text)) > _SPEAKS_FOR_ITSELF:
+        return text
+    before = [it for it in conversation.in_context() if it.role == "user" and it.id != in_hand]
+    subject = next((it.text for it in reversed(before[-2:]) if words(it.text[-300:])), "")
+    return f"{subject[-300:]} {text}".strip()
+
+
+def _resting(conversation: Conversation) -> frozenset[str]:
+    """What is in the context from an earlier recall, or was until a moment ago."""
+    asked = [it.id for it in conversation.messages[-4 * _RESTING_TURNS :] if it.role == "user"]
+    lately = asked[-_RESTING_TURNS:] if conversation.compression else []
+    targets = [*lately, *(it.id for it in conversation.in_context())]
+    recalls = (conversation.recalls[id] for id in targets if id in conversation.recalls)
+    return frozenset(hit.id for recall in recalls for hit in recall.hits)
+
+
+def _standing_text(session: Session) -> str:
+    conversation = session.conversation
+    sections = conversation.context.sections if conversation.context else ()
+    summary = conversation.compression.summary if conversation.compression else ""
+    files = (session.blobs.get(section.hash) for section in sections)
+    return "\n".join([*files, summary, *conversation.carried(), *conversation.pins])
+
+
+def _replies(reader: Reader, hits: list[Hit], visible: frozenset[str]) -> dict[str, str]:
+    replies = {}
+    for hit in hits:
+        asks = hit.role == "user" and any(map(salience.is_question, sentences(hit.text[-300:])))
+        if asks and (row := reader.by_key(hit.id)):
+            after = reader.around(row, 0, 4, RECALLABLE)[1:]
+            if after and after[0].role == "assistant" and after[0].key not in visible:
+                replies[hit.id] = after[0].text
+    for id, reply in list(replies.items()):
+        if any(hit.text.startswith(reply) for hit in hits):
+            del replies[id]
+    return replies

@@ -1,0 +1,68 @@
+"""Keeping the index and the vectors up to date between turns."""
+
+import asyncio
+from contextlib import suppress
+
+from hermesish.agent.updates import Listener
+from hermesish.errors import HermesishError
+from hermesish.llm.threads import in_daemon_thread
+from hermesish.llm.types import Activity, Delta, Notice
+from hermesish.workspace import Workspace
+
+_QUERY_SECONDS = 0.5
+_BACKLOG_SECONDS, _PROVIDER_SECONDS = 20, 1
+
+
+class Upkeep:
+    def __init__(self, workspace: Workspace, tell: Listener) -> None:
+        self._workspace = workspace
+        self._embeddings = workspace.embeddings
+        self._tell = tell
+        self._chores: set[asyncio.Task[None]] = set()
+        self._waited = False
+        self._embeddings.timeout = _QUERY_SECONDS
+
+    def wake(self, *, download: bool = False) -> None:
+        if meaning := self._embeddings.get(download or None):
+            self._report_here()
+            meaning.wake()
+        else:
+            chore = asyncio.create_task(asyncio.to_thread(self._workspace.index.catch_up))
+            self._chores.add(chore)
+            chore.add_done_callback(self._chores.discard)
+
+    def give_way(self) -> None:
+        """A local chat model needs every core."""
+        if meaning := self._embeddings.get():
+            meaning.pause()
+
+    async def catch_up(self) -> None:
+        """For scripts, which send the next line before any background work could be done."""
+        meaning = self._embeddings.get()
+        if meaning is None or (self._waited and not meaning.embedder.is_builtin):
+            return
+        self._waited = True
+        self.wake()
+        if meaning.embedder.is_builtin:
+            with suppress(HermesishError):  # The background says why.
+                await in_daemon_thread(meaning.embedder.start)
+        seconds = _BACKLOG_SECONDS if meaning.embedder.is_builtin else _PROVIDER_SECONDS
+        await in_daemon_thread(lambda: meaning.wait_until_idle(seconds))
+
+    async def close(self) -> None:
+        self._embeddings.timeout, self._embeddings.report = None, lambda _: None
+        await asyncio.gather(*self._chores, return_exceptions=True)
+        await asyncio.to_thread(self._embeddings.close)
+
+    def _report_here(self) -> None:
+        loop = asyncio.get_running_loop()
+
+        def report(update: Delta | Notice | Activity) -> None:
+            if isinstance(update, Activity):
+                text = update.text.replace("builtin/", "").lower()
+                share = "" if update.fraction is None or not text else f" {update.fraction:.0%}"
+                update = Activity(text + share, background=True)
+            with suppress(RuntimeError):  # The chat has ended.
+                loop.call_soon_threadsafe(self._tell, update)
+
+        self._embeddings.report = report

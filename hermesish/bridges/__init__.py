@@ -1,0 +1,1 @@
+"""Ways in and out of a workspace for other programs and their files."""

@@ -1,0 +1,127 @@
+"""Writes other programs' conversations into a workspace, each message once."""
+
+import hashlib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Literal
+
+from hermesish.events import Event, Message, Start, Title
+from hermesish.store.reader import Reader
+from hermesish.store.sessions import SessionBusy, new_start
+from hermesish.text import well_formed
+from hermesish.workspace import Workspace
+
+_SAFE_NAME = re.compile(r"\w[\w.-]{0,70}")
+
+
+@dataclass(frozen=True)
+class Said:
+    role: Literal["user", "assistant"]
+    text: str
+    time: datetime | None
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class Chat:
+    session: str
+    messages: Sequence[Said]
+    undated: datetime
+    """Stands in where the source gives no time."""
+    title: str = ""
+
+
+@dataclass
+class Tally:
+    """What came in by kind, and what was skipped by reason."""
+
+    imported: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[str] = field(default_factory=Counter)
+
+
+class Importer:
+    def __init__(self, workspace: Workspace, origin: str, *, dry_run: bool = False) -> None:
+        self.workspace = workspace
+        self.origin = origin
+        self.dry_run = dry_run
+        self.tally = Tally()
+        workspace.index.catch_up()
+
+    def add_chat(self, chat: Chat, *, same_within: timedelta = timedelta(seconds=1)) -> None:
+        """Add what is missing. Within a session, the same words at much the same time are one."""
+        logs, session = self.workspace.logs, session_name(chat.session)
+        stored = logs.read(session) if logs.path(session).exists() else []
+        messages = [it for it in as_messages(chat) if it.text.strip()]
+        new = list(_missing(messages, stored, same_within))
+        elsewhere = self.workspace.index.read(lambda it: _known(it, new), fresh=False)
+        new = [message for message in new if message.id not in elsewhere]
+        self.tally.skipped["empty message"] += len(chat.messages) - len(messages)
+        self.tally.skipped["message that is here already"] += len(messages) - len(new)
+        if not new:
+            return
+        opening = [] if stored else self._opening(chat, new[0])
+        try:
+            if not self.dry_run:
+                logs.add_to(session, [*opening, *new])
+        except SessionBusy:
+            self.tally.skipped["message of a session that is open in a chat"] += len(new)
+            return
+        self.tally.imported.update({"session": int(not stored), "message": len(new)})
+
+    def _opening(self, chat: Chat, first: Message) -> list[Event]:
+        start: Start = new_start(id=_id("start", first.id), time=first.time, origin=self.origin)
+        title = Title(id=_id("title", first.id), time=first.time, text=well_formed(chat.title))
+        return [start, title] if chat.title.strip() else [start]
+
+
+def session_name(given: str) -> str:
+    """The source's own name for it, where that makes a safe file name."""
+    if _SAFE_NAME.fullmatch(given) and len(given.encode()) <= 200:
+        return given
+    return "-".join([*re.findall(r"\w+", well_formed(given)[:40]), _id(given)])
+
+
+def as_messages(chat: Chat) -> Iterator[Message]:
+    """Ids follow from the content, so that a second import is known for one."""
+    seen: Counter[str] = Counter()
+    moment = next((it.time for it in chat.messages if it.time), chat.undated)
+    for it in chat.messages:
+        moment = it.time or moment
+        base = _id(str(it.time.timestamp()) if it.time else chat.session, it.role, it.text)
+        seen[base] += 1
+        yield Message(
+            id=_id(base, str(seen[base])),
+            time=moment.isoformat(),
+            role=it.role,
+            text=well_formed(it.text),
+            name=it.name,
+        )
+
+
+def _id(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:16]
+
+
+def _missing(
+    messages: Sequence[Message], stored: Sequence[Event], within: timedelta
+) -> Iterator[Message]:
+    ids = {event.id for event in stored}
+    incoming = [message for message in messages if message.id not in ids]
+    ids -= {message.id for message in messages}
+    times: dict[tuple[str, str], list[datetime]] = defaultdict(list)
+    for event in stored:
+        if isinstance(event, Message) and event.id in ids:
+            times[event.role, event.text.strip()].append(event.moment)
+    for message in incoming:
+        twins = times[message.role, message.text.strip()]
+        if twin := next((it for it in twins if abs(it - message.moment) < within), None):
+            twins.remove(twin)
+        else:
+            yield message
+
+
+def _known(reader: Reader, messages: Sequence[Message]) -> set[str]:
+    return {row.key for row in reader.with_keys(message.id for message in messages)}

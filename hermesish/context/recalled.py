@@ -1,0 +1,46 @@
+"""Recalled hits as the lines that ride on a message."""
+
+from collections.abc import Sequence
+
+from hermesish.events import Recalled
+from hermesish.llm import tokens
+from hermesish.records import Hit
+
+_SHARE, _MOST = 0.1, 800
+_WRAPPER_TOKENS = 45
+_SHORTEST_REPLY = 25
+_WHO = {"user": "the user said", "assistant": "you said"}
+
+
+def as_lines(hits: Sequence[Hit], replies: dict[str, str], window: int) -> list[Recalled]:
+    """Short hits go whole and the long ones share the rest. A question comes with its reply."""
+    room = min(int(window * _SHARE), _MOST) - _WRAPPER_TOKENS
+    lines: dict[str, str] = {}
+    by_size = sorted(hits, key=lambda it: len(it.text[:4000]) + len(replies.get(it.id, "")))
+    for done, hit in enumerate(by_size):
+        lines[hit.id] = _line(hit, replies.get(hit.id, ""), room // (len(hits) - done))
+        room -= tokens.count(lines[hit.id]) + 2
+    return [
+        Recalled(
+            *(hit.id, lines[hit.id], hit.kind, hit.source, hit.time.isoformat()),
+            *(hit.score, hit.why, hit.times),
+        )
+        for hit in hits
+    ]
+
+
+def _line(hit: Hit, reply: str, room: int) -> str:
+    who = _WHO.get(hit.role or "", f"a {hit.kind}")
+    lead = f"{hit.when}, {who}: "
+    text = " ".join(hit.text[:8000].split())
+    if tokens.count(lead + text) > room:
+        text = _cut(hit.snippet, room - tokens.count(lead))
+    left = room - tokens.count(lead + text) - 4
+    if reply and left >= _SHORTEST_REPLY:
+        text += f" | The reply: {_cut(' '.join(reply.split()), left)}"
+    return lead + text
+
+
+def _cut(text: str, room: int) -> str:
+    kept = tokens.head(text, room - 1)
+    return text if kept == text else f"{kept}…"

@@ -1,0 +1,142 @@
+"""`lab fit`: the weights of the ranker and of the gate, from chats with probes."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hermesish.errors import UsageError
+from hermesish.lab import datasets, regression
+from hermesish.lab.datasets import EVERYDAY, Dataset, Loaded, Progress
+from hermesish.lab.probes import Probe
+from hermesish.memory.candidates import Cue, gather
+from hermesish.memory.finder import RECALLABLE, Ask
+from hermesish.memory.ranker import Weights
+from hermesish.memory.recall import CONSIDERED, is_specific
+from hermesish.memory.signals import Scene, Signals
+from hermesish.store.reader import EVERYTHING
+
+FALSE_ALARMS = 0.015
+"""The gate is set where this share of the unrelated messages that it is fitted on gets through."""
+
+# The public sets have no exact lookups, tool output or recalls, so these are set by hand.
+BY_HAND = {"as_typed": 4.0, "source.pasted": -1.5, "source.echo": -1.0}
+
+_SMALL = 10
+
+
+@dataclass(frozen=True)
+class _Example:
+    group: str
+    kind: str
+    ranked: list[Signals]
+    gated: list[Signals]
+    relevant: list[bool]
+    evidence: int
+
+
+def fit(given: Sequence[Dataset], progress: Progress) -> Weights:
+    everything = [*given, *datasets.find_datasets(EVERYDAY)]
+    plan = datasets.split(everything)
+    examples: dict[str, list[_Example]] = {"words": [], "meaning": []}
+    for dataset in (it for it in everything if it.digest in plan):
+        digest = dataset.digest
+        probes = [it for it in dataset.probes if datasets.is_fitted_on(plan, digest, it)]
+        for keep in _sizes(dataset):
+            settings = {"recall": {"embeddings": "builtin"}}
+            with datasets.loaded(dataset, settings, progress, keep) as chat:
+                for done, probe in enumerate(probes):
+                    progress(f"Reading {dataset.group}/{dataset.name}", done / len(probes))
+                    for profile, found in examples.items():
+                        found += _examples(dataset, chat, probe, profile == "meaning")
+    rank = {profile: _rank_weights(found) for profile, found in examples.items()}
+    gate = {profile: _gate_weights(found, rank[profile]) for profile, found in examples.items()}
+    names = sorted({it.group for it in everything})
+    return Weights(rank, gate, {"sets": names, "fitted_on": plan})
+
+
+def _sizes(dataset: Dataset) -> list[range | None]:
+    """The bundled chats also come in pieces, so that the gate learns what a new workspace is."""
+    if dataset.chat.parent != EVERYDAY:
+        return [None]
+    size = max(number for probe in dataset.probes for number in probe.evidence) + 1
+    return [None, *(range(start, start + _SMALL) for start in range(0, size, _SMALL))]
+
+
+def _examples(dataset: Dataset, chat: Loaded, probe: Probe, meaning: bool) -> Iterator[_Example]:
+    evidence, unprompted = chat.evidence(probe), probe.kind != "question"
+    if probe.evidence and not evidence:
+        return
+
+    def read(cue: Cue) -> _Example:
+        rows, beside = gather(cue, 10) if is_specific(cue) or not unprompted else ([], [])
+        scene = Scene(cue, rows, beside)
+        return _Example(
+            dataset.group,
+            probe.kind,
+            [scene.for_rank(row) for row in rows],
+            [scene.for_gate(row) for row in rows if unprompted],
+            [row.key in evidence for row in rows],
+            len(evidence),
+        )
+
+    now, workspace = probe.now or chat.day_after, chat.workspace
+    scope = replace(RECALLABLE, until=now.timestamp()) if unprompted else EVERYTHING
+    ask = Ask(probe.query, now, workspace.embeddings.get(meaning))
+    yield workspace.finder.with_cue(ask, scope, read, unprompted=unprompted)
+
+
+def _matrix(signals: Sequence[Signals], names: Sequence[str]) -> regression.Array:
+    return np.array([[it.get(name, 0) for name in names] for it in signals], np.float64)
+
+
+def _named(names: Sequence[str], values: regression.Array) -> Signals:
+    return {name: round(float(value), 3) for name, value in zip(names, values, strict=True)}
+
+
+def _rank_weights(examples: Sequence[_Example]) -> Signals:
+    usable = [it for it in examples if any(it.relevant)]
+    names = [name for name in usable[0].ranked[0] if name not in BY_HAND]
+    lists = [(_matrix(it.ranked, names), np.array(it.relevant) / it.evidence) for it in usable]
+    return _named(names, regression.listwise(lists, penalty=0.3)) | BY_HAND
+
+
+def _gate_weights(examples: Sequence[_Example], rank: Signals) -> Signals:
+    """Evidence that was ranked well, against whatever an unrelated message found."""
+    unrelated = [it for it in examples if it.kind == "unrelated"]
+    wanted = [
+        (it.group, it.gated[at])
+        for it in examples
+        if it.gated
+        for at in _leaders(it, rank)
+        if it.relevant[at]
+    ]
+    if not wanted or not unrelated:
+        raise UsageError("The gate needs probes of the kind `unrelated`, and `cue` or `mention`.")
+    unwanted = [(it.group, it.gated[at]) for it in unrelated for at in _leaders(it, rank)]
+    names = list(wanted[0][1])
+    targets = np.array([1.0] * len(wanted) + [0.0] * len(unwanted))
+    # Each group has the same say, however many probes it has.
+    classes = [
+        (group, target) for (group, _), target in zip(wanted + unwanted, targets, strict=True)
+    ]
+    sizes = Counter(classes)
+    importance = np.array([100 * (3 - 2 * it[1]) / sizes[it] for it in classes])
+    inputs = _matrix([signals for _, signals in wanted + unwanted], names)
+    weights = regression.logistic(inputs, targets, importance, penalty=0.05)
+    highest = [
+        (_matrix([it.gated[at] for at in leaders], names) @ weights).max()
+        if (leaders := _leaders(it, rank))
+        else -100
+        for it in unrelated
+    ]
+    weights[names.index("bias")] -= np.quantile(highest, 1 - FALSE_ALARMS)
+    return _named(names, weights)
+
+
+def _leaders(example: _Example, rank: Signals) -> list[int]:
+    if not example.ranked:
+        return []
+    scores = _matrix(example.ranked, list(rank)) @ np.array(list(rank.values()))
+    return [int(at) for at in np.argsort(-scores, kind="stable")[:CONSIDERED]]

@@ -1,0 +1,186 @@
+"""What a query asks for. Any text is a valid query."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from hermesish import salience
+from hermesish.memory.dates import named_time
+from hermesish.memory.words import Word, words
+from hermesish.store.terms import fold, is_filler, terms
+
+MAX_CHARACTERS = 2000
+
+_MAX_TERMS = 96
+_PHRASE = re.compile(r'(?<![^\s(])(-?)["“]([^"“”]+)["”]|()「([^「」]+)」')
+_MINUS = re.compile(r"(?<!\S)-([^\W\d_]\w+|[^\W\x00-\x7f])(?!\S)")
+_OPENS_A_QUESTION = re.compile(
+    r"(?:wh(?:at|en|ere|ich|o|y)|how|did|do|does|have|has|is|are|was|were|remind me)\b"
+)
+_ASKS_IN_JAPANESE = re.compile("っけ|かな\\W*$|教えて|覚えて(?:る|い)")
+_SAID = "(?:said|say|told|tell|mention(?:ed)?|suggest(?:ed)?|recommend(?:ed)?|wr[io]te|asked|ask)"
+_WHO_SPOKE = {
+    "assistant": re.compile(
+        rf"\byou(?:'ve| have| had)? {_SAID}\b(?: me\b)?|\byour (?:advice|suggestion|answer)\b"
+        "|(?:あなた|君|きみ)[がの](?:言っ|教え|勧め|提案)|教えてくれた|(?:勧め|提案し)てくれた"
+    ),
+    "user": re.compile(
+        rf"\bi(?:'ve| have| had)? {_SAID}\b(?: you\b)?|(?:私|僕|俺|自分)[がの](?:言っ|話し|書い)"
+    ),
+}
+_WE_TALKED = re.compile(
+    r"\bwe (?:talk(?:ed)?|discuss(?:ed)?|chat(?:ted)?|sp(?:eak|oke))\b|何[をの]?話し?|話した|の話"
+)
+_FIRST_PERSON = re.compile(r"\b(?:i|my|me|mine)\b|私|僕|俺")
+_LOOKS_BACK = re.compile(
+    r"\b(?:again|still|remember|last time|used to|(?:did|was|were|had) (?:i|we|my|our)|i said"
+    r"|you said|i told|we talked|earlier|another|keeps)\b"
+    "|また|まだ|今日も|相変わらず|っけ|前[にの回]|この前|覚えて"
+)
+_REQUEST = re.compile(
+    r"^(?:please|(?:can|could|would|will|do|are) you|how (?:do|can|to|should)|i (?:need|want)"
+    r"|tell me|give me|show me|write|explain|help)\b|教えて|ください|書いて|作って|方法|とは"
+)
+_ASKS_WHEN = re.compile(
+    r"^when\b|how long|(?:what|which) (?:day|date|year|month)|いつ|何[時日月年]"
+)
+
+
+@dataclass(frozen=True)
+class Query:
+    literal: str
+    """Folded, as typed."""
+    topic: str
+    """What is left without the operators, the speaker and a relative date."""
+    phrases: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = ()
+    asks: bool = False
+    role: str | None = None
+    names: tuple[str, ...] = ()
+    spans: tuple[tuple[float, float], ...] = ()
+    meant: str = ""
+    """What to embed."""
+
+    @cached_property
+    def sequence(self) -> list[str]:
+        every = terms(self.topic)
+        content = [term for term in every if not is_filler(term)]
+        return content or ([] if self.spans else every or terms(self.literal))
+
+    @cached_property
+    def terms(self) -> list[str]:
+        return list(dict.fromkeys(self.sequence))[:_MAX_TERMS]
+
+    @cached_property
+    def words(self) -> tuple[Word, ...]:
+        return words(self.topic)
+
+    @property
+    def asks_when(self) -> bool:
+        return _ASKS_WHEN.search(self.literal) is not None
+
+    @property
+    def looks_back(self) -> bool:
+        return _LOOKS_BACK.search(self.literal) is not None
+
+    @property
+    def is_request(self) -> bool:
+        return _REQUEST.search(self.literal) is not None
+
+    @property
+    def is_lookup(self) -> bool:
+        """A word or two, for which a message that does not hold them would be noise."""
+        return not self.asks and len(self.literal.split()) <= 2 and len(self.terms) <= 6
+
+    def allows(self, text: str) -> bool:
+        if not self.excluded and (self.asks or not self.phrases):
+            return True
+        folded = plain(text)
+        if self.literal in folded:  # As in `rm -rf`, the marks were meant as text.
+            return True
+        if not self.asks and not all(phrase in folded for phrase in self.phrases):
+            return False
+        present = set(terms(text))
+        return not any(
+            present.issuperset(terms(it)) if it.isascii() and it.isalnum() else it in folded
+            for it in self.excluded
+        )
+
+
+def plain(text: str) -> str:
+    return fold(" ".join(text.split()))
+
+
+def parse(text: str, now: datetime, speakers: Iterable[str] = (), *, cue: bool = False) -> Query:
+    """A cue is a chat message: it has no operators, and names a date only when it asks."""
+    if len(text) > MAX_CHARACTERS:
+        text = f"{text[: MAX_CHARACTERS // 2]} {text[-MAX_CHARACTERS // 2 :]}"
+    topic = literal = plain(text)
+    phrases: list[str] = []
+    excluded: list[str] = []
+    if not cue:
+        topic, phrases, excluded = _without_operators(literal)
+    asks = _asks(topic)
+    role, meant = None, text if topic == literal else topic
+    spans: tuple[tuple[float, float], ...] = ()
+    names = [it for it in speakers if _mention(it).search(topic)]
+    if not phrases or asks:
+        if (asks or not cue) and (named := named_time(topic, now)):
+            spans = named.spans
+            rest = _WE_TALKED.sub(" ", f"{topic[: named.start]} {topic[named.end :]}")
+            topic = rest if named.relative or not words(rest) else topic
+        for who, pattern in _WHO_SPOKE.items():
+            if pattern.search(topic):
+                role, topic = role or who, _without(pattern, topic, keep_some=not spans)
+        if role is None and asks and _FIRST_PERSON.search(topic):
+            role = "user"
+        for name in names:
+            topic = _without(_mention(name), topic, keep_some=not spans)
+    names.sort(key=lambda name: literal.find(fold(name).split()[0]))
+    if names and asks:  # People speak of themselves in the first person.
+        meant = re.sub(_mention(names[0]).pattern, _first_person, meant, flags=re.I)
+    asked_about = tuple(names) if asks or not cue else ()
+    return Query(
+        literal, topic, tuple(phrases), tuple(excluded), asks, role, asked_about, spans, meant
+    )
+
+
+def _asks(folded: str) -> bool:
+    """Whether it is one question, rather than news with a question at its end."""
+    first = re.split(r"(?<=[.!。]) |(?<=[。!])(?=.)", folded, maxsplit=1)[0]
+    if salience.is_question(first) or _ASKS_IN_JAPANESE.search(first):
+        return len(first) > len(folded) / 3
+    return len(folded.split()) > 2 and _OPENS_A_QUESTION.match(folded) is not None
+
+
+def _without_operators(literal: str) -> tuple[str, list[str], list[str]]:
+    phrases: list[str] = []
+    excluded: list[str] = []
+
+    def take(match: re.Match[str]) -> str:
+        phrase = (match[2] or match[4]).strip()
+        (excluded if match[1] else phrases).append(phrase)
+        return " " if match[1] else f" {phrase} "
+
+    rest = _PHRASE.sub(take, literal)
+    kept = _MINUS.sub(lambda it: it[0] if any(it[0] in p for p in phrases) else " ", rest)
+    if not terms(kept):
+        return literal, phrases, []
+    excluded += [it for it in _MINUS.findall(rest) if f"-{it}" not in kept]
+    return kept, list(filter(None, phrases)), list(filter(None, excluded))
+
+
+def _mention(name: str) -> re.Pattern[str]:
+    first = re.escape((fold(name).split() or ["\0"])[0])
+    return re.compile(rf"(?<![a-z0-9]){first}(?:'s?)?(?![a-z0-9])")
+
+
+def _first_person(name: re.Match[str]) -> str:
+    return "my" if "'" in name[0] else "I"
+
+
+def _without(pattern: re.Pattern[str], topic: str, *, keep_some: bool) -> str:
+    rest = pattern.sub(" ", topic)
+    return topic if keep_some and all(map(is_filler, terms(rest))) else rest

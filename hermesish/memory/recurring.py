@@ -1,0 +1,59 @@
+"""What keeps coming up, across the whole workspace."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+from hermesish.memory.finder import RECALLABLE
+from hermesish.memory.repeats import occasions, repeats_of
+from hermesish.memory.sameness import statement
+from hermesish.memory.words import weight
+from hermesish.store.reader import Reader, Row, Scope
+
+if TYPE_CHECKING:
+    from hermesish.memory.likeness import Likeness
+
+_LATEST = 50_000
+_LONGEST = 400
+_LEAST_WEIGHT = 7
+_TRIED = 300
+
+
+@dataclass(frozen=True)
+class Recurring:
+    text: str
+    times: int
+    first_seen: datetime
+    last_seen: datetime
+
+
+def recurring(reader: Reader, limit: int, likeness: "Likeness | None") -> list[Recurring]:
+    found: list[Recurring] = []
+    counted: set[str] = set()
+    heads = (row for row in _likely_repeats(reader) if row.key not in counted)
+    for _, head in zip(range(_TRIED), heads, strict=False):
+        same = [
+            it for it in repeats_of(reader, head, RECALLABLE, likeness) if it.key not in counted
+        ]
+        counted.update(row.key for row in same)
+        if len(times := occasions(same)) > 1:
+            found.append(Recurring(head.text, len(times), times[0], times[-1]))
+    return sorted(found, key=lambda it: (it.times, it.last_seen), reverse=True)[:limit]
+
+
+def _likely_repeats(reader: Reader) -> list[Row]:
+    """The user's messages, by how many others share two of their rarest words."""
+    buckets: dict[object, list[Row]] = defaultdict(list)
+    for row in reader.latest(Scope(role="user", recallable=True), _LATEST):
+        said = statement(row.text) if len(row.text) <= _LONGEST else None
+        if said and weight(said.words) >= _LEAST_WEIGHT:
+            rarest = sorted(it.terms for it in sorted(said.words, key=lambda it: -it.rarity)[:3])
+            for pair in combinations(rarest, min(2, len(rarest))):
+                buckets[pair, said.marks].append(row)
+    sizes = {
+        rows[len(rows) // 2]: len({(it.source, it.iso_time[:10]) for it in rows})
+        for rows in sorted(buckets.values(), key=len)
+    }
+    return sorted(sizes, key=lambda row: (-sizes[row], row.order))

@@ -1,0 +1,79 @@
+"""Déjà vu: every time that a thing was said, and how many occasions that makes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from hermesish.memory import sameness
+from hermesish.memory.sameness import Statement, says_the_same, statement
+from hermesish.memory.words import Word, matched, weight
+from hermesish.store.reader import Reader, Row, Scope
+from hermesish.text import sentences
+
+if TYPE_CHECKING:
+    from hermesish.memory.likeness import Likeness
+
+OCCASION_GAP = 6 * 3600
+"""In one session, the same thing after this many seconds is a new occasion."""
+
+_LEAST_SHARE = 0.5
+_MOST_SENTENCES = 12
+
+
+def repeats_of(
+    reader: Reader, head: Row, scope: Scope, likeness: "Likeness | None", about: Sequence[Word] = ()
+) -> list[Row]:
+    """All passages that say what this one says; or what it says about these words."""
+    whole = statement(head.text)
+    gist = _gist(head.text, about) or whole
+    like_it = likeness.to(head.digest) if likeness else None
+    rows = reader.rows(_sharing_words(reader, gist), scope)
+    near = like_it.all_above(sameness.CLOSE_COSINE) if like_it else []
+    rows += reader.with_digests({head.digest, *near}, scope)
+    cosines = like_it.cosines(row.digest for row in rows) if like_it else {}
+    verdicts = {head.digest: True}
+    for row in rows:
+        if row.digest not in verdicts:
+            verdicts[row.digest] = says_the_same(
+                whole, statement(row.text), cosines.get(row.digest)
+            ) or _holds(row.text, gist, gist is whole)
+    return list({row.id: row for row in [head, *rows] if verdicts[row.digest]}.values())
+
+
+def _gist(text: str, about: Sequence[Word]) -> Statement | None:
+    """The one sentence of a longer message that the cue is about, if there is one."""
+    parts = [statement(it) for it in sentences(text)[:_MOST_SENTENCES]]
+    if len(parts) < 2 or not about:
+        return None
+    best = max(parts, key=lambda it: matched(about, it.terms))
+    return best if matched(about, best.terms) >= 0.6 * weight(about) else None
+
+
+def _holds(text: str, gist: Statement, compared_whole: bool) -> bool:
+    parts = sentences(text)[:_MOST_SENTENCES]
+    if len(gist.words) < 2 or (compared_whole and len(parts) < 2):
+        return False
+    return any(says_the_same(gist, statement(it)) for it in parts)
+
+
+def _sharing_words(reader: Reader, wanted: Statement) -> list[int]:
+    shares: dict[int, float] = defaultdict(float)
+    for word in wanted.words:
+        for id in reader.holding(*word.terms):
+            shares[id] += word.rarity
+    least = _LEAST_SHARE * weight(wanted.words)
+    return [id for id, share in shares.items() if share >= least]
+
+
+def occasions(rows: Iterable[Row]) -> list[datetime]:
+    """When it came up, oldest first. Forks, echoes of a recall and notes of a chat are copies."""
+    each = {row.key: row for row in sorted(rows, key=lambda it: it.source, reverse=True)}.values()
+    said = [row for row in each if row.session and not row.echo]
+    last: dict[str, float] = {}
+    found = []
+    for row in sorted(said or [it for it in each if it.kind == "note"], key=lambda it: it.epoch):
+        if row.source not in last or row.epoch - last[row.source] > OCCASION_GAP:
+            found.append(row.time)
+        last[row.source] = row.epoch
+    return found

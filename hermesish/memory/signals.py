@@ -1,0 +1,258 @@
+"""What the ranker knows of each candidate. A name's first part is the one that a hit shows."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from hermesish import salience
+from hermesish.memory.candidates import Cue
+from hermesish.memory.query import plain
+from hermesish.memory.words import matched, weight, words
+from hermesish.store.reader import Row
+from hermesish.store.terms import is_filler, terms
+
+Signals = dict[str, float]
+
+_K1, _B = 1.0, 0.5
+_DAY = 86_400
+_LEADERS = 3
+_STRETCH = 12
+
+
+class Reading(NamedTuple):
+    """What can be said of a text whatever the query."""
+
+    counts: Counter[str]
+    content: list[str]
+    traits: Signals
+
+
+@lru_cache(maxsize=4096)
+def read(text: str) -> Reading:
+    every = terms(text)
+    stripped = text.rstrip()
+    traits = {
+        "asks": float(salience.is_question(stripped)),
+        "personal": float(bool(salience.PERSONAL.search(text))),
+        "dated": float(bool(salience.WHEN.search(text))),
+        "names": float(bool(salience.NAME.search(text))),
+    }
+    return Reading(Counter(every), [term for term in every if not is_filler(term)], traits)
+
+
+@dataclass(frozen=True, slots=True)
+class _Match:
+    row: Row
+    reading: Reading
+    bm25: float
+    present: frozenset[str]
+    cosine: float | None
+    """Of its closest sentence."""
+
+
+class Scene:
+    """The candidates of one cue, each among its neighbours."""
+
+    def __init__(self, cue: Cue, candidates: Sequence[Row], beside: Sequence[Row]) -> None:
+        self._cue = cue
+        self._idf = {term: cue.idf(term) for term in cue.query.terms}
+        self._total = sum(self._idf.values()) or 1
+        self._pairs = set(pairwise(cue.query.sequence))
+        rows = {row.id: row for row in [*beside, *candidates]}
+        digests = [it.digest for it in rows.values()]
+        cosines = cue.likeness.best_cosines(digests) if cue.likeness else {}
+        self._whole = cue.likeness.cosines(digests) if cue.likeness else {}
+        self._matches = {id: self._match(row, cosines.get(row.digest)) for id, row in rows.items()}
+        self._at = {
+            (it.source, it.place): self._matches[it.id] for it in rows.values() if not it.part
+        }
+        own = [self._matches[row.id] for row in candidates]
+        self._best = max((it.bm25 for it in own), default=0) or 1
+        self._known = frozenset[str]().union(*(it.present for it in own))
+        self._by_source: dict[str, list[_Match]] = defaultdict(list)
+        for it in own:
+            self._by_source[it.row.source].append(it)
+        leaders = sorted(own, key=lambda it: -it.bm25 / self._best - 2 * (it.cosine or 0))
+        self._leaders = [it for it in leaders[:_LEADERS] if it.bm25 or it.cosine]
+        self._related = self._related_terms()
+        self._like_leaders = [
+            like.best_cosines(digests)
+            for leader in self._leaders
+            if cue.likeness and (like := cue.likeness.to(leader.row.digest))
+        ]
+
+    def for_rank(self, row: Row) -> Signals:
+        """Relative to the other candidates."""
+        match, query = self._matches[row.id], self._cue.query
+        traits = match.reading.traits
+        pairs = self._pairs.intersection(pairwise(match.reading.content))
+        typed = [query.literal] if not query.asks else []
+        text = plain(row.text) if (match.present or not query.terms) else ""
+        return {
+            "words.bm25": match.bm25 / self._best,
+            "words.coverage": self._coverage(match.present),
+            "words.rare": self._rare_share(match),
+            "words.pairs": len(pairs) / max(2, len(self._pairs)),
+            "words.related": self._relatedness(match),
+            "as_typed": float(any(it and it in text for it in (*typed, *query.phrases))),
+            **self._context(match),
+            **self._who_and_when(row, traits),
+            "detail.length": math.log1p(min(row.length, 80)) - 3,
+            "detail.question": traits["asks"],
+            "detail.personal": traits["personal"],
+            "detail.dated": traits["dated"],
+            "detail.names": traits["names"],
+            "detail.opening": float(row.session is not None and row.place <= 2),
+            "source.pasted": float(row.role == "tool" or row.kind == "attachment"),
+            "source.echo": float(row.echo),
+            **(self._meaning(match) if self._cue.likeness else {}),
+        }
+
+    def for_gate(self, row: Row) -> Signals:
+        """Absolute: the same whatever else was found."""
+        match, query = self._matches[row.id], self._cue.query
+        before = self._neighbour(row, -1, answering=True)
+        own = match.reading.counts.keys()
+        whole = weight(query.words) or 1
+        mass = matched(query.words, own)
+        exchange = matched(query.words, own | before.reading.counts.keys()) if before else mass
+        stretch = self._stretch(match)
+        theirs = words(row.text)
+        signals = {
+            "bias": 1.0,
+            "mass": math.log1p(mass),
+            "share": mass / whole,
+            "rarest": max((it.rarity * it.share_in(own) for it in query.words), default=0) / 10,
+            "exchange": exchange / whole,
+            "stretch": matched(query.words, _present(stretch)) / whole,
+            "their_share": matched(theirs, self._idf) / (weight(theirs) or 1),
+            "known": matched(query.words, self._known) / whole,
+            "query_weight": math.log1p(min(whole, 100)),
+            "about_the_past": float(query.looks_back),
+            "request": float(query.is_request),
+            "size": math.log(min(max(self._cue.reader.totals[0], 10), 5000)) - 6,
+        }
+        if match.cosine is not None:
+            signals["cosine"] = match.cosine
+            signals["whole_cosine"] = self._whole[row.digest]
+            signals["exchange_cosine"] = max(match.cosine, self._cosine(before) if before else 0)
+        return signals
+
+    def _stretch(self, match: _Match) -> list[_Match]:
+        """The candidates in the same part of a session. A long one has many subjects."""
+        row = match.row
+        others = self._by_source[row.source] if row.session else [match]
+        return [it for it in others if abs(it.row.place - row.place) <= _STRETCH]
+
+    def _match(self, row: Row, cosine: float | None) -> _Match:
+        reading = read(row.text)
+        counts = reading.counts
+        present = [term for term in self._idf if term in counts]
+        norm = _K1 * (1 - _B + _B * row.length / self._cue.reader.totals[1])
+        bm25 = sum(self._idf[term] * counts[term] / (counts[term] + norm) for term in present)
+        return _Match(row, reading, bm25, frozenset(present), cosine)
+
+    def _coverage(self, present: frozenset[str] | set[str]) -> float:
+        return math.fsum(self._idf[term] for term in present) / self._total
+
+    def _rare_share(self, match: _Match) -> float:
+        wanted = self._cue.query.words
+        return matched(wanted, match.present) / weight(wanted) if wanted and match.present else 0
+
+    def _related_terms(self) -> dict[str, float]:
+        """What the best matches say besides the query: the rest of an answer often says it too."""
+        related: dict[str, float] = defaultdict(float)
+        for leader in self._leaders:
+            for word in words(leader.row.text):
+                if word.terms[0] not in self._idf:
+                    related[word.terms[len(word.terms) > 1]] += word.rarity
+        return related
+
+    def _relatedness(self, match: _Match) -> float:
+        shared = math.fsum(self._related.get(term, 0) for term in match.reading.counts)
+        if match in self._leaders:
+            shared -= sum(it.rarity for it in words(match.row.text) if it.terms[0] not in self._idf)
+        return math.log1p(max(0, shared) / (10 + len(match.reading.content)))
+
+    def _neighbour(self, row: Row, step: int, *, answering: bool) -> _Match | None:
+        """Only in a dialogue: entries in a row from one writer say little about each other."""
+        found = self._at.get((row.source, row.place + step)) if row.session else None
+        between = self._at.get((row.source, row.place + (1 if step > 0 else -1)))
+        if found is None or between is None or between.row.role == row.role:
+            return None
+        return found if answering == (found.row.role != row.role) else None
+
+    def _context(self, match: _Match) -> Signals:
+        row = match.row
+        before, after = (self._neighbour(row, step, answering=True) for step in (-1, 1))
+        earlier, later = (self._neighbour(row, step, answering=False) for step in (-2, 2))
+
+        def score(it: _Match | None) -> float:
+            return it.bm25 / self._best if it else 0
+
+        stretch = self._stretch(match)
+        near = match.present.union(*(it.present for it in (before, after, earlier, later) if it))
+        exchange = match.present | before.present if before else match.present
+        return {
+            "context.before": score(before),
+            "context.answers": score(before) * before.reading.traits["asks"] if before else 0,
+            "context.after": score(after),
+            "context.earlier": score(earlier),
+            "context.later": score(later),
+            "context.exchange": self._coverage(exchange - match.present),
+            "context.near": self._coverage(near - exchange),
+            "context.stretch": max(map(score, stretch)),
+            "context.stretch_coverage": self._coverage(_present(stretch)),
+        }
+
+    def _who_and_when(self, row: Row, traits: Signals) -> Signals:
+        query, epoch = self._cue.query, row.epoch
+        spoke = row.name == query.names[0] if query.names else row.role == query.role is not None
+        is_said = row.session is not None
+        return {
+            # A note or a memory has no speaker, and is no worse an answer for that.
+            "speaker.named": float(spoke or (not is_said and bool(query.names or query.role))),
+            "speaker.also_named": float(row.name in query.names[1:]),
+            "date.within": float(any(start <= epoch < end for start, end in query.spans)),
+            "date.soon_after": float(any(0 <= epoch - end < 7 * _DAY for _, end in query.spans)),
+            "date.when": traits["dated"] if query.asks_when else 0,
+        }
+
+    def _cosine(self, match: _Match) -> float:
+        """A text that is not embedded yet gets what its words would usually give."""
+        return 0.2 + 0.5 * self._rare_share(match) if match.cosine is None else match.cosine
+
+    def _meaning(self, match: _Match) -> Signals:
+        row, cosine = match.row, self._cosine(match)
+        before, after = (self._neighbour(row, step, answering=True) for step in (-1, 1))
+
+        def gain(it: _Match | None) -> float:
+            return max(0, self._cosine(it) - 0.25) if it else 0
+
+        return {
+            "meaning.sentence": cosine,
+            "meaning.whole": self._whole.get(row.digest, cosine),
+            "meaning.related": max(
+                (
+                    it.get(row.digest, 0)
+                    for it in self._like_leaders
+                    if it.get(row.digest, 0) < 0.99
+                ),
+                default=0.4,
+            ),
+            "meaning.close": max(0, cosine - 0.55),
+            "context.meaning_before": gain(before),
+            "context.meaning_answers": gain(before) * before.reading.traits["asks"]
+            if before
+            else 0,
+            "context.meaning_after": gain(after),
+            "context.meaning_stretch": max(map(self._cosine, self._stretch(match))),
+        }
+
+
+def _present(matches: Sequence[_Match]) -> frozenset[str]:
+    return frozenset[str]().union(*(it.present for it in matches))

@@ -1,0 +1,222 @@
+"""The questions that can be put to the word index."""
+
+import json
+import sqlite3
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from hermesish.records import SessionInfo
+from hermesish.store.documents import session_of
+
+_FROM = "FROM documents d JOIN sources s ON s.id = d.source"
+_AMONG = "IN (SELECT value FROM json_each(?))"
+
+
+class Row(NamedTuple):
+    """A passage: all of a short document, or one part of a long one."""
+
+    id: int
+    source: str
+    place: int
+    part: int
+    key: str
+    kind: str
+    role: str | None
+    name: str | None
+    iso_time: str
+    epoch: float
+    length: int
+    echo: bool
+    digest: int
+    text: str
+
+    @property
+    def session(self) -> str | None:
+        return session_of(self.source)
+
+    @property
+    def time(self) -> datetime:
+        return datetime.fromisoformat(self.iso_time)
+
+    @property
+    def order(self) -> tuple[float, str, int, int]:
+        """Newest first, for ties. Not by id, which depends on when a file was indexed."""
+        return -self.epoch, self.source, self.place, self.part
+
+
+class Brief(NamedTuple):
+    id: int
+    length: int
+    epoch: float
+    key: str
+    part: int
+    source: str
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which documents a question is about."""
+
+    since: float | None = None
+    until: float | None = None
+    role: str | None = None
+    session: str | None = None
+    kinds: tuple[str, ...] = ()
+    recallable: bool = False
+    """Leave out tool output, and what was undone."""
+
+    def sql(self) -> tuple[str, list[object]]:
+        source = None if self.session is None else f"sessions/{self.session}.jsonl"
+        conditions: dict[str, object] = {
+            "d.epoch >= ?": self.since,
+            "d.epoch <= ?": self.until,
+            "d.role = ?": self.role,
+            "s.path = ?": source,
+            f"d.kind {_AMONG}": json.dumps(self.kinds) if self.kinds else None,
+            "NOT d.undone AND d.role IS NOT ?": "tool" if self.recallable else None,
+        }
+        given = {sql: value for sql, value in conditions.items() if value is not None}
+        return " AND ".join(given) or "1", list(given.values())
+
+
+EVERYTHING = Scope()
+
+
+class Reader:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+        self._counts: dict[str, int] = {}
+
+    @cached_property
+    def totals(self) -> tuple[int, float]:
+        """How many passages there are, and their mean length in terms."""
+        size, terms = self.db.execute(
+            "SELECT total(passages), total(terms) FROM sources"
+        ).fetchone()
+        return int(size), max(1.0, terms / max(1, size))
+
+    def count(self, term: str) -> int:
+        """In how many passages the term is."""
+        if term not in self._counts:
+            row = self.db.execute("SELECT doc FROM vocabulary WHERE term = ?", (term,)).fetchone()
+            self._counts[term] = row[0] if row else 0
+        return self._counts[term]
+
+    def holding(self, *terms: str) -> list[int]:
+        """The passages that have all of these terms."""
+        # One JSON value crosses into Python several times faster than a row for each id.
+        (ids,) = self.db.execute(
+            "SELECT json_group_array(rowid) FROM words WHERE words MATCH ?",
+            (" AND ".join(f'"{term}"' for term in terms),),
+        ).fetchone()
+        return list(json.loads(ids))
+
+    def briefs(self, ids: Iterable[int], scope: Scope) -> list[Brief]:
+        where, values = scope.sql()
+        rows = self.db.execute(
+            "SELECT d.id, d.length, d.epoch, d.key, d.part, s.path FROM json_each(?) j "
+            "CROSS JOIN documents d ON d.id = j.value CROSS JOIN sources s ON s.id = d.source "
+            f"WHERE {where}",
+            (json.dumps(sorted(ids)), *values),
+        )
+        return list(map(Brief._make, rows))
+
+    def rows(self, ids: Iterable[int], scope: Scope = EVERYTHING) -> list[Row]:
+        return self._looked_up("d.id = j.value", list(ids), scope)
+
+    def with_digests(self, digests: Iterable[int], scope: Scope) -> list[Row]:
+        return self._looked_up("d.digest = j.value", list(digests), scope)
+
+    def with_keys(self, keys: Iterable[str], scope: Scope = EVERYTHING) -> list[Row]:
+        return self._looked_up("d.key = j.value AND d.part = 0", list(keys), scope)
+
+    def beside(self, rows: Collection[Row], reach: int, scope: Scope) -> list[Row]:
+        """The first passage of each document within reach of these."""
+        return self._looked_up(
+            "d.source = (SELECT source FROM documents WHERE id = json_extract(j.value, '$[0]')) "
+            "AND d.place = json_extract(j.value, '$[1]') AND d.part = 0",
+            list(
+                {
+                    (row.source, row.place + step): (row.id, row.place + step)
+                    for row in rows
+                    for step in range(-reach, reach + 1)
+                    if step
+                }.values()
+            ),
+            scope,
+        )
+
+    def latest(self, scope: Scope, limit: int) -> list[Row]:
+        return self._rows("d.part = 0", [], scope, f"ORDER BY d.epoch DESC, d.key LIMIT {limit}")
+
+    def containing(self, text: str, scope: Scope, limit: int) -> list[Row]:
+        """A scan, for what is no whole term: punctuation, emoji, part of a word."""
+        # The plus keeps SQLite to one pass over the table, instead of a seek for each row.
+        order = f"ORDER BY +d.epoch DESC, d.key LIMIT {limit}"
+        return self._rows("instr(lower(d.text), lower(?))", [text], scope, order)
+
+    def by_key(self, key: str) -> Row | None:
+        """The whole document."""
+        found = self.with_keys([key])
+        return self.whole(min(found, key=lambda row: row.source)) if found else None
+
+    def whole(self, row: Row) -> Row:
+        parts = self._rows("s.path = ? AND d.place = ?", [row.source, row.place], EVERYTHING)
+        return row._replace(text="".join(it.text for it in sorted(parts, key=lambda it: it.part)))
+
+    def around(self, row: Row, before: int, after: int, scope: Scope = EVERYTHING) -> list[Row]:
+        where = "s.path = ? AND d.place BETWEEN ? AND ? AND d.part = 0"
+        span = [row.source, row.place - before, row.place + after]
+        return self._rows(where, span, scope, "ORDER BY d.place")
+
+    def speakers(self) -> list[str]:
+        return [name for (name,) in self.db.execute("SELECT DISTINCT name FROM speakers")]
+
+    def last_typed(self, limit: int) -> list[str]:
+        rows = self.latest(Scope(role="user"), limit)
+        return list(dict.fromkeys(self.whole(row).text for row in rows))
+
+    def sessions(self, limit: int = -1) -> list[SessionInfo]:
+        rows = self.db.execute(
+            "SELECT path, title, started, updated, messages FROM sources WHERE messages > 0 "
+            "ORDER BY updated_epoch DESC, path DESC LIMIT ?",
+            (limit,),
+        )
+        return [
+            SessionInfo(
+                id=session_of(path) or "",
+                title=title,
+                started=datetime.fromisoformat(started).astimezone(),
+                updated=datetime.fromisoformat(updated).astimezone(),
+                messages=messages,
+            )
+            for path, title, started, updated, messages in rows
+        ]
+
+    def size(self) -> int:
+        return int(self.db.execute("SELECT total(places) FROM sources").fetchone()[0])
+
+    def _looked_up(self, match: str, wanted: Sequence[object], scope: Scope) -> list[Row]:
+        # CROSS JOIN fixes the order: a filter on time must not tempt SQLite into a range scan.
+        where, values = scope.sql()
+        rows = self.db.execute(
+            f"SELECT {_COLUMNS} FROM json_each(?) j CROSS JOIN documents d ON {match} "
+            f"CROSS JOIN sources s ON s.id = d.source WHERE {where}",
+            (json.dumps(wanted), *values),
+        )
+        return list(map(Row._make, rows))
+
+    def _rows(self, match: str, given: Sequence[object], scope: Scope, rest: str = "") -> list[Row]:
+        where, values = scope.sql()
+        rows = self.db.execute(
+            f"SELECT {_COLUMNS} {_FROM} WHERE {match} AND {where} {rest}", (*given, *values)
+        )
+        return list(map(Row._make, rows))
+
+
+_COLUMNS = ", ".join(
+    {"source": "s.path", "iso_time": "d.time"}.get(name, f"d.{name}") for name in Row._fields
+)

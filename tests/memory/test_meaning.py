@@ -1,0 +1,69 @@
+"""With the real embedding model, except where a provider's is stood in for."""
+
+import shutil
+import threading
+from datetime import timedelta
+
+import pytest
+
+from hermesish.errors import UsageError
+from tests.support import json_lines, run, until
+
+pytestmark = pytest.mark.xdist_group("embeddings")
+
+
+def test_meaning_crosses_words_and_languages_and_folds_paraphrases(
+    embeddings, workspace, store, clock
+):
+    for text in (
+        "I can't sleep at night.",
+        "I cannot fall asleep at night.",
+        "I am unable to sleep during the night.",
+        "うちの猫が窓辺で寝ている。",
+        "Interest rates fell in the spring.",
+    ):
+        clock.now += timedelta(days=1)
+        store(text)
+    assert workspace.search("kitten", meaning=False) == []
+    assert "猫" in workspace.search("Where does the kitten nap?")[0].text
+    before = workspace.recall("I couldn't sleep again last night")
+    assert before[0].times == 3
+    assert workspace.recall("Write a function that sorts a list") == []
+    shutil.rmtree(workspace.path / ".cache")
+    assert workspace.recall("I couldn't sleep again last night") == before
+
+
+def test_auto_leaves_search_to_words_until_asked(embeddings, store):
+    store("うちの猫が窓辺で寝ている。")
+    assert run("search", "sleeping cat", "--json").stdout == ""
+    (hit,) = json_lines(run("search", "sleeping cat", "--meaning", "--json").stdout)
+    assert hit["why"]["meaning"] > 0
+
+
+def test_off_refuses_search_by_meaning(workspace, write_config):
+    write_config('[recall]\nembeddings = "off"')
+    with pytest.raises(UsageError, match=r"recall\.embeddings"):
+        workspace.search("cat", meaning=True)
+
+
+async def test_a_stalled_embedding_model_holds_up_no_turn(open_agent, server, store):
+    store("The boiler is banging")
+    server.embedding_gate = threading.Event()
+    agent = open_agent(recall={"embeddings": "openai/vectors"})
+    await agent.prepare()
+    await agent.send("the boiler is banging again")
+    assert "The boiler is banging" in server.last
+    server.embedding_gate.set()
+    await until(lambda: "The boiler is banging" in server.embedded)
+
+
+def test_a_failing_embedding_model_costs_a_warning(
+    workspace, write_config, store, warnings, dead_address
+):
+    write_config(
+        f'[model]\nname = "openai/chat"\napi_base = "{dead_address}"\n'
+        '[recall]\nembeddings = "openai/vectors"'
+    )
+    store("a walrus")
+    assert len(workspace.search("walrus")) == 1
+    assert "words alone" in warnings[0]
