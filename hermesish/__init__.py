@@ -8,15 +8,17 @@ from hermesish.version import __version__ as __version__
 if TYPE_CHECKING:
     from hermesish.agent import Agent
     from hermesish.errors import HermesishError
-    from hermesish.records import Hit
+    from hermesish.records import Hit, Memory, Tags
     from hermesish.workspace import Workspace
 
-__all__ = ["Agent", "HermesishError", "Hit", "Workspace"]
+__all__ = ["Agent", "HermesishError", "Hit", "Memory", "Tags", "Workspace"]
 
 _MODULES = {
     "Agent": "agent",
     "HermesishError": "errors",
     "Hit": "records",
+    "Memory": "records",
+    "Tags": "records",
     "Workspace": "workspace",
 }
 

@@ -3,11 +3,13 @@
 import secrets
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, Literal
+from functools import cache
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
 FORMAT_VERSION = 1
+ERASED = "[erased]"
 
 Clock = Callable[[], datetime]
 Role = Literal["user", "assistant", "tool"]
@@ -51,12 +53,12 @@ class Section(Part, frozen=True):
     """A piece of the fixed prompt, by the hash of the text that is sent."""
 
     name: str
-    kind: Literal["prompt", "core", "project", "notes"]
+    kind: Literal["prompt", "core", "project", "notes", "hint"]
     hash: str
 
 
-class Event(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type"):
-    """The log fills in `id` and `time` when it appends an event."""
+class Line(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type"):
+    """The log fills in `id` and `time` when it appends a line."""
 
     id: str = ""
     time: str = ""
@@ -65,6 +67,10 @@ class Event(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, tag_f
     def moment(self) -> datetime:
         moment = datetime.fromisoformat(self.time)
         return moment if moment.tzinfo else moment.astimezone()
+
+
+class Event(Line, frozen=True):
+    """A line of a session log."""
 
 
 class Start(Event, frozen=True, tag="session"):
@@ -112,6 +118,7 @@ class Recalled(Part, frozen=True):
     score: float = 0
     why: dict[str, float] = {}
     times: int = 1
+    emotion: str | None = None
 
 
 class Recall(Event, frozen=True, tag="recall"):
@@ -189,24 +196,29 @@ class Failure(Event, frozen=True, tag="error"):
     text: str
 
 
-_TYPES = {kind.__struct_config__.tag: kind for kind in Event.__subclasses__()}
+L = TypeVar("L", bound=Line)
 
 
-def to_record(event: Event) -> dict[str, Any]:
+@cache
+def _types(base: type[Line]) -> dict[object, Any]:
+    return {kind.__struct_config__.tag: kind for kind in base.__subclasses__()}
+
+
+def to_record(event: Line) -> dict[str, Any]:
     return {"v": FORMAT_VERSION, "id": event.id, "time": event.time} | dict(
         msgspec.to_builtins(event)
     )
 
 
-def from_record(record: dict[str, Any]) -> Event | None:
+def from_record(record: dict[str, Any], base: type[L]) -> L | None:
     """None for a type that this version does not know; ValueError for a malformed record."""
     name = record.get("type")
     if not isinstance(name, str):
         raise ValueError("it has no `type`")
-    if name not in _TYPES:
+    if name not in _types(base):
         return None
     try:
-        event = msgspec.convert(record, _TYPES[name], strict=False)
+        event: L = msgspec.convert(record, _types(base)[name], strict=False)
     except msgspec.ValidationError as error:
         raise ValueError(str(error)) from error
     try:

@@ -3,6 +3,55 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
+EMOTIONS = ("joy", "sadness", "anger", "fear", "surprise", "disgust", "trust", "anticipation")
+SCENES = ("work", "relationship", "hobby", "health", "learning", "daily", "philosophy", "meta")
+NEUTRAL = 0.1
+"""Each emotion's level where nothing is known. It neither helps nor harms a score."""
+
+
+@dataclass(frozen=True)
+class Tags:
+    """How a text feels. Every number is from 0 to 1."""
+
+    emotions: dict[str, float]
+    importance: float
+    urgency: float
+    scenes: tuple[str, ...]
+
+    @property
+    def intensity(self) -> float:
+        return max(self.emotions.values())
+
+    @property
+    def dominant(self) -> str | None:
+        """The strongest emotion, unless all are faint."""
+        return max(self.emotions, key=self.emotions.__getitem__) if self.intensity >= 0.5 else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory:
+    id: str
+    text: str
+    namespace: str
+    time: datetime
+    by: str
+    session: str | None
+    source: str | None
+    quote: str
+    tags: Tags
+    entities: tuple[str, ...]
+    times: int
+    last_seen: datetime
+    pinned: bool
+    strength: float
+    """From -1 to 1, by how its recalls were taken."""
+    uses: int
+    retention: float
+    """From 1 when fresh to 0."""
+    superseded_by: str | None
+    history: tuple[tuple[datetime, str], ...]
+    """What it has superseded, the latest first."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Hit:
@@ -23,6 +72,9 @@ class Hit:
     """On how many separate occasions it came up. Only recall counts; search gives 1."""
     first_seen: datetime
     last_seen: datetime
+    emotion: str | None = None
+    superseded_by: str | None = None
+    """The text of the memory that has made it history."""
     highlights: tuple[tuple[int, int], ...] = field(default=(), repr=False)
 
     @property

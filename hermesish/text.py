@@ -85,3 +85,15 @@ def mask_secrets(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def aligned(rows: list[list[str]], left: int = 2) -> str:
+    """A table whose first columns are set to the left, and the rest to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=False)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if at < left else cell.rjust(width)
+            for at, (cell, width) in enumerate(zip(row, widths, strict=False))
+        ).rstrip()
+        for row in rows
+    )

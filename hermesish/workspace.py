@@ -1,25 +1,32 @@
 """Files, sessions, search and memory, with no chat model."""
 
+import copy
 import logging
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from datetime import date, datetime, time
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from hermesish import paths
-from hermesish.errors import UsageError, did_you_mean
-from hermesish.events import Clock, local_now
+from hermesish.errors import HermesishError, UsageError, did_you_mean
+from hermesish.events import Clock, Message, local_now, new_id
 from hermesish.memory.embedding_choice import EmbeddingChoice
+from hermesish.memory.erasure import Eraser
+from hermesish.memory.feelings import tags_of
 from hermesish.memory.finder import RECALLABLE, Ask, Finder
-from hermesish.records import Hit, SessionInfo
+from hermesish.memory.long_term import LongTerm, is_within
+from hermesish.memory.recall import Manner
+from hermesish.records import Hit, Memory, SessionInfo, Tags
 from hermesish.store.documents import KINDS
 from hermesish.store.index import Index
+from hermesish.store.journal import Journal
 from hermesish.store.markdown import MarkdownFiles
 from hermesish.store.reader import Reader, Scope
-from hermesish.store.sessions import SessionStore
+from hermesish.store.sessions import SessionStore, new_start, safe_name
+from hermesish.text import well_formed
 
 if TYPE_CHECKING:
     from hermesish.config import Settings
@@ -48,7 +55,9 @@ class Workspace:
         self.logs = SessionStore(path, clock, self.warn)
         self.index = Index(path, self.warn)
         self.embeddings = EmbeddingChoice(self.index, lambda: self.settings, self.warn)
-        self.finder = Finder(self.index, self.warn)
+        self.long_term = LongTerm(Journal(path, clock, self.warn), clock)
+        self.finder = Finder(self.index, self.long_term, self.warn)
+        self.eraser = Eraser(path, self.long_term, self.index)
 
     @classmethod
     def open(
@@ -68,6 +77,10 @@ class Workspace:
             raise UsageError(f"{path} is a file, but a workspace is a folder.")
         workspace = cls(path, clock, on_warning or logging.getLogger("hermesish").warning, settings)
         workspace.files.create_missing()
+        try:
+            workspace.eraser.catch_up()
+        except HermesishError as error:
+            workspace.warn(f"An erase is not finished yet. {error}")
         return workspace
 
     @cached_property
@@ -86,6 +99,7 @@ class Workspace:
         role: str | None = None,
         session: str | None = None,
         kind: str | None = None,
+        namespace: str | None = None,
         meaning: bool | None = None,
     ) -> list[Hit]:
         """Past messages, memories and Markdown passages, best first.
@@ -104,13 +118,101 @@ class Workspace:
         )
         if scope.since and scope.until and scope.since > scope.until:
             raise UsageError("`since` is after `until`, so nothing can match.")
-        return self.finder.search(self.ask(query, meaning=meaning), k, scope)
+        ask = self.ask(query, meaning=meaning)
+        if namespace is not None:
+            memories = self.long_term.ledger.memories.values()
+            outside = (it.id for it in memories if not is_within(it.stored.namespace, namespace))
+            ask, scope = replace(ask, without=frozenset(outside)), replace(scope, kinds=("memory",))
+        return self.finder.search(ask, k, scope)
 
     def recall(self, text: str, *, now: datetime | None = None) -> list[Hit]:
         """What comes to mind at this message, repeats folded. Often nothing; changes nothing."""
         moment = self.clock() if now is None else now if now.tzinfo else now.astimezone()
         scope = replace(RECALLABLE, until=moment.timestamp() if now else None)
-        return self.finder.recall(replace(self.ask(text), now=moment), scope)
+        return self.finder.recall(replace(self.ask(text), now=moment), scope, self.manner())
+
+    def manner(self) -> Manner:
+        recall, ranking = self.settings.recall, self.settings.ranking
+        return Manner(recall.hits, recall.gate, recall.fold, ranking.model_dump(exclude_none=True))
+
+    def feel(self, text: str) -> Tags:
+        """Emotions, importance, urgency and scenes. Without embeddings, emotions are neutral."""
+        text, meaning = well_formed(text), self.embeddings.get()
+        feels = meaning and meaning.embedder.is_builtin and text.strip()
+        matrix = meaning.of(text, self.embeddings.timeout) if meaning and feels else None
+        return copy.deepcopy(tags_of(text[:4000], matrix))
+
+    def remember(
+        self,
+        text: str,
+        *,
+        namespace: str = "/facts",
+        emotions: Mapping[str, float] | None = None,
+        importance: float | None = None,
+        urgency: float | None = None,
+        scenes: Iterable[str] = (),
+        entities: Iterable[str] | None = None,
+    ) -> Memory:
+        """Keep a memory. One that is known already gains an occasion."""
+        draft = self.long_term.draft(
+            text,
+            namespace=namespace,
+            emotions=emotions,
+            importance=importance,
+            urgency=urgency,
+            scenes=scenes,
+            entities=entities,
+        )
+        return self.long_term.describe(self.long_term.find(self.long_term.save([draft])[0]))
+
+    def memories(
+        self,
+        namespace: str | None = None,
+        *,
+        limit: int | None = None,
+        offset: int = 0,
+        superseded: bool = False,
+    ) -> list[Memory]:
+        """Those in a namespace and below it, the newest first."""
+        if offset < 0 or (limit is not None and limit < 0):
+            raise UsageError("`limit` and `offset` cannot be negative.")
+        found = [
+            kept
+            for kept in reversed(self.long_term.ledger.memories.values())
+            if is_within(kept.stored.namespace, namespace) and (superseded or not kept.successor)
+        ]
+        found.sort(key=lambda kept: kept.moment, reverse=True)
+        return [self.long_term.describe(kept) for kept in found[offset:][:limit]]
+
+    def memory(self, id: str) -> Memory:
+        """One memory, by its id or the start of that."""
+        return self.long_term.describe(self.long_term.find(id), self.feel)
+
+    def forget(self, text: str) -> int:
+        """Erase every message, memory and line that holds the text, and count the places."""
+        erasure = self.eraser.preview([text])
+        if erasure.found:
+            self.eraser.erase(erasure)
+        return len(erasure.found)
+
+    def record(
+        self,
+        session: str,
+        role: Literal["user", "assistant"],
+        text: str,
+        *,
+        time: datetime | None = None,
+        name: str | None = None,
+    ) -> None:
+        """Log a message of another program's conversation. `Agent.consolidate` extracts from it."""
+        if _one_of("role", role, _ROLES[:2]) != role:
+            raise UsageError("The role should be user or assistant, in lower case.")
+        moment = time or self.clock()
+        stamp = (moment if moment.tzinfo else moment.astimezone()).isoformat()
+        message = Message(id=new_id(), time=stamp, role=role, text=well_formed(text), name=name)
+        session = safe_name(session)
+        opening = [] if self.logs.path(session).exists() else [new_start(id=new_id(), time=stamp)]
+        self.logs.add_to(session, [*opening, message])
 
     def recurring(self, limit: int = 20) -> "list[Recurring]":
         """What has come up on the most occasions."""
@@ -120,7 +222,7 @@ class Workspace:
         return self.finder.with_cue(
             self.ask("again and again"),
             RECALLABLE,
-            lambda cue: recurring(cue.reader, limit, cue.likeness),
+            lambda cue: recurring(cue, limit),
             unprompted=False,
         )
 
@@ -132,7 +234,7 @@ class Workspace:
 
         def read(reader: Reader) -> list[tuple[str, str, str]]:
             rows = [row for row in reader.with_keys([hit.id]) if row.source == hit.source]
-            near = reader.around(rows[0], reach, reach) if rows and hit.session else rows
+            near = reader.around(rows[0], reach, reach) if rows and rows[0].session else rows
             return [(row.key, row.role or row.kind, row.text) for row in near]
 
         return self.index.read(read, fresh=False)

@@ -5,13 +5,16 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from random import Random
 from typing import Any, Self
 
+from hermesish.agent import feedback, pins
 from hermesish.agent.compressor import Compressor
+from hermesish.agent.jobs import Done, Jobs
 from hermesish.agent.models import Models
 from hermesish.agent.session import Gauge, Session
 from hermesish.agent.turn import Turn
-from hermesish.agent.updates import Listener, Switched, Update
+from hermesish.agent.updates import Listener, Reloaded, Switched, Update
 from hermesish.agent.upkeep import Upkeep
 from hermesish.config import ModelSettings, Settings, load_settings
 from hermesish.context.attachments import attachments
@@ -40,13 +43,19 @@ class Agent:
         settings: Settings | Mapping[str, Any] | None = None,
         *,
         incognito: bool = False,
+        interactive: bool = False,
         folder: Path | None = None,
         on_update: Listener | None = None,
         confirm: Confirm | None = None,
+        chance: Random | None = None,
         _models: Models | None = None,
         _toolbox: Toolbox | None = None,
     ) -> None:
-        """A mapping of settings is laid over config.toml and the environment, as flags are."""
+        """A mapping of settings is laid over config.toml and the environment, as flags are.
+
+        An `interactive` agent is told how the last session ended, and does its background work
+        unasked. Any other leaves that to `consolidate`.
+        """
         self.workspace = workspace
         if settings is not None:
             workspace.settings = (
@@ -54,6 +63,8 @@ class Agent:
             )
         self.settings = workspace.settings
         self.incognito = incognito
+        self.interactive = interactive
+        self._chance = chance or Random()
         self.folder = folder or Path.cwd()
         self.on_update = on_update
         self.confirm = confirm
@@ -61,6 +72,7 @@ class Agent:
         self._toolbox = _toolbox or Toolbox(standard_tools(workspace))
         self._busy = asyncio.Lock()
         self.upkeep = Upkeep(workspace, self._tell)
+        self.jobs = Jobs(workspace, self.models, self._tell)
         self._warming: asyncio.Task[None] | None = None
         self._enter(workspace.logs.create(incognito=incognito))
 
@@ -87,6 +99,7 @@ class Agent:
             self.compressor.after_turn()
             self._warm()
             self.upkeep.wake()
+            self.want_background_work()
 
     async def send(self, text: str, *, piped: str = "") -> str:
         """One turn; returns the reply. Cancelling it keeps the reply so far.
@@ -102,8 +115,16 @@ class Agent:
             )
         async with self._working():
             files = attachments(well_formed(text), self.folder, self._warn)
-            self.session.record(Message(role="user", text=whole, attachments=files))
-            return (await Turn(self.session, self.models, self.compressor).run()).text
+            feedback.judge_last_recall(self.session, whole)
+            pins.mirror(self.session)
+            message = self.session.record(Message(role="user", text=whole, attachments=files))
+            if self.interactive and not self.incognito:
+                self.jobs.count_turn()
+            try:
+                return (await Turn(self.session, self.models, self.compressor).run()).text
+            finally:
+                with suppress(HermesishError):  # The turn's own failure is the one to report.
+                    pins.after_turn(self.session, well_formed(text), message)
 
     async def retry(self) -> str:
         """Answer the last message again."""
@@ -134,6 +155,27 @@ class Agent:
             self.compressor.start_if_due()
             await self.compressor.finish()
 
+    async def consolidate(self, *, imported: bool = False) -> Done:
+        """Do all the background work that is waiting in the workspace."""
+        await self.jobs.idle()
+        return await self.jobs.run(imported=imported)
+
+    def want_background_work(self) -> None:
+        if self.interactive and not self.incognito:
+            self.jobs.want()
+
+    def reload_if_erased(self) -> None:
+        """An erase, here or in another process, has rewritten the logs."""
+        if self.session.generation == self.workspace.long_term.generation:
+            return
+        self.workspace.eraser.catch_up()
+        self.compressor.cancel()
+        log = self.session.log
+        if log.path and log.path.exists():
+            log.events = self.workspace.logs.read(log.id)
+        self._enter(log)
+        self._tell(Reloaded())
+
     def undo(self, *, compression: bool = False) -> Event:
         """Take back the user's last turn, /clear or /compress; or else the last compression."""
         target = self.conversation.compression if compression else self._last_step()
@@ -147,6 +189,7 @@ class Agent:
         self.compressor.cancel()
         if self.conversation.messages:
             self.session.record(Clear())
+            self.want_background_work()
 
     def new_session(self) -> None:
         self._switch(self.workspace.logs.create(incognito=self.incognito))
@@ -167,11 +210,14 @@ class Agent:
         self._stop_background_work()
         await self.models.close()
         self.settings = self.settings.model_copy(update={"model": chat, "summary_model": summary})
-        self.models = self.compressor.models = models
+        self.models = self.compressor.models = self.jobs.models = models
 
     async def close(self) -> None:
         """Returns at once: an unfinished compression is taken up when the session is resumed."""
         self._stop_background_work()
+        with suppress(HermesishError):
+            feedback.judge_last_recall(self.session)
+        await self.jobs.idle()
         await self.upkeep.close()
         await self.models.close()
         self.session.log.close()
@@ -189,9 +235,15 @@ class Agent:
                 self._warming.cancel()
             if self.models.info and self.models.info.one_at_a_time:
                 self.upkeep.give_way()
+            if self.models.share_a_server:
+                self.jobs.cancel()
+            self.jobs.in_turn = True
             try:
+                self.reload_if_erased()
                 yield
             finally:
+                self.jobs.in_turn = False
+                self.jobs.start_if_due()
                 with suppress(HermesishError):  # The next message meets it again, and says so.
                     self.compressor.after_turn()
                 self.upkeep.wake()
@@ -218,6 +270,7 @@ class Agent:
 
     def _stop_background_work(self) -> None:
         self.compressor.cancel()
+        self.jobs.cancel()
         if self._warming:
             self._warming.cancel()
 
@@ -228,16 +281,28 @@ class Agent:
         return Models.connect(chat, summary, confirm)
 
     def _switch(self, log: SessionLog) -> None:
-        self._stop_background_work()
+        self.compressor.cancel()
+        with suppress(HermesishError):
+            feedback.judge_last_recall(self.session)
+        has_ended = bool(self.conversation.messages)
         self.session.log.close()
         self._enter(log)
         self._tell(Switched())
+        if has_ended:
+            self.want_background_work()
 
     def _enter(self, log: SessionLog) -> None:
         self.session = Session(
-            self.workspace, log, self.settings, self._toolbox, self.folder, self._tell
+            self.workspace,
+            log,
+            self.settings,
+            self._toolbox,
+            self.folder,
+            self._tell,
+            interactive=self.interactive,
+            chance=self._chance,
         )
-        self.compressor = Compressor(self.session, self.models)
+        self.compressor = Compressor(self.session, self.models, self.want_background_work)
 
     def _warn(self, text: str) -> None:
         self._tell(Notice(text, warning=True))

@@ -2,8 +2,10 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from dataclasses import replace as replace_fields
 
 from msgspec.structs import replace
 
@@ -29,7 +31,8 @@ class _Running:
 
 
 class Compressor:
-    def __init__(self, session: Session, models: Models) -> None:
+    def __init__(self, session: Session, models: Models, on_start: Callable[[], None]) -> None:
+        self._on_start = on_start
         self.models = models
         self.waited = 0.0
         """Seconds that turns have spent waiting for it."""
@@ -63,10 +66,14 @@ class Compressor:
             self.start_if_due()
 
     def start_if_due(self) -> None:
-        if self._running or not self._session.conversation.context or not self._over("trigger"):
+        if self._running or not self._session.conversation.context:
             return
-        strategy = STRATEGIES[self._settings.strategy]
-        if job := strategy.plan(self._occasion(urgent=self._over("safeguard"))):
+        strategy, job = STRATEGIES[self._settings.strategy], None
+        if self._over("trigger"):
+            job = strategy.plan(self._occasion(urgent=self._over("safeguard")))
+        elif (tail := self._working_turns()) is not None:
+            job = strategy.plan(replace_fields(self._occasion(urgent=True), tail=tail))
+        if job:
             self._start(strategy, job)
 
     async def finish(self) -> None:
@@ -95,6 +102,15 @@ class Compressor:
             self._running = None
             self._session.tell(Activity("", background=True))
 
+    def _working_turns(self) -> int | None:
+        """The tokens of the turns to keep, once there are half as many again."""
+        keep, messages = self._settings.working_turns, self._session.conversation.in_context()
+        starts = [at for at, message in enumerate(messages) if message.role == "user"]
+        if not keep or len(starts) <= keep * 3 // 2:
+            return None
+        sizes = self._session.layout().messages
+        return sum(sizes.get(message.id, 0) for message in messages[starts[-keep] :])
+
     def _over(self, mark: str) -> bool:
         layout = self._session.layout()
         return bool(layout.total >= getattr(self._session.budget(layout), mark))
@@ -115,6 +131,7 @@ class Compressor:
         )
 
     def _start(self, strategy: Strategy, job: Job) -> None:
+        self._on_start()
         task = asyncio.create_task(strategy.run(job, self._summariser))
         task.add_done_callback(self._apply_if_idle)
         self._running = _Running(task, job, len(self._session.conversation.cuts))
@@ -162,7 +179,8 @@ class Compressor:
 
     def _still_applies(self, running: _Running) -> bool:
         conversation = self._session.conversation
-        same_base = running.cuts == len(conversation.cuts)
+        was_erased = self._session.generation != self._session.workspace.long_term.generation
+        same_base = running.cuts == len(conversation.cuts) and not was_erased
         return same_base and conversation.position(running.job.draft.first_kept) is not None
 
     def _flush(self, notes: list[str]) -> None:

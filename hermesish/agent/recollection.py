@@ -33,7 +33,9 @@ class Recollection:
 
 async def recall_at(session: Session, message: Message) -> list[Hit]:
     """Recall, and log what was found, so that it rides on this message."""
-    if not session.settings.recall.enabled or message.id in session.conversation.recalls:
+    settings, conversation = session.settings.recall, session.conversation
+    is_due = settings.when == "turn" or message is conversation.messages[0]
+    if not (settings.enabled and is_due) or message.id in conversation.recalls:
         return []
     try:
         async with asyncio.timeout(_LONGEST_WAIT):
@@ -42,7 +44,7 @@ async def recall_at(session: Session, message: Message) -> list[Hit]:
         session.tell(Notice("The index is still being built, so nothing was recalled this time."))
         return []
     if found.lines:
-        session.record(Recall(target=message.id, hits=tuple(found.lines)))
+        session.unjudged = session.record(Recall(target=message.id, hits=tuple(found.lines)))
     return found.hits
 
 
@@ -52,10 +54,15 @@ async def recollect(session: Session, text: str, in_hand: str = "") -> Recollect
     window = conversation.window
     ask = workspace.ask(_with_what_it_points_to(text, conversation, in_hand))
     ask = replace(ask, without=conversation.visible() | {in_hand})
-    resting, seen = _resting(conversation), _standing_text(session)
+    manner = replace(
+        workspace.manner(),
+        resting=_resting(conversation),
+        seen=_standing_text(session),
+        chance=session.chance,
+    )
 
     def work() -> Recollection:
-        hits = workspace.finder.recall(ask, RECALLABLE, resting, seen)
+        hits = workspace.finder.recall(ask, RECALLABLE, manner)
         replies = workspace.index.read(lambda it: _replies(it, hits, ask.without), fresh=False)
         return Recollection(hits, as_lines(hits, replies, window))
 
@@ -83,7 +90,7 @@ def _standing_text(session: Session) -> str:
     conversation = session.conversation
     sections = conversation.context.sections if conversation.context else ()
     summary = conversation.compression.summary if conversation.compression else ""
-    files = (session.blobs.get(section.hash) for section in sections)
+    files = (session.blobs.get(section.hash) for section in sections if section.kind != "hint")
     return "\n".join([*files, summary, *conversation.carried(), *conversation.pins])
 
 

@@ -2,7 +2,9 @@
 
 from copy import copy
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from random import Random
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -13,7 +15,7 @@ from hermesish.context.budget import Budget, budget_for
 from hermesish.context.conversation import Conversation
 from hermesish.context.fixed import FixedPrompt
 from hermesish.context.request import Layout, build
-from hermesish.events import Context, Event, Message
+from hermesish.events import Context, Event, Message, Recall
 from hermesish.llm.types import ModelInfo
 from hermesish.records import Hit
 from hermesish.store.blobs import Blobs
@@ -45,6 +47,9 @@ class Session:
         toolbox: Toolbox,
         folder: Path | None,
         tell: Listener,
+        *,
+        interactive: bool,
+        chance: Random,
     ) -> None:
         self.workspace = workspace
         self.log = log
@@ -52,13 +57,22 @@ class Session:
         self.toolbox = toolbox
         self.tell = tell
         self.conversation = Conversation(log.events)
+        self.interactive = interactive
+        self.chance = chance
+        self.generation = workspace.long_term.generation
+        self.unjudged: Recall | None = None
         self.recalled: list[Hit] = []
         """At the latest message."""
         self.speakers: dict[str, str] = {}
         """Names by role, where a recording is being replayed."""
         self.blobs = Blobs(None if self.incognito else workspace.path / ".history" / "context")
         self._fixed = FixedPrompt(
-            workspace.files, self.blobs, folder, settings.memory.daily_notes, workspace.warn
+            workspace.files,
+            self.blobs,
+            folder,
+            settings.memory.daily_notes,
+            workspace.warn,
+            cache(self._previous),
         )
 
     @property
@@ -105,6 +119,13 @@ class Session:
         view.timeline, view.cuts = [], list(view.cuts)
         view.apply(event)
         return view
+
+    def _previous(self) -> Conversation | None:
+        if not (self.interactive and self.settings.memory.hint) or self.incognito:
+            return None
+        ends = self.workspace.index.read(lambda reader: reader.session_ends(imported=False))
+        last = next((id for id in reversed(ends) if id != self.log.id), None)
+        return Conversation(self.workspace.logs.read(last)) if last else None
 
     def _context(self, info: ModelInfo) -> Context:
         schemas = self.toolbox.schemas if info.tools else []

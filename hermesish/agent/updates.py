@@ -12,7 +12,12 @@ class Switched:
     """Another session is open."""
 
 
-Update = Event | Delta | Notice | Activity | Switched
+@dataclass(frozen=True)
+class Reloaded:
+    """The session was read again, because something was erased."""
+
+
+Update = Event | Delta | Notice | Activity | Switched | Reloaded
 """An Event is told once it is in the log; the others are never stored."""
 
 Listener = Callable[[Update], None]

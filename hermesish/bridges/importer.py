@@ -1,7 +1,6 @@
 """Writes other programs' conversations into a workspace, each message once."""
 
 import hashlib
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,11 +9,9 @@ from typing import Literal
 
 from hermesish.events import Event, Message, Start, Title
 from hermesish.store.reader import Reader
-from hermesish.store.sessions import SessionBusy, new_start
+from hermesish.store.sessions import SessionBusy, new_start, safe_name
 from hermesish.text import well_formed
 from hermesish.workspace import Workspace
-
-_SAFE_NAME = re.compile(r"\w[\w.-]{0,70}")
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ class Importer:
 
     def add_chat(self, chat: Chat, *, same_within: timedelta = timedelta(seconds=1)) -> None:
         """Add what is missing. Within a session, the same words at much the same time are one."""
-        logs, session = self.workspace.logs, session_name(chat.session)
+        logs, session = self.workspace.logs, safe_name(chat.session)
         stored = logs.read(session) if logs.path(session).exists() else []
         messages = [it for it in as_messages(chat) if it.text.strip()]
         new = list(_missing(messages, stored, same_within))
@@ -75,13 +72,6 @@ class Importer:
         start: Start = new_start(id=_id("start", first.id), time=first.time, origin=self.origin)
         title = Title(id=_id("title", first.id), time=first.time, text=well_formed(chat.title))
         return [start, title] if chat.title.strip() else [start]
-
-
-def session_name(given: str) -> str:
-    """The source's own name for it, where that makes a safe file name."""
-    if _SAFE_NAME.fullmatch(given) and len(given.encode()) <= 200:
-        return given
-    return "-".join([*re.findall(r"\w+", well_formed(given)[:40]), _id(given)])
 
 
 def as_messages(chat: Chat) -> Iterator[Message]:

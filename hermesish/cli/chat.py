@@ -33,7 +33,8 @@ def chat(
         typer.Option("--model", "-m", metavar="NAME", help="The chat model for this run."),
     ] = None,
     preset: Annotated[
-        str | None, typer.Option(metavar="NAME", help="default, hermes or openclaw.")
+        str | None,
+        typer.Option(metavar="NAME", help="default, hermes, openclaw, amygdala or agentcore."),
     ] = None,
     incognito: Annotated[
         bool, typer.Option("--incognito", help="Store nothing of this chat.")
@@ -58,7 +59,9 @@ def chat(
     try:
         opened = open_workspace(context, workspace)
         opened.embeddings.in_a_hurry = prompt is not None
-        agent = Agent(opened, setting_flags(model, preset), incognito=incognito)
+        agent = Agent(
+            opened, setting_flags(model, preset), incognito=incognito, interactive=prompt is None
+        )
         if last:
             resume = next((session.id for session in opened.sessions()), None)
             if resume is None:

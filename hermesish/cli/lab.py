@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hermesish.cli import lab_recall
+from hermesish.cli import lab_endless, lab_recall
 from hermesish.cli.options import (
     AsJson,
     WorkspaceName,
@@ -18,6 +18,8 @@ from hermesish.cli.options import (
 app = command_group("Experiments, in scratch workspaces.")
 app.command()(lab_recall.recall)
 app.command()(lab_recall.fit)
+app.command()(lab_recall.feelings)
+app.command("endless-eight")(lab_endless.endless_eight)
 
 
 @app.command()
@@ -69,7 +71,7 @@ def compress(
     experiment = Experiment(
         material.recording,
         material.probes,
-        settings,
+        setup.without_paid_embeddings(settings),
         window or material.window,
         setup.prices(prices, settings),
         seed,

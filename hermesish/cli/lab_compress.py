@@ -30,13 +30,8 @@ def run_experiment(
     as_json: bool,
     html: Path | None,
 ) -> None:
-    if paid := paid_calls(experiment, thresholds, strategies):
-        for line in paid:
-            warn(line)
-        if not yes and not sys.stdin.isatty():
-            raise UsageError("Add --yes to make these calls, or --strategies extractive,truncate.")
-        if not yes:
-            typer.confirm("Make these calls?", abort=True, err=True)
+    paid = paid_calls(experiment, thresholds, strategies)
+    agree_to(paid, yes=yes, instead="--strategies extractive,truncate")
     results = asyncio.run(_run_all(experiment, list(product(strategies, thresholds)), as_json))
     if not as_json:
         _print(experiment, results)
@@ -44,6 +39,15 @@ def run_experiment(
         target = html / "compression.html" if html.is_dir() else html
         replace_file(target, html_report(experiment, results).encode(errors="replace"))
         warn(f"Wrote {target}")
+
+
+def agree_to(paid: Sequence[str], *, yes: bool, instead: str) -> None:
+    for line in paid:
+        warn(line)
+    if paid and not yes:
+        if not sys.stdin.isatty():
+            raise UsageError(f"Add --yes to make these calls, or {instead}.")
+        typer.confirm("Make these calls?", abort=True, err=True)
 
 
 async def _run_all(

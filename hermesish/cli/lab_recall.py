@@ -1,4 +1,4 @@
-"""`hermesish lab recall` and `lab fit`."""
+"""`hermesish lab recall`, `lab fit` and `lab feelings`."""
 
 import json
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ import typer
 
 from hermesish.cli.options import AsJson, wants_json
 from hermesish.cli.output import say, say_json, warn
+from hermesish.text import aligned
 
 if TYPE_CHECKING:
     from hermesish.lab.recall import Figure
@@ -78,13 +79,42 @@ def fit(
     say(f"Wrote {output}. Measure it with: hermesish lab recall {folder} --weights {output}")
 
 
+def feelings(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="With emotions.jsonl.")],
+    output: Annotated[Path, typer.Option("--output", "-o")] = Path("feelings.json"),
+    as_json: AsJson = False,
+) -> None:
+    """Fit the emotion head on four fifths of the labelled lines, and measure it on the rest."""
+    from contextlib import closing
+
+    from hermesish.cli.progress import ProgressLine
+    from hermesish.files import replace_file
+    from hermesish.lab.feelings import fit as fit_head
+    from hermesish.llm.embeddings import Embedder
+
+    progress = ProgressLine()
+    with closing(Embedder(None, progress.report, gentle=False)) as embedder:
+        head, figures = fit_head(folder, embedder, progress.show)
+    progress.clear()
+    replace_file(output, head.as_json("Fitted by `hermesish lab feelings`.").encode())
+    if wants_json(context, as_json):
+        say_json(asdict(figures))
+        return
+    say(f"Wrote {output}. On lines that were kept back:")
+    right, calm = figures.strongest_is_right, figures.tasks_stay_calm
+    say(f"The strongest emotion is right for {right:.1%} of {figures.emotional_lines:,}.")
+    if calm is not None:
+        say(f"{calm:.1%} of {figures.task_requests:,} task requests stay under 0.5 on all eight.")
+
+
 def _table(figures: Sequence["Figure"]) -> str:
     rows: dict[tuple[str, str], list[str]] = {}
     for it in figures:
         held_out = "" if it.held_out is None else f" ({100 * it.held_out:.1f})"
         row = rows.setdefault((it.group, it.measure), [it.group, it.measure, f"{it.probes:,}"])
         row.append(f"{100 * it.value:.1f}{held_out}")
-    return _aligned([["Set", "Measure", "Probes", "Words only", "With embeddings"], *rows.values()])
+    return aligned([["Set", "Measure", "Probes", "Words only", "With embeddings"], *rows.values()])
 
 
 def _gains(figures: Sequence["Figure"]) -> str:
@@ -96,15 +126,4 @@ def _gains(figures: Sequence["Figure"]) -> str:
         if it.without:
             gain = 100 * (whole[it.group, it.measure] - it.value)
             rows.setdefault(it.without, [it.without, ""]).append(f"{gain:+.1f}")
-    return _aligned(list(rows.values()))
-
-
-def _aligned(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=False)]
-    return "\n".join(
-        "  ".join(
-            cell.ljust(width) if at < 2 else cell.rjust(width)
-            for at, (cell, width) in enumerate(zip(row, widths, strict=False))
-        )
-        for row in rows
-    )
+    return aligned(list(rows.values()))

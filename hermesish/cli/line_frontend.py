@@ -16,6 +16,8 @@ from hermesish.events import Event, Failure, Message
 from hermesish.llm.discover import Choice, discover
 from hermesish.llm.threads import in_daemon_thread
 from hermesish.llm.types import Activity, Delta, Notice
+from hermesish.memory.views import memory_line
+from hermesish.store.terms import fold
 from hermesish.text import printable
 
 
@@ -153,6 +155,11 @@ class LineFrontend:
             raise UsageError("Write it as /search QUERY.")
         hits = await asyncio.to_thread(self._agent.workspace.search, query)
         self.show(format_hits(hits, self._agent.workspace.around, colour=False) or "Nothing found.")
+
+    async def browse_memories(self, query: str) -> None:
+        found = [it for it in self._agent.workspace.memories() if fold(query) in fold(it.text)]
+        lines = [f"{it.id}  {memory_line(it)}" for it in found[:50]]
+        self.show("\n".join(lines) or "There are no such memories.")
 
     async def edit(self, path: Path) -> None:
         await in_daemon_thread(lambda: desktop.run_editor(path))

@@ -51,6 +51,7 @@ def run_lines(agent: Agent, as_json: bool) -> int:
         code, lines = 0, _input_lines()
         async with agent:
             agent.upkeep.wake()
+            agent.want_background_work()
             while not frontend.leaving and (
                 line := await in_daemon_thread(lambda: next(lines, ""))
             ):

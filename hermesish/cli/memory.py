@@ -1,14 +1,117 @@
-"""`hermesish memory`."""
+"""`hermesish memory`, `forget` and `consolidate`."""
 
+import sys
+from collections import Counter
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
 
 from hermesish.cli.options import AsJson, WorkspaceName, command_group, open_workspace, wants_json
 from hermesish.cli.output import as_record, say, say_json, warn
-from hermesish.text import one_line
+from hermesish.errors import UsageError
+from hermesish.records import Memory
+from hermesish.text import counted, one_line
 
-app = command_group("See and change what is remembered.")
+app = command_group("See and change long-term memory.")
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="A memory's id, or its start.")]
+Words = Annotated[list[str], typer.Argument(metavar="TEXT")]
+Feelings = Annotated[
+    list[str] | None,
+    typer.Option("--emotion", metavar="NAME[=LEVEL]", help="Such as sadness=0.9. May be repeated."),
+]
+
+
+@app.command()
+def add(
+    context: typer.Context,
+    text: Words,
+    namespace: Annotated[
+        str, typer.Option(help="Such as /preferences or /projects/NAME.")
+    ] = "/facts",
+    emotions: Feelings = None,
+    importance: Annotated[float | None, typer.Option(min=0, max=1)] = None,
+    scenes: Annotated[list[str] | None, typer.Option("--scene", metavar="NAME")] = None,
+    entities: Annotated[list[str] | None, typer.Option("--entity", metavar="NAME")] = None,
+    workspace: WorkspaceName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Keep a memory. One that is known already gains an occasion."""
+    memory = open_workspace(context, workspace).remember(
+        " ".join(text),
+        namespace=namespace,
+        emotions=_levels(emotions),
+        importance=importance,
+        scenes=scenes or (),
+        entities=entities or None,
+    )
+    _write(context, as_json, [memory])
+
+
+@app.command("list")
+def list_(
+    context: typer.Context,
+    namespace: Annotated[str | None, typer.Option(help="Only this one, and those below.")] = None,
+    pinned: Annotated[bool, typer.Option("--pinned", help="Only the pins.")] = False,
+    superseded: Annotated[bool, typer.Option("--all", help="Superseded ones too.")] = False,
+    limit: Annotated[int | None, typer.Option("--limit", "-k", min=1)] = None,
+    offset: Annotated[int, typer.Option(min=0)] = 0,
+    workspace: WorkspaceName = None,
+    as_json: AsJson = False,
+) -> None:
+    """List memories, the newest first. `search --kind memory` searches them."""
+    found = open_workspace(context, workspace).memories(namespace, superseded=superseded)
+    found = [it for it in found if it.pinned or not pinned][offset:][:limit]
+    _write(context, as_json, found)
+    if not found:
+        warn("There are no such memories.")
+
+
+@app.command()
+def show(
+    context: typer.Context, id: Id, workspace: WorkspaceName = None, as_json: AsJson = False
+) -> None:
+    """Show a memory's source, feelings, strength and history."""
+    from hermesish.memory.views import memory_details
+
+    memory = open_workspace(context, workspace).memory(id)
+    if wants_json(context, as_json):
+        say_json(as_record(memory))
+    else:
+        heading = f"{memory.id}  {memory.time:%Y-%m-%d}  {memory.namespace}"
+        say("\n".join([heading, memory.text, "", *memory_details(memory)]))
+
+
+@app.command()
+def correct(
+    context: typer.Context,
+    id: Id,
+    text: Annotated[list[str] | None, typer.Argument(metavar="[TEXT]")] = None,
+    emotions: Feelings = None,
+    workspace: WorkspaceName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Reword a memory, keeping the old as history; or say how you feel about it now."""
+    if not text and not emotions:
+        raise UsageError("Give the new text, or --emotion.")
+    opened = open_workspace(context, workspace)
+    id = opened.long_term.correct(id, " ".join(text) if text else None, _levels(emotions))
+    _write(context, as_json, [opened.long_term.describe(opened.long_term.find(id))])
+
+
+@app.command()
+def pin(context: typer.Context, id: Id, workspace: WorkspaceName = None) -> None:
+    """Keep a memory in every context, in one of three slots."""
+    displaced = open_workspace(context, workspace).long_term.pin(id)
+    say(f"Pinned. “{one_line(displaced.stored.text, 60)}” made way." if displaced else "Pinned.")
+
+
+@app.command()
+def unpin(context: typer.Context, id: Id, workspace: WorkspaceName = None) -> None:
+    """Release a pin. It stays as a memory of high importance."""
+    open_workspace(context, workspace).long_term.unpin(id)
+    say("Released.")
 
 
 @app.command()
@@ -19,12 +122,124 @@ def stats(
     as_json: AsJson = False,
 ) -> None:
     """List what keeps recurring."""
-    found = open_workspace(context, workspace).recurring(k)
-    for it in found:
-        if wants_json(context, as_json):
+    from hermesish.memory.dynamics import variety
+
+    opened = open_workspace(context, workspace)
+    found = opened.recurring(k)
+    if wants_json(context, as_json):
+        for it in found:
             say_json(as_record(it))
-        else:
-            span = f"{it.first_seen:%Y-%m-%d} to {it.last_seen:%Y-%m-%d}"
-            say(f"{it.times:>4} times, {span}  {one_line(it.text, 100)}")
+        return
+    for it in found:
+        span = f"{it.first_seen:%Y-%m-%d} to {it.last_seen:%Y-%m-%d}"
+        say(f"{it.times:>4} times, {span}  {one_line(it.text, 100)}")
     if not found:
-        warn("Nothing has come up twice yet.")
+        say("Nothing has come up twice yet.")
+    ledger = opened.long_term.ledger
+    spaces = Counter(it.stored.namespace.strip("/").partition("/")[0] for it in ledger.current())
+    names = Counter(
+        {name: len(ledger.graph.memories[it]) for it, name in ledger.graph.names.items()}
+    )
+    for title, counts in (("Memories", spaces), ("Names", names)):
+        if counts:
+            say(f"{title}: {', '.join(f'{name} {n}' for name, n in counts.most_common(15))}")
+    if ledger.feelings:
+        say(f"Variety of feeling in the latest recalls: {variety(ledger.feelings):.2f} of 1")
+
+
+@app.command()
+def graph(
+    context: typer.Context,
+    name: Annotated[list[str], typer.Argument(metavar="NAME")],
+    workspace: WorkspaceName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Draw the memories within two hops of a person, project or topic."""
+    from hermesish.memory import views
+
+    edges = views.graph_edges(open_workspace(context, workspace).long_term.ledger, " ".join(name))
+    if not wants_json(context, as_json):
+        say(views.graph_drawing(edges))
+        return
+    for edge in edges:
+        say_json(dict(zip(("hop", "entity", "id", "text"), edge, strict=True)))
+
+
+def forget(
+    context: typer.Context,
+    text: Words,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    workspace: WorkspaceName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Erase a text everywhere, after a preview. A memory's id stands for its text and quote."""
+    from hermesish.memory import views
+
+    opened, given = open_workspace(context, workspace), " ".join(text)
+    kept = opened.long_term.ledger.memories.get(given.strip())
+    erasure = opened.eraser.preview([kept.stored.text, kept.stored.quote] if kept else [given])
+    as_json = wants_json(context, as_json)
+    for found in erasure.found if as_json else ():
+        say_json(as_record(found))
+    if not erasure.found:
+        warn("It is nowhere in this workspace.")
+        return
+    if not as_json:
+        say(views.erasure_preview(erasure))
+    if not yes:
+        if not sys.stdin.isatty():
+            raise UsageError("Nothing was erased, because there is nobody to ask. Add --yes.")
+        typer.confirm("Erase it for good?", abort=True, err=True)
+    opened.eraser.erase(erasure)
+    (warn if as_json else say)(views.erasure_report(erasure, opened.path))
+
+
+def consolidate(
+    context: typer.Context,
+    imported: Annotated[
+        bool, typer.Option("--imported", help="Extract from imported history too.")
+    ] = False,
+    workspace: WorkspaceName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run all pending background work now."""
+    import asyncio
+
+    from hermesish.agent import Agent
+    from hermesish.agent.jobs import Done
+    from hermesish.cli.line_frontend import LineFrontend
+    from hermesish.cli.options import setting_flags
+
+    root, opened = context.find_root().params, open_workspace(context, workspace)
+
+    async def work() -> Done:
+        async with Agent(opened, setting_flags(root["model"], root["preset"])) as agent:
+            LineFrontend(agent, as_json=True, one_turn=True)
+            return await agent.consolidate(imported=imported)
+
+    done = asyncio.run(work())
+    if wants_json(context, as_json):
+        say_json(as_record(done))
+        return
+    say(f"Read {counted(done.sessions, 'session')}. New memories: {done.memories}.")
+    if done.expired:
+        say(f"Deleted {counted(done.expired, 'expired session')}.")
+    if done.stopped:
+        warn(done.stopped)
+
+
+def _levels(given: list[str] | None) -> dict[str, float]:
+    try:
+        return {it.partition("=")[0]: float(it.partition("=")[2] or 0.8) for it in given or ()}
+    except ValueError:
+        raise UsageError("Write --emotion as NAME or NAME=LEVEL, such as sadness=0.9.") from None
+
+
+def _write(context: typer.Context, as_json: bool, memories: Iterable[Memory]) -> None:
+    from hermesish.memory.views import memory_line
+
+    for memory in memories:
+        if wants_json(context, as_json):
+            say_json(as_record(memory))
+        else:
+            say(f"{memory.id}  {memory_line(memory)}")

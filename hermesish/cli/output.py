@@ -1,5 +1,6 @@
 """Writing to the terminal or a pipe. Text from users and models never acts as control codes."""
 
+import json
 import os
 import sys
 from collections.abc import Callable, Iterable
@@ -25,10 +26,7 @@ def say_json(record: dict[str, Any]) -> None:
 
 
 def as_record(item: Any) -> dict[str, Any]:
-    return {
-        key: value.isoformat() if isinstance(value, datetime) else value
-        for key, value in asdict(item).items()
-    }
+    return dict(json.loads(json.dumps(asdict(item), default=datetime.isoformat)))
 
 
 def uses_colour() -> bool:
@@ -54,6 +52,7 @@ def format_hits(
             at = end
         when = hit.when if hit.times > 1 else f"{hit.time:%Y-%m-%d %H:%M}"
         where = f"{when}  {hit.role or hit.kind}  {hit.session or hit.source}"
+        where += "  superseded" if hit.superseded_by else ""
         line = f"  {line}{printable(hit.snippet[at:])}"
         lines = [
             line if id == hit.id else paint(f"    {who}: {one_line(text, 66)}", "2")

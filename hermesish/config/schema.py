@@ -38,6 +38,7 @@ def _ungrouped(value: object) -> object:
 
 Share = Annotated[float, BeforeValidator(parse_share)]
 Count = Annotated[int, BeforeValidator(_ungrouped)]
+Weight = Annotated[float | None, Field(ge=0, le=100)]
 Word = BeforeValidator(_folded)
 StrategyName = Literal["summary", "extractive", "mask", "truncate", "off"]
 
@@ -100,10 +101,18 @@ class CompressionSettings(Table):
     background: bool = True
     flush: bool = True
     restate_rules: bool = False
+    working_turns: Count = Field(0, ge=0)
 
 
 class MemorySettings(Table):
     extract: bool = True
+    facts: bool = True
+    preferences: bool = True
+    summaries: bool = True
+    daily_calls: Count = Field(50, ge=0)
+    daily_tokens: Count = Field(300_000, ge=0)
+    hint: bool = True
+    expire_days: Count = Field(0, ge=0)
     daily_notes: bool = True
     memory_limit: Count = Field(2200, ge=1)
     user_limit: Count = Field(1375, ge=1)
@@ -112,6 +121,10 @@ class MemorySettings(Table):
 class RecallSettings(Table):
     enabled: bool = True
     embeddings: str = Field("auto", min_length=1)
+    when: Annotated[Literal["turn", "start"], Word] = "turn"
+    hits: Count = Field(3, ge=1, le=20)
+    gate: bool = True
+    fold: bool = True
 
     @field_validator("embeddings", mode="before")
     @classmethod
@@ -124,6 +137,18 @@ class RecallSettings(Table):
                 f"should be {', '.join(_EMBEDDINGS)} or a model such as ollama/nomic-embed-text"
             )
         return value
+
+
+class RankingSettings(Table):
+    """Weights that replace the ranker's own, in recall."""
+
+    relevance: Weight = None
+    emotion: Weight = None
+    scene: Weight = None
+    importance: Weight = None
+    age: Weight = None
+    feedback: Weight = None
+    links: Weight = None
 
 
 class ToolSettings(Table):
@@ -145,6 +170,7 @@ class Settings(BaseSettings):
     compression: CompressionSettings = CompressionSettings()
     memory: MemorySettings = MemorySettings()
     recall: RecallSettings = RecallSettings()
+    ranking: RankingSettings = RankingSettings()
     tools: ToolSettings = ToolSettings()
     interface: InterfaceSettings = InterfaceSettings()
 

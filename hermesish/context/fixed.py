@@ -9,6 +9,7 @@ from typing import Literal
 
 from hermesish import events as ev
 from hermesish.context.conversation import Conversation
+from hermesish.context.hint import hint
 from hermesish.llm import tokens
 from hermesish.llm.types import Json, ModelInfo
 from hermesish.prompts import prompt
@@ -25,7 +26,7 @@ _CUT_MARK = "\n[… the rest of this file does not fit]"
 @dataclass(frozen=True)
 class _Piece:
     name: str
-    kind: Literal["prompt", "core", "project", "notes"]
+    kind: Literal["prompt", "core", "project", "notes", "hint"]
     text: str
 
 
@@ -36,6 +37,8 @@ class FixedPrompt:
     folder: Path | None
     daily_notes: bool
     warn: Callable[[str], None]
+    previous: Callable[[], Conversation | None]
+    """The session before, where a new one is to be told how that ended."""
 
     def context(
         self, conversation: Conversation, info: ModelInfo, tools: list[Json], today: date
@@ -46,7 +49,7 @@ class FixedPrompt:
         window = conversation.window if same_model else info.window
         notes = self._notes(before, today, min(int(window * _NOTES_SHARE), _NOTES_MAX))
         room = int(window * MAX_SHARE / self._density(conversation)) - tokens.count_tools(tools)
-        pieces = self._fitted([*self._files(info), *notes], room)
+        pieces = self._fitted([*self._files(info), *notes, *self._hint(before, info)], room)
         return ev.Context(
             model=info.name,
             window=info.window,
@@ -96,6 +99,14 @@ class FixedPrompt:
                 pieces.insert(0, _Piece(name, "notes", text))
                 budget -= tokens.count(text)
         return pieces
+
+    def _hint(self, before: ev.Context | None, info: ModelInfo) -> list[_Piece]:
+        if before:
+            texts = [self.blobs.get(it.hash) for it in before.sections if it.kind == "hint"]
+        else:
+            ended = self.previous()
+            texts = [hint(ended, info.window, users_words_only=info.simple_prompt)] if ended else []
+        return [_Piece("Previous session", "hint", text) for text in texts if text]
 
     def _fitted(self, pieces: list[_Piece], room: int) -> list[_Piece]:
         """Small files go whole, and the large ones share what is left equally."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from hermesish.events import Recalled
 from hermesish.llm import tokens
 from hermesish.records import Hit
+from hermesish.text import one_line
 
 _SHARE, _MOST = 0.1, 800
 _WRAPPER_TOKENS = 45
@@ -23,7 +24,7 @@ def as_lines(hits: Sequence[Hit], replies: dict[str, str], window: int) -> list[
     return [
         Recalled(
             *(hit.id, lines[hit.id], hit.kind, hit.source, hit.time.isoformat()),
-            *(hit.score, hit.why, hit.times),
+            *(hit.score, hit.why, hit.times, hit.emotion),
         )
         for hit in hits
     ]
@@ -32,13 +33,17 @@ def as_lines(hits: Sequence[Hit], replies: dict[str, str], window: int) -> list[
 def _line(hit: Hit, reply: str, room: int) -> str:
     who = _WHO.get(hit.role or "", f"a {hit.kind}")
     lead = f"{hit.when}, {who}: "
+    newer = (
+        f" | Since superseded by: {one_line(hit.superseded_by, 150)}" if hit.superseded_by else ""
+    )
+    room -= tokens.count(newer)
     text = " ".join(hit.text[:8000].split())
     if tokens.count(lead + text) > room:
         text = _cut(hit.snippet, room - tokens.count(lead))
     left = room - tokens.count(lead + text) - 4
     if reply and left >= _SHORTEST_REPLY:
         text += f" | The reply: {_cut(' '.join(reply.split()), left)}"
-    return lead + text
+    return lead + text + newer
 
 
 def _cut(text: str, room: int) -> str:

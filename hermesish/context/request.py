@@ -155,7 +155,7 @@ def _messages(conversation: Conversation, context: ev.Context) -> Iterator[tuple
             lead.append(f"[{moment:%a %Y-%m-%d %H:%M %z}]")
         while pins and pins[0][0] <= (conversation.position(id) or 0):
             lead.append(prompt("pinned", text=pins.pop(0)[1]))
-        if recall := conversation.recalls.get(id):
+        if (recall := conversation.recalls.get(id)) and recall.hits:
             lines = "\n".join(f"- {hit.line}" for hit in recall.hits)
             lead.append(prompt(f"recalled{'-simple' * context.simple_prompt}", lines=lines))
         yield id, {"role": "user", "content": "\n".join([*lead, text])}

@@ -36,6 +36,8 @@ class Occasion:
     focus: str = ""
     rules: Sequence[str] = ()
     """Instructions to carry besides those said in the chat."""
+    tail: int | None = None
+    """The tokens to keep as they were said, where that is not left to the strategy."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,9 @@ class Strategy(Protocol):
 
 
 def _worthwhile(occasion: Occasion, freed: int) -> bool:
-    return freed >= max(2 * _WRAPPER_TOKENS, 0 if occasion.urgent else occasion.room // 5)
+    return occasion.tail is not None or freed >= max(
+        2 * _WRAPPER_TOKENS, 0 if occasion.urgent else occasion.room // 5
+    )
 
 
 def _draft(occasion: Occasion, strategy: str, cut: Split) -> Compression:
@@ -95,7 +99,12 @@ class Extractive:
 
     def plan(self, occasion: Occasion) -> Job | None:
         allowance = Allowance.within(occasion.room)
-        cut = split(occasion.conversation, occasion.layout, allowance.tail, urgent=occasion.urgent)
+        cut = split(
+            occasion.conversation,
+            occasion.layout,
+            occasion.tail or allowance.tail,
+            urgent=occasion.urgent,
+        )
         if cut is None or not _worthwhile(occasion, cut.covered_tokens):
             return None
         draft = _draft(occasion, self.name, cut)
@@ -150,7 +159,7 @@ class Truncate:
 
     def plan(self, occasion: Occasion) -> Job | None:
         allowance = Allowance.within(occasion.room)
-        tail = allowance.tail + allowance.summary - occasion.layout.carried
+        tail = occasion.tail or allowance.tail + allowance.summary - occasion.layout.carried
         cut = split(occasion.conversation, occasion.layout, tail, urgent=occasion.urgent)
         if cut is None or not _worthwhile(occasion, cut.covered_tokens):
             return None

@@ -22,7 +22,6 @@ from hermesish.lab.recording import Recording
 from hermesish.lab.stand_ins import Playback, RecordedTools
 from hermesish.llm import tokens
 from hermesish.llm.types import Model, Request
-from hermesish.memory.embedding_choice import model_in_use
 from hermesish.store.markdown import CORE_FILES
 from hermesish.store.terms import content_terms, fold
 from hermesish.tools.tool import Toolbox
@@ -99,12 +98,7 @@ async def replay(
     playback = Playback(experiment.window, experiment.recording.turns[0])
     changed = {"threshold": threshold, "strategy": strategy}
     compression = experiment.settings.compression.model_copy(update=changed)
-    # Only the built-in model: a provider's would be paid for at every turn of every run.
-    builtin = model_in_use(experiment.settings.recall.embeddings) == "builtin"
-    recall = experiment.settings.recall.model_copy(
-        update={"embeddings": "builtin" if builtin else "off"}
-    )
-    settings = experiment.settings.model_copy(update={"compression": compression, "recall": recall})
+    settings = experiment.settings.model_copy(update={"compression": compression})
     with (
         tempfile.TemporaryDirectory(prefix="hermesish-lab-") as scratch,
         Workspace.open(Path(scratch), clock=playback.clock, on_warning=lambda _: None) as workspace,
@@ -116,6 +110,7 @@ async def replay(
             workspace,
             settings,
             folder=workspace.path,
+            chance=random.Random(experiment.seed),
             _models=Models(playback, experiment.summary_model),
             _toolbox=RecordedTools(workspace, playback),
         )

@@ -4,7 +4,7 @@ import hashlib
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -30,6 +30,11 @@ class Dataset:
     chat: Path
     probes: Sequence[Probe]
     """Its own, then the shared unrelated ones."""
+
+    @property
+    def is_a_life(self) -> bool:
+        """Somebody's chats, as opposed to a heap of passages."""
+        return any(probe.kind in ("cue", "mention") for probe in self.probes)
 
     @property
     def digest(self) -> str:
@@ -58,9 +63,10 @@ def find_datasets(folder: Path) -> list[Dataset]:
         if (file := chat.with_name(f"{name}.probes.jsonl")).is_file():
             numbers = {number for _, numbers in numbered_chats(chat) for number in numbers}
             probes = read_probes(file, numbers)
-            is_a_life = any(probe.kind in ("cue", "mention") for probe in probes)
-            group = chat.parent.resolve().name
-            found.append(Dataset(group, name, chat, probes + (unrelated if is_a_life else [])))
+            dataset = Dataset(chat.parent.resolve().name, name, chat, probes)
+            found.append(
+                replace(dataset, probes=probes + unrelated) if dataset.is_a_life else dataset
+            )
     if not found:
         raise UsageError(f"{folder} has no NAME.chat.jsonl with a NAME.probes.jsonl beside it.")
     return found

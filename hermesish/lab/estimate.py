@@ -36,6 +36,10 @@ def paid_calls(
         planned.append(
             ("Answers", settings.model, Usage(sent, asked * len(thresholds) * _ANSWER_TOKENS))
         )
+    return lines(planned)
+
+
+def lines(planned: Sequence[tuple[str, ModelSettings, Usage]]) -> list[str]:
     return [_line(*plan) for plan in planned if not is_free(plan[1])]
 
 

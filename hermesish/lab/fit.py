@@ -12,6 +12,7 @@ from hermesish.lab.datasets import EVERYDAY, Dataset, Loaded, Progress
 from hermesish.lab.probes import Probe
 from hermesish.memory.candidates import Cue, gather
 from hermesish.memory.finder import RECALLABLE, Ask
+from hermesish.memory.leaning import Leaning
 from hermesish.memory.ranker import Weights
 from hermesish.memory.recall import CONSIDERED, is_specific
 from hermesish.memory.signals import Scene, Signals
@@ -20,9 +21,13 @@ from hermesish.store.reader import EVERYTHING
 FALSE_ALARMS = 0.015
 """The gate is set where this share of the unrelated messages that it is fitted on gets through."""
 
-# The public sets have no exact lookups, tool output or recalls, so these are set by hand.
-BY_HAND = {"as_typed": 4.0, "source.pasted": -1.5, "source.echo": -1.0}
+# The public sets cannot show the worth of exact lookups, feelings or feedback, so these are set.
+BY_HAND = {"as_typed": 4.0, "source.pasted": -1.5, "source.echo": -1.0, "outdated": -3.0}
+BY_HAND |= {"emotion": 2.5, "scene": 0.2, "importance": 0.5, "age": 0.3, "feedback": 1.5}
+BY_HAND |= {"links": 1.0}
+GATE_BY_HAND = {"faded": -0.6, "feedback": 1.0, "stirred": 5.0}
 
+GATE_PENALTY = 0.3
 _SMALL = 10
 
 
@@ -49,7 +54,8 @@ def fit(given: Sequence[Dataset], progress: Progress) -> Weights:
                 for done, probe in enumerate(probes):
                     progress(f"Reading {dataset.group}/{dataset.name}", done / len(probes))
                     for profile, found in examples.items():
-                        found += _examples(dataset, chat, probe, profile == "meaning")
+                        for it in _as_asked_and_unasked(dataset, probe):
+                            found += _examples(dataset, chat, it, profile == "meaning")
     rank = {profile: _rank_weights(found) for profile, found in examples.items()}
     gate = {profile: _gate_weights(found, rank[profile]) for profile, found in examples.items()}
     names = sorted({it.group for it in everything})
@@ -64,19 +70,26 @@ def _sizes(dataset: Dataset) -> list[range | None]:
     return [None, *(range(start, start + _SMALL) for start in range(0, size, _SMALL))]
 
 
+def _as_asked_and_unasked(dataset: Dataset, probe: Probe) -> list[Probe]:
+    """A question typed into the chat should bring up its answer too."""
+    if probe.kind == "question" and dataset.is_a_life:
+        return [probe, replace(probe, kind="question in a chat")]
+    return [probe]
+
+
 def _examples(dataset: Dataset, chat: Loaded, probe: Probe, meaning: bool) -> Iterator[_Example]:
     evidence, unprompted = chat.evidence(probe), probe.kind != "question"
     if probe.evidence and not evidence:
         return
 
     def read(cue: Cue) -> _Example:
-        rows, beside = gather(cue, 10) if is_specific(cue) or not unprompted else ([], [])
-        scene = Scene(cue, rows, beside)
+        rows, beside, _ = gather(cue, 10) if is_specific(cue) or not unprompted else ([], [], ())
+        scene, leaning = Scene(cue, rows, beside), Leaning(cue)
         return _Example(
             dataset.group,
             probe.kind,
-            [scene.for_rank(row) for row in rows],
-            [scene.for_gate(row) for row in rows if unprompted],
+            [scene.for_rank(row) | leaning.for_rank(row) for row in rows],
+            [scene.for_gate(row) | leaning.for_gate(row) for row in rows if unprompted],
             [row.key in evidence for row in rows],
             len(evidence),
         )
@@ -96,7 +109,7 @@ def _named(names: Sequence[str], values: regression.Array) -> Signals:
 
 
 def _rank_weights(examples: Sequence[_Example]) -> Signals:
-    usable = [it for it in examples if any(it.relevant)]
+    usable = [it for it in examples if any(it.relevant) and it.kind != "question in a chat"]
     names = [name for name in usable[0].ranked[0] if name not in BY_HAND]
     lists = [(_matrix(it.ranked, names), np.array(it.relevant) / it.evidence) for it in usable]
     return _named(names, regression.listwise(lists, penalty=0.3)) | BY_HAND
@@ -106,7 +119,7 @@ def _gate_weights(examples: Sequence[_Example], rank: Signals) -> Signals:
     """Evidence that was ranked well, against whatever an unrelated message found."""
     unrelated = [it for it in examples if it.kind == "unrelated"]
     wanted = [
-        (it.group, it.gated[at])
+        (f"{it.group} {it.kind}", it.gated[at])
         for it in examples
         if it.gated
         for at in _leaders(it, rank)
@@ -115,16 +128,17 @@ def _gate_weights(examples: Sequence[_Example], rank: Signals) -> Signals:
     if not wanted or not unrelated:
         raise UsageError("The gate needs probes of the kind `unrelated`, and `cue` or `mention`.")
     unwanted = [(it.group, it.gated[at]) for it in unrelated for at in _leaders(it, rank)]
-    names = list(wanted[0][1])
+    names = [name for name in wanted[0][1] if name not in GATE_BY_HAND]
     targets = np.array([1.0] * len(wanted) + [0.0] * len(unwanted))
     # Each group has the same say, however many probes it has.
     classes = [
         (group, target) for (group, _), target in zip(wanted + unwanted, targets, strict=True)
     ]
     sizes = Counter(classes)
-    importance = np.array([100 * (3 - 2 * it[1]) / sizes[it] for it in classes])
+    importance = np.array([100 * (6 - 5 * it[1]) / sizes[it] for it in classes])
     inputs = _matrix([signals for _, signals in wanted + unwanted], names)
-    weights = regression.logistic(inputs, targets, importance, penalty=0.05)
+    weights = regression.logistic(inputs, targets, importance, penalty=GATE_PENALTY)
+    names, weights = [*names, *GATE_BY_HAND], np.append(weights, list(GATE_BY_HAND.values()))
     highest = [
         (_matrix([it.gated[at] for at in leaders], names) @ weights).max()
         if (leaders := _leaders(it, rank))

@@ -24,7 +24,7 @@ class Probe:
     evidence: tuple[int, ...]
     answer: str = ""
     now: datetime | None = None
-    category: str = ""
+    group: str = ""
 
     def is_answered_in(self, folded: str) -> bool:
         """Whole words only: the answer 20 is not in 2026."""
@@ -61,7 +61,7 @@ def read_probes(path: Path, messages: set[int] | None = None) -> list[Probe]:
                 evidence,
                 "" if answer is None else well_formed(str(answer)),
                 parse_time(record.get("now"), where),
-                str(record.get("category", "")),
+                str(record.get("group", "")),
             )
         )
     return probes

@@ -10,7 +10,6 @@ from hermesish.lab.datasets import Dataset, Loaded, Progress
 from hermesish.lab.probes import Probe
 from hermesish.memory.ranker import Weights
 
-MEASURES = ("recall@5", "recall@10", "cues", "mentions", "unrelated")
 _UNPROMPTED = {"cue": "cues", "mention": "mentions", "unrelated": "unrelated"}
 
 
@@ -29,7 +28,9 @@ class Figure:
 
 def parts_of(weights: Weights, embeddings: bool) -> list[str]:
     names = weights.rank["meaning" if embeddings else "words"]
-    return list(dict.fromkeys(name.partition(".")[0] for name in names))
+    parts = dict.fromkeys(name.partition(".")[0] for name in names)
+    # Chat files have no tool output, memories or feedback, so these can add nothing.
+    return [it for it in parts if it not in ("source", "outdated", "feedback", "links")]
 
 
 def measure(

@@ -11,7 +11,7 @@ from hermesish.events import Event, Message
 from hermesish.llm.types import Reply
 from hermesish.store.chat_file import read_chat
 from hermesish.store.jsonl import Damage
-from hermesish.store.sessions import parse_events
+from hermesish.store.sessions import parse_lines
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -97,7 +97,7 @@ def from_file(path: Path, title: str = "") -> Recording:
     with path.open("rb") as file:
         is_log = b'"type": "session"' in file.readline(1000)
     if is_log:
-        events = [it for it in parse_events(path.read_bytes()) if not isinstance(it, Damage)]
+        events = [it for it in parse_lines(path.read_bytes(), Event) if not isinstance(it, Damage)]
         return from_events(path.name, events)
     recording = Recording(title or path.name)
     for line in read_chat(path):

@@ -1,6 +1,6 @@
 """The results of `lab compress` as a table and a chart in the terminal."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from hermesish.lab.compress import CHECKPOINTS, Experiment, Result
 
@@ -89,24 +89,31 @@ def text_table(results: Sequence[Result], width: int) -> str:
 
 
 def text_chart(runs: Sequence[Result], width: int, *, colour: bool) -> str:
+    top = min(runs[0].window, max(run.peak_context for run in runs) * 5 // 4)
+    series = {f"{run.threshold:.0%}": run.context_by_turn for run in runs}
+    return line_chart(f"Context size by turn, {runs[0].strategy}", series, top, width, colour)
+
+
+def line_chart(
+    title: str, series: Mapping[str, Sequence[int]], top: int, width: int, colour: bool
+) -> str:
     import plotext
 
-    figure, window, turns = plotext.figure, runs[0].window, runs[0].turns
+    figure, length = plotext.figure, max(map(len, series.values()))
     figure.clear()
     plotext.terminal.limit(False, False)
     figure.theme("colorless")
     figure.plot_size(width, 14)
     legend = []
-    for at, run in enumerate(runs):
+    for at, (name, values) in enumerate(series.items()):
         mark = _MARKS[at % len(_MARKS)]
         marker = plotext.marker(mark, plotext.pixel(_COLOURS[at % len(_COLOURS)]))
-        figure.draw(figure.signal(list(range(1, turns + 1)), run.context_by_turn, marker=marker))
-        legend.append(f"{mark} {run.threshold:.0%}")
-    top = min(window, max(run.peak_context for run in runs) * 5 // 4)
+        figure.draw(figure.signal(list(range(1, length + 1)), list(values), marker=marker))
+        legend.append(f"{mark} {name}")
     levels = [top * step // 4 for step in range(5)]
     figure.ruler("y").lim(0, top)
     figure.ruler("y").ticks(levels, [f"{level:,}" for level in levels])
-    steps = sorted({max(1, turns * step // 5) for step in range(6)})
+    steps = sorted({max(1, length * step // 5) for step in range(6)})
     figure.ruler("x").ticks(steps, list(map(str, steps)))
     drawn = str(figure.build().string(colorless=not colour)).rstrip()
-    return f"Context size by turn, {runs[0].strategy}   {'   '.join(legend)}\n{drawn}"
+    return f"{title}   {'   '.join(legend)}\n{drawn}"

@@ -13,6 +13,7 @@ from hermesish.lab.probes import Probe, draw_probes, read_probes
 from hermesish.lab.recording import SAMPLES, Recording
 from hermesish.llm import table
 from hermesish.llm.builtin import catalog
+from hermesish.memory.embedding_choice import model_in_use
 from hermesish.workspace import Workspace
 
 DEFAULT_PRICES = "anthropic/claude-sonnet-5-5"
@@ -110,3 +111,10 @@ def prices(named: str | None, settings: Settings) -> str:
             f"No prices are known for {named}.{did_you_mean(named, table.model_names())}"
         )
     return named or (settings.model.name if is_priced(settings.model.name) else DEFAULT_PRICES)
+
+
+def without_paid_embeddings(settings: Settings) -> Settings:
+    """Only the built-in model: a provider's would be paid for at every turn of every run."""
+    builtin = model_in_use(settings.recall.embeddings) == "builtin"
+    recall = settings.recall.model_copy(update={"embeddings": "builtin" if builtin else "off"})
+    return settings.model_copy(update={"recall": recall})

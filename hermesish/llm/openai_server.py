@@ -107,6 +107,7 @@ class OpenAIServer:
         options = {
             "stream_options": {"include_usage": True},
             "tools": request.tools,
+            "response_format": request.response_format,
             limit: request.max_tokens,
             "reasoning_effort": self._settings.reasoning_effort,
         }
@@ -118,6 +119,7 @@ class OpenAIServer:
     def _learn_refused_option(self, body: Json, detail: str) -> bool:
         signs = {
             "stream_options": "stream_options",
+            "response_format": "",  # Servers word this one in every way.
             "max_tokens": "'max_completion_tokens' instead",
         }
         refused = {option for option, sign in signs.items() if option in body and sign in detail}

@@ -164,6 +164,12 @@ class Provider:
         builder.finished = bool(stream.received_finish_reason or stream.intermittent_finish_reason)
         return builder.reply()
 
+    @property
+    def _takes_a_schema(self) -> bool:
+        return self._is_ollama or bool(
+            table_row(self._settings.name).get("supports_response_schema")
+        )
+
     def _arguments(self, request: Request, info: ModelInfo) -> Json:
         settings = self._settings
         arguments = {
@@ -171,6 +177,7 @@ class Provider:
             "messages": [dict(message) for message in request.messages],
             "tools": request.tools or None,
             "max_tokens": request.max_tokens,
+            "response_format": request.response_format if self._takes_a_schema else None,
             "api_base": settings.api_base,
             "api_key": named_key(settings),
             "reasoning_effort": settings.reasoning_effort,

@@ -32,6 +32,13 @@ class Request:
     max_tokens: int | None = None
     one_off: bool = False
     """No later request will extend it, so paying to cache it would be a waste."""
+    schema: Json | None = None
+    """The JSON schema of the reply, for providers that can hold a model to one."""
+
+    @property
+    def response_format(self) -> Json | None:
+        named = {"name": "answer", "strict": True, "schema": self.schema}
+        return {"type": "json_schema", "json_schema": named} if self.schema else None
 
 
 @dataclass(frozen=True)

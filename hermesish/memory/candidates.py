@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from hermesish.memory.ledger import Ledger
 from hermesish.memory.query import Query
 from hermesish.store.reader import Reader, Row, Scope
 from hermesish.store.terms import terms
@@ -20,6 +22,7 @@ POSTINGS = 30_000
 
 _BY_WORDS, _BY_MEANING, _BY_DATE, _WITH_NEIGHBOURS = 70, 40, 20, 25
 _LEAST_COSINE, _LEAST_COSINE_OF_A_WORD = 0.3, 0.45
+_BY_FEELING = 2
 _MOST_FILTERED = 20_000
 _JUST_AFTER = 7 * 86_400
 
@@ -36,6 +39,13 @@ class Cue:
     without: frozenset[str] = field(default_factory=frozenset)
     """Keys that may lend their score to a neighbour, but are never a hit."""
     unprompted: bool = False
+    ledger: Ledger = field(default_factory=Ledger)
+    feels: bool = False
+    """Whether the vectors are those that the emotion head was fitted on."""
+
+    @cached_property
+    def linked(self) -> dict[str, int]:
+        return self.ledger.graph.linked(self.query.literal)
 
     def idf(self, term: str) -> float:
         count = self.reader.count(term)
@@ -45,8 +55,9 @@ class Cue:
         return row.key not in self.without and self.query.allows(row.text)
 
 
-def gather(cue: Cue, k: int) -> tuple[list[Row], list[Row]]:
-    """The candidates, and the passages beside them that are there only for their context."""
+def gather(cue: Cue, k: int) -> tuple[list[Row], list[Row], set[str]]:
+    """The candidates; the passages beside them, which are there for context; and the keys of
+    those that a feeling or a link brought in, which get a hearing wherever they rank."""
     query, scores = cue.query, _word_scores(cue)
     found = [list(islice(_best_first(cue, scores, cue.scope), max(_BY_WORDS, 2 * k)))]
     if cue.likeness and query.sequence:
@@ -65,7 +76,20 @@ def gather(cue: Cue, k: int) -> tuple[list[Row], list[Row]]:
     seeds = [row for rows in found for row in rows]
     if not query.is_lookup:
         seeds += (it for it in beside if cue.admits(it) and cue.scope.role in (None, it.role))
-    return _each_once(seeds), beside
+    invited = [*_by_feeling(cue), *filter(cue.admits, cue.reader.with_keys(cue.linked, cue.scope))]
+    return _each_once(seeds + invited), beside, {row.key for row in invited}
+
+
+def _by_feeling(cue: Cue) -> list[Row]:
+    """What was felt strongly needs less likeness to come to mind."""
+    if not (cue.likeness and cue.feels and cue.unprompted):
+        return []
+    felt = [it.id for it in cue.ledger.current() if max(it.emotions.values(), default=0) > 0.6]
+    digests = [row.digest for row in cue.reader.with_keys(felt[-200:])]
+    cosines = cue.likeness.cosines([*digests, *cue.likeness.most_intense()])
+    near = [digest for digest, cosine in cosines.items() if cosine >= _LEAST_COSINE]
+    rows = filter(cue.admits, cue.reader.with_digests(near, cue.scope))
+    return sorted(rows, key=lambda row: (-cosines[row.digest], row.order))[:_BY_FEELING]
 
 
 def _wants_a_time(cue: Cue) -> bool:

@@ -6,9 +6,10 @@ from datetime import datetime
 from typing import TYPE_CHECKING, TypeVar
 
 from hermesish.memory.candidates import Cue
+from hermesish.memory.long_term import LongTerm
 from hermesish.memory.query import parse
-from hermesish.memory.ranker import as_hit, rank, shipped_weights
-from hermesish.memory.recall import recall
+from hermesish.memory.ranker import Ranking, shipped_weights
+from hermesish.memory.recall import Manner, recall
 from hermesish.records import Hit
 from hermesish.store.index import Index
 from hermesish.store.reader import Reader, Scope
@@ -34,22 +35,22 @@ class Ask:
 
 
 class Finder:
-    def __init__(self, index: Index, warn: Callable[[str], None]) -> None:
+    def __init__(self, index: Index, memory: LongTerm, warn: Callable[[str], None]) -> None:
         self.weights = shipped_weights()
         self._index = index
+        self._memory = memory
         self._warn = warn
 
     def search(self, ask: Ask, k: int, scope: Scope) -> list[Hit]:
         def work(cue: Cue) -> list[Hit]:
-            return [as_hit(cue, it) for it in rank(cue, k, self.weights)[0][:k]]
+            ranking = Ranking(cue, k, self.weights)
+            return [ranking.as_hit(scored) for scored in ranking.best[:k]]
 
         return self.with_cue(ask, scope, work, unprompted=False)
 
-    def recall(
-        self, ask: Ask, scope: Scope, resting: frozenset[str] = frozenset(), seen: str = ""
-    ) -> list[Hit]:
+    def recall(self, ask: Ask, scope: Scope, manner: Manner) -> list[Hit]:
         return self.with_cue(
-            ask, scope, lambda cue: recall(cue, self.weights, resting, seen), unprompted=True
+            ask, scope, lambda cue: recall(cue, self.weights, manner), unprompted=True
         )
 
     def with_cue(self, ask: Ask, scope: Scope, work: Callable[[Cue], T], *, unprompted: bool) -> T:
@@ -61,9 +62,16 @@ class Finder:
             self._catch_up(meaning)
 
         def answer(reader: Reader) -> T:
-            cue = Cue(reader, query, ask.now, scope, None, ask.without, unprompted)
+            ledger = self._memory.ledger
+            cue = Cue(
+                reader, query, ask.now, scope, None, ask.without | ledger.erased, unprompted, ledger
+            )
             if meaning and vector is not None:
-                cue = replace(cue, likeness=meaning.likeness(reader, vector))
+                cue = replace(
+                    cue,
+                    likeness=meaning.likeness(reader, vector),
+                    feels=meaning.embedder.is_builtin,
+                )
             return work(cue)
 
         return self._index.read(answer, fresh=False)

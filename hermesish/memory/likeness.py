@@ -45,6 +45,9 @@ class Likeness:
         """The digests that are worth a cosine."""
         return self._signs.nearest(self._reader.db, self.matrix[0], limit)
 
+    def most_intense(self) -> list[int]:
+        return vectors.most_intense(self._reader.db, _LOOKED_AT // 2)
+
     def all_above(self, floor: float) -> list[int]:
         """While many of those looked at pass the floor, it looks further."""
         limit = _LOOKED_AT // 3

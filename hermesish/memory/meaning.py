@@ -10,6 +10,7 @@ import numpy as np
 from hermesish.errors import HermesishError
 from hermesish.llm.embeddings import Embedder, chunks, unit
 from hermesish.llm.types import Activity
+from hermesish.memory.emotion_head import shipped_head
 from hermesish.memory.likeness import Likeness
 from hermesish.store import vectors
 from hermesish.store.index import Index
@@ -69,17 +70,16 @@ class Meaning:
         take = partial(_next_texts, limit=self.embedder.batch)
         while not self._closed.is_set() and (texts := self._index.read(take, fresh=False)):
             self._allowed.wait()
-            made = self.of_each(list(texts.values()))
-            self._index.read(partial(_save, digests=list(texts), made=made), fresh=False)
+            made = vectors_of(self.embedder, list(texts.values()))
+            felt = [
+                shipped_head().intensity(it[0]) if self.embedder.is_builtin else 0 for it in made
+            ]
+            self._index.read(
+                partial(_save, made=list(zip(texts, made, felt, strict=True))), fresh=False
+            )
             done += len(texts)
             if progress:
                 progress(min(done, total), total)
-
-    def of_each(self, texts: Sequence[str]) -> list[Matrix]:
-        pieces = [chunks(text) for text in texts]
-        made = self.embedder.embed([piece for text in pieces for piece in text])
-        ends = np.cumsum([len(text) for text in pieces])[:-1]
-        return list(map(_pooled, np.split(made, ends), pieces))
 
     def wake(self) -> None:
         """Have the background catch up, starting the model if need be."""
@@ -129,12 +129,19 @@ class Meaning:
             self._warn(f"{error} Search and recall go by words alone until it works.")
 
 
+def vectors_of(embedder: Embedder, texts: Sequence[str]) -> list[Matrix]:
+    pieces = [chunks(text) for text in texts]
+    made = embedder.embed([piece for text in pieces for piece in text])
+    ends = np.cumsum([len(text) for text in pieces])[:-1]
+    return list(map(_pooled, np.split(made, ends), pieces))
+
+
 def _next_texts(reader: Reader, limit: int) -> dict[int, str]:
     return vectors.next_texts(reader.db, limit)
 
 
-def _save(reader: Reader, digests: list[int], made: list[Matrix]) -> None:
-    vectors.save(reader.db, digests, made)
+def _save(reader: Reader, made: list[tuple[int, Matrix, float]]) -> None:
+    vectors.save(reader.db, made)
 
 
 def _pooled(made: Matrix, pieces: Sequence[str]) -> Matrix:

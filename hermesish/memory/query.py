@@ -8,7 +8,7 @@ from functools import cached_property
 
 from hermesish import salience
 from hermesish.memory.dates import named_time
-from hermesish.memory.words import Word, words
+from hermesish.memory.words import Word, weight, words
 from hermesish.store.terms import fold, is_filler, terms
 
 MAX_CHARACTERS = 2000
@@ -43,6 +43,13 @@ _REQUEST = re.compile(
     r"^(?:please|(?:can|could|would|will|do|are) you|how (?:do|can|to|should)|i (?:need|want)"
     r"|tell me|give me|show me|write|explain|help)\b|教えて|ください|書いて|作って|方法|とは"
 )
+_PLEASANTRY = re.compile(
+    r"\b(?:hello|hi|hey|(?:good ?)?bye|thanks?|see you|how(?:'ve| are| have) you|good (?:morning"
+    r"|night)|have a (?:good|nice|great)|(?:nice|good|lovely|great) (?:to )?(?:chat|talk|speak))"
+    r"\b|ありがと|おはよう|こんにちは|こんばんは|おやすみ|さようなら|お疲れ|よろしく"
+)
+_SECOND_PERSON = re.compile(r"\b(?:you|your|ya)\b|あなた|君[はの]")
+_OWN_AFFAIRS = re.compile(r"\b(?:i|my|we|our)\b|私|僕|俺|うちの")
 _ASKS_WHEN = re.compile(
     r"^when\b|how long|(?:what|which) (?:day|date|year|month)|いつ|何[時日月年]"
 )
@@ -88,6 +95,20 @@ class Query:
     @property
     def is_request(self) -> bool:
         return _REQUEST.search(self.literal) is not None
+
+    @property
+    def is_pleasantry(self) -> bool:
+        rest = _PLEASANTRY.sub(" ", self.literal)
+        return rest != self.literal and weight(words(rest)) < 15
+
+    @property
+    def is_about_the_assistant(self) -> bool:
+        addresses = _SECOND_PERSON.search(self.literal) is not None
+        return addresses and not (self.is_personal or self.looks_back or self.role)
+
+    @property
+    def is_personal(self) -> bool:
+        return _OWN_AFFAIRS.search(self.literal) is not None
 
     @property
     def is_lookup(self) -> bool:

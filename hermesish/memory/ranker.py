@@ -1,6 +1,7 @@
 """The one ranker: a weighted sum of signals, with weights that `hermesish lab fit` writes."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,12 +12,15 @@ import msgspec
 from hermesish.errors import UsageError
 from hermesish.files import read_text
 from hermesish.memory.candidates import Cue, gather
+from hermesish.memory.leaning import Leaning
 from hermesish.memory.signals import Scene, Signals
 from hermesish.memory.snippet import snippet
 from hermesish.records import Hit
 from hermesish.store.reader import Row
 
 WEIGHTS_FILE = Path(__file__).parent / "weights.json"
+
+_WEIGHED_IN_FULL = 30
 
 
 @dataclass(frozen=True)
@@ -26,11 +30,6 @@ class Weights:
     rank: dict[str, Signals]
     gate: dict[str, Signals]
     about: dict[str, Any]
-
-    def relevance(self, signals: Signals) -> float:
-        """Above zero, a hit is worth bringing up unasked."""
-        weights = self.gate["meaning" if "cosine" in signals else "words"]
-        return sum(weights.get(name, 0) * value for name, value in signals.items())
 
 
 def read_weights(path: Path) -> Weights:
@@ -55,47 +54,70 @@ class Scored:
     why: dict[str, float]
 
 
-def rank(cue: Cue, k: int, weights: Weights) -> tuple[list[Scored], Scene]:
-    """Each document once, by its best passage, best first."""
-    candidates, beside = gather(cue, k)
-    scene = Scene(cue, candidates, beside)
-    factors = weights.rank["meaning" if cue.likeness else "words"]
-    best: dict[str, Scored] = {}
-    for row in candidates:
-        why: dict[str, float] = defaultdict(float)
-        for name, value in scene.for_rank(row).items():
-            if value and name in factors:
-                why[name.partition(".")[0]] += factors[name] * value
-        scored = with_parts(row, why)
-        if row.key not in best or scored.score > best[row.key].score:
-            best[row.key] = scored
-    return best_first(list(best.values())), scene
+class Ranking:
+    """The documents that answer a cue, each once, by its best passage."""
 
+    def __init__(self, cue: Cue, k: int, weights: Weights) -> None:
+        self.cue = cue
+        self.leaning = Leaning(cue)
+        self._weights = weights
+        self._factors = weights.rank["meaning" if cue.likeness else "words"]
+        candidates, beside, self.invited = gather(cue, k)
+        self._scene = Scene(cue, candidates, beside)
+        self._relevance = {row.id: self._parts(self._scene.for_rank(row)) for row in candidates}
+        candidates.sort(
+            key=lambda row: (-round(sum(self._relevance[row.id].values()), 4), row.order)
+        )
+        best = {row.key: row for row in reversed(candidates)}
+        rows = [row for row in candidates if best[row.key] is row]
+        cut = max(_WEIGHED_IN_FULL, 2 * k)
+        self.best = self.ordered(rows[:cut] + [it for it in rows[cut:] if it.key in self.invited])
 
-def with_parts(row: Row, why: dict[str, float]) -> Scored:
-    parts = {name: round(value, 4) for name, value in why.items() if round(value, 4)}
-    return Scored(row, round(sum(parts.values()), 4), parts)
+    def ordered(
+        self, rows: list[Row], overrides: Mapping[str, float] | None = None
+    ) -> list[Scored]:
+        """`overrides` scale `relevance`, and replace the weights of the other signals."""
+        overrides, scored = overrides or {}, []
+        scale = overrides.get("relevance", 1)
+        for row in rows:
+            why = {name: scale * value for name, value in self._relevance[row.id].items()}
+            for name, value in self.leaning.for_rank(row).items():
+                why[name] = value * overrides.get(name, self._factors.get(name, 0))
+            why = {name: round(value, 4) for name, value in why.items() if round(value, 4)}
+            scored.append(Scored(row, round(sum(why.values()), 4), why))
+        return sorted(scored, key=lambda it: (-it.score, it.row.order))
 
+    def passes_the_gate(self, row: Row) -> bool:
+        """Whether it is worth bringing up unasked, whatever else was found."""
+        signals = self._scene.for_gate(row) | self.leaning.for_gate(row)
+        weights = self._weights.gate["meaning" if "cosine" in signals else "words"]
+        return sum(weights.get(name, 0) * value for name, value in signals.items()) > 0
 
-def best_first(scored: list[Scored]) -> list[Scored]:
-    return sorted(scored, key=lambda it: (-it.score, it.row.order))
+    def as_hit(self, scored: Scored) -> Hit:
+        row, query = scored.row, self.cue.query
+        line, highlights = snippet(row.text, query.terms, (*query.phrases, query.literal)[0])
+        kept, successor = self.cue.ledger.memories.get(row.key), self.leaning.successor(row)
+        return Hit(
+            id=row.key,
+            text=self.cue.reader.whole(row).text,
+            snippet=line,
+            highlights=highlights,
+            kind=row.kind,
+            role=row.role,
+            session=kept.stored.session if kept else row.session,
+            source=row.source,
+            time=row.time,
+            score=scored.score,
+            why=scored.why,
+            first_seen=row.time,
+            last_seen=row.time,
+            emotion=self.leaning.tags(row).dominant,
+            superseded_by=successor.stored.text if successor else None,
+        )
 
-
-def as_hit(cue: Cue, scored: Scored) -> Hit:
-    row, query = scored.row, cue.query
-    line, highlights = snippet(row.text, query.terms, (*query.phrases, query.literal)[0])
-    return Hit(
-        id=row.key,
-        text=cue.reader.whole(row).text,
-        snippet=line,
-        highlights=highlights,
-        kind=row.kind,
-        role=row.role,
-        session=row.session,
-        source=row.source,
-        time=row.time,
-        score=scored.score,
-        why=scored.why,
-        first_seen=row.time,
-        last_seen=row.time,
-    )
+    def _parts(self, signals: Signals) -> dict[str, float]:
+        parts: dict[str, float] = defaultdict(float)
+        for name, value in signals.items():
+            if value and name in self._factors:
+                parts[name.partition(".")[0]] += self._factors[name] * value
+        return parts

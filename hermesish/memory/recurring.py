@@ -4,16 +4,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import combinations
-from typing import TYPE_CHECKING
 
+from hermesish.memory.candidates import Cue
 from hermesish.memory.finder import RECALLABLE
-from hermesish.memory.repeats import occasions, repeats_of
+from hermesish.memory.repeats import as_said, occasions, repeats_of
 from hermesish.memory.sameness import statement
 from hermesish.memory.words import weight
 from hermesish.store.reader import Reader, Row, Scope
-
-if TYPE_CHECKING:
-    from hermesish.memory.likeness import Likeness
 
 _LATEST = 50_000
 _LONGEST = 400
@@ -29,16 +26,18 @@ class Recurring:
     last_seen: datetime
 
 
-def recurring(reader: Reader, limit: int, likeness: "Likeness | None") -> list[Recurring]:
+def recurring(cue: Cue, limit: int) -> list[Recurring]:
+    reader, likeness, ledger = cue.reader, cue.likeness, cue.ledger
+    repeated = reader.with_keys(it.id for it in ledger.current() if len(it.occasions) > 1)
     found: list[Recurring] = []
     counted: set[str] = set()
-    heads = (row for row in _likely_repeats(reader) if row.key not in counted)
+    heads = (row for row in [*repeated, *_likely_repeats(reader)] if row.key not in counted)
     for _, head in zip(range(_TRIED), heads, strict=False):
         same = [
             it for it in repeats_of(reader, head, RECALLABLE, likeness) if it.key not in counted
         ]
-        counted.update(row.key for row in same)
-        if len(times := occasions(same)) > 1:
+        counted.update(row.key for row in [*same, *as_said(same, ledger, RECALLABLE)])
+        if len(times := occasions(as_said(same, ledger, RECALLABLE))) > 1:
             found.append(Recurring(head.text, len(times), times[0], times[-1]))
     return sorted(found, key=lambda it: (it.times, it.last_seen), reverse=True)[:limit]
 

@@ -1,11 +1,12 @@
 """Déjà vu: every time that a thing was said, and how many occasions that makes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 from hermesish.memory import sameness
+from hermesish.memory.ledger import Ledger, moment_of
 from hermesish.memory.sameness import Statement, says_the_same, statement
 from hermesish.memory.words import Word, matched, weight
 from hermesish.store.reader import Reader, Row, Scope
@@ -64,6 +65,23 @@ def _sharing_words(reader: Reader, wanted: Statement) -> list[int]:
             shares[id] += word.rarity
     least = _LEAST_SHARE * weight(wanted.words)
     return [id for id, share in shares.items() if share >= least]
+
+
+def as_said(rows: Iterable[Row], ledger: Ledger, scope: Scope) -> Iterator[Row]:
+    """A memory stands for each time that it was said, even where that session is gone."""
+    for row in rows:
+        if row.key not in ledger.memories:
+            yield row
+            continue
+        for number, it in enumerate(ledger.memories[row.key].occasions):
+            epoch = moment_of(it.time).timestamp()
+            if scope.until is None or epoch <= scope.until:
+                yield row._replace(
+                    key=it.source or f"{row.key}.{number}",
+                    source=f"sessions/{it.session or '-'}.jsonl",
+                    epoch=epoch,
+                    iso_time=moment_of(it.time).isoformat(),
+                )
 
 
 def occasions(rows: Iterable[Row]) -> list[datetime]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from hermesish import salience
 from hermesish.memory.candidates import Cue
 from hermesish.memory.query import plain
-from hermesish.memory.words import matched, weight, words
+from hermesish.memory.words import Word, matched, weight, words
 from hermesish.store.reader import Row
 from hermesish.store.terms import is_filler, terms
 
@@ -19,7 +19,6 @@ Signals = dict[str, float]
 
 _K1, _B = 1.0, 0.5
 _DAY = 86_400
-_LEADERS = 3
 _STRETCH = 12
 
 
@@ -76,14 +75,6 @@ class Scene:
         self._by_source: dict[str, list[_Match]] = defaultdict(list)
         for it in own:
             self._by_source[it.row.source].append(it)
-        leaders = sorted(own, key=lambda it: -it.bm25 / self._best - 2 * (it.cosine or 0))
-        self._leaders = [it for it in leaders[:_LEADERS] if it.bm25 or it.cosine]
-        self._related = self._related_terms()
-        self._like_leaders = [
-            like.best_cosines(digests)
-            for leader in self._leaders
-            if cue.likeness and (like := cue.likeness.to(leader.row.digest))
-        ]
 
     def for_rank(self, row: Row) -> Signals:
         """Relative to the other candidates."""
@@ -97,7 +88,6 @@ class Scene:
             "words.coverage": self._coverage(match.present),
             "words.rare": self._rare_share(match),
             "words.pairs": len(pairs) / max(2, len(self._pairs)),
-            "words.related": self._relatedness(match),
             "as_typed": float(any(it and it in text for it in (*typed, *query.phrases))),
             **self._context(match),
             **self._who_and_when(row, traits),
@@ -134,6 +124,12 @@ class Scene:
             "query_weight": math.log1p(min(whole, 100)),
             "about_the_past": float(query.looks_back),
             "request": float(query.is_request),
+            "pleasantry": float(query.is_pleasantry),
+            "about_the_assistant": float(query.is_about_the_assistant),
+            "own_affairs": float(query.is_personal),
+            "telling": max(
+                (self._telling(word) for word in query.words if word.share_in(own) == 1), default=0
+            ),
             "size": math.log(min(max(self._cue.reader.totals[0], 10), 5000)) - 6,
         }
         if match.cosine is not None:
@@ -141,6 +137,11 @@ class Scene:
             signals["whole_cosine"] = self._whole[row.digest]
             signals["exchange_cosine"] = max(match.cosine, self._cosine(before) if before else 0)
         return signals
+
+    def _telling(self, word: Word) -> float:
+        """Near 1 for a word that is rare in the language, and not everywhere in this workspace."""
+        share = min(map(self._cue.reader.count, word.terms)) / (100 + self._cue.reader.totals[0])
+        return max(0, word.rarity - 6) / 3.5 / (1 + 30 * share)
 
     def _stretch(self, match: _Match) -> list[_Match]:
         """The candidates in the same part of a session. A long one has many subjects."""
@@ -162,21 +163,6 @@ class Scene:
     def _rare_share(self, match: _Match) -> float:
         wanted = self._cue.query.words
         return matched(wanted, match.present) / weight(wanted) if wanted and match.present else 0
-
-    def _related_terms(self) -> dict[str, float]:
-        """What the best matches say besides the query: the rest of an answer often says it too."""
-        related: dict[str, float] = defaultdict(float)
-        for leader in self._leaders:
-            for word in words(leader.row.text):
-                if word.terms[0] not in self._idf:
-                    related[word.terms[len(word.terms) > 1]] += word.rarity
-        return related
-
-    def _relatedness(self, match: _Match) -> float:
-        shared = math.fsum(self._related.get(term, 0) for term in match.reading.counts)
-        if match in self._leaders:
-            shared -= sum(it.rarity for it in words(match.row.text) if it.terms[0] not in self._idf)
-        return math.log1p(max(0, shared) / (10 + len(match.reading.content)))
 
     def _neighbour(self, row: Row, step: int, *, answering: bool) -> _Match | None:
         """Only in a dialogue: entries in a row from one writer say little about each other."""
@@ -236,15 +222,6 @@ class Scene:
         return {
             "meaning.sentence": cosine,
             "meaning.whole": self._whole.get(row.digest, cosine),
-            "meaning.related": max(
-                (
-                    it.get(row.digest, 0)
-                    for it in self._like_leaders
-                    if it.get(row.digest, 0) < 0.99
-                ),
-                default=0.4,
-            ),
-            "meaning.close": max(0, cosine - 0.55),
             "context.meaning_before": gain(before),
             "context.meaning_answers": gain(before) * before.reading.traits["asks"]
             if before

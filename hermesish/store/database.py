@@ -12,13 +12,14 @@ from hermesish.files import make_private_folder
 T = TypeVar("T")
 
 # Raise it when the tables, the tokenizer or the splitting into documents change.
-VERSION = 2
+VERSION = 3
 BUSY_SECONDS = 2.0
 
 _SCHEMA = """
 CREATE TABLE sources(
     id INTEGER PRIMARY KEY, path TEXT UNIQUE, stamp TEXT, offset INT, lines INT, checksum INT,
     title TEXT, started TEXT, updated TEXT, updated_epoch REAL, messages INT,
+    last_message TEXT, origin TEXT,
     places INT, passages INT, terms INT, echoing INT, damage TEXT);
 CREATE INDEX damaged_sources ON sources(path) WHERE damage != '[]';
 CREATE TABLE documents(
@@ -36,7 +37,9 @@ CREATE VIRTUAL TABLE words USING fts5(
 CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, row);
 CREATE TABLE embedding_model(name TEXT);
 CREATE TABLE vectors(
-    id INTEGER PRIMARY KEY AUTOINCREMENT, digest INT UNIQUE, signs BLOB, height INT, numbers BLOB);
+    id INTEGER PRIMARY KEY AUTOINCREMENT, digest INT UNIQUE, signs BLOB, intensity REAL,
+    height INT, numbers BLOB);
+CREATE INDEX vectors_by_intensity ON vectors(intensity, digest);
 """
 _UNAVAILABLE = ("BUSY", "LOCKED", "FULL", "READONLY", "CANTOPEN", "PERM", "IOERR", "PROTOCOL")
 

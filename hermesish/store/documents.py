@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from hermesish.events import Message
+from hermesish.entries import Remember
+from hermesish.events import ERASED, Message
 from hermesish.files import decode
 from hermesish.store.markdown import CORE_FILES, without_comments
 from hermesish.text import mask_secrets
@@ -60,7 +61,7 @@ def from_message(message: Message, *, echo: bool) -> Iterator[Document]:
     # What a search returned is a copy of what is indexed already.
     if (message.role, message.name) == ("tool", SEARCH_TOOL):
         return
-    if message.text.strip():
+    if message.text.strip() and message.text != ERASED:
         text = mask_secrets(message.text)
         yield Document(
             message.id, "message", message.role, message.name, message.moment, text, echo
@@ -68,6 +69,14 @@ def from_message(message: Message, *, echo: bool) -> Iterator[Document]:
     for number, attachment in enumerate(message.attachments, 1):
         text = mask_secrets(f"{attachment.path}\n{attachment.text}")
         yield Document(f"{message.id}.{number}", "attachment", None, None, message.moment, text)
+
+
+def from_memories(entry: Remember) -> Iterator[Document]:
+    for memory in entry.memories:
+        with suppress(ValueError):
+            time = datetime.fromisoformat(memory.time)
+            time = time if time.tzinfo else time.astimezone()
+            yield Document(memory.id, "memory", None, None, time, mask_secrets(memory.text))
 
 
 def from_markdown(source: str, data: bytes, modified: float) -> Iterator[Document]:

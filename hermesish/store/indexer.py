@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from hermesish.entries import Entry, Remember
 from hermesish.errors import StorageError
-from hermesish.events import Message, Recall, Title, Undo
+from hermesish.events import Event, Line, Message, Recall, Start, Title, Undo
 from hermesish.store import documents, jsonl
 from hermesish.store.documents import SEARCH_TOOL, Document
 from hermesish.store.jsonl import Damage
-from hermesish.store.sessions import parse_events
+from hermesish.store.sessions import parse_lines
 from hermesish.store.terms import terms
 from hermesish.text import mask_secrets, one_line, passages
 
@@ -37,6 +38,8 @@ class _Source:
     updated: str = ""
     updated_epoch: float = 0
     messages: int = 0
+    last_message: str = ""
+    origin: str | None = None
     places: int = 0
     passages: int = 0
     terms: int = 0
@@ -100,12 +103,17 @@ def _only_grew(source: _Source, data: bytes) -> bool:
 
 def _read_on(db: sqlite3.Connection, source: _Source, data: bytes) -> None:
     damage = json.loads(source.damage)
-    for event in parse_events(data[source.offset :], source.lines + 1):
+    base: type[Line] = Event if documents.session_of(source.path) else Entry
+    for event in parse_lines(data[source.offset :], base, source.lines + 1):
         match event:
             case Damage():
                 damage.append([event.line, event.cause])
             case Message():
                 _add_message(db, source, event)
+            case Remember():
+                _insert(db, source, documents.from_memories(event))
+            case Start():
+                source.origin = event.origin
             case Recall():
                 source.echoing = True
             case Title():
@@ -132,6 +140,7 @@ def _add_message(db: sqlite3.Connection, source: _Source, message: Message) -> N
     if message.role == "user" and not source.title:
         source.title = one_line(mask_secrets(message.text), 60)
     source.messages += 1
+    source.last_message = message.id
     source.started = source.started or message.time
     source.updated, source.updated_epoch = message.time, message.moment.timestamp()
 

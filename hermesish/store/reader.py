@@ -196,6 +196,15 @@ class Reader:
             for path, title, started, updated, messages in rows
         ]
 
+    def session_ends(self, *, imported: bool) -> dict[str, str]:
+        """The id of each session's last message, the least recently used session first."""
+        rows = self.db.execute(
+            "SELECT path, last_message FROM sources WHERE messages > 0 AND (origin IS NULL OR ?) "
+            "ORDER BY updated_epoch, path",
+            (imported,),
+        )
+        return {session_of(path) or "": last for path, last in rows}
+
     def size(self) -> int:
         return int(self.db.execute("SELECT total(places) FROM sources").fetchone()[0])
 

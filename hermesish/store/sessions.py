@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+import re
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -10,11 +11,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from msgspec.structs import replace
 
 from hermesish.errors import HermesishError, StorageError, UsageError
-from hermesish.events import Clock, Event, Start, from_record, new_id, to_record
+from hermesish.events import Clock, Event, L, Start, from_record, new_id, to_record
 from hermesish.files import decode, replace_file
 from hermesish.store import jsonl
 from hermesish.store.jsonl import Damage, Record
-from hermesish.store.locks import try_lock
+from hermesish.store.locks import try_lock, write_lock
+from hermesish.text import well_formed
 from hermesish.version import __version__
 
 if TYPE_CHECKING:
@@ -37,14 +39,23 @@ def machine_id() -> str:
     return hashlib.sha256(platform.node().partition(".")[0].encode()).hexdigest()[:8]
 
 
-def parse_events(data: bytes, first_line: int = 1) -> Iterator[Event | Damage]:
+def safe_name(given: str) -> str:
+    """Another program's name for a session, where that makes a safe file name."""
+    given = well_formed(given)
+    if re.fullmatch(r"\w[\w.-]{0,70}", given) and len(given.encode()) <= 200:
+        return given
+    digest = hashlib.sha256(given.encode()).hexdigest()[:12]
+    return "-".join([*re.findall(r"\w+", given[:40]), digest])
+
+
+def parse_lines(data: bytes, base: type[L], first_line: int = 1) -> Iterator[L | Damage]:
     for item in jsonl.parse(data, first_line):
         if isinstance(item, Damage):
             yield item
             continue
         line, record = item
         try:
-            if event := from_record(record):
+            if event := from_record(record, base):
                 yield event if event.id else replace(event, id=_content_id(record))
         except ValueError as error:
             yield Damage(line, str(error))
@@ -73,7 +84,8 @@ class SessionLog:
         batch.append(stamped)
         if self.path:
             self._lock = self._lock or try_lock(self.path.parent.parent, self.id)
-            jsonl.append(self.path, map(to_record, batch))
+            with write_lock(self.path.parent.parent):  # An erase may be replacing the file.
+                jsonl.append(self.path, map(to_record, batch))
         self.events += batch
         return stamped
 
@@ -117,7 +129,7 @@ class SessionStore:
 
     def read(self, session: str) -> list[Event]:
         events = []
-        for item in parse_events(self._bytes(session)):
+        for item in parse_lines(self._bytes(session), Event):
             if isinstance(item, Damage):
                 self._warn(item.describe(self.path(session)))
             else:
@@ -164,7 +176,8 @@ class SessionStore:
         if lock is None:
             raise SessionBusy(session)
         try:
-            jsonl.append(self.path(session), map(to_record, events))
+            with write_lock(self._root):
+                jsonl.append(self.path(session), map(to_record, events))
         finally:
             lock.release()
 

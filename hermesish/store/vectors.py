@@ -43,25 +43,21 @@ def next_texts(db: sqlite3.Connection, limit: int) -> dict[int, str]:
     return {}
 
 
-def save(db: sqlite3.Connection, digests: Sequence[int], vectors: Sequence[Matrix]) -> None:
+def save(db: sqlite3.Connection, made: Sequence[tuple[int, Matrix, float]]) -> None:
+    """Each digest with its vectors and its emotional intensity."""
     with db:
         db.execute("BEGIN IMMEDIATE")
         # A text may have been erased while its vector was being made.
         db.executemany(
-            "INSERT OR IGNORE INTO vectors(digest, signs, height, numbers) "
-            "SELECT :digest, :signs, :height, :numbers "
-            "WHERE EXISTS (SELECT 1 FROM documents WHERE digest = :digest)",
+            "INSERT OR IGNORE INTO vectors(digest, signs, intensity, height, numbers) "
+            "SELECT ?, ?, ?, ?, ? "
+            "WHERE EXISTS (SELECT 1 FROM documents WHERE digest = ?)",
             (
-                {
-                    "digest": digest,
-                    "signs": _signs(it[0]),
-                    "height": len(it),
-                    "numbers": _packed(it),
-                }
-                for digest, it in zip(digests, vectors, strict=True)
+                (digest, _signs(it[0]), felt, len(it), _packed(it), digest)
+                for digest, it, felt in made
             ),
         )
-        _settle(db, digests)
+        _settle(db, [digest for digest, _, _ in made])
 
 
 def _settle(db: sqlite3.Connection, digests: Sequence[int]) -> None:
@@ -91,6 +87,15 @@ def load(db: sqlite3.Connection, digests: Iterable[int]) -> dict[int, Matrix]:
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
     ends = accumulate(heights)
     return {it: vectors[end - n : end] for it, n, end in zip(found, heights, ends, strict=True)}
+
+
+def most_intense(db: sqlite3.Connection, limit: int) -> list[int]:
+    rows = db.execute(
+        "SELECT digest FROM vectors WHERE intensity > 0.6 ORDER BY intensity DESC, digest DESC "
+        "LIMIT ?",
+        (limit,),
+    )
+    return [digest for (digest,) in rows]
 
 
 class Signs:

@@ -16,7 +16,7 @@ from textual.message import Message
 from textual.theme import Theme
 from textual.worker import Worker
 
-from hermesish.agent import Agent, commands
+from hermesish.agent import Agent, chat_commands, commands
 from hermesish.context.transcript import Entry
 from hermesish.errors import HermesishError
 from hermesish.llm.types import Activity
@@ -74,6 +74,9 @@ class ChatApp(App[None]):
         Binding("ctrl+o", "details"),
         Binding("f2", "panel"),
         Binding("f3", "switch_theme"),
+        Binding("f4", "enter('/memory')"),
+        Binding("f5", "enter('/useful')"),
+        Binding("f6", "enter('/irrelevant')"),
     ]
 
     def __init__(self, agent: Agent, resume: str | None = None) -> None:
@@ -170,7 +173,7 @@ class ChatApp(App[None]):
 
     async def _open(self) -> None:
         if self._resume:
-            await commands.resume_or_fork(self.agent, self.frontend, self._resume)
+            await chat_commands.resume_or_fork(self.agent, self.frontend, self._resume)
         if not self._needs_model:
             await self.agent.prepare()
         elif not await self._choose_model():
@@ -178,7 +181,7 @@ class ChatApp(App[None]):
 
     async def _choose_model(self) -> bool:
         if choice := await self.frontend.pick_model():
-            await commands.switch_model(self.agent, choice)
+            await chat_commands.switch_model(self.agent, choice)
         return choice is not None
 
     async def _run(self, line: str) -> bool:

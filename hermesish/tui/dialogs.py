@@ -6,7 +6,7 @@ from typing import ClassVar, Generic, TypeVar
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Vertical
+from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList, Static
 
@@ -27,8 +27,29 @@ class Question(ModalScreen[bool]):
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog"):
-            yield Static(printable(self._question), markup=False)
+            with VerticalScroll(classes="body"):
+                yield Static(printable(self._question), markup=False)
             yield Static("Enter yes · Esc no", classes="keys")
+
+
+class Prompt(ModalScreen[str | None]):
+    """Asks for one line of text."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss(None)")]
+
+    def __init__(self, heading: str, text: str = "") -> None:
+        super().__init__()
+        self._heading = heading
+        self._text = text
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog") as dialog:
+            dialog.border_title = self._heading
+            yield Input(printable(self._text), select_on_focus=False, compact=True)
+            yield Static("Enter done · Esc back", classes="keys")
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.dismiss(event.value)
 
 
 class Picker(ModalScreen[T | None], Generic[T]):
@@ -51,6 +72,11 @@ class Picker(ModalScreen[T | None], Generic[T]):
         self._text = text
         self._shown_for: str | None = None
         self._values: list[T] = []
+
+    @property
+    def highlighted(self) -> T | None:
+        at = self.query_one(OptionList).highlighted
+        return None if at is None else self._values[at]
 
     async def find(self, text: str) -> Sequence[tuple[Text, T]]:
         return []

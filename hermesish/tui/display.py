@@ -7,7 +7,7 @@ from textual.timer import Timer
 
 from hermesish import paths
 from hermesish.agent import Agent
-from hermesish.agent.updates import Switched, Update
+from hermesish.agent.updates import Reloaded, Switched, Update
 from hermesish.context import transcript
 from hermesish.context.transcript import Entry
 from hermesish.events import Event, Failure, Message, Undo
@@ -48,7 +48,7 @@ class Display:
                 self.activity.activity = update
             case Notice():
                 self.view.add(Entry("warning" if update.warning else "quiet", update.text))
-            case Switched() | Undo():
+            case Switched() | Reloaded() | Undo():
                 self.show_session()
             case Event():
                 if isinstance(update, Message | Failure):
@@ -88,14 +88,15 @@ class Display:
             agent.model_name,
             gauge,
             agent.settings.compression.strategy != "off",
-            conversation.cost,
+            conversation.cost + agent.jobs.cost,
             conversation.cost_is_partial,
             self.bar.status.background,
             agent.incognito,
         )
         shown = {name: text for name, text in texts.items() if text or name in CORE_FILES}
         sizes = gauge.layout.fixed if gauge else {}
-        self.panel.show(transcript.title(conversation), shown, sizes, agent.settings)
+        pins = [kept.stored.text for kept in agent.workspace.long_term.pins()]
+        self.panel.show(transcript.title(conversation), shown, sizes, agent.settings, pins)
 
     def _draw_stream(self) -> None:
         if self._redraw:

@@ -6,13 +6,15 @@ from typing import Any
 
 from textual.app import App, SuspendNotSupported
 
-from hermesish.agent import Agent, commands, desktop
+from hermesish.agent import Agent, chat_commands, desktop, memory_commands
 from hermesish.context.transcript import Entry, entries
 from hermesish.errors import HermesishError
 from hermesish.llm.discover import Choice, discover
+from hermesish.memory.views import memory_details
 from hermesish.records import Hit
 from hermesish.tui.composer import Composer
-from hermesish.tui.dialogs import Question
+from hermesish.tui.dialogs import Prompt, Question
+from hermesish.tui.memory_screen import MemoryScreen
 from hermesish.tui.pickers import ModelPicker, SearchPicker, SessionPicker
 from hermesish.tui.transcript_view import TranscriptView
 
@@ -22,7 +24,8 @@ class TuiFrontend:
 Enter sends · Ctrl+J new line · ↑↓ history · Tab completes · @path attaches
 Esc stops a reply · PgUp/PgDn scroll · Ctrl+O or a click expands ▸ lines
 Ctrl+F search · Ctrl+R sessions · Ctrl+N new session · F2 side panel
-F3 light or dark · drag, then Ctrl+C copies · Ctrl+Q quits"""
+F3 light or dark · F4 memories · F5 useful recall · F6 irrelevant recall
+Drag, then Ctrl+C copies · Ctrl+Q quits"""
 
     def __init__(
         self,
@@ -59,7 +62,7 @@ F3 light or dark · drag, then Ctrl+C copies · Ctrl+Q quits"""
         is_first_run = not agent.settings.model_chosen
         picker = ModelPicker(
             await discover(),
-            lambda name: commands.named_choice(agent, name),
+            lambda name: chat_commands.named_choice(agent, name),
             offer_embeddings=is_first_run and agent.workspace.embeddings.on_offer,
         )
         choice = await self._app.push_screen_wait(picker)
@@ -71,8 +74,27 @@ F3 light or dark · drag, then Ctrl+C copies · Ctrl+Q quits"""
         if hit := await self._app.push_screen_wait(SearchPicker(self._agent.workspace, query)):
             await self._go_to(hit)
 
+    async def browse_memories(self, query: str) -> None:
+        workspace, ask = self._agent.workspace, self._app.push_screen_wait
+        while memories := await asyncio.to_thread(workspace.memories):
+            wish = await ask(MemoryScreen(workspace, memories, query))
+            if wish is None:
+                return
+            memory = wish.memory
+            if wish.action == "forget":
+                await memory_commands.forget(self._agent, self, [memory.text, memory.quote])
+            elif wish.action == "pin":
+                (workspace.long_term.unpin if memory.pinned else workspace.long_term.pin)(memory.id)
+            elif text := await ask(Prompt("Correct the memory", " ".join(memory.text.split()))):
+                workspace.long_term.correct(memory.id, text, None)
+        self.show("There are no memories yet. They are made as you chat, or by /remember.")
+
     async def _go_to(self, hit: Hit) -> None:
         agent = self._agent
+        if hit.kind == "memory":
+            memory = await asyncio.to_thread(agent.workspace.memory, hit.id)
+            self.show("\n".join([memory.text, *memory_details(memory)]))
+            return
         if hit.session is None:
             self.show(f"{agent.workspace.path / hit.source}\n{hit.text}")
             return
@@ -87,7 +109,7 @@ F3 light or dark · drag, then Ctrl+C copies · Ctrl+Q quits"""
             ):
                 return
             async with self._turn:  # A reply that is streaming belongs to the session we leave.
-                await commands.resume_or_fork(agent, self, hit.session)
+                await chat_commands.resume_or_fork(agent, self, hit.session)
             if left and not agent.incognito:
                 self.show(f"/resume {left} returns to the session you were in.")
             if self._view.jump_to(hit.id):

@@ -14,7 +14,12 @@ _PREVIEW_LINES = 3
 
 class SidePanel(Static):
     def show(
-        self, title: str, files: Mapping[str, str], tokens: Mapping[str, int], settings: Settings
+        self,
+        title: str,
+        files: Mapping[str, str],
+        tokens: Mapping[str, int],
+        settings: Settings,
+        pins: list[str],
     ) -> None:
         palette = DARK if self.app.current_theme.dark else LIGHT
         limits = {"USER.md": settings.memory.user_limit, "MEMORY.md": settings.memory.memory_limit}
@@ -28,4 +33,7 @@ class SidePanel(Static):
             lines.append(Text(size, palette.warning if over else palette.quiet))
             body = [line for line in text.split("\n") if line.strip() and line[0] != "#"]
             lines += [Text(printable(one_line(line, 80))) for line in body[-_PREVIEW_LINES:]]
+        if pins:
+            lines += [Text(), Text("Pins", f"bold {palette.accent}")]
+            lines += [Text(printable(one_line(text, 80))) for text in pins]
         self.update(Text("\n", no_wrap=True, overflow="ellipsis").join(lines))

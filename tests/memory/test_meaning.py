@@ -67,3 +67,18 @@ def test_a_failing_embedding_model_costs_a_warning(
     store("a walrus")
     assert len(workspace.search("walrus")) == 1
     assert "words alone" in warnings[0]
+
+
+def test_feelings_are_read_from_the_vector(embeddings, workspace):
+    assert workspace.feel("I failed the exam and I feel terrible").dominant == "sadness"
+    assert workspace.feel("怖くて眠れない").dominant == "fear"
+    assert workspace.feel("Count the lines in every Python file").dominant is None
+    assert "health" in workspace.feel("My ankle is swollen").scenes
+
+
+def test_preparing_the_next_talk_brings_up_the_one_that_flopped(embeddings, workspace, store):
+    store("My conference presentation flopped. I froze on stage and felt humiliated.")
+    store("The conference hotel has a pool.")
+    store("My grandmother's funeral was heartbreaking.")
+    (hit,) = workspace.recall("I'm preparing my next speech")
+    assert ("flopped" in hit.text, hit.why["emotion"] > 0) == (True, True)

@@ -14,6 +14,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from hermesish.llm import tokens
 
+JOBS = {"extract": "You keep the long-term memory", "review": "You look after"}
+
 
 @dataclass
 class Say:
@@ -148,6 +150,7 @@ class StrictServer(Loopback):
         self.embedding_gate = None
         self.scripts = defaultdict(deque)
         self.defaults = defaultdict(lambda: lambda request: Say("Noted."))
+        self.defaults["extract"] = lambda request: Say('{"memories": []}')
 
     def script(self, *steps, model="chat"):
         self.scripts[model].extend(Say(it) if isinstance(it, str) else it for it in steps)
@@ -169,7 +172,10 @@ class StrictServer(Loopback):
             return http.send_json(
                 self.pages.get(http.path, {}), 200 if http.path in self.pages else 404
             )
-        model = request["model"]
+        # Background jobs get scripts of their own, apart from summaries.
+        opening = text_of(request["messages"][0])
+        job = next((name for name, sign in JOBS.items() if opening.startswith(sign)), None)
+        model = request["model"] = job or request["model"]
         size, window = round(size_of(request) * self.token_factor), self.windows[model]
         if flaw := flaw_in(request["messages"]):
             self.flaws.append(flaw)

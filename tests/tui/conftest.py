@@ -44,7 +44,7 @@ class User:
 def start(workspace):
     @asynccontextmanager
     async def start(size=(80, 24), resume=None, wait=True, **settings):
-        app = ChatApp(Agent(workspace, settings), resume)
+        app = ChatApp(Agent(workspace, settings, interactive=True), resume)
         async with app.run_test(size=size) as pilot:
             user = User(app, pilot)
             if wait:

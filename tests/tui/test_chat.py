@@ -218,3 +218,35 @@ async def test_the_look_of_a_chat(start, server, theme, size, snapshot):
         strips = user.app.screen._compositor.render_strips()
         colours = sorted({str(segment.style) for it in strips for segment in it if segment.style})
         assert {"screen": user.screen, "styles": colours} == snapshot
+
+
+async def test_the_remembered_line_and_why(start, server, store):
+    store("The boiler is banging")
+    async with start() as user:
+        await user.say("my boiler is banging again")
+        await user.see("Remembered: 2026-03-14, you said: The boiler is banging")
+        await user.say("/why")
+        await user.see("words +")
+        await user.press("f5")
+        await user.see("Strengthened")
+
+
+async def test_the_memory_screen_filters_corrects_pins_and_forgets(start, server, workspace):
+    workspace.remember("The cat is [b]Tama", emotions={"joy": 0.9})
+    workspace.remember("The gate code is 4417")
+    async with start() as user:
+        await user.press("f4")
+        await user.see("gate code")
+        await user.press("j", "o", "y")
+        await user.see("joy 0.90")
+        await user.press("enter")
+        await user.see("Correct the memory")
+        await user.press("!", "enter")
+        await user.see("Before, from 2026-03-14: The cat is [b]Tama")
+        await user.press("ctrl+p")
+        await user.see("Tama!  (pinned)")
+        await user.press("down", "ctrl+x")
+        await user.see("Erase it for good?")
+        await user.press("y")
+        await until(lambda: len(workspace.memories()) == 1)
+    assert [(it.text, it.pinned) for it in workspace.memories()] == [("The cat is [b]Tama!", True)]

@@ -1,0 +1,137 @@
+"""`hermesish lab endless-eight`."""
+
+import shutil
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from hermesish.cli.options import AsJson, setting_flags, wants_json
+from hermesish.cli.output import as_record, say, say_json, uses_colour, warn
+from hermesish.text import aligned
+
+if TYPE_CHECKING:
+    from hermesish.lab.endless import Loop, Setup
+
+_TOKENS_A_LOOP, _WRITTEN_A_LOOP = 16_000, 2000
+
+
+def endless_eight(
+    context: typer.Context,
+    loops: Annotated[int, typer.Option(min=1, max=1000)] = 50,
+    lang: Annotated[str, typer.Option(metavar="en|ja")] = "en",
+    answer: Annotated[
+        bool, typer.Option("--answer", help="Have the configured model live through it.")
+    ] = False,
+    model: Annotated[
+        str | None, typer.Option("--model", "-m", metavar="NAME", help="Implies --answer.")
+    ] = None,
+    seed: int = 0,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Make paid calls without asking.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Repeat one summer, and see which kind of memory shows the model that it is a loop."""
+    import asyncio
+
+    from hermesish.cli.lab_compress import agree_to
+    from hermesish.config import load_settings
+    from hermesish.events import Usage
+    from hermesish.lab import endless, estimate, setup
+    from hermesish.llm.connect import connect
+
+    flags = setting_flags(model or context.find_root().params["model"], None)
+    settings, summer = load_settings(flags), endless.read_summer(lang)
+    chat = summary = None
+    if answer or flags:
+        runs = loops * len(endless.CONDITIONS)
+        usage = Usage(runs * _TOKENS_A_LOOP, runs * _WRITTEN_A_LOOP)
+        extraction = Usage(usage.input_tokens // 10, usage.output_tokens // 3)
+        planned = [("Replies", settings.model, usage)]
+        planned.append(("Memories", settings.summary_model or settings.model, extraction))
+        agree_to(estimate.lines(planned), yes=yes, instead="leave out --answer")
+        chat = connect(settings.model)
+        summary = connect(settings.summary_model) if settings.summary_model else None
+    prices = setup.prices(None, settings)
+    experiment = endless.Setup(summer, loops, prices, seed, chat, summary)
+    results = asyncio.run(_run(experiment, flags, wants_json(context, as_json)))
+    if not wants_json(context, as_json):
+        _print(results, loops, prices)
+
+
+async def _run(experiment: "Setup", flags: dict[str, Any], as_json: bool) -> list["Loop"]:
+    from hermesish.cli.progress import ProgressLine
+    from hermesish.config import load_settings
+    from hermesish.lab import endless, setup
+
+    progress, results = ProgressLine(), list["Loop"]()
+    models = [model for model in (experiment.chat, experiment.summary) if model]
+
+    def tell(loop: "Loop") -> None:
+        results.append(loop)
+        if as_json:
+            say_json(as_record(loop))
+        elif sys.stderr.isatty():
+            progress.show("Looping", len(results) / experiment.loops / len(endless.CONDITIONS))
+
+    try:
+        for model in models:
+            await model.prepare(progress.report)
+        for condition, changes in endless.CONDITIONS.items():
+            settings = setup.without_paid_embeddings(load_settings(flags | changes))
+            await endless.run(experiment, condition, settings, tell)
+    finally:
+        progress.clear()
+        for model in models:
+            await model.close()
+    return results
+
+
+def _print(results: Sequence["Loop"], loops: int, prices: str) -> None:
+    from hermesish.lab.report import line_chart
+
+    runs = {it.condition: [r for r in results if r.condition == it.condition] for it in results}
+    width = min(shutil.get_terminal_size().columns, 110)
+    counts = {name: [it.count_shown for it in run] for name, run in runs.items()}
+    print(
+        line_chart(
+            "The count before the model, by loop", counts, max(4, loops), width, uses_colour()
+        )
+    )
+
+    def row(title: str, cell: Any) -> list[str]:
+        return [title, *(str(cell(run)) for run in runs.values())]
+
+    later = max(0, loops - 2)
+    shown = [
+        ["What the model was shown", *runs],
+        row("Hits in the last loop", lambda run: run[-1].hits),
+        row("  distinct things among them", lambda run: run[-1].distinct_things),
+        row(
+            "Right count, from loop 3", lambda r: f"{sum(it.count_is_right for it in r)} of {later}"
+        ),
+        row(
+            "  outing by outing",
+            lambda run: f"{sum(it.outings_counted_right for it in run[2:])} of {10 * later}",
+        ),
+        row("Records for the events", lambda run: f"{run[-1].records} for {run[-1].events}"),
+        row("Input tokens", lambda run: f"{sum(it.input_tokens for it in run):,}"),
+        row("Cost", lambda run: f"${sum(it.cost for it in run):.2f}"),
+    ]
+    if model := results[0].model:
+        shown += [
+            [f"What {model} concluded", *[""] * len(runs)],
+            row("Noticed it unasked", lambda r: f"{sum(bool(it.noticed) for it in r)} of {loops}"),
+            row(
+                "Reached the homework",
+                lambda r: f"{sum(bool(it.reached_homework) for it in r)} of {loops}",
+            ),
+        ]
+    say(f"\n{aligned(shown, left=1)}")
+    say(f"\nThe summer is model-written. Unpriced calls are costed at the prices of {prices}.")
+    if model:
+        say("Conclusions are judged by keywords; --json has the answers.")
+    else:
+        warn("Replies were scripted, so nothing was concluded. --answer uses your model.")

@@ -1,0 +1,178 @@
+"""Erasing: the one operation that rewrites. Each step can be repeated, so a crash loses nothing."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from hermesish.entries import Erase
+from hermesish.errors import StorageError, UsageError
+from hermesish.files import decode, replace_file
+from hermesish.memory.long_term import LongTerm
+from hermesish.memory.needle import Needle, without
+from hermesish.memory.query import plain
+from hermesish.store import jsonl
+from hermesish.store.index import Index
+from hermesish.store.locks import write_lock
+from hermesish.store.markdown import CORE_FILES
+from hermesish.text import well_formed
+
+_FOLDERS = ("sessions", "journal", "memory", "skills", "strategies", ".history")
+_WHAT = {"compression": "summary", "recall": "recalled block", "remember": "memory"}
+
+
+@dataclass(frozen=True)
+class Found:
+    source: str
+    what: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Erasure:
+    """What forgetting some texts would take away."""
+
+    texts: tuple[str, ...]
+    ids: frozenset[str]
+    found: tuple[Found, ...]
+
+
+class Eraser:
+    def __init__(self, root: Path, memory: LongTerm, index: Index) -> None:
+        self._root = root
+        self._memory = memory
+        self._index = index
+        self._unfinished = root / ".cache" / "erasing.json"
+        self._applied = root / ".cache" / "erased"
+
+    def preview(self, texts: Sequence[str]) -> Erasure:
+        texts = tuple(well_formed(text) for text in texts if text.strip())
+        if not texts or any(len(plain(text).encode()) < 2 for text in texts):
+            raise UsageError("Give the text to forget, of two characters or more.")
+        needle = Needle(texts)
+        erased: set[str] = set()
+        found: list[Found] = []
+        for path in self._files():
+            source, data = path.relative_to(self._root).as_posix(), _read(path)
+            if not _is_a_log(path):
+                what = "earlier version" if source.startswith(".history") else "line"
+                found += (Found(source, what, line) for line in needle.cut_from_file(data)[1])
+                continue
+            for line, record in _lines(data):
+                if needle.is_in(line if record is None else record):
+                    found += self._note(source, line, record, needle, erased)
+        # A memory repeats its source in other words.
+        for kept in self._memory.ledger.memories.values():
+            if kept.stored.source in erased and kept.id not in erased:
+                erased.add(kept.id)
+                found.append(Found("journal", "memory", kept.stored.text))
+        return Erasure(texts, frozenset(erased), tuple(found))
+
+    def erase(self, erasure: Erasure) -> None:
+        """The text itself is written down only until the work is done."""
+        plan = {"texts": erasure.texts, "ids": sorted(erasure.ids)}
+        replace_file(self._unfinished, json.dumps(plan).encode())
+        self._carry_out(erasure.texts, erasure.ids)
+
+    def catch_up(self) -> None:
+        """Finish an erase that was cut short, and apply those of other machines."""
+        with suppress(FileNotFoundError, NotADirectoryError, ValueError):
+            plan = json.loads(self._unfinished.read_bytes())
+            self._carry_out(plan["texts"], plan["ids"])
+        ledger = self._memory.ledger
+        if ledger.erasures and self._stamp() != _read(self._applied):
+            self._rewrite(Needle(()), ledger.erased, logs_only=True)
+            self._index.scrub()
+            replace_file(self._applied, self._stamp())
+
+    def _carry_out(self, texts: Sequence[str], ids: Collection[str]) -> None:
+        was_current = self._stamp() == _read(self._applied)
+        # First, so that running jobs drop their results; and again, so that open sessions reload.
+        self._memory.journal.append(Erase(ids=tuple(sorted(ids))))
+        self._rewrite(Needle(texts), set(ids), logs_only=False)
+        self._memory.journal.append(Erase(ids=()))
+        self._index.scrub()
+        if was_current:
+            replace_file(self._applied, self._stamp())
+        for leftover in (self._unfinished, *self._unfinished.parent.glob(".*.tmp")):
+            leftover.unlink(missing_ok=True)
+
+    def _stamp(self) -> bytes:
+        return " ".join(sorted(it.id for it in self._memory.ledger.erasures)).encode()
+
+    def _rewrite(self, needle: Needle, ids: Collection[str], *, logs_only: bool) -> None:
+        for path in self._files():
+            if logs_only and not _is_a_log(path):
+                continue
+            with write_lock(self._root):
+                data = _read(path)
+                rest = (
+                    _log_without(data, needle, ids)
+                    if _is_a_log(path)
+                    else needle.cut_from_file(data)[0]
+                )
+                if rest != data:
+                    replace_file(path, rest)
+
+    def _files(self) -> Iterator[Path]:
+        inside = (path for name in _FOLDERS for path in sorted((self._root / name).rglob("*")))
+        # What an editor or a crash left beside a core file is a copy of it.
+        copies = (it for name in CORE_FILES for it in self._root.glob(f"{name}*"))
+        for path in [*copies, *self._root.glob(".*.tmp"), *inside]:
+            if path.is_file() and ".git" not in path.relative_to(self._root).parts:
+                yield path
+
+    @staticmethod
+    def _note(
+        source: str, line: str, record: jsonl.Record | None, needle: Needle, ids: set[str]
+    ) -> Iterator[Found]:
+        if record is None:
+            yield Found(source, "damaged line", line)
+            return
+        kind = str(record.get("type"))
+        parts = record.get("memories", ()) if kind == "remember" else [record]
+        for part in filter(needle.is_in, parts):
+            ids.add(str(part.get("id", "")))
+            text = str(part.get("text") or part.get("summary") or "")
+            matching = [it for it in text.split("\n") if needle.is_in(it)]
+            yield Found(source, _WHAT.get(kind, kind), " ".join(matching) or text)
+        ids.discard("")
+
+
+def _is_a_log(path: Path) -> bool:
+    return path.suffix == ".jsonl" and path.parent.name in ("sessions", "journal")
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return b""
+    except OSError as error:
+        raise StorageError("read", path, error) from error
+
+
+def _raw_lines(data: bytes) -> list[bytes]:
+    is_plain = jsonl.is_plain(data) and b"\n" in data
+    return (data if is_plain else decode(data).text.encode()).split(b"\n")
+
+
+def _lines(data: bytes) -> Iterator[tuple[str, jsonl.Record | None]]:
+    for raw in _raw_lines(data):
+        item = next(jsonl.parse(raw + b"\n"), None)
+        yield ("", item[1]) if isinstance(item, tuple) else (decode(raw).text, None)
+
+
+def _log_without(data: bytes, needle: Needle, ids: Collection[str]) -> bytes:
+    """Lines that do not change keep their bytes, so that git sees only what was erased."""
+    kept, changed = [], False
+    for raw, (line, record) in zip(_raw_lines(data), _lines(data), strict=True):
+        rest = None if record is None else without(record, needle, ids)
+        if rest == record and not needle.is_in(line):
+            kept.append(raw)
+            continue
+        changed = True
+        if rest is not None:
+            kept.append(jsonl.dumps(rest).encode())
+    return b"\n".join(kept) if changed else data

@@ -1,0 +1,225 @@
+"""One call that draws memories from a stretch of conversation, and the checks on its answer."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from hermesish.entries import Stored
+from hermesish.errors import UsageError
+from hermesish.events import Message
+from hermesish.llm.types import Json, Request
+from hermesish.memory.ledger import Kept
+from hermesish.memory.long_term import LongTerm
+from hermesish.memory.query import plain
+from hermesish.memory.sameness import statement
+from hermesish.memory.words import matched, weight, words
+from hermesish.prompts import prompt
+from hermesish.records import EMOTIONS, SCENES
+from hermesish.store.terms import terms
+from hermesish.text import is_japanese, mask_secrets, one_line
+
+MOST_MEMORIES = 12
+
+_REPLY_CHARACTERS = 300
+_LEAST_SUPPORT = 0.4
+_OF_THE_WRITER = frozenset(terms("user assistant prefers likes wants has ユーザー"))
+_DAYS = {
+    **{"the day before yesterday": -2, "the day after tomorrow": 2, "一昨日": -2, "明後日": 2},
+    **dict.fromkeys(("yesterday", "last night", "昨日", "昨夜", "きのう"), -1),
+    **dict.fromkeys(("today", "tonight", "this morning", "今日", "今朝", "今夜"), 0),
+    **dict.fromkeys(("tomorrow", "明日", "あした"), 1),
+}
+_WEEKS = {"last week": -7, "next week": 7, "先週": -7, "来週": 7}
+_RELATIVE = re.compile(rf"(?<![a-z])(?:{'|'.join([*_DAYS, *_WEEKS])})(?![a-z])", re.I)
+
+
+@dataclass(frozen=True)
+class Batch:
+    session: str
+    messages: Sequence[Message]
+    strategies: Mapping[str, str]
+    """What to look for, by name."""
+    known: Sequence[Kept]
+
+
+def as_line(message: Message) -> str:
+    text = mask_secrets(message.text)
+    if message.role != "user":
+        text = one_line(text, _REPLY_CHARACTERS)
+    return f"[{message.moment:%a %Y-%m-%d}] {message.role}: {text}"
+
+
+def request(batch: Batch, max_tokens: int) -> Request:
+    kinds = "\n".join(f"- {name}: {text}" for name, text in batch.strategies.items())
+    known = (
+        f"{it.id} ({it.moment:%Y-%m-%d}): {one_line(it.stored.text, 400)}" for it in batch.known
+    )
+    system = prompt(
+        "extract",
+        kinds=kinds,
+        most=MOST_MEMORIES,
+        emotions=", ".join(EMOTIONS),
+        scenes=", ".join(SCENES),
+    )
+    turns = "\n".join(map(as_line, batch.messages))
+    material = prompt("extract-input", known="\n".join(known), turns=turns)
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": material}]
+    return Request(messages, max_tokens=max_tokens, one_off=True, schema=_schema(batch))
+
+
+def _schema(batch: Batch) -> Json:
+    def record(**fields: Json) -> Json:
+        return {
+            "type": "object",
+            "properties": fields,
+            "required": list(fields),
+            "additionalProperties": False,
+        }
+
+    def list_of(item: Json) -> Json:
+        return {"type": "array", "items": item}
+
+    text, number = {"type": "string"}, {"type": "number"}
+    memory = record(
+        kind=text | {"enum": list(batch.strategies)},
+        quote=text,
+        text=text,
+        project=text,
+        repeats=text,
+        supersedes=text,
+        emotions=list_of(record(name=text | {"enum": list(EMOTIONS)}, level=number)),
+        importance=number,
+        urgency=number,
+        scenes=list_of(text | {"enum": list(SCENES)}),
+        entities=list_of(text),
+    )
+    return record(memories=list_of(memory))
+
+
+def items_in(reply: str) -> list[Json] | None:
+    """Every whole memory, even in prose or a reply that was cut off. None if there is no JSON."""
+    text = re.sub(r",(\s*[}\]])", r"\1", re.sub(r"<think>.*?</think>", "", reply, flags=re.S))
+    decoder, at = json.JSONDecoder(strict=False), 0
+    items: list[Json] = []
+    while (at := text.find("{", at)) >= 0 and len(items) < 4 * MOST_MEMORIES:
+        try:
+            value, end = decoder.raw_decode(text, at)
+        except (ValueError, RecursionError):
+            value, end = {}, at
+        value = {key.lower(): it for key, it in value.items()}
+        if isinstance(value.get("text"), str):
+            items.append(value)
+            at = end
+        else:
+            at += 1
+    return items if items or re.search(r"\[\s*\]|\{\s*\}", text) else None
+
+
+def checked(
+    batch: Batch, items: list[Json], memory: LongTerm
+) -> Iterator[tuple[Stored, str | None]]:
+    """Each memory that the conversation bears out, with the id of the one that it repeats."""
+    known = {kept.id: kept for kept in batch.known}
+    summaries = f"/summaries/{batch.session}"
+    for item in items[: MOST_MEMORIES + 1]:
+        kind, quote = str(item.get("kind") or "facts").strip("/ ").lower(), _string(item, "quote")
+        source = _quoted(batch, quote)
+        if source is None or kind not in batch.strategies:
+            continue
+        text = quote if is_japanese(quote) and item["text"].isascii() else item["text"]
+        repeated, replaced = (known.get(_string(item, it)) for it in ("repeats", "supersedes"))
+        if kind == "summary":
+            repeated = None
+            replaced = next((it for it in batch.known if it.stored.namespace == summaries), None)
+        if not _is_borne_out(text, batch, source, replaced, whole=kind == "summary"):
+            continue
+        project = re.sub(r"[\s/]+", "-", _string(item, "project"))[:60]
+        namespace = f"/projects/{project}" if project and kind == "facts" else f"/{kind}"
+        try:
+            draft = memory.draft(
+                _dated(text, source.moment),
+                namespace=summaries if kind == "summary" else namespace,
+                emotions=_emotions(item.get("emotions")),
+                importance=_share(item.get("importance")),
+                urgency=_share(item.get("urgency")),
+                scenes=[it for it in map(str.lower, _strings(item, "scenes")) if it in SCENES][:3],
+                entities=_strings(item, "entities")[:8] or None,
+                by="extractor",
+                session=batch.session,
+            )
+        except UsageError:
+            continue
+        draft = replace(draft, time=source.time, source=source.id, quote=quote)
+        if replaced and (kind == "summary" or replaced.moment <= source.moment):
+            yield replace(draft, supersedes=(replaced.id,)), None
+        else:
+            agrees = (
+                repeated and statement(repeated.stored.text).marks == statement(draft.text).marks
+            )
+            yield draft, repeated.id if repeated and agrees else None
+
+
+def _quoted(batch: Batch, quote: str) -> Message | None:
+    """The user's message that holds it. What the assistant said is no evidence."""
+    wanted = plain(quote).strip("\"'“”「」.。 …")
+    said = (it for it in batch.messages if it.role == "user" and len(wanted.encode()) >= 6)
+    return next((it for it in said if wanted in plain(mask_secrets(it.text))), None)
+
+
+def _is_borne_out(
+    text: str, batch: Batch, source: Message, replaced: Kept | None, *, whole: bool
+) -> bool:
+    """A true quote must not carry an invented fact."""
+    at = batch.messages.index(source)
+    near = batch.messages if whole else batch.messages[max(0, at - 2) : at + 1]
+    said = " ".join([*(it.text for it in near), replaced.stored.text if replaced else ""])
+    undated = re.sub(r"\d{4}-\d\d(-\d\d)?|\d+[年月日]", " ", text)
+    claims = [word for word in words(undated) if not word.share_in(_OF_THE_WRITER)]
+    return matched(claims, set(terms(said))) >= _LEAST_SUPPORT * weight(claims)
+
+
+def _dated(text: str, said: datetime) -> str:
+    """Relative to the message, in its own time zone, however much later it is read."""
+
+    def absolute(match: re.Match[str]) -> str:
+        word = match[0].lower()
+        day = said.date() + timedelta(_DAYS.get(word) or _WEEKS.get(word, 0))
+        if word in _WEEKS:
+            monday = day - timedelta(day.weekday())
+            return f"in the week of {monday}" if word.isascii() else f"{monday}の週"
+        return f"on {day}" if word.isascii() else str(day)
+
+    return _RELATIVE.sub(absolute, text)
+
+
+def _string(item: Json, key: str) -> str:
+    value = item.get(key)
+    return mask_secrets(value).strip() if isinstance(value, str) else ""
+
+
+def _strings(item: Json, key: str) -> list[str]:
+    value = item.get(key)
+    return [
+        it[:80] for it in (value if isinstance(value, list) else [value]) if isinstance(it, str)
+    ]
+
+
+def _share(value: object) -> float | None:
+    try:
+        number = float(str(value))
+    except ValueError:
+        return None
+    return number if 0 <= number <= 1 else number / 10 if 1 < number <= 10 else None
+
+
+def _emotions(value: object) -> dict[str, float]:
+    if isinstance(value, list):
+        value = {str(it.get("name")): it.get("level") for it in value if isinstance(it, dict)}
+    given = (
+        {name.lower(): _share(it) for name, it in value.items()} if isinstance(value, dict) else {}
+    )
+    return {name: level for name, level in given.items() if name in EMOTIONS and level}

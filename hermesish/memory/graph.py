@@ -1,0 +1,62 @@
+"""People, projects and topics, linked by the memories that name them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from hermesish.memory.words import words
+from hermesish.store.terms import fold
+
+_HUB = 12
+_CAPITALISED = re.compile(r"(?<![A-Za-z'’])[A-Z][A-Za-z0-9]{2,}(?![a-z]|['’]t)")
+_JAPANESE_NAME = re.compile(r"[ァ-ヴー]{3,}|[一-龥]{1,3}(?=さん|先生|くん|ちゃん|部長|課長)")
+_NOT_NAMES = re.compile(
+    r"(?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|may|june|july"
+    r"|august|september|october|november|december|project|user",
+    re.I,
+)
+
+
+def entities_in(text: str) -> tuple[str, ...]:
+    """A plain guess, for when no model has named them. An opening capital alone makes no name."""
+    found = []
+    for match in _CAPITALISED.finditer(text):
+        opens = not text[: match.start()].strip() or text[: match.start()].rstrip()[-1] in ".!?:"
+        rarity = max((word.rarity for word in words(match[0])), default=0)
+        if rarity > (8.3 if opens else 0) and not _NOT_NAMES.fullmatch(match[0]):
+            found.append(match[0])
+    return tuple(dict.fromkeys([*found, *_JAPANESE_NAME.findall(text)]))[:8]
+
+
+class Graph:
+    def __init__(self, entities: Mapping[str, Sequence[str]]) -> None:
+        self.names: dict[str, str] = {}
+        """As first written, by their folded form."""
+        self.memories: dict[str, list[str]] = defaultdict(list)
+        self.entities = {
+            id: list(dict.fromkeys(map(fold, named))) for id, named in entities.items()
+        }
+        for id, named in entities.items():
+            for name in named:
+                self.names.setdefault(fold(name), name)
+            for name in self.entities[id]:
+                self.memories[name].append(id)
+
+    def named_in(self, folded: str) -> list[str]:
+        return [
+            name
+            for name in self.names
+            if name
+            and name in folded
+            and re.search(rf"(?<![a-z0-9]){re.escape(name)}(?![a-z0-9])", folded)
+        ]
+
+    def linked(self, folded: str) -> dict[str, int]:
+        """Memories by their number of hops. An entity that links everything says nothing."""
+        hops: dict[str, int] = {}
+        names = self.named_in(folded)
+        for hop in (1, 2):
+            ids = [id for it in names if len(self.memories[it]) <= _HUB for id in self.memories[it]]
+            hops |= {id: hop for id in ids if id not in hops}
+            names = [name for id in ids for name in self.entities[id]]
+        return hops

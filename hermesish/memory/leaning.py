@@ -1,0 +1,123 @@
+"""The signals beyond relevance: what was felt, what mattered, what has faded, what is linked."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+from hermesish.memory import dynamics
+from hermesish.memory.candidates import Cue
+from hermesish.memory.feelings import tags_of
+from hermesish.memory.ledger import Kept, Ledger, moment_of
+from hermesish.memory.signals import Signals
+from hermesish.records import EMOTIONS, Tags
+from hermesish.store.reader import Row
+
+PINNED_IMPORTANCE = 0.9
+
+# What hurt is what one most needs to be reminded of.
+_STING = dict.fromkeys(("sadness", "anger", "fear", "disgust"), 1.0)
+_STING |= {"joy": 0.5, "surprise": 0.5, "trust": 0.25, "anticipation": 0.25}
+_STIRRED_FROM = 0.22
+
+
+def tags_with(kept: Kept, ledger: Ledger, estimate: Tags) -> Tags:
+    """A memory's own tags, with the local estimate for those that it lacks."""
+    stored, scale = kept.stored, ledger.trace(kept.id).intensity
+    emotions = estimate.emotions
+    if kept.emotions:
+        least = min(0.1, max(kept.emotions.values()))
+        emotions = {name: kept.emotions.get(name, least) for name in EMOTIONS}
+    scale = min(scale, 1 / max(1e-9, *emotions.values()))
+    importance = estimate.importance if stored.importance is None else stored.importance
+    return Tags(
+        {name: round(value * scale, 3) for name, value in emotions.items()},
+        max(importance, PINNED_IMPORTANCE * kept.once_pinned),
+        estimate.urgency if stored.urgency is None else stored.urgency,
+        stored.scenes or estimate.scenes,
+    )
+
+
+def retention(ledger: Ledger, key: str, tags: Tags, said: float, now: float) -> float:
+    """From 1 when fresh to 0. A repeat or a use makes it fresh again; being shown does not."""
+    kept, trace = ledger.memories.get(key), ledger.trace(key)
+    again = [moment_of(it.time).timestamp() for it in kept.occasions[1:]] if kept else []
+    last = max([said, *(it for it in (trace.last_used, *again) if it <= now)])
+    once_pinned = kept is not None and kept.once_pinned
+    days = dynamics.half_life(trace.uses, once_pinned, max(tags.intensity, tags.importance))
+    return dynamics.retention(now - last, days)
+
+
+class Leaning:
+    def __init__(self, cue: Cue) -> None:
+        self._cue = cue
+        self._ledger = cue.ledger
+        self._likeness = cue.likeness if cue.feels else None
+        self._tags: dict[int, Tags] = {}
+
+    @cached_property
+    def _own(self) -> Tags:
+        return tags_of(self._cue.query.literal, self._likeness.matrix if self._likeness else None)
+
+    def tags(self, row: Row) -> Tags:
+        if row.id not in self._tags:
+            stored = self._likeness.stored([row.digest]) if self._likeness else {}
+            tags = tags_of(row.text, stored.get(row.digest))
+            if kept := self._ledger.memories.get(row.key):
+                tags = tags_with(kept, self._ledger, tags)
+            elif row.role != "user" and row.session and not row.name:
+                # An assistant's sympathy is no feeling of the user's.
+                tags = replace(tags, emotions=tags_of("", None).emotions)
+            self._tags[row.id] = tags
+        return self._tags[row.id]
+
+    def for_rank(self, row: Row) -> Signals:
+        tags, own = self.tags(row), self._own
+        shared = set(tags.scenes) & set(own.scenes)
+        return {
+            "emotion": 0.75 * _sting(tags) + 0.25 * _alike(tags, own),
+            "scene": len(shared) / len(own.scenes) if shared else 0,
+            "importance": min(1, max(0, tags.importance - 0.3 + (tags.urgency - 0.1) / 3) / 0.7),
+            "age": self._retention(row) - 1,
+            "feedback": self._ledger.trace(row.key).strength,
+            "links": 1 / self._cue.linked[row.key] if row.key in self._cue.linked else 0,
+            "outdated": float(self.successor(row) is not None),
+        }
+
+    def for_gate(self, row: Row) -> Signals:
+        tags, likeness = self.tags(row), self._likeness
+        cosine = likeness.cosines([row.digest]).get(row.digest, 0) if likeness else 0
+        in_one_scene = not set(tags.scenes).isdisjoint(self._own.scenes)
+        return {
+            "faded": 1 - self._retention(row),
+            "feedback": self._ledger.trace(row.key).strength,
+            "stirred": _sting(tags) * in_one_scene * min(1, max(0, cosine - _STIRRED_FROM) / 0.2),
+        }
+
+    def successor(self, row: Row) -> Kept | None:
+        """What has superseded this memory, or a memory that was drawn from this message."""
+        own = self._ledger.memories.get(row.key)
+        for kept in [own] if own else self._ledger.from_message.get(row.key, ()):
+            current = kept.current(self._cue.scope.until)
+            if current is not kept and current.stored.source != row.key:
+                return current
+        return None
+
+    def _retention(self, row: Row) -> float:
+        if row.kind in ("core", "skill"):  # A file's date says nothing of its lines.
+            return 1
+        now = self._cue.now.timestamp()
+        # In whole days, so that a score does not drift from one second to the next.
+        now = math.ceil(now / 86_400) * 86_400
+        return retention(self._ledger, row.key, self.tags(row), row.epoch, now)
+
+
+def _sting(tags: Tags) -> float:
+    return max(max(0, 2 * value - 1) * _STING[name] for name, value in tags.emotions.items())
+
+
+def _alike(one: Tags, other: Tags) -> float:
+    if min(one.intensity, other.intensity) < 0.5:
+        return 0
+    first, second = ([tags.emotions[name] for name in EMOTIONS] for tags in (one, other))
+    product = sum(a * b for a, b in zip(first, second, strict=True))
+    return max(0, 2 * product / math.hypot(*first) / math.hypot(*second) - 1)

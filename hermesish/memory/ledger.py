@@ -1,0 +1,132 @@
+"""The state that the journal's lines add up to."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+
+from hermesish import entries as en
+from hermesish.memory.dynamics import WATCHED, Trace
+from hermesish.memory.graph import Graph
+
+PIN_SLOTS = 3
+_NO_TRACE = Trace()
+
+
+def moment_of(time: str) -> datetime:
+    moment = datetime.fromisoformat(time)
+    return moment if moment.tzinfo else moment.astimezone()
+
+
+@dataclass
+class Kept:
+    stored: en.Stored
+    occasions: list[en.Occasion]
+    emotions: dict[str, float]
+    successor: "Kept | None" = None
+    earlier: list["Kept"] = field(default_factory=list)
+    once_pinned: bool = False
+
+    @property
+    def id(self) -> str:
+        return self.stored.id
+
+    @cached_property
+    def moment(self) -> datetime:
+        return moment_of(self.stored.time)
+
+    def current(self, until: float | None = None) -> "Kept":
+        """What has taken its place by then, or itself."""
+        kept = self
+        while kept.successor and (until is None or kept.successor.moment.timestamp() <= until):
+            kept = kept.successor
+        return kept
+
+    def history(self) -> Iterator["Kept"]:
+        """What it has superseded, the latest first."""
+        pending = list(self.earlier)
+        while pending:
+            yield (kept := pending.pop())
+            pending += kept.earlier
+
+
+class Ledger:
+    def __init__(self, entries: Sequence[en.Entry] = ()) -> None:
+        self.entries = entries
+        self.memories: dict[str, Kept] = {}
+        self.pins: list[str] = []
+        self.cursors: set[str] = set()
+        self.feelings: list[str] = []
+        """The dominant emotions of the latest recalls."""
+        self.erasures = [entry for entry in entries if isinstance(entry, en.Erase)]
+        self.erased = {id for entry in self.erasures for id in entry.ids}
+        self._traces: dict[str, Trace] = {}
+        outcomes: dict[tuple[str, str], tuple[en.Outcome, en.Entry]] = {}
+        for entry in entries:
+            if isinstance(entry, en.Feedback):
+                outcomes |= {(entry.recall, id): (it, entry) for id, it in entry.outcomes.items()}
+                self.feelings += entry.feelings
+            else:
+                self._apply(entry)
+        for (_, id), (outcome, entry) in outcomes.items():
+            self._traces[id] = self.trace(id).after(outcome, entry.moment.timestamp())
+        del self.feelings[:-WATCHED]
+
+    def trace(self, id: str) -> Trace:
+        return self._traces.get(id, _NO_TRACE)
+
+    def current(self) -> Iterable[Kept]:
+        return (kept for kept in self.memories.values() if kept.successor is None)
+
+    @cached_property
+    def from_message(self) -> dict[str, list[Kept]]:
+        found = defaultdict(list)
+        for kept in self.memories.values():
+            if not kept.stored.namespace.startswith("/summaries"):
+                for occasion in kept.occasions:
+                    found[occasion.source or ""].append(kept)
+        return dict(found)
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph({kept.id: kept.stored.entities for kept in self.current()})
+
+    def _apply(self, entry: en.Entry) -> None:
+        match entry:
+            case en.Remember():
+                self._remember(entry)
+            case en.Reinterpret() if entry.target in self.memories:
+                self.memories[entry.target].emotions = entry.emotions
+            case en.Pinned() if entry.target in self.memories:
+                self.memories[entry.target].once_pinned = True
+                others = [id for id in self.pins if id != entry.target]
+                self.pins = [*others, entry.target][-PIN_SLOTS:]
+            case en.Released() if entry.target in self.pins:
+                self.pins.remove(entry.target)
+
+    def _remember(self, entry: en.Remember) -> None:
+        if entry.upto:
+            self.cursors.add(entry.upto)
+        for it in entry.memories:
+            if it.id in self.erased or it.id in self.memories or not _is_a_time(it.time):
+                continue
+            first = en.Occasion(it.id, it.time, it.session, it.source)
+            kept = Kept(it, [first], it.emotions)
+            for old in (self.memories[id].current() for id in it.supersedes if id in self.memories):
+                if old is not kept:
+                    old.successor, kept.once_pinned = kept, kept.once_pinned or old.once_pinned
+                    kept.earlier.append(old)
+                    self.pins = [it.id if id == old.id else id for id in self.pins]
+            self.memories[it.id] = kept
+        for repeat in entry.repeats:
+            if repeat.memory in self.memories and _is_a_time(repeat.time):
+                self.memories[repeat.memory].occasions.append(repeat)
+
+
+def _is_a_time(text: str) -> bool:
+    try:
+        moment_of(text).timestamp()
+    except (ValueError, OverflowError, OSError):
+        return False
+    return True

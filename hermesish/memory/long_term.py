@@ -1,0 +1,219 @@
+"""Long-term memory: the one way to write it, whoever does, and how it looks to a reader."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from hermesish import entries as en
+from hermesish.errors import UsageError
+from hermesish.events import Clock, new_id
+from hermesish.memory import feelings, leaning
+from hermesish.memory.graph import entities_in
+from hermesish.memory.ledger import Kept, Ledger, moment_of
+from hermesish.memory.query import plain
+from hermesish.memory.repeats import OCCASION_GAP
+from hermesish.memory.sameness import overlap, says_the_same, statement
+from hermesish.records import Memory, Tags
+from hermesish.store.journal import Journal
+from hermesish.text import mask_secrets, well_formed
+
+MAX_CHARACTERS = 10_000
+MAX_PIN_CHARACTERS = 500
+
+_NAMESPACE = re.compile(r"(/[^/\s][^/\n]{0,250}){1,4}")
+# Stricter than folding in recall, because the new wording is not kept.
+_SAME_WORDS = 0.9
+
+
+class LongTerm:
+    def __init__(self, journal: Journal, clock: Clock) -> None:
+        self.journal = journal
+        self._clock = clock
+        self._ledger = Ledger()
+
+    @property
+    def ledger(self) -> Ledger:
+        if (entries := self.journal.entries()) is not self._ledger.entries:
+            self._ledger = Ledger(entries)
+        return self._ledger
+
+    @property
+    def generation(self) -> int:
+        """It goes up at each erase. Work that began in an earlier one is dropped."""
+        return len(self.ledger.erasures)
+
+    def draft(
+        self,
+        text: str,
+        *,
+        namespace: str = "/facts",
+        emotions: Mapping[str, float] | None = None,
+        importance: float | None = None,
+        urgency: float | None = None,
+        scenes: Iterable[str] = (),
+        entities: Iterable[str] | None = None,
+        by: str = "user",
+        session: str | None = None,
+    ) -> en.Stored:
+        text = mask_secrets(well_formed(text)).strip()
+        if not text or len(text) > MAX_CHARACTERS:
+            raise UsageError(f"A memory has from 1 to {MAX_CHARACTERS:,} characters.")
+        named = entities_in(text) if entities is None else entities
+        return en.Stored(
+            id=new_id(),
+            text=text,
+            time=self._clock().isoformat(timespec="seconds"),
+            namespace=checked_namespace(namespace),
+            by=by,
+            session=session,
+            emotions=feelings.checked_emotions(emotions or {}),
+            importance=feelings.checked_share("importance", importance),
+            urgency=feelings.checked_share("urgency", urgency),
+            scenes=feelings.checked_scenes(scenes),
+            entities=tuple(mask_secrets(well_formed(it)).strip() for it in named if it.strip()),
+        )
+
+    def save(
+        self,
+        drafts: Sequence[en.Stored],
+        repeats: Mapping[str, str] | None = None,
+        upto: str | None = None,
+    ) -> list[str]:
+        """One line. A draft that is known already, or is named in `repeats`, adds an occasion."""
+        known = [kept.stored for kept in self.ledger.current()]
+        new, occasions, ids = [], [], []
+        for draft in drafts:
+            twin = (repeats or {}).get(draft.id) or _twin(draft, known)
+            if twin:
+                occasions.append(en.Occasion(twin, draft.time, draft.session, draft.source))
+            else:
+                new.append(draft)
+                known.append(draft)
+            ids.append(twin or draft.id)
+        self.journal.append(en.Remember(memories=tuple(new), repeats=tuple(occasions), upto=upto))
+        return ids
+
+    def find(self, id: str) -> Kept:
+        """By its id, or the start of it."""
+        memories, id = self.ledger.memories, id.strip()
+        found = [memories[id]] if id in memories else []
+        found = found or [kept for key, kept in memories.items() if id and key.startswith(id)]
+        if len(found) != 1:
+            problem = f"{id} fits {len(found)} memories" if found else f"There is no memory {id}"
+            raise UsageError(f"{problem}. `hermesish memory list` shows their ids.")
+        return found[0]
+
+    def correct(
+        self, id: str, text: str | None, emotions: Mapping[str, float] | None, by: str = "user"
+    ) -> str:
+        """New words supersede it, and keep it as history. New emotions reinterpret it."""
+        kept = self.find(id).current()
+        checked = feelings.checked_emotions(emotions or {})
+        if text is None or text.strip() == kept.stored.text:
+            if checked:
+                self.journal.append(en.Reinterpret(target=kept.id, emotions=checked))
+            return kept.id
+        old = kept.stored
+        draft = self.draft(
+            text,
+            namespace=old.namespace,
+            emotions=checked or kept.emotions,
+            importance=old.importance,
+            scenes=old.scenes,
+            by=by,
+        )
+        if kept.id in self.ledger.pins:
+            _check_pin(draft.text)
+        entities = (it for it in old.entities if plain(it) in plain(text))
+        named = tuple(dict.fromkeys([*entities, *draft.entities]))
+        return self.save([replace(draft, supersedes=(kept.id,), entities=named)])[0]
+
+    def pin(self, id: str) -> Kept | None:
+        """Returns the oldest pin, if it had to make way."""
+        kept, before = self.find(id).current(), self.ledger.pins
+        _check_pin(kept.stored.text)
+        self.journal.append(en.Pinned(target=kept.id))
+        ledger = self.ledger
+        return next((ledger.memories[it] for it in before if it not in ledger.pins), None)
+
+    def pin_text(self, text: str, by: str = "user", session: str | None = None) -> Kept | None:
+        draft = self.draft(text, by=by, session=session)
+        _check_pin(draft.text)
+        return self.pin(self.save([draft])[0])
+
+    def unpin(self, id: str) -> None:
+        kept = self.find(id).current()
+        if kept.id not in self.ledger.pins:
+            raise UsageError(f"Memory {kept.id} is not pinned.")
+        self.journal.append(en.Released(target=kept.id))
+
+    def pins(self) -> list[Kept]:
+        ledger = self.ledger
+        return [ledger.memories[id] for id in ledger.pins]
+
+    def describe(self, kept: Kept, estimate: Callable[[str], Tags] = feelings.plain_tags) -> Memory:
+        ledger, stored = self._ledger, kept.stored
+        tags, trace = leaning.tags_with(kept, ledger, estimate(stored.text)), ledger.trace(kept.id)
+        said = sorted((moment_of(it.time), it.session or "") for it in kept.occasions)
+        sittings = {
+            (session, at.timestamp() // OCCASION_GAP * (not session)) for at, session in said
+        }
+        now = self._clock().timestamp()
+        return Memory(
+            id=kept.id,
+            text=stored.text,
+            namespace=stored.namespace,
+            time=kept.moment,
+            by=stored.by,
+            session=stored.session,
+            source=stored.source,
+            quote=stored.quote,
+            tags=tags,
+            entities=stored.entities,
+            times=len(sittings),
+            last_seen=said[-1][0],
+            pinned=kept.id in ledger.pins,
+            strength=round(trace.strength, 3),
+            uses=trace.uses,
+            retention=round(
+                leaning.retention(ledger, kept.id, tags, kept.moment.timestamp(), now), 3
+            ),
+            superseded_by=kept.successor.id if kept.successor else None,
+            history=tuple((it.moment, it.stored.text) for it in kept.history()),
+        )
+
+
+def checked_namespace(given: str) -> str:
+    namespace = "/" + well_formed(given).strip().strip("/")
+    if not _NAMESPACE.fullmatch(namespace):
+        raise UsageError("A namespace is a path such as /facts or /projects/lantern.")
+    return namespace
+
+
+def is_within(namespace: str, wanted: str | None) -> bool:
+    return f"{namespace}/".casefold().startswith(
+        f"/{(wanted or '').strip('/ ')}/".casefold().replace("//", "/")
+    )
+
+
+def _twin(draft: en.Stored, known: Iterable[en.Stored]) -> str | None:
+    if draft.supersedes or draft.namespace.startswith("/summaries"):
+        return None
+    said = statement(draft.text)
+    for other in known:
+        is_comparable = 0.4 < len(other.text) / len(draft.text) < 2.5
+        if is_comparable and other.namespace == draft.namespace:
+            theirs = statement(other.text)
+            if plain(other.text) == plain(draft.text) or (
+                overlap(said, theirs) >= _SAME_WORDS and says_the_same(said, theirs)
+            ):
+                return other.id
+    return None
+
+
+def _check_pin(text: str) -> None:
+    if len(text) > MAX_PIN_CHARACTERS:
+        raise UsageError(
+            f"A pin has at most {MAX_PIN_CHARACTERS} characters. Longer text belongs in MEMORY.md."
+        )

@@ -1,0 +1,84 @@
+"""The memory journal: a file for each machine, so that synced folders never conflict."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from hermesish.entries import Entry
+from hermesish.errors import StorageError
+from hermesish.events import Clock, new_id, to_record
+from hermesish.files import decode, replace_file
+from hermesish.store import jsonl
+from hermesish.store.jsonl import Damage
+from hermesish.store.locks import write_lock
+from hermesish.store.sessions import machine_id, parse_lines
+
+E = TypeVar("E", bound=Entry)
+
+
+@dataclass(frozen=True)
+class _File:
+    stamp: tuple[int, int]
+    data: bytes
+    entries: list[Entry]
+
+
+class Journal:
+    def __init__(self, root: Path, clock: Clock, warn: Callable[[str], None]) -> None:
+        self._root = root
+        self._clock = clock
+        self._warn = warn
+        self._lock = threading.Lock()
+        self._files: dict[Path, _File] = {}
+        self._merged: list[Entry] = []
+
+    def append(self, entry: E) -> E:
+        path = self._root / "journal" / f"{machine_id()}.jsonl"
+        entry = replace(entry, id=new_id(), time=self._clock().isoformat(timespec="milliseconds"))
+        with write_lock(self._root):
+            self.entries()
+            if path in self._files and not jsonl.is_plain(data := self._files[path].data):
+                replace_file(path, decode(data).text.encode())
+            jsonl.append(path, [to_record(entry)])
+        return entry
+
+    def entries(self) -> list[Entry]:
+        """Every machine's, in order of time. It is the same list until a file changes."""
+        with self._lock:
+            paths = sorted((self._root / "journal").glob("*.jsonl"))
+            files = {path: self._read(path) for path in paths}
+            if [*map(id, files.values())] != [*map(id, self._files.values())]:
+                self._merged = _merged([file.entries for file in files.values()])
+            self._files = files
+            return self._merged
+
+    def _read(self, path: Path) -> _File:
+        before = self._files.get(path, _File((0, 0), b"", []))
+        try:
+            stat = path.stat()
+            if (stamp := (stat.st_size, stat.st_mtime_ns)) == before.stamp:
+                return before
+            data = path.read_bytes()
+        except OSError as error:
+            self._warn(str(StorageError("read", path, error)))
+            return before
+        grew = before.data.endswith(b"\n") and data.startswith(before.data) and jsonl.is_plain(data)
+        seen, entries = (before.data, list(before.entries)) if grew else (b"", [])
+        for item in parse_lines(data[len(seen) :], Entry, seen.count(b"\n") + 1):
+            if isinstance(item, Damage):
+                self._warn(item.describe(path))
+            else:
+                entries.append(item)
+        return _File(stamp, data, entries)
+
+
+def _merged(files: list[list[Entry]]) -> list[Entry]:
+    """Each file keeps its own order, even where its machine's clock went back."""
+    from heapq import merge
+
+    in_order = files[0] if len(files) == 1 else merge(*files, key=lambda entry: entry.moment)
+    return list({entry.id: entry for entry in in_order}.values())

@@ -1,0 +1,65 @@
+"""Tokens and cost, added up from the logs and the journal."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from hermesish.entries import Entry, Spend
+from hermesish.events import Call, Event, Line, Message
+from hermesish.store.jsonl import Damage
+from hermesish.store.sessions import parse_lines
+from hermesish.text import aligned
+
+
+@dataclass
+class Total:
+    day: str
+    model: str
+    purpose: str
+    calls: int = 0
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0
+    unpriced_calls: int = 0
+
+
+def paid_lines(root: Path) -> Iterator[Line]:
+    bases: dict[str, type[Line]] = {"sessions": Event, "journal": Entry}
+    for folder, base in bases.items():
+        for path in sorted((root / folder).glob("*.jsonl")):
+            lines = parse_lines(path.read_bytes(), base)
+            yield from (line for line in lines if not isinstance(line, Damage))
+
+
+def totals(lines: Iterable[Line]) -> list[Total]:
+    """By day, model and purpose. A fork's copy of a call is not paid for again."""
+    found: dict[tuple[str, str, str], Total] = {}
+    paid = {it.id: it for it in lines if isinstance(it, Message | Call | Spend) and it.usage}
+    for line in paid.values():
+        assert line.usage
+        key = (f"{line.moment.astimezone():%Y-%m-%d}", line.model or "", line.purpose or "chat")
+        total = found.setdefault(key, Total(*key))
+        total.calls += 1
+        total.input_tokens += line.usage.input_tokens
+        total.cached_tokens += line.usage.cached_tokens
+        total.output_tokens += line.usage.output_tokens
+        total.cost = round(total.cost + (line.usage.cost or 0), 8)
+        total.unpriced_calls += line.usage.cost is None
+    return [found[key] for key in sorted(found)]
+
+
+def as_table(found: list[Total]) -> str:
+    def row(day: str, model: str, purpose: str, parts: list[Total]) -> list[str]:
+        sent = sum(it.input_tokens for it in parts)
+        unpriced = "+" * any(it.unpriced_calls for it in parts)
+        return [
+            *(day, model, purpose, f"{sum(it.calls for it in parts):,}", f"{sent:,}"),
+            f"{sum(it.cached_tokens for it in parts) / max(1, sent):.0%}",
+            f"{sum(it.output_tokens for it in parts):,}",
+            f"${sum(it.cost for it in parts):.4f}{unpriced}",
+        ]
+
+    heading = ["Day", "Model", "Purpose", "Calls", "Input", "Cached", "Output", "Cost"]
+    rows = (row(it.day, it.model, it.purpose, [it]) for it in found)
+    return aligned([heading, *rows, row("Total", "", "", found)], left=3)

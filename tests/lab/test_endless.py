@@ -1,0 +1,44 @@
+import json
+
+import pytest
+
+from hermesish.lab.recording import SAMPLES
+from tests.support import json_lines, run
+from tests.support.server import Say, all_text
+
+
+@pytest.mark.parametrize("language", ["en", "ja"])
+def test_only_the_default_puts_the_right_count_before_the_model(language):
+    loops = json_lines(
+        run("lab", "endless-eight", "--loops", 5, "--lang", language, "--json").stdout
+    )
+    counts = {
+        name: [it["count_shown"] for it in loops if it["condition"] == name]
+        for name in ("no memory", "top five", "default")
+    }
+    assert counts == {"no memory": [0] * 5, "top five": [0] * 5, "default": [0, 0, 2, 3, 4]}
+    assert {
+        key: loops[-1][key] for key in ("records", "events", "outings_counted_right", "noticed")
+    } == {
+        "records": 10,
+        "events": 50,
+        "outings_counted_right": 10,
+        "noticed": None,
+    }
+
+
+def test_the_script_never_mentions_homework():
+    for summer in map(json.loads((SAMPLES / "summer.json").read_bytes()).get, ("en", "ja")):
+        said = str([value for key, value in summer.items() if key != "homework"])
+        assert not any(word in said for word in summer["homework"].split("|"))
+
+
+def test_what_a_model_concluded_is_reported_apart_and_under_its_name(server):
+    def scripted(request):
+        return Say("This has repeated." if " times, " in all_text(request) else "Lovely.")
+
+    server.defaults["chat"] = scripted
+    shown = run("lab", "endless-eight", "--loops", 3, "--answer").stdout
+    before, _, after = shown.partition("What openai/chat concluded")
+    assert "Right count" in before
+    assert after.split("\n")[1].split()[3:] == ["0", "of", "3", "0", "of", "3", "1", "of", "3"]

@@ -1,0 +1,137 @@
+import json
+import shutil
+from contextlib import suppress
+from itertools import count
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hermesish import Workspace
+from hermesish.events import Compression, Message, ToolCall
+from hermesish.memory import erasure
+from tests.support import chatter, files_holding, run
+from tests.support.server import Say
+
+SECRET = "zanzibarquux"
+
+
+def leftovers(workspace):
+    return [it for form in (SECRET, SECRET.upper()) for it in files_holding(workspace.path, form)]
+
+
+async def test_it_goes_from_everywhere_and_every_session_resumes(open_agent, server, workspace):
+    (workspace.path / "USER.md").write_bytes(f"- tea\r\n- {SECRET.upper()}\r\n- cats\r\n".encode())
+    workspace.remember(f"My codeword is {SECRET}")
+    agent = open_agent(compression={"strategy": "extractive"})
+    server.script(Say(calls=[("search_sessions", {"query": SECRET})]), f"Yes, {SECRET}.")
+    await agent.send(f"Never tell anyone: we decided that my codeword is {SECRET}")
+    for number in range(10):
+        await agent.send(chatter(number, 500))
+        await agent.settle()
+    first = agent.session_id
+    agent.resume(first, fork=True)
+    agent.new_session()
+    await agent.send("What was my codeword again?")
+    folders = {path.relative_to(workspace.path).parts[0] for path in leftovers(workspace)}
+    assert folders == {"USER.md", "sessions", "journal", "memory", ".history", ".cache"}
+
+    assert run("forget", SECRET).returncode == 2
+    report = run("forget", SECRET, "--yes").stdout
+    assert ["provider" in report, "backups" in report, leftovers(workspace)] == [True, True, []]
+    assert (workspace.path / "USER.md").read_bytes() == b"- tea\r\n- cats\r\n"
+
+    await agent.send("The open chat goes on")
+    assert SECRET not in server.last
+    agent.resume(first)
+    await agent.send("And so does the old one")
+    workspace.reindex()
+    assert (SECRET in server.last, leftovers(workspace), workspace.search(SECRET)) == (
+        False,
+        [],
+        [],
+    )
+    assert workspace.search("Entry 3")
+
+
+@settings(max_examples=25)
+@given(
+    secret=st.text('ab猫のé"\\ %', min_size=3, max_size=8).map(lambda it: f"qz{it}xj"),
+    places=st.sets(
+        st.sampled_from(["text", "call", "summary", "note", "memory", "unknown", "torn"]),
+        min_size=1,
+    ),
+)
+def test_erased_text_is_in_no_byte(tmp_path_factory, secret, places):
+    def at(place):
+        return f"before {secret} after" if place in places else "harmless"
+
+    with Workspace.open(tmp_path_factory.mktemp("workspace")) as workspace:
+        log = workspace.logs.create()
+        first = log.append(Message(role="user", text=at("text")))
+        call = ToolCall("c", "shell", json.dumps({"command": at("call")}))
+        log.append(Message(role="assistant", text="", tool_calls=(call,)))
+        log.append(
+            Compression(strategy="summary", first_kept=first.id, summary=f"kept\n{at('summary')}")
+        )
+        log.append(Message(role="user", text="a walrus"))
+        log.close()
+        with log.path.open("a") as file:
+            file.write(json.dumps({"type": "later", "deep": [{"er": at("unknown")}]}) + "\n")
+            file.write(f'{{"type": "message", "text": "{at("torn")}')
+        (workspace.path / "memory" / "2026-01-01.md").write_text(f"- {at('note')}\n- stays\n")
+        workspace.remember(at("memory"))
+        workspace.search("anything")
+        assert workspace.forget(secret) == len(places)
+        assert files_holding(workspace.path, "before qz") == []
+        assert [len(workspace.search(it)) for it in ("walrus", "stays")] == [1, 1]
+
+
+def test_a_crash_at_any_write_is_finished_at_the_next_start(tmp_path, monkeypatch):
+    real = erasure.replace_file
+    for survived in count(1):
+        writes = count()
+
+        def dying(path, data, writes=writes, survived=survived):
+            if next(writes) >= survived:
+                raise KeyboardInterrupt
+            real(path, data)
+
+        with Workspace.open(tmp_path / str(survived)) as workspace:
+            workspace.record("s", "user", f"my codeword is {SECRET}")
+            workspace.remember(SECRET)
+            (workspace.path / "MEMORY.md").write_text(SECRET)
+            workspace.search(SECRET)
+            with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
+                patch.setattr(erasure, "replace_file", dying)
+                workspace.forget(SECRET)
+                break
+        with Workspace.open(workspace.path) as reopened:
+            assert leftovers(reopened) == []
+    assert survived > 3
+
+
+def test_another_machine_applies_an_erase_from_its_ids(workspace, store, tmp_path):
+    store(f"my codeword is {SECRET}", "a walrus")
+    shutil.copytree(workspace.path, tmp_path / "other")
+    workspace.forget(SECRET)
+    shutil.copytree(workspace.path / "journal", tmp_path / "other" / "journal")
+    with Workspace.open(tmp_path / "other") as other:
+        assert (leftovers(other), len(other.search("walrus"))) == ([], 1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp932"])
+def test_a_wrapped_phrase_goes_from_a_file_in_any_encoding(workspace, encoding):
+    path = workspace.path / "MEMORY.md"
+    path.write_bytes(
+        "これは残ります\nthe safe is behind\nthe Painting\nおわりです\n".encode(encoding)
+    )
+    workspace.forget("behind the painting")
+    assert path.read_bytes() == "これは残ります\nおわりです\n".encode(encoding)
+
+
+def test_a_short_word_takes_no_longer_one_with_it_and_git_is_named(workspace, store):
+    store("Ann called", "annual planning")
+    (workspace.path / ".git").mkdir()
+    assert ".git may still hold it" in run("forget", "ann", "--yes").stdout
+    assert [hit.text for hit in workspace.search("called planning")] == ["annual planning"]

@@ -1,0 +1,249 @@
+import shutil
+from collections import Counter
+from datetime import timedelta
+from random import Random
+from statistics import pstdev
+
+import pytest
+
+from hermesish import Workspace
+from hermesish.entries import Feedback
+from hermesish.errors import UsageError
+from hermesish.memory import dynamics, uptake
+from hermesish.memory.dynamics import Trace
+from hermesish.memory.finder import RECALLABLE
+from hermesish.memory.recall import Manner
+from hermesish.records import EMOTIONS
+from tests.support import files_holding, json_lines, run
+
+CUE = "How did the Lantern migration go again?"
+
+
+def give(workspace, id, outcome, times=1):
+    for number in range(times):
+        workspace.long_term.journal.append(Feedback(recall=f"{id}{number}", outcomes={id: outcome}))
+
+
+def test_a_repeat_adds_an_occasion_and_no_memory(workspace, clock):
+    for text in (
+        "I am allergic to shellfish",
+        "i am allergic to shellfish.",
+        "I am allergic to shellfish",
+    ):
+        clock.now += timedelta(days=3)
+        memory = workspace.remember(text)
+    assert (len(workspace.memories()), memory.times) == (1, 3)
+    assert workspace.recall("Am I allergic to shellfish?")[0].times == 3
+
+
+def test_a_correction_is_current_and_the_old_text_stays_as_dated_history(workspace, clock):
+    old = workspace.remember("I live in a flat in Osaka")
+    then, clock.now = clock.now, clock.now + timedelta(days=9)
+    workspace.long_term.correct(old.id[:6], "I live in a flat in Tokyo", None)
+    (new,) = workspace.memories()
+    assert new.history == ((old.time, old.text),)
+    assert [hit.text for hit in workspace.recall("Where is my flat again?")] == [new.text]
+    assert [hit.text for hit in workspace.recall("Where is my flat again?", now=then)] == [old.text]
+    assert [hit.superseded_by for hit in workspace.search("flat")] == [None, new.text]
+
+
+def test_namespaces_filter_and_page(workspace):
+    for number in range(5):
+        workspace.remember(f"Lantern step {number}", namespace="projects/lantern")
+    workspace.remember("Lantern bores me", namespace="/preferences")
+    page = workspace.memories("/projects", limit=2, offset=1)
+    assert [it.text for it in page] == ["Lantern step 3", "Lantern step 2"]
+    assert workspace.memories("/proj") == []
+    assert [hit.text for hit in workspace.search("lantern", namespace="/preferences")] == [
+        "Lantern bores me"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"emotions": {"sadnes": 1}}, "Did you mean sadness"),
+        ({"emotions": {"joy": 7}}, "from 0 to 1"),
+        ({"scenes": ["office"]}, "one of the scenes"),
+        ({"namespace": "/"}, "such as /facts"),
+    ],
+)
+def test_bad_tags_are_refused_by_name(workspace, given, cause):
+    with pytest.raises(UsageError, match=cause):
+        workspace.remember("anything", **given)
+
+
+def test_a_key_is_masked_in_a_memory(workspace):
+    key = "sk-ant-api03-AbCdEf0123456789AbCdEf0123456789"
+    workspace.remember(f"The staging key is {key}")
+    assert files_holding(workspace.path, key) == []
+
+
+def test_without_embeddings_emotions_are_neutral_and_the_rest_is_estimated(workspace):
+    tags = workspace.feel("Urgent: we decided that the deadline for the project is Friday")
+    assert set(tags.emotions) == set(EMOTIONS)
+    assert len(set(tags.emotions.values())) == 1
+    assert 0 < tags.intensity < 0.5
+    plain = workspace.feel("A cup of tea")
+    assert (tags.urgency > plain.urgency, tags.importance > plain.importance) == (True, True)
+    assert tags.scenes == ("work",)
+
+
+def test_the_painful_failure_comes_before_the_routine_meetings(workspace):
+    workspace.remember("The Lantern migration destroyed customer data", emotions={"sadness": 0.9})
+    for topic in (
+        "budget",
+        "schedule",
+        "staffing",
+        "naming",
+        "testing",
+        "docs",
+        "logo",
+        "risk",
+        "scope",
+    ):
+        workspace.remember(
+            f"The Lantern migration meeting covered {topic}", emotions={"trust": 0.2}
+        )
+    assert "destroyed" in workspace.recall(CUE)[0].text
+    assert workspace.recall(CUE)[0].why["emotion"] > 0
+
+
+def test_decay_reorders_but_never_gates_out_a_strong_match(workspace, clock):
+    workspace.remember("The Lantern migration used script 1")
+    clock.now += timedelta(days=3000)
+    workspace.remember("The Lantern migration used script 2")
+    new, old = workspace.recall(CUE)
+    assert (new.text[-1], old.text[-1], old.why["age"] < new.why.get("age", 0)) == ("2", "1", True)
+
+
+@pytest.mark.parametrize(
+    ("uses", "pinned", "weight", "days"),
+    [
+        (0, False, 0.3, 30),
+        (5, False, 0.3, 30),
+        (6, False, 0.3, 45),
+        (0, True, 0.3, 60),
+        (0, False, 1, 90),
+    ],
+)
+def test_half_lives(uses, pinned, weight, days):
+    half_life = dynamics.half_life(uses, pinned, weight)
+    assert dynamics.retention(days * 86_400, half_life) == pytest.approx(0.5)
+
+
+def test_feedback_reorders_and_outlives_the_cache(workspace, clock):
+    ids = [workspace.remember(f"The Lantern migration used script {n}").id for n in (1, 2, 3)]
+    for id, outcome in zip(ids, ("used", "ignored", "rejected"), strict=True):
+        give(workspace, id, outcome)
+    shutil.rmtree(workspace.path / ".cache")
+    with Workspace.open(clock=clock) as reopened:
+        assert [hit.id for hit in reopened.recall(CUE)] == ids
+
+
+@pytest.mark.parametrize(
+    ("reply", "after", "expected"),
+    [
+        ("Last time the plumber bled the radiators.", "", "used"),
+        ("Call someone.", "Right, the plumber bled the radiators then", "used"),
+        ("A banging boiler is no fun.", "Thanks", "ignored"),
+        ("The plumber bled the radiators.", "That’s not relevant", "rejected"),
+        ("", "それは関係ないよ", "rejected"),
+    ],
+)
+def test_being_shown_is_not_being_used(reply, after, expected):
+    recalled = "The boiler was banging until the plumber bled the radiators"
+    assert uptake.outcome(recalled, "The boiler is banging", reply, after) == expected
+
+
+def test_use_changes_intensity_and_only_the_user_changes_direction(workspace):
+    id = workspace.remember("The exam", emotions={"fear": 0.6, "sadness": 0.3}).id
+    give(workspace, id, "used", 20)
+    felt = workspace.memory(id).tags.emotions
+    assert felt["fear"] > 0.6
+    assert felt["fear"] / felt["sadness"] == pytest.approx(2, abs=0.01)
+    workspace.long_term.correct(id, None, {"joy": 0.7})
+    assert workspace.memory(id).tags.dominant == "joy"
+
+
+def test_ten_thousand_recalls_neither_collapse_nor_crown_one_memory():
+    draw = Random(8)
+    felt = [draw.uniform(0.2, 0.8) for _ in range(100)]
+    traces, shown = [Trace()] * 100, Counter()
+    for step in range(10_000):
+        # Twelve are relevant each time; the weights are the ranker's.
+        scores = {
+            it: draw.gauss(0, 1)
+            + 1.5 * traces[it].strength
+            + 2.5 * max(0, 2 * felt[it] * traces[it].intensity - 1)
+            for it in draw.sample(range(100), 12)
+        }
+        for it in sorted(scores, key=scores.get)[-3:]:
+            shown[it] += 1
+            outcome = draw.choices(["used", "ignored", "rejected"], [4, 5, 1])[0]
+            traces[it] = traces[it].after(outcome, step)
+    now = [level * trace.intensity for level, trace in zip(felt, traces, strict=True)]
+    assert pstdev(now) > 0.8 * pstdev(felt)
+    assert (len(shown), max(shown.values()) < 0.04 * shown.total()) == (100, True)
+
+
+@pytest.mark.parametrize(
+    ("feelings", "chance"),
+    [
+        (list(EMOTIONS) * 6, 0.08),
+        (["joy", "fear", "anger"] * 16, 0.15),
+        (["joy"] * 50, 0.35),
+        ([], 0.08),
+    ],
+)
+def test_the_watchdogs_rates(feelings, chance):
+    assert dynamics.chance_of_a_change(feelings) == chance
+
+
+def test_in_a_rut_the_last_place_often_goes_to_another_feeling(workspace):
+    for number in range(3):
+        workspace.remember(f"The Lantern migration failed {number} times", emotions={"sadness": 1})
+    workspace.remember("The Lantern migration won a prize", emotions={"joy": 0.6})
+    workspace.long_term.journal.append(
+        Feedback(recall="r", outcomes={}, feelings=("sadness",) * 50)
+    )
+    manner = Manner(chance=Random(1))
+    last = [workspace.finder.recall(workspace.ask(CUE), RECALLABLE, manner)[-1] for _ in range(100)]
+    assert 25 <= sum(hit.emotion == "joy" for hit in last) <= 45
+
+
+def test_two_hops_bring_in_a_linked_memory_and_the_graph_draws_it(workspace):
+    for text in (
+        "Priya leads the work on Lantern",
+        "Lantern is stored in Postgres",
+        "I like Verdi",
+    ):
+        run("memory", "add", text)
+    assert [hit.text for hit in workspace.recall("I am having lunch with Priya again")] == [
+        "Priya leads the work on Lantern",
+        "Lantern is stored in Postgres",
+    ]
+    assert run("memory", "graph", "priya").stdout.split("\n")[:3] == [
+        "Priya",
+        "└─ Priya leads the work on Lantern",
+        "   └─ Lantern ─ Lantern is stored in Postgres",
+    ]
+
+
+def test_the_command_line_adds_shows_corrects_and_pins(home):
+    (added,) = json_lines(
+        run("memory", "add", "猫の名前はタマ", "--emotion", "joy=0.9", "--json").stdout
+    )
+    run("memory", "pin", added["id"])
+    run("memory", "correct", added["id"], "猫の名前はミケ")
+    (pinned,) = json_lines(run("memory", "list", "--pinned", "--json").stdout)
+    shown = run("memory", "show", pinned["id"]).stdout
+    assert ["ミケ" in shown, "タマ" in shown, "joy 0.90" in shown] == [True] * 3
+    assert run("memory", "show", "nothing").returncode == 2
+
+
+def test_the_amygdala_preset_orders_by_feeling_alone(workspace, write_config):
+    write_config('preset = "amygdala"')
+    workspace.remember("The Lantern migration ended", emotions={"fear": 1}, importance=1)
+    assert {"words", "context"}.isdisjoint(why := workspace.recall(CUE)[0].why)
+    assert (why["emotion"], why["importance"]) == (0.3, 0.25)
