@@ -7,6 +7,8 @@ from msgspec import field
 from hermesish.events import Line, Part, Usage
 
 Outcome = Literal["used", "ignored", "rejected"]
+State = Literal["applied", "proposed", "undone", "declined"]
+Job = Literal["notes", "skills"]
 
 
 class Stored(Part, frozen=True):
@@ -79,3 +81,31 @@ class Released(Entry, frozen=True, tag="unpin"):
 
 class Erase(Entry, frozen=True, tag="erase"):
     ids: tuple[str, ...]
+
+
+class Change(Entry, frozen=True, tag="change"):
+    """`before` and `after` name files in .history/versions. None is no file."""
+
+    path: str
+    by: str
+    reason: str = ""
+    before: str | None = None
+    after: str | None = None
+    proposed: bool = False
+    added: tuple[str, ...] = ()
+    """Marks of the lines that it added to a note, by which they are known as the agent's."""
+
+
+class Settled(Entry, frozen=True, tag="settle"):
+    target: str
+    state: State
+
+
+class SkillUse(Entry, frozen=True, tag="skill"):
+    name: str
+    succeeded: bool
+
+
+class Reviewed(Entry, frozen=True, tag="reviewed"):
+    job: Job
+    upto: tuple[str, ...]

@@ -47,13 +47,14 @@ class ToolCall(Part, frozen=True):
 class Attachment(Part, frozen=True):
     path: str
     text: str
+    skill: str | None = None
 
 
 class Section(Part, frozen=True):
     """A piece of the fixed prompt, by the hash of the text that is sent."""
 
     name: str
-    kind: Literal["prompt", "core", "project", "notes", "hint"]
+    kind: Literal["prompt", "core", "project", "notes", "hint", "skills"]
     hash: str
 
 
@@ -96,6 +97,7 @@ class Message(Event, frozen=True, tag="message"):
     text: str
     name: str | None = None
     attachments: tuple[Attachment, ...] = ()
+    piped: bool = False
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
     reasoning: str = ""

@@ -5,6 +5,7 @@ import os
 import re
 import stat
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -98,7 +99,7 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> TextFile:
     return decode(data)
 
 
-def replace_file(path: Path, data: bytes) -> None:
+def replace_file(path: Path, data: bytes, only_if: Callable[[], bool] = lambda: True) -> bool:
     """Write all of it or nothing, through a symlink, keeping the file's permissions."""
     target = path.resolve()
     try:
@@ -111,12 +112,15 @@ def replace_file(path: Path, data: bytes) -> None:
                 os.fsync(file.fileno())
             if target.exists():
                 Path(temporary).chmod(stat.S_IMODE(target.stat().st_mode))
+            if not only_if():
+                return False
             Path(temporary).replace(target)
         finally:
             Path(temporary).unlink(missing_ok=True)
         sync_folder(target.parent)
     except OSError as error:
         raise StorageError("write", path, error) from error
+    return True
 
 
 def write_new_file(target: Path, default_name: str, text: str) -> Path:

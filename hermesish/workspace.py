@@ -18,7 +18,9 @@ from hermesish.memory.erasure import Eraser
 from hermesish.memory.feelings import tags_of
 from hermesish.memory.finder import RECALLABLE, Ask, Finder
 from hermesish.memory.long_term import LongTerm, is_within
+from hermesish.memory.notebook import Notebook
 from hermesish.memory.recall import Manner
+from hermesish.memory.skills import Skills
 from hermesish.records import Hit, Memory, SessionInfo, Tags
 from hermesish.store.documents import KINDS
 from hermesish.store.index import Index
@@ -26,6 +28,7 @@ from hermesish.store.journal import Journal
 from hermesish.store.markdown import MarkdownFiles
 from hermesish.store.reader import Reader, Scope
 from hermesish.store.sessions import SessionStore, new_start, safe_name
+from hermesish.store.versions import Versions
 from hermesish.text import well_formed
 
 if TYPE_CHECKING:
@@ -57,6 +60,11 @@ class Workspace:
         self.embeddings = EmbeddingChoice(self.index, lambda: self.settings, self.warn)
         self.long_term = LongTerm(Journal(path, clock, self.warn), clock)
         self.finder = Finder(self.index, self.long_term, self.warn)
+        self.versions = Versions(path, self.long_term.journal)
+        self.skills = Skills(path, self.long_term.journal, self.versions, self.warn)
+        self.notebook = Notebook(
+            self.files, self.versions, self.long_term, lambda: self.settings, clock
+        )
         self.eraser = Eraser(path, self.long_term, self.index)
 
     @classmethod

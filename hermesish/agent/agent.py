@@ -9,8 +9,10 @@ from random import Random
 from typing import Any, Self
 
 from hermesish.agent import feedback, pins
+from hermesish.agent.acting import bench_for
 from hermesish.agent.compressor import Compressor
-from hermesish.agent.jobs import Done, Jobs
+from hermesish.agent.curator import Done
+from hermesish.agent.jobs import Jobs
 from hermesish.agent.models import Models
 from hermesish.agent.session import Gauge, Session
 from hermesish.agent.turn import Turn
@@ -21,17 +23,23 @@ from hermesish.context.attachments import attachments
 from hermesish.context.conversation import Conversation
 from hermesish.context.strategies import STRATEGIES
 from hermesish.errors import HermesishError, UsageError
-from hermesish.events import Clear, Compression, Event, Message, Undo
+from hermesish.events import Attachment, Clear, Compression, Event, Message, Undo
 from hermesish.llm import tokens
 from hermesish.llm.threads import in_daemon_thread
 from hermesish.llm.types import Confirm, Notice
 from hermesish.store.sessions import SessionLog
 from hermesish.text import well_formed
-from hermesish.tools import standard_tools
-from hermesish.tools.tool import Toolbox
+from hermesish.tools import shell, standard_tools
+from hermesish.tools.approval import Answer, Approvals, Approver, Permission
+from hermesish.tools.mcp_client import McpServers
+from hermesish.tools.notes import with_its_files
+from hermesish.tools.tool import Toolbox, fitted
 from hermesish.workspace import Workspace
 
 MAX_MESSAGE_CHARACTERS = 10_000_000
+MCP_SECONDS = 15
+
+_LONGEST_COMMAND = 86_400
 
 
 class Agent:
@@ -47,6 +55,7 @@ class Agent:
         folder: Path | None = None,
         on_update: Listener | None = None,
         confirm: Confirm | None = None,
+        approve: Approver | None = None,
         chance: Random | None = None,
         _models: Models | None = None,
         _toolbox: Toolbox | None = None,
@@ -68,11 +77,16 @@ class Agent:
         self.folder = folder or Path.cwd()
         self.on_update = on_update
         self.confirm = confirm
+        self.approve = approve
+        self._approvals = Approvals(self.settings, self._ask_for_approval)
         self.models = _models or self._connect(self.settings.model, self.settings.summary_model)
-        self._toolbox = _toolbox or Toolbox(standard_tools(workspace))
+        self._toolbox = _toolbox or Toolbox(standard_tools())
+        self.mcp = McpServers({} if _toolbox else self.settings.mcp, self._toolbox, self._warn)
         self._busy = asyncio.Lock()
         self.upkeep = Upkeep(workspace, self._tell)
-        self.jobs = Jobs(workspace, self.models, self._tell)
+        self.jobs = Jobs(
+            workspace, self.models, self._tell, lambda it: self.session.show_change(it)
+        )
         self._warming: asyncio.Task[None] | None = None
         self._enter(workspace.logs.create(incognito=incognito))
 
@@ -94,6 +108,7 @@ class Agent:
 
     async def prepare(self) -> None:
         """Get ready ahead of the first message, and take up work that an earlier run left."""
+        self.mcp.start()
         await asyncio.gather(self.models.prepare(self._tell), in_daemon_thread(tokens.encoding))
         if not self._busy.locked():
             self.compressor.after_turn()
@@ -101,10 +116,11 @@ class Agent:
             self.upkeep.wake()
             self.want_background_work()
 
-    async def send(self, text: str, *, piped: str = "") -> str:
+    async def send(self, text: str, *, piped: str = "", skill: str | None = None) -> str:
         """One turn; returns the reply. Cancelling it keeps the reply so far.
 
         `@path` in the text attaches that file. `piped` is appended, and never attaches any.
+        `skill` names a skill to attach.
         """
         whole = well_formed("\n\n".join(filter(None, (text, piped))))
         if not whole.strip():
@@ -115,13 +131,16 @@ class Agent:
             )
         async with self._working():
             files = attachments(well_formed(text), self.folder, self._warn)
+            if skill:
+                found = self.workspace.skills.get(skill)
+                files += (Attachment(f"the skill {found.name}", with_its_files(found), found.name),)
             feedback.judge_last_recall(self.session, whole)
             pins.mirror(self.session)
-            message = self.session.record(Message(role="user", text=whole, attachments=files))
-            if self.interactive and not self.incognito:
-                self.jobs.count_turn()
+            message = self.session.record(
+                Message(role="user", text=whole, attachments=files, piped=bool(piped))
+            )
             try:
-                return (await Turn(self.session, self.models, self.compressor).run()).text
+                return await self._turn(message)
             finally:
                 with suppress(HermesishError):  # The turn's own failure is the one to report.
                     pins.after_turn(self.session, well_formed(text), message)
@@ -137,7 +156,19 @@ class Agent:
                 self.session.record(Undo(target=replies[0].id))
             if asked not in conversation.in_context():
                 self.session.record(Undo(target=conversation.cuts[-1].event.id))
-            return (await Turn(self.session, self.models, self.compressor).run()).text
+            return await self._turn(asked)
+
+    async def run_command(self, command: str) -> str:
+        """Run the user's own command, and add it and its output to the conversation."""
+        if not command.strip():
+            raise UsageError("Write a command after the !.")
+        async with self._working():
+            bench, command = bench_for(self.session), well_formed(command)
+            bench.tokens = max(bench.tokens, 1000)
+            output = fitted(await shell.execute(command, _LONGEST_COMMAND, bench), bench)
+            attached = (Attachment("the command's output", output),)
+            self.session.record(Message(role="user", text=f"!{command}", attachments=attached))
+            return output
 
     async def compress(self, focus: str = "") -> bool:
         """Compress now. False when there is too little to compress."""
@@ -158,7 +189,7 @@ class Agent:
     async def consolidate(self, *, imported: bool = False) -> Done:
         """Do all the background work that is waiting in the workspace."""
         await self.jobs.idle()
-        return await self.jobs.run(imported=imported)
+        return await self.jobs.run(everything=True, imported=imported)
 
     def want_background_work(self) -> None:
         if self.interactive and not self.incognito:
@@ -218,6 +249,7 @@ class Agent:
         with suppress(HermesishError):
             feedback.judge_last_recall(self.session)
         await self.jobs.idle()
+        await self.mcp.close()
         await self.upkeep.close()
         await self.models.close()
         self.session.log.close()
@@ -247,6 +279,19 @@ class Agent:
                 with suppress(HermesishError):  # The next message meets it again, and says so.
                     self.compressor.after_turn()
                 self.upkeep.wake()
+
+    async def _turn(self, asked: Message) -> str:
+        try:
+            self.mcp.start()
+            if not self.interactive:
+                await self.mcp.connected(MCP_SECONDS)
+            return (await Turn(self.session, self.models, self.compressor).run(asked)).text
+        finally:
+            if self.interactive and not self.incognito:
+                self.jobs.count_turn(self.conversation.messages[-200:])
+
+    async def _ask_for_approval(self, permission: Permission) -> Answer | None:
+        return await self.approve(permission) if self.approve else None
 
     def _last_step(self) -> Event | None:
         return next(filter(_is_the_users_step, reversed(self.conversation.timeline)), None)
@@ -284,6 +329,7 @@ class Agent:
         self.compressor.cancel()
         with suppress(HermesishError):
             feedback.judge_last_recall(self.session)
+        self._approvals.end_session()
         has_ended = bool(self.conversation.messages)
         self.session.log.close()
         self._enter(log)
@@ -297,6 +343,7 @@ class Agent:
             log,
             self.settings,
             self._toolbox,
+            self._approvals,
             self.folder,
             self._tell,
             interactive=self.interactive,

@@ -14,6 +14,10 @@ class OverBudget(HermesishError):
     pass
 
 
+class Unfit(HermesishError):
+    pass
+
+
 class Outdated(HermesishError):
     """Something was erased while the model worked, so its answer may hold what must go."""
 

@@ -4,27 +4,35 @@ import re
 import unicodedata
 
 # Importing them fills the table.
-from hermesish.agent import chat_commands, memory_commands  # noqa: F401
+from hermesish.agent import chat_commands, memory_commands, tool_commands  # noqa: F401
 from hermesish.agent.agent import Agent
 from hermesish.agent.frontend import Frontend
 from hermesish.agent.slash import COMMANDS as COMMANDS
 from hermesish.agent.slash import Command
 from hermesish.errors import UsageError, did_you_mean
 from hermesish.text import well_formed
+from hermesish.workspace import Workspace
 
-_LINE = re.compile(r"[/／]([A-Za-zＡ-Ｚａ-ｚ?][\w-]*)(?:\s+(.*))?", re.S)
+_LINE = re.compile(r"[/／]((?:[^\W\d_]|\?)[\w-]*)(?:\s+(.*))?", re.S)
 _ALIASES = {"exit": "quit", "q": "quit", "?": "help", "compact": "compress"}
 
 
-def parse(line: str) -> tuple[Command, str] | None:
+def parse(line: str, workspace: Workspace) -> tuple[Command, str] | None:
     """None for an ordinary message, which may well start with a path such as /etc/hosts."""
+    if line.startswith("!") and not line.startswith(("!!", "![")):
+        return tool_commands.SHELL, line[1:].strip()
     match = _LINE.fullmatch(line.strip())
     if match is None:
         return None
     name = unicodedata.normalize("NFKC", match[1]).lower()
     command = COMMANDS.get(_ALIASES.get(name, name))
+    skills = {} if command else workspace.skills.all()
+    if name in skills:
+        command = tool_commands.skill_command(skills[name])
+    if command is None and not name.isascii():
+        return None
     if command is None:
-        hint = did_you_mean(f"/{name}", (f"/{known}" for known in COMMANDS))
+        hint = did_you_mean(f"/{name}", (f"/{known}" for known in [*COMMANDS, *skills]))
         raise UsageError(
             f"There is no command /{name}.{hint or ' /help lists them.'} "
             "Start with // to send it as a message."
@@ -39,7 +47,8 @@ def parse(line: str) -> tuple[Command, str] | None:
 
 async def submit(agent: Agent, frontend: Frontend, line: str) -> None:
     """Run a command, or send a message."""
-    if parsed := parse(line):
+    if parsed := parse(line, agent.workspace):
         await parsed[0].run(agent, frontend, parsed[1])
     else:
-        await agent.send(line[1:] if line[:1] == "/" and _LINE.fullmatch(line[1:]) else line)
+        is_escaped = line.startswith("!!") or (line[:1] == "/" and _LINE.fullmatch(line[1:]))
+        await agent.send(line[1:] if is_escaped else line)

@@ -11,6 +11,7 @@ from hermesish.context.conversation import Conversation
 from hermesish.events import ERASED, Event, Message
 from hermesish.llm import tokens
 from hermesish.llm.errors import TooLong
+from hermesish.llm.loose_json import objects_with
 from hermesish.memory import extraction
 from hermesish.memory.extraction import Batch
 from hermesish.memory.ledger import Kept
@@ -100,7 +101,7 @@ class Extractor:
         items = None
         for _ in range(2):
             reply = await self._background.ask("extraction", request, generation)
-            if (items := extraction.items_in(reply.text)) is not None:
+            if (items := objects_with("text", reply.text)) is not None:
                 break
         else:
             self._workspace.warn(

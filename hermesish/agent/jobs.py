@@ -1,35 +1,30 @@
 """When background work runs. It never delays a reply, and quitting never waits for it."""
 
 import asyncio
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import timedelta
 
-from hermesish.agent.background import Background, Outdated
-from hermesish.agent.extractor import Extractor, has_substance, messages_after
+from hermesish.agent.background import Background, Outdated, Unfit
+from hermesish.agent.curator import BATCH_TURNS, Done, backlog, work_through
+from hermesish.agent.learning import Task, learn, tasks_in
 from hermesish.agent.models import Models
 from hermesish.agent.updates import Listener
+from hermesish.entries import Change
 from hermesish.errors import HermesishError
+from hermesish.events import Message
+from hermesish.llm.threads import in_daemon_thread
 from hermesish.llm.types import Activity, Notice
 from hermesish.store.locks import try_lock
 from hermesish.text import counted
 from hermesish.workspace import Workspace
 
-BATCH_TURNS = 10
-
-
-@dataclass
-class Done:
-    sessions: int = 0
-    memories: int = 0
-    expired: int = 0
-    cost: float = 0
-    stopped: str = ""
-    """Why some of the work is still waiting."""
-
 
 class Jobs:
-    def __init__(self, workspace: Workspace, models: Models, tell: Listener) -> None:
+    def __init__(
+        self, workspace: Workspace, models: Models, tell: Listener, show: Callable[[Change], None]
+    ) -> None:
+        self._show = show
         self.models = models
         self.cost = 0.0
         self.in_turn = False
@@ -39,9 +34,13 @@ class Jobs:
         self._due = False
         self._task: asyncio.Task[None] | None = None
 
-    def count_turn(self) -> None:
+    def count_turn(self, messages: Sequence[Message]) -> None:
+        """With the latest of the session's messages."""
         self._turns += 1
-        self._due |= self._turns >= BATCH_TURNS
+        is_hard = any(task.is_worth_a_skill for task in list(tasks_in(messages))[-1:])
+        self._due |= self._turns >= BATCH_TURNS or (
+            is_hard and self._workspace.settings.skills.learn
+        )
 
     def want(self) -> None:
         self._due = True
@@ -63,15 +62,15 @@ class Jobs:
             await asyncio.wait([self._task])
             await asyncio.sleep(0)
 
-    async def run(self, *, imported: bool = False) -> Done:
+    async def run(self, *, everything: bool = False, imported: bool = False) -> Done:
         """Everything that is waiting in the workspace. Raises if the model fails."""
         done = Done()
         lock = try_lock(self._workspace.path, "jobs")
         if lock is None:
             return Done(stopped="Another hermesish is doing this work now.")
         try:
-            await self._work(done, imported)
-        except Outdated as error:
+            await self._work(done, everything, imported)
+        except (Outdated, Unfit) as error:
             done.stopped = str(error)
         finally:
             lock.release()
@@ -79,37 +78,45 @@ class Jobs:
         done.expired = await asyncio.to_thread(self._expire)
         return done
 
-    async def _work(self, done: Done, imported: bool) -> None:
+    async def learn_now(self, messages: Sequence[Message], focus: str) -> bool:
+        """From the last few turns, because the user asks. False if no skill came of it."""
+        starts = [at for at, message in enumerate(messages) if message.role == "user"] or [0]
+        task, generation = Task(messages[starts[-3:][0] :]), self._workspace.long_term.generation
+        background = await self._background()
+        self._tell(Activity("Writing a skill"))
+        try:
+            change = await learn(background, task, generation, focus)
+        finally:
+            self.cost += background.cost
+        if change:
+            self._show(change)
+        return change is not None
+
+    async def _work(self, done: Done, everything: bool, imported: bool) -> None:
         workspace = self._workspace
         if not workspace.settings.memory.extract:
             done.stopped = "memory.extract is off."
             return
-        sessions = await asyncio.to_thread(self._waiting, imported)
-        if not sessions:
+        found = await in_daemon_thread(
+            lambda: backlog(workspace, everything=everything, imported=imported)
+        )
+        if not found:
             return
-        info = await self.models.summary.prepare(self._notices_only)
-        if not info.summarises:
-            done.stopped = f"{info.name} is not fit to write memories. Set a [summary_model]."
-            return
-        background = Background(workspace, self.models.summary, info)
-        extractor = Extractor(background)
+        background = await self._background()
         self._tell(Activity("remembering", background=True))
         try:
-            for session in sessions:
-                await extractor.run(session)
-                done.sessions += 1
+            await work_through(found, background, done, self._show)
         finally:
-            done.memories, done.cost = extractor.added, background.cost
+            done.cost = background.cost
             self._tell(Activity("", background=True))
 
-    def _waiting(self, imported: bool) -> list[str]:
-        workspace = self._workspace
-        ends = workspace.index.read(lambda reader: reader.session_ends(imported=imported))
-        cursors = workspace.long_term.ledger.cursors
-        sessions = [session for session, last in ends.items() if last not in cursors]
-        # No model is started for a greeting.
-        unread = (messages_after(workspace.logs.read(it), cursors) for it in sessions)
-        return sessions if any(map(has_substance, unread)) else []
+    async def _background(self) -> Background:
+        info = await self.models.summary.prepare(self._notices_only)
+        if not info.summarises:
+            raise Unfit(
+                f"{info.name} is not fit to write memories or skills. Set a [summary_model]."
+            )
+        return Background(self._workspace, self.models.summary, info)
 
     def _expire(self) -> int:
         workspace, gone = self._workspace, 0

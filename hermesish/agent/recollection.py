@@ -12,10 +12,11 @@ from hermesish.events import Message, Recall, Recalled
 from hermesish.llm.threads import in_daemon_thread
 from hermesish.llm.types import Notice
 from hermesish.memory.finder import RECALLABLE
+from hermesish.memory.recall import Manner
 from hermesish.memory.words import weight, words
 from hermesish.records import Hit
 from hermesish.store.reader import Reader
-from hermesish.text import sentences
+from hermesish.text import one_line, sentences
 
 _LONGEST_WAIT = 10
 _RESTING_TURNS = 5
@@ -64,7 +65,7 @@ async def recollect(session: Session, text: str, in_hand: str = "") -> Recollect
     def work() -> Recollection:
         hits = workspace.finder.recall(ask, RECALLABLE, manner)
         replies = workspace.index.read(lambda it: _replies(it, hits, ask.without), fresh=False)
-        return Recollection(hits, as_lines(hits, replies, window))
+        return Recollection(hits, as_lines(hits, replies, window) + _skills(session, text, manner))
 
     return await in_daemon_thread(work)
 
@@ -92,6 +93,23 @@ def _standing_text(session: Session) -> str:
     summary = conversation.compression.summary if conversation.compression else ""
     files = (session.blobs.get(section.hash) for section in sections if section.kind != "hint")
     return "\n".join([*files, summary, *conversation.carried(), *conversation.pins])
+
+
+def _skills(session: Session, text: str, manner: Manner) -> list[Recalled]:
+    """Where there are more skills than the prompt lists, those of the rest that fit the message."""
+    context, skills = session.conversation.context, session.workspace.skills
+    unlisted = [
+        it
+        for it in (skills.all().values() if context and context.tools else ())
+        if f"- {it.name}: " not in manner.seen and it.name not in manner.resting
+    ]
+    now = session.workspace.clock().isoformat(timespec="seconds")
+    return [
+        Recalled(
+            it.name, f"the skill {it.name}: {one_line(it.description, 200)}", "skill", "skills", now
+        )
+        for it in skills.relevant(text, unlisted, 2)
+    ]
 
 
 def _replies(reader: Reader, hits: list[Hit], visible: frozenset[str]) -> dict[str, str]:

@@ -9,17 +9,21 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from hermesish.agent.updates import Listener
+from hermesish.agent.updates import Changed, Listener
 from hermesish.config import Settings
 from hermesish.context.budget import Budget, budget_for
 from hermesish.context.conversation import Conversation
 from hermesish.context.fixed import FixedPrompt
 from hermesish.context.request import Layout, build
-from hermesish.events import Context, Event, Message, Recall
+from hermesish.entries import Change
+from hermesish.events import Clear, Compression, Context, Event, Message, Recall
 from hermesish.llm.types import ModelInfo
+from hermesish.memory.views import change_notice
 from hermesish.records import Hit
 from hermesish.store.blobs import Blobs
+from hermesish.store.markdown import CORE_FILES, without_comments
 from hermesish.store.sessions import SessionLog
+from hermesish.tools.approval import Approvals
 from hermesish.tools.tool import Toolbox
 from hermesish.workspace import Workspace
 
@@ -45,7 +49,8 @@ class Session:
         log: SessionLog,
         settings: Settings,
         toolbox: Toolbox,
-        folder: Path | None,
+        approvals: Approvals,
+        folder: Path,
         tell: Listener,
         *,
         interactive: bool,
@@ -55,6 +60,8 @@ class Session:
         self.log = log
         self.settings = settings
         self.toolbox = toolbox
+        self.approvals = approvals
+        self.folder = folder
         self.tell = tell
         self.conversation = Conversation(log.events)
         self.interactive = interactive
@@ -72,6 +79,7 @@ class Session:
             folder,
             settings.memory.daily_notes,
             workspace.warn,
+            workspace.skills.most_used_first,
             cache(self._previous),
         )
 
@@ -85,8 +93,20 @@ class Session:
             event = replace(event, name=self.speakers[event.role])
         event = self.log.append(event)
         self.conversation.apply(event)
+        if isinstance(event, Compression | Clear):
+            self._fixed.held.clear()
         self.tell(event)
         return event
+
+    def show_change(self, change: Change) -> None:
+        versions, path = self.workspace.versions, self.workspace.path / change.path
+        if change.by == "review" and not change.proposed and change.path in CORE_FILES:
+            before, after = (
+                without_comments(versions.text(it) or "") for it in (change.before, change.after)
+            )
+            written, sent = self._fixed.held.get(path, (before, before))
+            self._fixed.held[path] = (after, sent if written == before else before)
+        self.tell(Changed(change, change_notice(change), versions.diff_of(change)))
 
     def refresh_context(self, info: ModelInfo) -> None:
         """Read the files again, and log it if what requests stand on has changed."""

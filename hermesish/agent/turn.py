@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 
+from hermesish.agent.acting import Acting
 from hermesish.agent.compressor import Compressor
 from hermesish.agent.fitting import fit, recover_from_overflow
 from hermesish.agent.models import Models
@@ -10,14 +11,11 @@ from hermesish.agent.recollection import recall_at
 from hermesish.agent.session import Session
 from hermesish.context.request import Layout
 from hermesish.errors import HermesishError
-from hermesish.events import Call, Ending, Failure, Message, ToolCall
+from hermesish.events import Call, Ending, Failure, Message
 from hermesish.llm.calls import call, priced, with_room_to_answer
 from hermesish.llm.errors import TooLong, ToolsRejected
 from hermesish.llm.types import Activity, Delta, ModelInfo, Notice, Reply
 from hermesish.text import well_formed
-from hermesish.tools.tool import Limits
-
-MAX_ROUNDS = 25
 
 
 class Turn:
@@ -26,31 +24,32 @@ class Turn:
         self._models = models
         self._compressor = compressor
 
-    async def run(self) -> Message:
+    async def run(self, asked: Message) -> Message:
+        session, rounds = self._session, self._session.settings.tools.max_rounds
+        acting, answer = None, None
         self._compressor.in_turn = True
         try:
-            await self._recall()
-            for _ in range(MAX_ROUNDS):
+            session.refresh_context(await self._models.prepare(session.tell))
+            session.recalled = await recall_at(session, asked)
+            acting = Acting(session, asked)
+            for _ in range(rounds):
                 reply = await self._ask()
                 if not reply.tool_calls:
-                    return reply
+                    return (answer := reply)
                 for tool_call in reply.tool_calls:
-                    await self._run_tool(tool_call)
-            raise HermesishError(f"Stopped after {MAX_ROUNDS} rounds of tools. Say so to go on.")
+                    await acting.run(tool_call)
+            raise HermesishError(f"Stopped after {rounds} rounds of tools. Say so to go on.")
         except HermesishError as error:
             with suppress(HermesishError):
-                self._session.record(Failure(text=str(error)))
+                session.record(Failure(text=str(error)))
                 error.logged = True
             raise
         finally:
             self._compressor.in_turn = False
-            self._session.tell(Activity(""))
-
-    async def _recall(self) -> None:
-        session = self._session
-        session.refresh_context(await self._models.prepare(session.tell))
-        if message := session.conversation.last("user"):
-            session.recalled = await recall_at(session, message)
+            session.tell(Activity(""))
+            with suppress(HermesishError):
+                if acting:
+                    acting.finish(answer)
 
     async def _ask(self) -> Message:
         session, models = self._session, self._models
@@ -118,13 +117,4 @@ class Turn:
                 usage=priced(info, layout.request, reply),
                 request_tokens=layout.total,
             )
-        )
-
-    async def _run_tool(self, tool_call: ToolCall) -> None:
-        session, conversation = self._session, self._session.conversation
-        session.tell(Activity(f"Running {tool_call.name}"))
-        limits = Limits(min(conversation.window // 8, 8000), conversation.visible())
-        result = await session.toolbox.run(tool_call, limits)
-        session.record(
-            Message(role="tool", text=result, name=tool_call.name, tool_call_id=tool_call.id)
         )

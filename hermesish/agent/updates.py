@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from hermesish.entries import Change
 from hermesish.events import Event
 from hermesish.llm.types import Activity, Delta, Notice
 
@@ -17,7 +18,21 @@ class Reloaded:
     """The session was read again, because something was erased."""
 
 
-Update = Event | Delta | Notice | Activity | Switched | Reloaded
+@dataclass(frozen=True)
+class Output:
+    """More of what a running command has written."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Changed:
+    change: Change
+    text: str
+    diff: str
+
+
+Update = Event | Changed | Output | Delta | Notice | Activity | Switched | Reloaded
 """An Event is told once it is in the log; the others are never stored."""
 
 Listener = Callable[[Update], None]

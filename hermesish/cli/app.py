@@ -1,6 +1,6 @@
 """The command tree."""
 
-from hermesish.cli import chat, importing, lab, memory, search, sessions
+from hermesish.cli import chat, importing, lab, memory, search, sessions, skills
 from hermesish.cli.options import command_group
 
 app = command_group(
@@ -12,6 +12,8 @@ app.command()(search.recall)
 app.command()(search.reindex)
 app.command()(memory.forget)
 app.command()(memory.consolidate)
+app.command()(skills.history)
+app.add_typer(skills.app, name="skills", no_args_is_help=True)
 app.add_typer(sessions.app, name="sessions", no_args_is_help=True)
 app.add_typer(memory.app, name="memory", no_args_is_help=True)
 app.add_typer(importing.app, name="import", no_args_is_help=True)

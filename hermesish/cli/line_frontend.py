@@ -1,12 +1,13 @@
 """The front end for -p and --plain: replies on standard output, all else on standard error."""
 
 import asyncio
+import re
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from hermesish.agent import Agent, desktop
-from hermesish.agent.updates import Switched, Update
+from hermesish.agent.updates import Changed, Output, Switched, Update
 from hermesish.cli.output import as_record, format_hits, say, say_json, warn
 from hermesish.cli.progress import ProgressLine
 from hermesish.cli.sessions import format_sessions
@@ -16,9 +17,16 @@ from hermesish.events import Event, Failure, Message
 from hermesish.llm.discover import Choice, discover
 from hermesish.llm.threads import in_daemon_thread
 from hermesish.llm.types import Activity, Delta, Notice
-from hermesish.memory.views import memory_line
+from hermesish.memory.views import change_line, memory_line
 from hermesish.store.terms import fold
-from hermesish.text import printable
+from hermesish.text import one_line, printable
+from hermesish.tools.approval import Answer, Permission
+
+_CHOICES: dict[str, Literal["once", "session", "always"]] = {
+    **dict.fromkeys(("y", "yes"), "once"),
+    **dict.fromkeys(("s", "session"), "session"),
+    **dict.fromkeys(("a", "always"), "always"),
+}
 
 
 class LineFrontend:
@@ -36,6 +44,7 @@ class LineFrontend:
         self._output: list[str] = []
         agent.on_update = self._on_update
         agent.confirm = self._confirm_download
+        agent.approve = self._approve
 
     def finish_line(self, error: HermesishError | None) -> None:
         """Write the result of one line of input."""
@@ -84,6 +93,11 @@ class LineFrontend:
                     self._progress.clear()
             case Notice():
                 self._aside(update.text)
+            case Changed():
+                self._aside(update.text)
+            case Output() if sys.stderr.isatty() and not self._as_json:
+                self.end_line()
+                print(printable(update.text), end="", file=sys.stderr, flush=True)
             case Switched():
                 self.show(f"Session {self._agent.session_id}")
             case Event() if not isinstance(update, Failure):
@@ -110,10 +124,24 @@ class LineFrontend:
         answer = await self._answer(f"{question} [Y/n] ")
         return answer is None or answer in ("", "y", "yes")
 
+    async def _approve(self, permission: Permission) -> Answer | None:
+        lasting = "" if permission.guarded else ", [s]ession, [a]lways"
+        shown = filter(None, (permission.subject, permission.guarded, permission.detail))
+        question = "\n".join(
+            [f"Allow {permission.tool}?", *shown, f"[y]es{lasting}, or no and why: "]
+        )
+        answer = await self._answer(question, folded=False)
+        if answer is None:
+            subject = one_line(permission.subject, 80)
+            self._aside(f"{permission.tool} was refused, with nobody to ask: {subject}")
+            return None
+        choice = _CHOICES.get(answer.lower())
+        return Answer(choice) if choice else Answer("no", re.sub(r"(?i)^no?\b\W*", "", answer))
+
     async def ask(self, question: str) -> bool:
         return await self._answer(f"{question} [y/N] ") in ("y", "yes")
 
-    async def _answer(self, question: str) -> str | None:
+    async def _answer(self, question: str, *, folded: bool = True) -> str | None:
         """None without a terminal. Standard input may be a pipe even when there is one."""
         if not sys.stderr.isatty():
             return None
@@ -124,7 +152,8 @@ class LineFrontend:
             try:
                 terminal = 0 if sys.stdin.isatty() else "/dev/tty"
                 with open(terminal, "rb", buffering=0, closefd=terminal != 0) as file:
-                    return (file.readline() or b"no").decode(errors="replace").strip().lower()
+                    line = (file.readline() or b"no").decode(errors="replace").strip()
+                    return line.lower() if folded else line
             except OSError:
                 return None
 
@@ -160,6 +189,11 @@ class LineFrontend:
         found = [it for it in self._agent.workspace.memories() if fold(query) in fold(it.text)]
         lines = [f"{it.id}  {memory_line(it)}" for it in found[:50]]
         self.show("\n".join(lines) or "There are no such memories.")
+
+    async def browse_history(self) -> None:
+        listed = self._agent.workspace.versions.listed()[:-31:-1]
+        lines = [f"{it.change.id}  {change_line(it)}" for it in listed]
+        self.show("\n".join(lines) or "Nothing has been changed yet.")
 
     async def edit(self, path: Path) -> None:
         await in_daemon_thread(lambda: desktop.run_editor(path))

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from hermesish.agent import Agent, commands
-from hermesish.agent.agent import MAX_MESSAGE_CHARACTERS
+from hermesish.agent.agent import MAX_MESSAGE_CHARACTERS, MCP_SECONDS
 from hermesish.cli.line_frontend import LineFrontend
 from hermesish.cli.output import warn
 from hermesish.errors import HermesishError, UsageError
@@ -42,6 +42,7 @@ def run_lines(agent: Agent, as_json: bool) -> int:
     async def answer(line: str) -> None:
         if not sys.stdin.isatty():
             await agent.upkeep.catch_up()
+            await agent.mcp.connected(MCP_SECONDS)
         agent.session.recalled = []
         await commands.submit(agent, frontend, line)
         if as_json and not frontend.leaving and agent.models.info is None:
@@ -51,6 +52,7 @@ def run_lines(agent: Agent, as_json: bool) -> int:
         code, lines = 0, _input_lines()
         async with agent:
             agent.upkeep.wake()
+            agent.mcp.start()
             agent.want_background_work()
             while not frontend.leaving and (
                 line := await in_daemon_thread(lambda: next(lines, ""))

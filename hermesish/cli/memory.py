@@ -206,7 +206,7 @@ def consolidate(
     import asyncio
 
     from hermesish.agent import Agent
-    from hermesish.agent.jobs import Done
+    from hermesish.agent.curator import Done
     from hermesish.cli.line_frontend import LineFrontend
     from hermesish.cli.options import setting_flags
 
@@ -221,7 +221,10 @@ def consolidate(
     if wants_json(context, as_json):
         say_json(as_record(done))
         return
-    say(f"Read {counted(done.sessions, 'session')}. New memories: {done.memories}.")
+    say(
+        f"Read {counted(done.sessions, 'session')}. New memories: {done.memories}. "
+        f"Changes to notes and skills: {done.changes}."
+    )
     if done.expired:
         say(f"Deleted {counted(done.expired, 'expired session')}.")
     if done.stopped:

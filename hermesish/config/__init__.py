@@ -1,6 +1,6 @@
 """Settings: preset < config.toml < environment < flags."""
 
-from hermesish.config.load import load_settings, save_models
+from hermesish.config.load import load_settings, save_models, save_rule
 from hermesish.config.schema import CompressionSettings, ModelSettings, Settings, parse_share
 
 __all__ = [
@@ -10,4 +10,5 @@ __all__ = [
     "load_settings",
     "parse_share",
     "save_models",
+    "save_rule",
 ]

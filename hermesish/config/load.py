@@ -63,6 +63,18 @@ def save_models(model: ModelSettings, summary_model: ModelSettings | None) -> No
     replace_file(paths.config_file(), file.encode(tomlkit.dumps(document)))
 
 
+def save_rule(rule: str) -> None:
+    """Add an allow rule to config.toml."""
+    import tomlkit
+
+    allowed = _from_file().get("tools", {}).get("allow", [])
+    file = _read_file()
+    document = tomlkit.parse(file.text)
+    rules = [allowed] if isinstance(allowed, str) else allowed
+    document.setdefault("tools", tomlkit.table())["allow"] = [*rules, rule]
+    replace_file(paths.config_file(), file.encode(tomlkit.dumps(document)))
+
+
 def _changes_provider(below: Layer, above: Layer) -> bool:
     if "name" not in below or "name" not in above:
         return False
@@ -93,7 +105,8 @@ def _from_environment() -> Layer:
     near_misses = {variable.replace("__", "_") for variable in known}
     for variable in os.environ.keys() - known:
         # Other variables with our prefix may be the user's own, such as one that holds a key.
-        if variable.startswith(ENV_PREFIX) and ("__" in variable or variable in near_misses):
+        is_ours = variable.startswith(ENV_PREFIX) and not variable.startswith(f"{ENV_PREFIX}MCP__")
+        if is_ours and ("__" in variable or variable in near_misses):
             hint = did_you_mean(variable, known)
             raise UsageError(f"Unknown setting {variable} in the environment.{hint}")
     try:

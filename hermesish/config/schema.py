@@ -5,7 +5,7 @@ import unicodedata
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from hermesish.text import mask_secrets
@@ -36,6 +36,15 @@ def _ungrouped(value: object) -> object:
     return re.sub(r"(?<=\d)[, ](?=\d{3}\b)", "", value) if isinstance(value, str) else value
 
 
+def _rules(value: object) -> object:
+    rules = [value] if isinstance(value, str) else value
+    for rule in rules if isinstance(rules, list | tuple) else ():
+        if not re.fullmatch(r"\s*[\w*-]+\s*(\(.*\))?\s*", str(rule), re.S):
+            raise ValueError('should list rules such as "shell(git status*)" or "fetch_url"')
+    return rules
+
+
+Rules = Annotated[tuple[str, ...], BeforeValidator(_rules)]
 Share = Annotated[float, BeforeValidator(parse_share)]
 Count = Annotated[int, BeforeValidator(_ungrouped)]
 Weight = Annotated[float | None, Field(ge=0, le=100)]
@@ -111,6 +120,8 @@ class MemorySettings(Table):
     summaries: bool = True
     daily_calls: Count = Field(50, ge=0)
     daily_tokens: Count = Field(300_000, ge=0)
+    review: bool = True
+    propose: bool = False
     hint: bool = True
     expire_days: Count = Field(0, ge=0)
     daily_notes: bool = True
@@ -153,6 +164,28 @@ class RankingSettings(Table):
 
 class ToolSettings(Table):
     approval: Annotated[Literal["ask", "auto"], Word] = "ask"
+    allow: Rules = ()
+    deny: Rules = ()
+    timeout: float = Field(120, gt=0)
+    max_rounds: Count = Field(25, ge=1)
+
+
+class SkillSettings(Table):
+    learn: bool = True
+
+
+class McpSettings(Table):
+    command: str | None = None
+    args: list[str] = []
+    env: dict[str, str] = {}
+    url: str | None = None
+    api_key_env: str | None = None
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("should have either a command or a url")
+        return self
 
 
 class InterfaceSettings(Table):
@@ -172,6 +205,8 @@ class Settings(BaseSettings):
     recall: RecallSettings = RecallSettings()
     ranking: RankingSettings = RankingSettings()
     tools: ToolSettings = ToolSettings()
+    skills: SkillSettings = SkillSettings()
+    mcp: dict[str, McpSettings] = {}
     interface: InterfaceSettings = InterfaceSettings()
 
     @property
@@ -195,5 +230,5 @@ def setting_keys() -> list[str]:
     """Every key, in dotted form."""
     defaults = Settings(summary_model=ModelSettings()).model_dump()
     tables = {name: table for name, table in defaults.items() if isinstance(table, dict)}
-    plain = [name for name in defaults if name not in tables]
+    plain = [name for name in defaults if not tables.get(name)]
     return plain + [f"{name}.{key}" for name, table in tables.items() for key in table]

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Literal
@@ -15,10 +15,12 @@ from hermesish.llm.types import Json, ModelInfo
 from hermesish.prompts import prompt
 from hermesish.store.blobs import Blobs
 from hermesish.store.markdown import CORE_FILES, MarkdownFiles
-from hermesish.text import mask_secrets
+from hermesish.store.skill_files import Skill
+from hermesish.text import mask_secrets, one_line
 
 MAX_SHARE = 0.7
 _NOTES_SHARE, _NOTES_MAX = 0.05, 2000
+_SKILLS_MAX = 1000
 _WRAPPER_TOKENS = 30
 _CUT_MARK = "\n[… the rest of this file does not fit]"
 
@@ -26,7 +28,7 @@ _CUT_MARK = "\n[… the rest of this file does not fit]"
 @dataclass(frozen=True)
 class _Piece:
     name: str
-    kind: Literal["prompt", "core", "project", "notes", "hint"]
+    kind: Literal["prompt", "core", "project", "notes", "hint", "skills"]
     text: str
 
 
@@ -37,8 +39,12 @@ class FixedPrompt:
     folder: Path | None
     daily_notes: bool
     warn: Callable[[str], None]
+    skills: Callable[[], list[Skill]]
+    """The most used first."""
     previous: Callable[[], Conversation | None]
     """The session before, where a new one is to be told how that ended."""
+    held: dict[Path, tuple[str, str]] = field(default_factory=dict)
+    """What the background wrote to a file, and the text that stands in to keep the prefix."""
 
     def context(
         self, conversation: Conversation, info: ModelInfo, tools: list[Json], today: date
@@ -49,7 +55,15 @@ class FixedPrompt:
         window = conversation.window if same_model else info.window
         notes = self._notes(before, today, min(int(window * _NOTES_SHARE), _NOTES_MAX))
         room = int(window * MAX_SHARE / self._density(conversation)) - tokens.count_tools(tools)
-        pieces = self._fitted([*self._files(info), *notes, *self._hint(before, info)], room)
+        pieces = self._fitted(
+            [
+                *self._files(info),
+                *self._skills(window, bool(tools)),
+                *notes,
+                *self._hint(before, info),
+            ],
+            room,
+        )
         return ev.Context(
             model=info.name,
             window=info.window,
@@ -65,7 +79,7 @@ class FixedPrompt:
 
     def _files(self, info: ModelInfo) -> list[_Piece]:
         root = self.files.root
-        pieces = [_Piece(name, "core", self.files.read(root / name)) for name in CORE_FILES]
+        pieces = [_Piece(name, "core", self._core(root / name)) for name in CORE_FILES]
         if not info.simple_prompt:
             pieces.insert(0, _Piece("System prompt", "prompt", prompt("system")))
         if self.folder and self.folder.resolve() != root.resolve():
@@ -78,6 +92,21 @@ class FixedPrompt:
             for piece in pieces
             if piece.text and not (info.simple_prompt and _is_only_a_heading(piece.text))
         ]
+
+    def _core(self, path: Path) -> str:
+        text = self.files.read(path)
+        written, before = self.held.get(path, (text, text))
+        return before if text == written else text
+
+    def _skills(self, window: int, has_tools: bool) -> list[_Piece]:
+        """Those that do not fit are left to recall."""
+        room, lines = min(int(window * _NOTES_SHARE), _SKILLS_MAX), []
+        for skill in self.skills() if has_tools else ():
+            line = f"- {skill.name}: {one_line(skill.description, 250)}"
+            if (room := room - tokens.count(line) - 1) < 0:
+                break
+            lines.append(line)
+        return [_Piece("Skills", "skills", "\n".join(sorted(lines)))] if lines else []
 
     def _notes(self, before: ev.Context | None, today: date, budget: int) -> list[_Piece]:
         """Read once, as a session opens: its own flushes would otherwise change its prefix."""

@@ -1,5 +1,6 @@
 """Events as a reader sees them: live, resumed, in line mode or exported."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -57,8 +58,10 @@ def _to_the_user(line: str) -> str:
 
 def _message(message: ev.Message) -> Iterator[Entry]:
     if message.role == "tool":
-        size = counted(len(message.text), "character")
-        yield Entry("quiet", f"{message.name or 'tool'} returned {size}", message.text, message.id)
+        is_short = len(message.text) <= 70 and "\n" not in message.text
+        gist = one_line(message.text.partition("\n")[0], 70)
+        size = "" if is_short else f" ({counted(len(message.text), 'character')})"
+        yield Entry("quiet", f"↳ {gist}{size}", "" if is_short else message.text, message.id)
         return
     if message.reasoning.strip():
         yield Entry("quiet", "Thought", message.reasoning.strip())
@@ -68,9 +71,19 @@ def _message(message: ev.Message) -> Iterator[Entry]:
         size = counted(len(file.text), "character")
         yield Entry("quiet", f"Attached {file.path}, {size}", file.text, f"{message.id}.{number}")
     for call in message.tool_calls:
-        yield Entry("quiet", f"{call.name} {one_line(call.arguments, 60)}", call.arguments)
+        yield Entry("quiet", f"{call.name} {one_line(_gist(call.arguments), 70)}", call.arguments)
     if message.ending:
         yield Entry("quiet", _ENDINGS[message.ending])
+
+
+def _gist(arguments: str) -> str:
+    try:
+        given = json.loads(arguments)
+        return " ".join(
+            str(it) for key, it in given.items() if key not in ("content", "old", "new")
+        )
+    except (ValueError, AttributeError, RecursionError):
+        return arguments
 
 
 def _compression(event: ev.Compression) -> Iterator[Entry]:

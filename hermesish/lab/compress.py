@@ -112,7 +112,7 @@ async def replay(
             folder=workspace.path,
             chance=random.Random(experiment.seed),
             _models=Models(playback, experiment.summary_model),
-            _toolbox=RecordedTools(workspace, playback),
+            _toolbox=RecordedTools(playback),
         )
         workspace.embeddings.timeout = None  # A measurement waits, so that it repeats.
         try:

@@ -18,7 +18,7 @@ from hermesish.memory.recall import CONSIDERED, is_specific
 from hermesish.memory.signals import Scene, Signals
 from hermesish.store.reader import EVERYTHING
 
-FALSE_ALARMS = 0.015
+FALSE_ALARMS = {"words": 0.009, "meaning": 0.013}
 """The gate is set where this share of the unrelated messages that it is fitted on gets through."""
 
 # The public sets cannot show the worth of exact lookups, feelings or feedback, so these are set.
@@ -27,8 +27,8 @@ BY_HAND |= {"emotion": 2.5, "scene": 0.2, "importance": 0.5, "age": 0.3, "feedba
 BY_HAND |= {"links": 1.0}
 GATE_BY_HAND = {"faded": -0.6, "feedback": 1.0, "stirred": 5.0}
 
-GATE_PENALTY = 0.3
 _SMALL = 10
+_CREDIT = "docs/benchmarks.md credits the public sets. The everyday set is model-written."
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,12 @@ def fit(given: Sequence[Dataset], progress: Progress) -> Weights:
                         for it in _as_asked_and_unasked(dataset, probe):
                             found += _examples(dataset, chat, it, profile == "meaning")
     rank = {profile: _rank_weights(found) for profile, found in examples.items()}
-    gate = {profile: _gate_weights(found, rank[profile]) for profile, found in examples.items()}
+    gate = {
+        profile: _gate_weights(found, rank[profile], FALSE_ALARMS[profile])
+        for profile, found in examples.items()
+    }
     names = sorted({it.group for it in everything})
-    return Weights(rank, gate, {"sets": names, "fitted_on": plan})
+    return Weights(rank, gate, {"sets": names, "fitted_on": plan, "credit": _CREDIT})
 
 
 def _sizes(dataset: Dataset) -> list[range | None]:
@@ -115,7 +118,7 @@ def _rank_weights(examples: Sequence[_Example]) -> Signals:
     return _named(names, regression.listwise(lists, penalty=0.3)) | BY_HAND
 
 
-def _gate_weights(examples: Sequence[_Example], rank: Signals) -> Signals:
+def _gate_weights(examples: Sequence[_Example], rank: Signals, false_alarms: float) -> Signals:
     """Evidence that was ranked well, against whatever an unrelated message found."""
     unrelated = [it for it in examples if it.kind == "unrelated"]
     wanted = [
@@ -137,7 +140,7 @@ def _gate_weights(examples: Sequence[_Example], rank: Signals) -> Signals:
     sizes = Counter(classes)
     importance = np.array([100 * (6 - 5 * it[1]) / sizes[it] for it in classes])
     inputs = _matrix([signals for _, signals in wanted + unwanted], names)
-    weights = regression.logistic(inputs, targets, importance, penalty=GATE_PENALTY)
+    weights = regression.logistic(inputs, targets, importance, penalty=0.02)
     names, weights = [*names, *GATE_BY_HAND], np.append(weights, list(GATE_BY_HAND.values()))
     highest = [
         (_matrix([it.gated[at] for at in leaders], names) @ weights).max()
@@ -145,7 +148,7 @@ def _gate_weights(examples: Sequence[_Example], rank: Signals) -> Signals:
         else -100
         for it in unrelated
     ]
-    weights[names.index("bias")] -= np.quantile(highest, 1 - FALSE_ALARMS)
+    weights[names.index("bias")] -= np.quantile(highest, 1 - false_alarms)
     return _named(names, weights)
 
 

@@ -7,8 +7,7 @@ from hermesish.events import ToolCall
 from hermesish.lab.recording import RecordedTurn
 from hermesish.llm.types import ModelInfo, Reply, Report, Request
 from hermesish.tools import standard_tools
-from hermesish.tools.tool import Limits, Toolbox
-from hermesish.workspace import Workspace
+from hermesish.tools.tool import Bench, Toolbox
 
 
 class Playback:
@@ -40,9 +39,9 @@ class Playback:
 class RecordedTools(Toolbox):
     """The real schemas, with recorded results: a replay runs nothing."""
 
-    def __init__(self, workspace: Workspace, playback: Playback) -> None:
-        super().__init__(standard_tools(workspace))
+    def __init__(self, playback: Playback) -> None:
+        super().__init__(standard_tools())
         self._playback = playback
 
-    async def run(self, call: ToolCall, limits: Limits) -> str:
+    async def run(self, call: ToolCall, bench: Bench) -> str:
         return self._playback.turn.results.get(call.id, "")

@@ -1,6 +1,5 @@
 """One call that draws memories from a stretch of conversation, and the checks on its answer."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -98,25 +97,6 @@ def _schema(batch: Batch) -> Json:
         entities=list_of(text),
     )
     return record(memories=list_of(memory))
-
-
-def items_in(reply: str) -> list[Json] | None:
-    """Every whole memory, even in prose or a reply that was cut off. None if there is no JSON."""
-    text = re.sub(r",(\s*[}\]])", r"\1", re.sub(r"<think>.*?</think>", "", reply, flags=re.S))
-    decoder, at = json.JSONDecoder(strict=False), 0
-    items: list[Json] = []
-    while (at := text.find("{", at)) >= 0 and len(items) < 4 * MOST_MEMORIES:
-        try:
-            value, end = decoder.raw_decode(text, at)
-        except (ValueError, RecursionError):
-            value, end = {}, at
-        value = {key.lower(): it for key, it in value.items()}
-        if isinstance(value.get("text"), str):
-            items.append(value)
-            at = end
-        else:
-            at += 1
-    return items if items or re.search(r"\[\s*\]|\{\s*\}", text) else None
 
 
 def checked(

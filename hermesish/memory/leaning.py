@@ -112,7 +112,9 @@ class Leaning:
 
 
 def _sting(tags: Tags) -> float:
-    return max(max(0, 2 * value - 1) * _STING[name] for name, value in tags.emotions.items())
+    return max(
+        min(1, max(0, 2 * value - 0.8)) * _STING[name] for name, value in tags.emotions.items()
+    )
 
 
 def _alike(one: Tags, other: Tags) -> float:

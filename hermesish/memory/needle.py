@@ -16,7 +16,8 @@ _MOST_LINES = 40
 _STRUCTURE = frozenset(
     """v id time type role machine version forked_from origin model purpose strategy first_kept
     opener masked target tool_call_id ending sections tools source session memory upto ids recall
-    outcomes feelings supersedes scenes by kind why emotions usage hash""".split()  # noqa: SIM905
+    outcomes feelings supersedes scenes by kind why emotions usage hash
+    before after added job state""".split()  # noqa: SIM905
 )
 
 

@@ -12,6 +12,7 @@ from hermesish.entries import Remember
 from hermesish.events import ERASED, Message
 from hermesish.files import decode
 from hermesish.store.markdown import CORE_FILES, without_comments
+from hermesish.store.skill_files import skill_paths
 from hermesish.text import mask_secrets
 
 SEARCH_TOOL = "search_sessions"
@@ -43,7 +44,7 @@ def source_files(root: Path) -> dict[str, str]:
                         found[f"{folder}/{entry.name}"] = _stamp(entry.stat())
                     except OSError:
                         continue
-    for path in [*(root / name for name in CORE_FILES), *root.glob("skills/**/SKILL.md")]:
+    for path in [*(root / name for name in CORE_FILES), *skill_paths(root)]:
         with suppress(OSError):
             found[path.relative_to(root).as_posix()] = _stamp(path.stat())
     return found

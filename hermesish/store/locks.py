@@ -1,5 +1,6 @@
 """Operating-system locks, which a killed process gives up by itself."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,8 @@ from hermesish.files import make_private_folder
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
+
+_this_thread = threading.local()
 
 
 def try_lock(root: Path, name: str, timeout: float = 0) -> "BaseFileLock | None":
@@ -29,11 +32,17 @@ def try_lock(root: Path, name: str, timeout: float = 0) -> "BaseFileLock | None"
 
 @contextmanager
 def write_lock(root: Path) -> Iterator[None]:
-    """For read-modify-write of shared files. Never hold it across a model call."""
+    """For read-modify-write of shared files. Never hold it across a model call or an await."""
+    held: set[Path] = vars(_this_thread).setdefault("held", set())
+    if root in held:
+        yield
+        return
     lock = try_lock(root, "write", timeout=10)
     if lock is None:
         raise HermesishError(f"Another hermesish has been writing to {root} for 10 s. Try again.")
+    held.add(root)
     try:
         yield
     finally:
+        held.remove(root)
         lock.release()

@@ -1,12 +1,10 @@
 """What the model can call."""
 
-from typing import Any
-
-from hermesish.tools.search import search_tool
 from hermesish.tools.tool import Tool
-from hermesish.workspace import Workspace
 
 
-def standard_tools(workspace: Workspace) -> list[Tool[Any]]:
+def standard_tools() -> list[Tool]:
     """In a fixed order, which keeps the prompt's prefix stable."""
-    return [search_tool(workspace)]
+    from hermesish.tools import files, notes, search, shell, web
+
+    return [search.TOOL, *notes.TOOLS, shell.TOOL, *files.TOOLS, web.TOOL]

@@ -84,7 +84,7 @@ class ChatApp(App[None]):
         self.agent = agent
         self.shown = Display(agent)
         self.menu = Menu()
-        self.composer = Composer(self.menu, agent.folder)
+        self.composer = Composer(self.menu, agent)
         self.queue: list[str] = []
         self._turn = asyncio.Lock()
         self.frontend = TuiFrontend(self, agent, self.shown.view, self.composer, self._turn)
@@ -104,6 +104,7 @@ class ChatApp(App[None]):
 
     def on_mount(self) -> None:
         self.agent.on_update = self.shown.update
+        self.agent.approve = self.frontend.approve
         # Both of these are called from other threads too.
         self.agent.workspace.on_warning = lambda text: self.post_message(Warned(text))
         self._watcher = Watcher(
@@ -137,7 +138,7 @@ class ChatApp(App[None]):
     def action_enter(self, line: str) -> None:
         self.shown.view.follow()
         try:
-            parsed = commands.parse(line)
+            parsed = commands.parse(line, self.agent.workspace)
         except HermesishError as error:
             self._warn(str(error))
             self.composer.restore(line)
@@ -186,7 +187,7 @@ class ChatApp(App[None]):
 
     async def _run(self, line: str) -> bool:
         self.shown.activity.queued = tuple(self.queue)
-        is_message = commands.parse(line) is None
+        is_message = self._is_message(line)
         before = self.agent.conversation.last("user")
 
         async def submit() -> None:
@@ -199,6 +200,11 @@ class ChatApp(App[None]):
         finally:
             if is_message and self.agent.conversation.last("user") is before:
                 self.queue.insert(0, line) if self._exit else self.composer.restore(line)
+
+    def _is_message(self, line: str) -> bool:
+        with suppress(HermesishError):  # A skill may have gone since the line was entered.
+            return commands.parse(line, self.agent.workspace) is None
+        return False
 
     async def _attempt(self, work: Callable[[], Awaitable[None]]) -> bool:
         try:

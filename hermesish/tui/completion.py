@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from hermesish.agent import Agent
 from hermesish.agent.commands import COMMANDS
+from hermesish.agent.tool_commands import skill_command
 
-_COMMAND = re.compile(r"/[a-z]*")
+_COMMAND = re.compile(r"/[\w-]*")
 _FILE = re.compile(r"(?<![A-Za-z0-9_.@/-])@((?:\\ |\S)*)$")
 _MOST_FILES = 50
 
@@ -22,15 +24,16 @@ class Completion:
     detail: str = ""
 
 
-def completions(draft: str, before_cursor: str, folder: Path) -> list[Completion]:
+def completions(draft: str, before_cursor: str, agent: Agent) -> list[Completion]:
     if _COMMAND.fullmatch(draft) and before_cursor == draft:
+        skills = {name: skill_command(it) for name, it in agent.workspace.skills.all().items()}
         return [
             Completion(len(draft), f"/{name}{' ' if it.arguments else ''}", it.usage, it.help)
-            for name, it in COMMANDS.items()
+            for name, it in (COMMANDS | skills | COMMANDS).items()
             if name.startswith(draft[1:])
         ]
     if match := _FILE.search(before_cursor[-1000:]):
-        return _files(match[1], folder)
+        return _files(match[1], agent.folder)
     return []
 
 

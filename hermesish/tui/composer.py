@@ -1,14 +1,15 @@
 """Where the user types: several lines, history and completion."""
 
 import re
+import time
 from dataclasses import dataclass
-from pathlib import Path
 
 from rich.text import Text
 from textual import events
 from textual.message import Message
 from textual.widgets import OptionList, TextArea
 
+from hermesish.agent import Agent
 from hermesish.text import printable
 from hermesish.tui.completion import Completion, completions
 
@@ -25,15 +26,18 @@ class Composer(TextArea):
     class Submitted(Message):
         text: str
 
-    def __init__(self, menu: Menu, folder: Path) -> None:
+    def __init__(self, menu: Menu, agent: Agent) -> None:
         super().__init__(
-            soft_wrap=True, highlight_cursor_line=False, placeholder="Message, /command or @file"
+            soft_wrap=True,
+            highlight_cursor_line=False,
+            placeholder="Message, /command, !shell or @file",
         )
         self.cursor_blink = False
         self.past: list[str] = []
         """What was sent before, the latest first."""
         self._menu = menu
-        self._folder = folder
+        self._agent = agent
+        self.typed_at = 0.0
         self._offered: list[Completion] = []
         self._recalled = -1
         self._draft = ""
@@ -54,6 +58,7 @@ class Composer(TextArea):
 
     async def _on_key(self, event: events.Key) -> None:
         # Here and not in bindings, which act later than the keys typed after them.
+        self.typed_at = time.monotonic() if event.key != "enter" else 0
         if self._take(event.key):
             event.stop()
             event.prevent_default()
@@ -122,7 +127,7 @@ class Composer(TextArea):
 
     def _complete(self) -> None:
         row, column = self.cursor_location
-        self._offer(completions(self.text, self.document[row][:column], self._folder))
+        self._offer(completions(self.text, self.document[row][:column], self._agent))
 
     def _offer(self, offered: list[Completion]) -> None:
         if offered != self._offered:

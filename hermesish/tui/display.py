@@ -7,7 +7,7 @@ from textual.timer import Timer
 
 from hermesish import paths
 from hermesish.agent import Agent
-from hermesish.agent.updates import Reloaded, Switched, Update
+from hermesish.agent.updates import Changed, Output, Reloaded, Switched, Update
 from hermesish.context import transcript
 from hermesish.context.transcript import Entry
 from hermesish.events import Event, Failure, Message, Undo
@@ -31,6 +31,7 @@ class Display:
         self._agent = agent
         self._texts: dict[str, str] = {}
         self._streamed: list[Delta] = []
+        self._output = ""
         self._redraw: Timer | None = None
 
     def update(self, update: Update) -> None:
@@ -42,6 +43,13 @@ class Display:
                     # A long reply is drawn less often, so that typing stays quick.
                     delay = min(0.5, 0.05 + len(self._streamed) / 20_000)
                     self._redraw = self.view.set_timer(delay, self._draw_stream)
+            case Output():
+                self._output = (self._output + update.text)[-4000:]
+                self._redraw = self._redraw or self.view.set_timer(0.1, self._draw_stream)
+            case Changed():
+                self.view.add(Entry("quiet", update.text, update.diff))
+                self._texts.pop(update.change.path, None)
+                self.refresh()
             case Activity(background=True):
                 self.bar.status = replace(self.bar.status, background=update.text)
             case Activity():
@@ -72,7 +80,7 @@ class Display:
         self.refresh()
 
     def end_stream(self) -> None:
-        self._streamed = []
+        self._streamed, self._output = [], ""
         self._draw_stream()
 
     def refresh(self) -> None:
@@ -106,4 +114,7 @@ class Display:
         thought = "".join(delta.reasoning for delta in self._streamed).strip()
         title = "Thought" if text else f"Thinking: {one_line(thought[-50:], 50)}"
         live = [Entry("quiet", title, thought)] if thought else []
+        if self._output.strip():
+            lines = [line.rpartition("\r")[2] for line in self._output.rstrip().split("\n")[-8:]]
+            live.append(Entry("info", "\n".join(f"│ {line[:200]}" for line in lines)))
         self.view.set_live([*live, Entry("assistant", text)] if text.strip() else live)

@@ -1,6 +1,7 @@
 """What the slash commands ask of the TUI."""
 
 import asyncio
+import time
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +11,23 @@ from hermesish.agent import Agent, chat_commands, desktop, memory_commands
 from hermesish.context.transcript import Entry, entries
 from hermesish.errors import HermesishError
 from hermesish.llm.discover import Choice, discover
-from hermesish.memory.views import memory_details
+from hermesish.memory.views import act_on_change, memory_details
 from hermesish.records import Hit
+from hermesish.tools.approval import Answer, Permission
+from hermesish.tui.approval import ApprovalDialog, HistoryScreen
 from hermesish.tui.composer import Composer
 from hermesish.tui.dialogs import Prompt, Question
 from hermesish.tui.memory_screen import MemoryScreen
 from hermesish.tui.pickers import ModelPicker, SearchPicker, SessionPicker
 from hermesish.tui.transcript_view import TranscriptView
 
+_TYPING_PAUSE = 1.0
+
 
 class TuiFrontend:
     key_help = """\
 Enter sends · Ctrl+J new line · ↑↓ history · Tab completes · @path attaches
+!command runs a command into the chat
 Esc stops a reply · PgUp/PgDn scroll · Ctrl+O or a click expands ▸ lines
 Ctrl+F search · Ctrl+R sessions · Ctrl+N new session · F2 side panel
 F3 light or dark · F4 memories · F5 useful recall · F6 irrelevant recall
@@ -49,6 +55,23 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
 
     async def ask(self, question: str) -> bool:
         return await self._app.push_screen_wait(Question(question))
+
+    async def approve(self, permission: Permission) -> Answer:
+        # A key that was meant for the draft must not answer the question.
+        while time.monotonic() - self._composer.typed_at < _TYPING_PAUSE:
+            await asyncio.sleep(0.1)
+        choice = await self._app.push_screen_wait(ApprovalDialog(permission))
+        if choice == "reason":
+            reason = await self._app.push_screen_wait(Prompt("Tell the model why not"))
+            return Answer("no", reason or "")
+        return Answer(choice or "no")
+
+    async def browse_history(self) -> None:
+        versions = self._agent.workspace.versions
+        if not (listed := versions.listed()):
+            self.show("Nothing has been changed yet.")
+        elif chosen := await self._app.push_screen_wait(HistoryScreen(versions, listed)):
+            self.show(act_on_change(versions, *chosen))
 
     async def pick_session(self) -> str | None:
         sessions = await asyncio.to_thread(self._agent.workspace.sessions)

@@ -34,10 +34,11 @@ class Palette:
     warning: str
     code: str
     syntax: str
+    removed: str
 
 
-DARK = Palette("#7aa2f7", "#8b93a7", "#e0af68", "#9ece6a", "github-dark")
-LIGHT = Palette("#2154b8", "#646b78", "#a1470b", "#1d6b3a", "friendly")
+DARK = Palette("#7aa2f7", "#8b93a7", "#e0af68", "#9ece6a", "github-dark", "#f7768e")
+LIGHT = Palette("#2154b8", "#646b78", "#a1470b", "#1d6b3a", "friendly", "#b3261e")
 
 
 class _Heading(Heading):
@@ -122,6 +123,12 @@ def _marked(mark: str, rest: str, lines: list[Strip], colour: str) -> list[Strip
     return [Strip([Segment(rest if at else mark, style), *line]) for at, line in enumerate(lines)]
 
 
+def coloured_diff(text: str, palette: Palette) -> Text:
+    colours = {"+": palette.code, "-": palette.removed, "@": palette.quiet}
+    lines = printable(text).split("\n")
+    return Text("\n", overflow="fold").join(Text(it, colours.get(it[:1], "")) for it in lines)
+
+
 def is_expandable(entry: Entry) -> bool:
     is_long = entry.text.count("\n") > _FOLD_LINES or len(entry.text) > _FOLD_CHARACTERS
     return bool(entry.detail) or (entry.kind == "user" and is_long)
@@ -152,5 +159,9 @@ def render(entry: Entry, width: int, palette: Palette, *, expanded: bool) -> lis
     mark = ("▾ " if expanded else "▸ ") if entry.detail else "· "
     lines = _marked(mark, "  ", plain(entry.text, palette.quiet), palette.quiet)
     if expanded and entry.detail:
-        lines += _marked("  │ ", "  │ ", plain(entry.detail, palette.quiet, 4), palette.quiet)
+        if entry.detail.startswith("@@ "):
+            detail = _lines(coloured_diff(entry.detail[:_MOST_SHOWN], palette), width - 4, palette)
+        else:
+            detail = plain(entry.detail, palette.quiet, 4)
+        lines += _marked("  │ ", "  │ ", detail, palette.quiet)
     return lines

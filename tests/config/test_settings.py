@@ -18,7 +18,7 @@ def test_the_example_explains_every_key():
     shown = tomllib.loads(text)
     shown["summary_model"] = shown["model"]
     keys = [f"{name}.{key}" for name, it in shown.items() if isinstance(it, dict) for key in it]
-    assert sorted(["preset", *keys]) == sorted(setting_keys())
+    assert sorted(["preset", "mcp", *keys]) == sorted(setting_keys())
     lines = text.split("\n")
     unexplained = [b for a, b in pairwise(lines) if re.match(r"\w+ = ", b) and not a]
     assert unexplained == []

@@ -14,7 +14,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from hermesish.llm import tokens
 
-JOBS = {"extract": "You keep the long-term memory", "review": "You look after"}
+JOBS = {
+    "extract": "You keep the long-term memory",
+    "review": "You look after an assistant's two",
+    "learn": "You look after an assistant's skills",
+}
 
 
 @dataclass
@@ -150,7 +154,8 @@ class StrictServer(Loopback):
         self.embedding_gate = None
         self.scripts = defaultdict(deque)
         self.defaults = defaultdict(lambda: lambda request: Say("Noted."))
-        self.defaults["extract"] = lambda request: Say('{"memories": []}')
+        for job in JOBS:
+            self.defaults[job] = lambda request: Say("[]")
 
     def script(self, *steps, model="chat"):
         self.scripts[model].extend(Say(it) if isinstance(it, str) else it for it in steps)

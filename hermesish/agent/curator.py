@@ -1,0 +1,112 @@
+"""The work that is waiting in a workspace: each log, minus the cursor of each kind of job."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from hermesish.agent import learning
+from hermesish.agent.background import Background
+from hermesish.agent.extractor import Extractor, has_substance, messages_after
+from hermesish.agent.learning import Task
+from hermesish.agent.review import review
+from hermesish.context.conversation import Conversation
+from hermesish.entries import Change, Job, Reviewed
+from hermesish.events import ERASED, Message
+from hermesish.workspace import Workspace
+
+BATCH_TURNS = 10
+
+
+@dataclass
+class Done:
+    sessions: int = 0
+    memories: int = 0
+    changes: int = 0
+    expired: int = 0
+    cost: float = 0
+    stopped: str = ""
+    """Why some of the work is still waiting."""
+
+
+@dataclass
+class Backlog:
+    generation: int
+    sessions: list[str] = field(default_factory=list)
+    """To extract from."""
+    said: list[Message] = field(default_factory=list)
+    """To review."""
+    tasks: list[Task] = field(default_factory=list)
+    ends: dict[Job, list[str]] = field(default_factory=lambda: {"notes": [], "skills": []})
+
+    def __bool__(self) -> bool:
+        return bool(self.sessions or self.said or self.tasks)
+
+
+def backlog(workspace: Workspace, *, everything: bool, imported: bool) -> Backlog:
+    """Without `everything`, the review waits until it has enough to go on."""
+    settings, ledger = workspace.settings, workspace.long_term.ledger
+    found, has_news = Backlog(workspace.long_term.generation), False
+    done: dict[Job, set[str]] = {"notes": set(), "skills": set()}
+    for entry in ledger.entries:
+        if isinstance(entry, Reviewed):
+            done[entry.job].update(entry.upto)
+    own = workspace.index.read(lambda reader: reader.session_ends(imported=False))
+    ends = workspace.index.read(lambda it: it.session_ends(imported=imported), fresh=False)
+    for session, last in ends.items():
+        extracts = last not in ledger.cursors
+        reviews = settings.memory.review and session in own and last not in done["notes"]
+        learns = settings.skills.learn and session in own and last not in done["skills"]
+        if not (extracts or reviews or learns):
+            continue
+        events = workspace.logs.read(session)
+        messages = Conversation(events).messages
+        if extracts:
+            found.sessions.append(session)
+            has_news = has_news or has_substance(messages_after(events, ledger.cursors))
+        if reviews:
+            new = {it.id for it in messages_after(events, done["notes"])}
+            found.said += [
+                it for it in messages if it.id in new and it.role == "user" and it.text != ERASED
+            ]
+            found.ends["notes"].append(last)
+        if learns:
+            new = {it.id for it in messages_after(events, done["skills"])}
+            tasks = (it for it in learning.tasks_in(messages) if it.messages[-1].id in new)
+            found.tasks += [task for task in tasks if task.is_worth_a_skill]
+            found.ends["skills"].append(last)
+    found.said = list({message.id: message for message in found.said}.values())
+    found.tasks = list({task.messages[-1].id: task for task in found.tasks}.values())
+    if not has_news:  # No model is started for a greeting.
+        found.sessions = []
+    if not has_substance(found.said) or (len(found.said) < BATCH_TURNS and not everything):
+        found.said = []
+    return found
+
+
+async def work_through(
+    found: Backlog, background: Background, done: Done, show: Callable[[Change], None]
+) -> None:
+    workspace = background.workspace
+    journal, extractor = workspace.long_term.journal, Extractor(background)
+
+    def changed(changes: list[Change]) -> None:
+        done.changes += len(changes)
+        for change in changes:
+            show(change)
+
+    for task in found.tasks:
+        change = await learning.learn(background, task, found.generation)
+        journal.append(Reviewed(job="skills", upto=(task.messages[-1].id,)))
+        changed([change] if change else [])
+    try:
+        for session in found.sessions:
+            await extractor.run(session)
+            done.sessions += 1
+    finally:
+        done.memories = extractor.added
+    if found.said:
+        changed(await review(background, found.said, found.generation))
+        journal.append(Reviewed(job="notes", upto=tuple(found.ends["notes"])))
+        changed(await asyncio.to_thread(workspace.skills.archive_unused, workspace.clock()))
+    if found.ends["skills"]:
+        journal.append(Reviewed(job="skills", upto=tuple(found.ends["skills"])))

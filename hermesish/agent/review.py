@@ -1,0 +1,75 @@
+"""Taking stock of MEMORY.md and USER.md, from what is new. It needs no tool calls."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import cast
+
+from hermesish.agent.background import Background
+from hermesish.entries import Change
+from hermesish.errors import UsageError
+from hermesish.events import Message
+from hermesish.llm import tokens
+from hermesish.llm.loose_json import objects_with, text_in
+from hermesish.llm.types import Request
+from hermesish.memory.notebook import Action, Target
+from hermesish.memory.words import matched, weight, words
+from hermesish.prompts import prompt
+from hermesish.store.terms import terms
+from hermesish.text import mask_secrets, one_line
+from hermesish.workspace import Workspace
+
+_MOST_CHANGES = 8
+_MOST_TOKENS = 5000
+_OFTEN = 3
+_TARGETS: tuple[Target, ...] = ("user", "memory")
+
+
+async def review(background: Background, said: Sequence[Message], generation: int) -> list[Change]:
+    workspace = background.workspace
+    notebook, room = workspace.notebook, min(_MOST_TOKENS, background.info.window // 6)
+    turns = (f"[{it.moment:%Y-%m-%d}] {one_line(it.text, 600)}" for it in said if it.role == "user")
+    parts: dict[str, str] = {
+        target: tokens.tail(workspace.files.read(notebook.path(target)), room)
+        for target in _TARGETS
+    }
+    material = {
+        **parts,
+        "recurring": tokens.head(await asyncio.to_thread(_standing_out, workspace), room // 2),
+        "turns": tokens.tail("\n".join(turns), room),
+    }
+    limits = {f"{target}_limit": notebook.limit(target) for target in _TARGETS}
+    messages = [
+        {"role": "system", "content": prompt("review", most=_MOST_CHANGES)},
+        {"role": "user", "content": mask_secrets(prompt("review-input", **material, **limits))},
+    ]
+    request = Request(messages, max_tokens=min(2000, room), one_off=True)
+    reply = await background.ask("review", request, generation)
+    known, changes = set(terms("\n".join(material.values()))), []
+    for item in (objects_with("action", reply.text) or [])[:_MOST_CHANGES]:
+        action, target, text, old, reason = (
+            text_in(item, key).strip() for key in ("action", "target", "text", "old", "reason")
+        )
+        claims = words(text)
+        is_grounded = matched(claims, known) >= weight(claims) / 2
+        if action in ("add", "replace", "remove") and target in _TARGETS and is_grounded:
+            with suppress(UsageError):  # It named an entry that is not there.
+                written = notebook.write(cast(Action, action), target, text, old, reason, "review")
+                changes += [written.change] if written.change else []
+    return changes
+
+
+def _standing_out(workspace: Workspace) -> str:
+    lines = [
+        f"{it.times} times: {one_line(it.text, 200)}"
+        for it in workspace.recurring(10)
+        if it.times >= _OFTEN
+    ]
+    ledger = workspace.long_term.ledger
+    used = sorted(ledger.current(), key=lambda it: -ledger.trace(it.id).uses)[:10]
+    lines += [
+        f"used {uses} times: {one_line(kept.stored.text, 200)}"
+        for kept in used
+        if (uses := ledger.trace(kept.id).uses) >= _OFTEN
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,77 @@
+"""`hermesish skills` and `hermesish history`."""
+
+from typing import Annotated
+
+import typer
+
+from hermesish.cli.options import AsJson, WorkspaceName, command_group, open_workspace, wants_json
+from hermesish.cli.output import as_record, say, say_json, warn
+
+app = command_group("List, show and remove skills.")
+
+
+@app.command("list")
+def list_(context: typer.Context, workspace: WorkspaceName = None, as_json: AsJson = False) -> None:
+    """List the skills, with who wrote each and how it has fared."""
+    from hermesish.memory.views import skill_line
+
+    skills = open_workspace(context, workspace).skills
+    found = [skills.info(skill) for skill in skills.all().values()]
+    for info in found:
+        say_json(as_record(info)) if wants_json(context, as_json) else say(skill_line(info))
+    if not found:
+        warn("There are no skills yet.")
+
+
+@app.command()
+def show(
+    context: typer.Context, name: str, workspace: WorkspaceName = None, as_json: AsJson = False
+) -> None:
+    """Print a skill."""
+    from hermesish.memory.views import skill_line
+
+    skills = open_workspace(context, workspace).skills
+    info = skills.info(skill := skills.get(name))
+    if wants_json(context, as_json):
+        say_json(as_record(info) | {"body": skill.body})
+    else:
+        say(f"{skill_line(info)}\n{info.path}\n\n{skill.body}")
+
+
+@app.command()
+def remove(
+    context: typer.Context,
+    name: str,
+    yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
+    workspace: WorkspaceName = None,
+) -> None:
+    """Remove a skill's SKILL.md. The history can bring it back."""
+    skills = open_workspace(context, workspace).skills
+    if change := skills.remove(skills.get(name), "removed by the user", "user"):
+        say(f"Removed {name}. To bring it back: hermesish history undo {change.id}")
+
+
+def history(
+    context: typer.Context,
+    verb: Annotated[str | None, typer.Argument(metavar="[undo|accept|show]")] = None,
+    id: Annotated[str, typer.Argument(metavar="[ID]", help="By default, the latest.")] = "",
+    workspace: WorkspaceName = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the changes to notes, skills and files, or undo, accept or show one."""
+    from hermesish.events import to_record
+    from hermesish.memory import views
+
+    versions = open_workspace(context, workspace).versions
+    if verb:
+        say(views.act_on_change(versions, verb, id))
+        return
+    for it in (listed := versions.listed())[::-1]:
+        if wants_json(context, as_json):
+            say_json(
+                to_record(it.change) | {"state": it.state, "diff": versions.diff_of(it.change)}
+            )
+        else:
+            say(f"{it.change.id}  {views.change_line(it)}")
+    if not listed:
+        warn("Nothing has been changed yet.")

@@ -1,0 +1,190 @@
+"""Skills as procedural memory: whose each is, how it has fared, and how it may change."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from hermesish.entries import Change, SkillUse
+from hermesish.errors import HermesishError, UsageError, did_you_mean
+from hermesish.memory.sameness import overlap, statement
+from hermesish.memory.words import matched, words
+from hermesish.store.journal import Journal
+from hermesish.store.skill_files import Skill, parse_skill, read_skill, skill_paths, skill_text
+from hermesish.store.terms import terms
+from hermesish.store.versions import Versions, read_for_edit
+from hermesish.text import mask_secrets, well_formed
+
+UNUSED_FOR = timedelta(days=90)
+
+_NAME = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
+_NEAR_DUPLICATE = 0.6
+_RELEVANT = 9
+_LONGEST_DESCRIPTION = 1024
+
+
+class NearDuplicate(UsageError):
+    def __init__(self, skill: Skill) -> None:
+        super().__init__(f"the skill {skill.name} covers this already. View it, and patch it.")
+
+
+@dataclass(frozen=True)
+class SkillInfo:
+    name: str
+    description: str
+    path: str
+    by: str
+    uses: int
+    failures: int
+    last_used: datetime | None
+    versions: int
+
+
+class Skills:
+    def __init__(
+        self, root: Path, journal: Journal, versions: Versions, warn: Callable[[str], None]
+    ) -> None:
+        self._root = root
+        self._journal = journal
+        self._versions = versions
+        self._warn = warn
+        self._read: dict[tuple[Path, int, int], Skill] = {}
+
+    def all(self) -> dict[str, Skill]:
+        found: dict[str, Skill] = {}
+        for path in skill_paths(self._root):
+            try:
+                stamp = (path, (stat := path.stat()).st_size, stat.st_mtime_ns)
+                skill = self._read[stamp] = self._read.get(stamp) or read_skill(path)
+            except (HermesishError, OSError) as error:
+                self._warn(str(error))
+                continue
+            if (first := found.setdefault(skill.name.lower(), skill)) is not skill:
+                self._warn(f"{path} is left out: {first.path} has the same name.")
+        return dict(sorted(found.items()))
+
+    def get(self, name: str) -> Skill:
+        found = self.all()
+        if (key := name.strip().lstrip("/").lower()) not in found:
+            raise UsageError(f"There is no skill {name}.{did_you_mean(name, found)}")
+        return found[key]
+
+    def info(self, skill: Skill) -> SkillInfo:
+        uses = [it for it in self._uses() if it.name == skill.name]
+        return SkillInfo(
+            *(skill.name, skill.description, str(skill.path)),
+            by="agent" if self.is_own(skill) else "user",
+            uses=len(uses),
+            failures=sum(not it.succeeded for it in uses),
+            last_used=uses[-1].moment if uses else None,
+            versions=len(self._changes(skill)),
+        )
+
+    def is_own(self, skill: Skill) -> bool:
+        """The agent made it, and nobody else has edited it since."""
+        changes = self._changes(skill)
+        if not changes or changes[0].before is not None or changes[0].by == "import":
+            return False
+        with suppress(HermesishError):
+            file, text = read_for_edit(skill.path)[1], self._versions.text
+            unbroken = all(a.after == b.before for a, b in zip(changes, changes[1:], strict=False))  # noqa: RUF007
+            return unbroken and file is not None and file.text == text(changes[-1].after)
+        return False
+
+    def most_used_first(self) -> list[Skill]:
+        uses = Counter(it.name for it in self._uses())
+        return sorted(self.all().values(), key=lambda skill: -uses[skill.name])
+
+    def relevant(self, text: str, among: Iterable[Skill], limit: int) -> list[Skill]:
+        said = set(terms(text[:2000]))
+        scores = {it: matched(words(_gist(it.name, it.description)), said) for it in among}
+        best = sorted(scores, key=lambda it: -scores[it])[:limit]
+        return [it for it in best if scores[it] >= max(_RELEVANT, scores[best[0]] * 0.7)]
+
+    def create(
+        self, name: str, description: str, body: str, reason: str, *, propose: bool = False
+    ) -> Change | None:
+        name = re.sub(r"[\s_]+", "-", name.strip().lower())
+        if not _NAME.fullmatch(name) or len(name) > 64:
+            raise UsageError("a skill's name is up to 64 letters, digits and hyphens.")
+        path = self._root / "skills" / name / "SKILL.md"
+        description, body = (mask_secrets(well_formed(it)) for it in (description, body))
+        with suppress(HermesishError):  # A model may write the front matter itself.
+            given = parse_skill(body, path)
+            description, body = description or given.description, given.body
+        if not description.strip() or not body.strip():
+            raise UsageError("give `description` (when to use it) and `content` (the steps).")
+        skills = self.all()
+        if name in skills:
+            path = skills[name].path
+        elif twin := _near_duplicate(name, description, skills.values()):
+            raise NearDuplicate(twin)
+        is_users = path.exists() and not (name in skills and self.is_own(skills[name]))
+        text = skill_text(name, description[:_LONGEST_DESCRIPTION], body)
+        return self._versions.change(
+            path, lambda _: text, reason, "agent", propose=propose or is_users
+        )
+
+    def patch(
+        self, name: str, old: str, new: str, reason: str, *, propose: bool = False
+    ) -> Change | None:
+        skill = self.get(name)
+
+        def edit(text: str | None) -> str:
+            if text is None or not old or text.count(old) != 1:
+                raise UsageError(f"`old` must be in {skill.name} exactly once. View it first.")
+            patched = text.replace(old, mask_secrets(well_formed(new)))
+            try:
+                parse_skill(patched, skill.path)
+            except HermesishError:
+                raise UsageError("that would break the skill's front matter.") from None
+            return patched
+
+        propose = propose or not self.is_own(skill)
+        return self._versions.change(skill.path, edit, reason, "agent", propose=propose)
+
+    def remove(self, skill: Skill, reason: str, by: str) -> Change | None:
+        """Its text stays among the versions. A linked skill belongs to another program."""
+        if not skill.path.resolve().is_relative_to((self._root / "skills").resolve()):
+            raise UsageError(f"{skill.path.parent} is reached through a link. Delete the link.")
+        change = self._versions.change(skill.path, lambda _: None, reason, by)
+        with suppress(OSError):
+            skill.path.parent.rmdir()
+        return change
+
+    def archive_unused(self, now: datetime) -> list[Change]:
+        archived = []
+        for skill in filter(self.is_own, self.all().values()):
+            ids = {change.id for change in self._changes(skill)}
+            touched = [it for it in self._journal.entries() if getattr(it, "target", it.id) in ids]
+            last = max(
+                it.moment for it in [*touched, *(u for u in self._uses() if u.name == skill.name)]
+            )
+            if now - last > UNUSED_FOR:
+                archived.append(self.remove(skill, "archived: unused for 90 days", "review"))
+        return list(filter(None, archived))
+
+    def _uses(self) -> list[SkillUse]:
+        return [it for it in self._journal.entries() if isinstance(it, SkillUse)]
+
+    def _changes(self, skill: Skill) -> list[Change]:
+        name = self._versions.name_of(skill.path)
+        listed = self._versions.listed()
+        changes = [it.change for it in listed if it.change.path == name and it.state == "applied"]
+        start = max((at for at, it in enumerate(changes) if it.before is None), default=0)
+        return changes[start:]
+
+
+def _gist(name: str, description: str) -> str:
+    return f"{name.replace('-', ' ')} {description[:300]}"
+
+
+def _near_duplicate(name: str, description: str, skills: Iterable[Skill]) -> Skill | None:
+    new = statement(_gist(name, description))
+    scores = {it: overlap(new, statement(_gist(it.name, it.description))) for it in skills}
+    return max(
+        (it for it in scores if scores[it] >= _NEAR_DUPLICATE), key=scores.__getitem__, default=None
+    )

@@ -1,0 +1,74 @@
+"""Skills on disk, in the Agent Skills format: a folder whose SKILL.md has YAML front matter."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from hermesish.errors import HermesishError
+from hermesish.files import read_text
+
+_DEPTH = 4
+_LONGEST_FRONT_MATTER = 20_000
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)(.*)", re.S)
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    body: str
+    path: Path
+
+
+def skill_paths(root: Path) -> Iterator[Path]:
+    """Skills may sit in folders of categories, and be links to another program's."""
+    top = root / "skills"
+    for folder, below, files in os.walk(top, followlinks=True):
+        found = sorted(name for name in files if name.lower() == "skill.md")
+        too_deep = len(Path(folder).relative_to(top).parts) >= _DEPTH
+        below[:] = [] if found or too_deep else sorted(it for it in below if it[0] != ".")
+        yield from (Path(folder) / name for name in found[:1])
+
+
+def read_skill(path: Path) -> Skill:
+    try:
+        return parse_skill(read_text(path).text, path)
+    except FileNotFoundError:
+        raise HermesishError(f"{path} links to a file that is missing.") from None
+
+
+def parse_skill(text: str, path: Path) -> Skill:
+    match = _FRONT_MATTER.fullmatch(text)
+    if not match or len(match[1]) > _LONGEST_FRONT_MATTER:
+        raise HermesishError(
+            f"{path} is left out: it should open with ---, name: and description: lines, and ---."
+        )
+    fields = {str(key).strip().lower(): value for key, value in _fields(match[1]).items()}
+    name, description = fields.get("name") or path.parent.name, fields.get("description")
+    if not isinstance(description, str) or not description.strip() or not isinstance(name, str):
+        raise HermesishError(f"{path} is left out: its front matter lacks a description, as text.")
+    return Skill("-".join(name.split()), " ".join(description.split()), match[2].strip(), path)
+
+
+def _fields(front_matter: str) -> dict[object, object]:
+    import yaml
+
+    try:
+        fields = yaml.load(front_matter, yaml.BaseLoader)  # Every value as text; no tags are run.
+    except (yaml.YAMLError, RecursionError):
+        fields = None
+    if isinstance(fields, dict):
+        return fields
+    # Other agents accept a colon in an unquoted description, so many skills have one.
+    pairs = re.findall(r"^(name|description)[:：] *([^\s\[{].*)$", front_matter, re.M | re.I)
+    return {key: value.strip("\"' ") for key, value in pairs}
+
+
+def skill_text(name: str, description: str, body: str) -> str:
+    import yaml
+
+    fields = {"name": name, "description": " ".join(description.split())}
+    front = yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, width=10_000)
+    return f"---\n{front}---\n\n{body.strip()}\n"

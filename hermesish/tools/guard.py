@@ -1,0 +1,95 @@
+"""The files that no tool may change, or read, without the user's word."""
+
+import re
+import shlex
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from hermesish import paths
+from hermesish.files import decode, replace_file
+from hermesish.store.markdown import CORE_FILES
+from hermesish.store.versions import diff
+from hermesish.tools.approval import Permission, Refused
+from hermesish.tools.tool import Bench
+
+_SECRET_NAME = re.compile(
+    r"\.env(?!\.(?:example|sample|template))(?:\..*|rc)?|.*\.(?:env|pem|key|p12|pfx|kdbx|tfvars|tfstate)"
+    r"|id_(?:rsa|dsa|ecdsa|ed25519)|\.(?:netrc|npmrc|pypirc|pgpass|git-credentials|htpasswd)"
+    r"|\.?(?:credentials?|secrets?|auth|token)(?:\.(?:json|ya?ml|toml|ini|txt))?|\.\w+_history",
+    re.I,
+)
+_SECRET_FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", ".docker", ".azure", "gcloud"}
+_OWN_FOLDERS = ("sessions", "journal", "skills", "memory", "strategies", ".history")
+
+STEERS = "It decides how the assistant behaves."
+
+
+def may_hold_secrets(path: Path) -> bool:
+    named = _SECRET_NAME.fullmatch(path.name) or _SECRET_FOLDERS.intersection(path.parts)
+    return bool(named) or _is_among(path, [paths.config_file()])
+
+
+def steers_the_assistant(path: Path, bench: Bench) -> bool:
+    root = bench.workspace.path
+    is_inside = any(path.resolve().is_relative_to((root / it).resolve()) for it in _OWN_FOLDERS)
+    return is_inside or _is_among(path, [paths.config_file(), *(root / it for it in CORE_FILES)])
+
+
+def names_a_guarded_file(command: str, bench: Bench) -> bool:
+    try:
+        words = list(shlex.shlex(command, posix=True, punctuation_chars=True))
+    except ValueError:
+        words = command.split()
+    named = (bench.folder / word for word in words if "\0" not in word and len(word) < 1000)
+    return "SOUL.md" in command or any(_is_among(path, _guarded(bench)) for path in named)
+
+
+@asynccontextmanager
+async def watching(tool: str, bench: Bench) -> AsyncIterator[None]:
+    """A program can reach a file in ways that no command line shows, so look afterwards too."""
+    before = {path: _content(path) for path in _guarded(bench)}
+    try:
+        yield
+    finally:
+        for path, old in before.items():
+            if (new := _content(path)) != old:
+                await _approve_or_restore(tool, path, old, new, bench)
+
+
+async def _approve_or_restore(
+    tool: str, path: Path, old: bytes | None, new: bytes | None, bench: Bench
+) -> None:
+    shown = diff(*(None if it is None else decode(it).text for it in (old, new)))
+    why = f"It changed while the tool ran. {STEERS} No puts it back."
+    try:
+        await bench.require(Permission(tool, str(path), shown, guarded=why))
+    except BaseException as error:
+        # It may have been the user's own save, so the text is not thrown away.
+        aside = path.with_name(f"{path.name}.refused")
+        replace_file(aside, new or b"")
+        replace_file(path, old) if old is not None else path.unlink(missing_ok=True)
+        if isinstance(error, Refused):
+            raise Refused(
+                f"{path.name} was put back, and the change is in {aside}: {error}"
+            ) from None
+        raise
+
+
+def _guarded(bench: Bench) -> list[Path]:
+    return [paths.config_file(), bench.workspace.path / "SOUL.md"]
+
+
+def _content(path: Path) -> bytes | None:
+    with suppress(OSError):
+        return path.read_bytes()
+    return None
+
+
+def _is_among(path: Path, others: Iterable[Path]) -> bool:
+    """Through symbolic and hard links, and whatever the case on a disk that ignores it."""
+    for other in others:
+        with suppress(OSError, RuntimeError):
+            if path.resolve() == other.resolve() or path.samefile(other):
+                return True
+    return False

@@ -1,0 +1,132 @@
+"""Running a command: with a time limit, live output, and no provider's key."""
+
+import asyncio
+import codecs
+import os
+import re
+import shutil
+import signal
+import threading
+from contextlib import AsyncExitStack, suppress
+
+from pydantic import BaseModel, Field
+
+from hermesish.config import Settings
+from hermesish.llm.threads import in_daemon_thread
+from hermesish.tools import guard
+from hermesish.tools.approval import Permission
+from hermesish.tools.tool import ERROR, Bench, tool
+
+_MOST_CHARACTERS = 50_000_000
+_LONGEST_SECONDS = 3600
+_KEY = re.compile(
+    r".*_API_?(?:KEY|TOKEN|SECRET)S?|(?:OPENAI|ANTHROPIC|AZURE|VERTEXA?I?|OPENROUTER|CLAUDE|AWS"
+    r"|HUGGING_?FACE|HF|REPLICATE|DATABRICKS|WATSONX|TOGETHER)\w*_(?:KEY|TOKEN|SECRET|CREDENTIALS)\w*",
+    re.I,
+)
+_REACHES_OUT = re.compile(r"\b(?:curl|wget|ssh|gh|nc)\b|https?://")
+
+
+class Command(BaseModel):
+    command: str = Field(min_length=1)
+    timeout: float = Field(0, ge=0, description="Seconds")
+
+
+def reaches_out(command: str) -> bool:
+    return _REACHES_OUT.search(command) is not None
+
+
+def environment(settings: Settings) -> dict[str, str]:
+    named = {it.api_key_env for it in (settings.model, settings.summary_model) if it}
+    named |= {server.api_key_env for server in settings.mcp.values()}
+    kept = {k: v for k, v in os.environ.items() if k not in named and not _KEY.fullmatch(k)}
+    # There is no terminal to page on or to ask at.
+    return kept | {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "NO_COLOR": "1"}
+
+
+async def execute(command: str, seconds: float, bench: Bench) -> str:
+    """Its output, and how it ended unless that was well."""
+    output: list[str] = []
+    ending = ""
+    # Our own pipe: asyncio would wait for a process that was left running to close it.
+    reading, writing = os.pipe()
+    try:
+        process = await asyncio.create_subprocess_shell(
+            command,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=writing,
+            stderr=writing,
+            cwd=bench.folder,
+            env=environment(bench.workspace.settings),
+            executable=shutil.which("bash") if os.name == "posix" else None,
+            start_new_session=True,
+        )
+    except BaseException:
+        os.close(reading)
+        raise
+    finally:
+        os.close(writing)
+    reader = asyncio.create_task(_collect(reading, output, process, bench))
+    try:
+        async with asyncio.timeout(seconds):
+            code = await process.wait()
+        await asyncio.wait([reader], timeout=0.5)
+        ending = f"exit status {code}" if code else ""
+    except TimeoutError:
+        ending = f"stopped at the time limit of {seconds:g} s"
+    finally:
+        if process.returncode is None:
+            _end_group(process)
+            await process.wait()
+        reader.cancel()
+    text = "".join(output).replace("\r\n", "\n")
+    if len(text) > _MOST_CHARACTERS:
+        ending = f"stopped after {_MOST_CHARACTERS:,} characters of output"
+    return f"{ERROR}{ending}.\n{text}".rstrip() if ending else text.rstrip() or "(no output)"
+
+
+async def _collect(
+    pipe: int, output: list[str], process: asyncio.subprocess.Process, bench: Bench
+) -> None:
+    decoder, size = codecs.getincrementaldecoder("utf-8")("replace"), 0
+    try:
+        while size <= _MOST_CHARACTERS and (
+            data := await in_daemon_thread(lambda: os.read(pipe, 1 << 18))
+        ):
+            output.append(decoder.decode(data))
+            size += len(output[-1])
+            bench.show_output(output[-1])
+    except asyncio.CancelledError:
+        # A server that was left running keeps the pipe, and must be able to write on.
+        threading.Thread(target=_drain, args=(pipe,), daemon=True).start()
+        raise
+    os.close(pipe)
+    if size > _MOST_CHARACTERS:
+        _end_group(process)
+
+
+def _drain(pipe: int) -> None:
+    with os.fdopen(pipe, "rb", buffering=0) as file:
+        while file.read(1 << 16):
+            pass
+
+
+def _end_group(process: asyncio.subprocess.Process) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()
+
+
+async def _run(arguments: Command, bench: Bench) -> str:
+    command = arguments.command.strip()
+    guarded = "It names a file that decides how the assistant behaves."
+    is_named = guard.names_a_guarded_file(command, bench)
+    await bench.require(Permission("shell", command, guarded=guarded if is_named else ""))
+    bench.has_read.add("remote" if reaches_out(command) else "local")
+    seconds = min(arguments.timeout, _LONGEST_SECONDS) or bench.workspace.settings.tools.timeout
+    async with AsyncExitStack() as stack:
+        if not is_named:
+            await stack.enter_async_context(guard.watching("shell", bench))
+        return await execute(command, seconds, bench)
+
+
+TOOL = tool("shell", Command, _run)

@@ -1,0 +1,144 @@
+import json
+from datetime import timedelta
+
+import pytest
+
+from hermesish.llm import tokens
+from tests.support import json_lines, run
+from tests.support.server import all_text, size_of, text_of
+
+STEPS = [("shell", {"command": f"echo step {number}"}) for number in range(5)]
+FAILS = ("shell", {"command": "false"})
+DEPLOY = {
+    "name": "deploy-lantern",
+    "description": "Deploy Lantern to staging",
+    "content": "1. make ship",
+}
+
+
+@pytest.fixture
+def put(workspace):
+    def put(folder, text, encoding="utf-8"):
+        path = workspace.path / "skills" / folder / "SKILL.md"
+        path.parent.mkdir(parents=True)
+        path.write_bytes(text.encode(encoding))
+        return path
+
+    return put
+
+
+def skill(name, description="Does a thing", body="BODY"):
+    return f"---\nname: {name}\ndescription: {description}\n---\n{body}\n"
+
+
+async def test_other_agents_skills_drop_in_and_only_their_names_are_in_the_prompt(
+    user, put, server, warnings
+):
+    put(
+        "devops/ship",
+        "---\nname: ship\ndescription: >\n  Ship it\n  safely\nmetadata:\n  a: [1]\n---\nBODY",
+    )
+    put("colon", skill("colon", "Use when: it breaks").replace("\n", "\r\n"), "utf-8-sig")
+    put("unnamed", "---\ndescription: 請求書を作る\n---\nBODY", "utf-16")
+    broken = put("broken", "# No front matter")
+    assert await user.call("skill", action="view", name="Ship") == "BODY"
+    system = text_of(server.sent()[0]["messages"][0])
+    assert "- colon: Use when: it breaks\n- ship: Ship it safely\n- unnamed: 請求書を作る" in system
+    assert ("BODY" in system, str(broken) in warnings[0]) == (False, True)
+
+
+async def test_with_many_skills_recall_picks_the_relevant_one(agent, put, server):
+    for number in range(150):
+        put(f"a{number}", skill(f"a{number}", f"Handles the generic chore number {number}"))
+    put("zz", skill("zz-sourdough", "Bake sourdough bread"))
+    await agent.send("Help me bake sourdough")
+    system, message = map(text_of, server.sent()[0]["messages"])
+    assert ("sourdough" in system, "the skill zz-sourdough" in message) == (False, True)
+    assert tokens.count(system) < 700
+
+
+def test_a_slash_loads_a_skill_and_its_use_is_tracked(put, server):
+    put("ship", skill("ship"))
+    run("--plain", stdin="/ship to staging\n")
+    assert ["BODY" in server.last, server.last.endswith("/ship to staging")] == [True, True]
+    (listed,) = json_lines(run("skills", "list", "--json").stdout)
+    assert (listed["by"], listed["uses"], listed["failures"]) == ("user", 1, 0)
+    run("skills", "remove", "ship")
+    assert run("skills", "show", "ship").returncode == 2
+    run("history", "undo")
+    assert "BODY" in run("skills", "show", "ship").stdout
+
+
+async def test_the_users_own_skill_is_untouched_and_a_diff_is_proposed(user, put, workspace):
+    path = put("deploy-lantern", skill("deploy-lantern"))
+    assert "Proposed" in await user.call("skill", action="create", **DEPLOY)
+    assert "Proposed" in await user.call(
+        "skill", action="patch", name=DEPLOY["name"], old="BODY", new="NEW"
+    )
+    assert path.read_text() == skill("deploy-lantern")
+    assert "-BODY\n+NEW" in workspace.versions.diff_of(workspace.versions.listed()[-1].change)
+
+
+@pytest.mark.parametrize(
+    ("turns", "learns"),
+    [
+        ([("Deploy", STEPS)], True),
+        ([("Deploy", [FAILS, STEPS[0]])], True),
+        ([("Deploy", STEPS[:1]), ("No, use the other target", STEPS[1:2])], True),
+        ([("Deploy", STEPS[:4])], False),
+        ([("Deploy", [*STEPS, FAILS])], False),
+    ],
+    ids=["five calls", "an error overcome", "a correction", "an easy task", "a failed task"],
+)
+async def test_which_tasks_leave_a_skill(trusting, server, workspace, turns, learns):
+    server.script(json.dumps({"action": "create"} | DEPLOY), model="learn")
+    for text, calls in turns:
+        await trusting.turn(*calls, text=text)
+    await trusting.agent.consolidate()
+    assert bool(workspace.skills.all()) is learns
+
+
+async def test_the_same_task_five_times_leaves_one_skill(trusting, server, workspace):
+    for name in (
+        "deploy-lantern",
+        "lantern-deploy",
+        "deploy-to-staging",
+        "ship-lantern",
+        "staging",
+    ):
+        server.script(json.dumps({"action": "create"} | DEPLOY | {"name": name}), model="learn")
+        await trusting.turn(*STEPS, text="Deploy Lantern to staging")
+        await trusting.agent.consolidate()
+    assert list(workspace.skills.all()) == ["deploy-lantern"]
+    assert ["make ship" in all_text(it) for it in server.sent("learn")] == [False] + [True] * 4
+
+
+async def test_no_skill_after_a_failure_or_under_openclaw_or_outside_its_folder(
+    trusting, workspace
+):
+    create = ("skill", {"action": "create"} | DEPLOY)
+    assert "failed" in (await trusting.turn(FAILS, create))[1]
+    assert "hyphens" in await trusting.call("skill", action="create", **DEPLOY | {"name": "../x"})
+    assert "switched off" in (await trusting.open(preset="openclaw").turn(create))[0]
+    assert workspace.skills.all() == {}
+
+
+def test_learn_asks_for_a_skill(server, workspace):
+    server.script(json.dumps({"action": "create"} | DEPLOY), model="learn")
+    done = run("--plain", stdin="To deploy, run make ship\n/learn staging only\n")
+    assert "Created skills/deploy-lantern/SKILL.md" in done.stderr
+    assert "staging only" in all_text(server.sent("learn")[0])
+
+
+async def test_only_the_agents_own_unused_skills_are_archived(user, put, workspace, clock):
+    put("mine", skill("mine"))
+    await user.call("skill", action="create", **DEPLOY)
+    clock.now += timedelta(days=100)
+    await user.agent.send("I keep bees and hens")
+    await user.agent.consolidate()
+    assert list(workspace.skills.all()) == ["mine"]
+
+
+async def test_the_first_request_is_within_2500_tokens(agent, server):
+    await agent.send("Hello")
+    assert (len(server.sent()[0]["tools"]), size_of(server.sent()[0]) <= 2500) == (8, True)
