@@ -1,7 +1,9 @@
 """What the workspace hands to its callers."""
 
-from dataclasses import dataclass, field
+import json
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
+from typing import Any
 
 EMOTIONS = ("joy", "sadness", "anger", "fear", "surprise", "disgust", "trust", "anticipation")
 SCENES = ("work", "relationship", "hobby", "health", "learning", "daily", "philosophy", "meta")
@@ -100,3 +102,8 @@ def format_why(score: float, why: dict[str, float]) -> str:
         f"{name.replace('_', ' ')} {value:+.1f}" for name, value in parts if abs(value) >= 0.05
     )
     return f"score {score:.1f}: {', '.join(named)}"
+
+
+def as_record(item: Any) -> dict[str, Any]:
+    """Any of these as plain JSON values."""
+    return dict(json.loads(json.dumps(asdict(item), default=datetime.isoformat)))

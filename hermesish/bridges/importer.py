@@ -2,16 +2,20 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Literal, TypeVar
 
 from hermesish.events import Event, Message, Start, Title
 from hermesish.store.reader import Reader
 from hermesish.store.sessions import SessionBusy, new_start, safe_name
 from hermesish.text import well_formed
 from hermesish.workspace import Workspace
+
+T = TypeVar("T")
+
+_ID_LENGTH = 16
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,10 @@ class Chat:
     undated: datetime
     """Stands in where the source gives no time."""
     title: str = ""
+    in_parts: bool = False
+    """More of the same session may follow."""
+    may_be_copied: bool = False
+    """The source copies messages into a session that branches off."""
 
 
 @dataclass
@@ -45,16 +53,38 @@ class Importer:
         self.origin = origin
         self.dry_run = dry_run
         self.tally = Tally()
+        self.progress: Callable[[float], object] = lambda share: None
+        self._seen: dict[str, Counter[str]] = defaultdict(Counter)
+        self._ids: set[str] = set()
         workspace.index.catch_up()
+
+    def next_file(self) -> None:
+        self._seen.clear()
+        if not self.dry_run:
+            self.workspace.index.catch_up()
+
+    def each(self, items: Sequence[T]) -> Iterator[T]:
+        for done, item in enumerate(items):
+            self.progress(done / len(items))
+            yield item
 
     def add_chat(self, chat: Chat, *, same_within: timedelta = timedelta(seconds=1)) -> None:
         """Add what is missing. Within a session, the same words at much the same time are one."""
         logs, session = self.workspace.logs, safe_name(chat.session)
         stored = logs.read(session) if logs.path(session).exists() else []
-        messages = [it for it in as_messages(chat) if it.text.strip()]
+        messages = [
+            it
+            for it in as_messages(chat, self._seen[session] if chat.in_parts else None)
+            if it.text.strip()
+        ]
         new = list(_missing(messages, stored, same_within))
         elsewhere = self.workspace.index.read(lambda it: _known(it, new), fresh=False)
-        new = [message for message in new if message.id not in elsewhere]
+        new = [
+            message
+            for message in new
+            if message.id not in elsewhere and message.id not in self._ids
+        ]
+        self._ids.update(message.id for message in new if chat.may_be_copied)
         self.tally.skipped["empty message"] += len(chat.messages) - len(messages)
         self.tally.skipped["message that is here already"] += len(messages) - len(new)
         if not new:
@@ -74,9 +104,9 @@ class Importer:
         return [start, title] if chat.title.strip() else [start]
 
 
-def as_messages(chat: Chat) -> Iterator[Message]:
+def as_messages(chat: Chat, seen: Counter[str] | None = None) -> Iterator[Message]:
     """Ids follow from the content, so that a second import is known for one."""
-    seen: Counter[str] = Counter()
+    seen = Counter() if seen is None else seen
     moment = next((it.time for it in chat.messages if it.time), chat.undated)
     for it in chat.messages:
         moment = it.time or moment
@@ -92,7 +122,7 @@ def as_messages(chat: Chat) -> Iterator[Message]:
 
 
 def _id(*parts: str) -> str:
-    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:16]
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:_ID_LENGTH]
 
 
 def _missing(
@@ -100,10 +130,10 @@ def _missing(
 ) -> Iterator[Message]:
     ids = {event.id for event in stored}
     incoming = [message for message in messages if message.id not in ids]
-    ids -= {message.id for message in messages}
     times: dict[tuple[str, str], list[datetime]] = defaultdict(list)
     for event in stored:
-        if isinstance(event, Message) and event.id in ids:
+        # What an import wrote is known by its id alone.
+        if isinstance(event, Message) and len(event.id) != _ID_LENGTH:
             times[event.role, event.text.strip()].append(event.moment)
     for message in incoming:
         twins = times[message.role, message.text.strip()]

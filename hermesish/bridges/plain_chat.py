@@ -1,20 +1,44 @@
 """Chat files as conversations to import."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from datetime import UTC, datetime
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
-from hermesish.bridges.importer import Chat, Said
+from hermesish.bridges.importer import Chat, Importer, Said
+from hermesish.bridges.reading import modified
+from hermesish.errors import UsageError
 from hermesish.store.chat_file import ChatLine, read_chat
 
+_AT_A_TIME = 50_000
 
-def numbered_chats(path: Path) -> Iterator[tuple[Chat, list[int]]]:
+
+def run(importer: Importer, path: Path) -> None:
+    files = (
+        [path]
+        if path.is_file()
+        else [it for it in sorted(path.glob("*.json*")) if ".probes." not in it.name]
+    )
+    if not files:
+        raise UsageError(f"{path} holds no chat files.")
+    # Read through first, so that a bad line stops it before anything is written.
+    total, done = sum(1 for file in files for _ in read_chat(file)), 0
+    for file in files:
+        importer.next_file()
+        lines = read_chat(file, importer.tally.skipped)
+        while some := list(islice(lines, _AT_A_TIME)):
+            for chat, numbers in numbered_chats(file, some):
+                importer.add_chat(chat)
+                importer.progress((done := done + len(numbers)) / total)
+
+
+def numbered_chats(
+    path: Path, lines: Iterable[ChatLine] | None = None
+) -> Iterator[tuple[Chat, list[int]]]:
     """Each session, with the numbers that its messages have in the file."""
     sessions: dict[str, list[ChatLine]] = defaultdict(list)
-    for line in read_chat(path):
+    for line in read_chat(path) if lines is None else lines:
         sessions[line.session].append(line)
-    modified = datetime.fromtimestamp(int(path.stat().st_mtime), UTC).astimezone()
-    for session, lines in sessions.items():
-        messages = [Said(it.role, it.text, it.time, it.name) for it in lines]
-        yield Chat(session, messages, modified), [it.number for it in lines]
+    for session, said in sessions.items():
+        messages = [Said(it.role, it.text, it.time, it.name) for it in said]
+        yield Chat(session, messages, modified(path), in_parts=True), [it.number for it in said]

@@ -13,6 +13,38 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
 
+    if not _is_a_hook(sys.argv[1:]):
+        _run()
+        return
+    # Any other status would show as an error in Claude Code, and 2 would block the user's prompt.
+    try:
+        _run()
+    except SystemExit:
+        pass
+    except Exception as error:
+        print(f"hermesish: the hook failed: {error!r}", file=sys.stderr)
+
+
+def _is_a_hook(arguments: list[str]) -> bool:
+    takes_a_value = (
+        "-p",
+        "--prompt",
+        "-w",
+        "--workspace",
+        "-m",
+        "--model",
+        "-r",
+        "--resume",
+        "--preset",
+    )
+    pairs = zip(["", *arguments], arguments, strict=False)
+    return (
+        next((it for before, it in pairs if it[:1] != "-" and before not in takes_a_value), "")
+        == "hook"
+    )
+
+
+def _run() -> None:
     from hermesish.cli.app import app
     from hermesish.cli.output import warn
 

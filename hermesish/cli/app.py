@@ -1,10 +1,11 @@
 """The command tree."""
 
-from hermesish.cli import chat, importing, lab, memory, search, sessions, skills
+from hermesish.cli import care, chat, importing, lab, memory, search, serving, sessions, skills
 from hermesish.cli.options import command_group
 
 app = command_group(
-    "A terminal assistant that does not forget. With no command, it opens the chat."
+    "A terminal assistant that does not forget. With no command, it opens the chat.",
+    completion=True,
 )
 app.callback(invoke_without_command=True)(chat.chat)
 app.command()(search.search)
@@ -13,8 +14,10 @@ app.command()(search.reindex)
 app.command()(memory.forget)
 app.command()(memory.consolidate)
 app.command()(skills.history)
+app.command("import")(importing.import_)
+for command in (serving.mcp, serving.hook, care.doctor, care.usage, care.backup, care.restore):
+    app.command()(command)
 app.add_typer(skills.app, name="skills", no_args_is_help=True)
 app.add_typer(sessions.app, name="sessions", no_args_is_help=True)
 app.add_typer(memory.app, name="memory", no_args_is_help=True)
-app.add_typer(importing.app, name="import", no_args_is_help=True)
 app.add_typer(lab.app, name="lab", no_args_is_help=True)

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hermesish.cli.options import AsJson, setting_flags, wants_json
-from hermesish.cli.output import as_record, say, say_json, uses_colour, warn
+from hermesish.cli.output import say, say_json, uses_colour, warn
+from hermesish.records import as_record
 from hermesish.text import aligned
 
 if TYPE_CHECKING:

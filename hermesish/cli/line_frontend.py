@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from hermesish.agent import Agent, desktop
 from hermesish.agent.updates import Changed, Output, Switched, Update
-from hermesish.cli.output import as_record, format_hits, say, say_json, warn
+from hermesish.cli.output import format_hits, say, say_json, warn
 from hermesish.cli.progress import ProgressLine
 from hermesish.cli.sessions import format_sessions
 from hermesish.context.transcript import entries
@@ -18,6 +18,7 @@ from hermesish.llm.discover import Choice, discover
 from hermesish.llm.threads import in_daemon_thread
 from hermesish.llm.types import Activity, Delta, Notice
 from hermesish.memory.views import change_line, memory_line
+from hermesish.records import as_record
 from hermesish.store.terms import fold
 from hermesish.text import one_line, printable
 from hermesish.tools.approval import Answer, Permission

@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from hermesish.cli.options import AsJson, WorkspaceName, command_group, open_workspace, wants_json
-from hermesish.cli.output import as_record, say, say_json, warn
+from hermesish.cli.output import say, say_json, warn
 from hermesish.errors import UsageError
-from hermesish.records import Memory
+from hermesish.records import Memory, as_record
 from hermesish.text import counted, one_line
 
 app = command_group("See and change long-term memory.")
@@ -208,12 +208,11 @@ def consolidate(
     from hermesish.agent import Agent
     from hermesish.agent.curator import Done
     from hermesish.cli.line_frontend import LineFrontend
-    from hermesish.cli.options import setting_flags
 
-    root, opened = context.find_root().params, open_workspace(context, workspace)
+    opened = open_workspace(context, workspace)
 
     async def work() -> Done:
-        async with Agent(opened, setting_flags(root["model"], root["preset"])) as agent:
+        async with Agent(opened) as agent:
             LineFrontend(agent, as_json=True, one_turn=True)
             return await agent.consolidate(imported=imported)
 

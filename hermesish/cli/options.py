@@ -18,15 +18,22 @@ WorkspaceName = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Write one JSON object a line.")]
 
 
-def open_workspace(context: typer.Context, name: str | None) -> "Workspace":
+def workspace_name(context: typer.Context, given: str | None) -> str | None:
     """-w may stand before the command or after it."""
+    return context.find_root().params.get("workspace") if given is None else given
+
+
+def open_workspace(
+    context: typer.Context, name: str | None, *, quietly: bool = False
+) -> "Workspace":
     from hermesish.cli.progress import ProgressLine
     from hermesish.workspace import Workspace
 
-    before = context.find_root().params.get("workspace")
-    preset = context.find_root().params.get("preset")
+    root = context.find_root().params
     workspace = Workspace.open(
-        before if name is None else name, settings=setting_flags(None, preset), on_warning=warn
+        workspace_name(context, name),
+        settings=setting_flags(root.get("model"), root.get("preset")),
+        on_warning=(lambda _: None) if quietly else warn,
     )
     workspace.embeddings.report = ProgressLine().report
     return context.with_resource(workspace)
@@ -41,10 +48,10 @@ def setting_flags(model: str | None, preset: str | None) -> dict[str, object]:
     return flags if preset is None else flags | {"preset": preset}
 
 
-def command_group(help: str) -> typer.Typer:
+def command_group(help: str, *, completion: bool = False) -> typer.Typer:
     return typer.Typer(
         help=help,
-        add_completion=False,
+        add_completion=completion,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},

@@ -1,11 +1,8 @@
 """Writing to the terminal or a pipe. Text from users and models never acts as control codes."""
 
-import json
 import os
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
-from datetime import datetime
 from typing import Any
 
 from hermesish.records import Hit
@@ -23,10 +20,6 @@ def warn(text: str) -> None:
 
 def say_json(record: dict[str, Any]) -> None:
     print(dumps(record), flush=True)
-
-
-def as_record(item: Any) -> dict[str, Any]:
-    return dict(json.loads(json.dumps(asdict(item), default=datetime.isoformat)))
 
 
 def uses_colour() -> bool:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hermesish.cli.options import AsJson, WorkspaceName, open_workspace, wants_json
-from hermesish.cli.output import as_record, format_hits, say, say_json, warn
+from hermesish.cli.output import format_hits, say, say_json, warn
 from hermesish.errors import UsageError
-from hermesish.records import Hit, format_why
+from hermesish.records import Hit, as_record, format_why
 from hermesish.text import counted
 
 if TYPE_CHECKING:

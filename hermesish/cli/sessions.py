@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from hermesish.cli.options import AsJson, WorkspaceName, command_group, open_workspace, wants_json
-from hermesish.cli.output import as_record, say, say_json, warn
+from hermesish.cli.output import say, say_json, warn
 from hermesish.errors import UsageError
-from hermesish.records import SessionInfo
+from hermesish.records import SessionInfo, as_record
 from hermesish.text import counted
 
 app = command_group("List, show, export and delete sessions.")

@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from hermesish.cli.options import AsJson, WorkspaceName, command_group, open_workspace, wants_json
-from hermesish.cli.output import as_record, say, say_json, warn
+from hermesish.cli.output import say, say_json, warn
+from hermesish.records import as_record
 
 app = command_group("List, show and remove skills.")
 

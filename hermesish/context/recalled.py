@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from hermesish.events import Recalled
-from hermesish.llm import tokens
 from hermesish.records import Hit
 from hermesish.text import one_line
 
 _SHARE, _MOST = 0.1, 800
 _WRAPPER_TOKENS = 45
+_BYTES_A_TOKEN = 3
 _SHORTEST_REPLY = 25
 _WHO = {"user": "the user said", "assistant": "you said"}
 
@@ -20,7 +20,7 @@ def as_lines(hits: Sequence[Hit], replies: dict[str, str], window: int) -> list[
     by_size = sorted(hits, key=lambda it: len(it.text[:4000]) + len(replies.get(it.id, "")))
     for done, hit in enumerate(by_size):
         lines[hit.id] = _line(hit, replies.get(hit.id, ""), room // (len(hits) - done))
-        room -= tokens.count(lines[hit.id]) + 2
+        room -= _size(lines[hit.id]) + 2
     return [
         Recalled(
             *(hit.id, lines[hit.id], hit.kind, hit.source, hit.time.isoformat()),
@@ -36,16 +36,21 @@ def _line(hit: Hit, reply: str, room: int) -> str:
     newer = (
         f" | Since superseded by: {one_line(hit.superseded_by, 150)}" if hit.superseded_by else ""
     )
-    room -= tokens.count(newer)
+    room -= _size(newer)
     text = " ".join(hit.text[:8000].split())
-    if tokens.count(lead + text) > room:
-        text = _cut(hit.snippet, room - tokens.count(lead))
-    left = room - tokens.count(lead + text) - 4
+    if _size(lead + text) > room:
+        text = _cut(hit.snippet, room - _size(lead))
+    left = room - _size(lead + text) - 4
     if reply and left >= _SHORTEST_REPLY:
         text += f" | The reply: {_cut(' '.join(reply.split()), left)}"
     return lead + text + newer
 
 
 def _cut(text: str, room: int) -> str:
-    kept = tokens.head(text, room - 1)
+    kept = text.encode()[: max(0, room - 1) * _BYTES_A_TOKEN].decode(errors="ignore")
     return text if kept == text else f"{kept}…"
+
+
+def _size(text: str) -> int:
+    """Tokens, erring on the high side. A hook cannot wait for a tokenizer to load."""
+    return len(text.encode()) // _BYTES_A_TOKEN

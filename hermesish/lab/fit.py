@@ -18,7 +18,7 @@ from hermesish.memory.recall import CONSIDERED, is_specific
 from hermesish.memory.signals import Scene, Signals
 from hermesish.store.reader import EVERYTHING
 
-FALSE_ALARMS = {"words": 0.009, "meaning": 0.013}
+FALSE_ALARMS = {"words": 0.005, "meaning": 0.01}
 """The gate is set where this share of the unrelated messages that it is fitted on gets through."""
 
 # The public sets cannot show the worth of exact lookups, feelings or feedback, so these are set.
@@ -140,7 +140,7 @@ def _gate_weights(examples: Sequence[_Example], rank: Signals, false_alarms: flo
     sizes = Counter(classes)
     importance = np.array([100 * (6 - 5 * it[1]) / sizes[it] for it in classes])
     inputs = _matrix([signals for _, signals in wanted + unwanted], names)
-    weights = regression.logistic(inputs, targets, importance, penalty=0.02)
+    weights = regression.logistic(inputs, targets, importance, penalty=0.04)
     names, weights = [*names, *GATE_BY_HAND], np.append(weights, list(GATE_BY_HAND.values()))
     highest = [
         (_matrix([it.gated[at] for at in leaders], names) @ weights).max()

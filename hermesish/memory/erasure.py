@@ -15,10 +15,9 @@ from hermesish.memory.query import plain
 from hermesish.store import jsonl
 from hermesish.store.index import Index
 from hermesish.store.locks import write_lock
-from hermesish.store.markdown import CORE_FILES
+from hermesish.store.markdown import CORE_FILES, OWN_FOLDERS
 from hermesish.text import well_formed
 
-_FOLDERS = ("sessions", "journal", "memory", "skills", "strategies", ".history")
 _WHAT = {"compression": "summary", "recall": "recalled block", "remember": "memory"}
 
 
@@ -116,7 +115,7 @@ class Eraser:
                     replace_file(path, rest)
 
     def _files(self) -> Iterator[Path]:
-        inside = (path for name in _FOLDERS for path in sorted((self._root / name).rglob("*")))
+        inside = (path for name in OWN_FOLDERS for path in sorted((self._root / name).rglob("*")))
         # What an editor or a crash left beside a core file is a copy of it.
         copies = (it for name in CORE_FILES for it in self._root.glob(f"{name}*"))
         for path in [*copies, *self._root.glob(".*.tmp"), *inside]:

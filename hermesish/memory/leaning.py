@@ -73,10 +73,13 @@ class Leaning:
     def for_rank(self, row: Row) -> Signals:
         tags, own = self.tags(row), self._own
         shared = set(tags.scenes) & set(own.scenes)
+        # Someone who searches the logs wants what fits, so there a feeling only breaks near ties.
+        say = 1 if self._cue.unprompted or row.kind == "memory" else 0.25
         return {
-            "emotion": 0.75 * _sting(tags) + 0.25 * _alike(tags, own),
-            "scene": len(shared) / len(own.scenes) if shared else 0,
-            "importance": min(1, max(0, tags.importance - 0.3 + (tags.urgency - 0.1) / 3) / 0.7),
+            "emotion": say * (0.75 * _sting(tags) + 0.25 * _alike(tags, own)),
+            "scene": say * len(shared) / len(own.scenes) if shared else 0,
+            "importance": say
+            * min(1, max(0, tags.importance - 0.3 + (tags.urgency - 0.1) / 3) / 0.7),
             "age": self._retention(row) - 1,
             "feedback": self._ledger.trace(row.key).strength,
             "links": 1 / self._cue.linked[row.key] if row.key in self._cue.linked else 0,

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,13 +10,15 @@ from pathlib import Path
 from typing import Literal
 
 from hermesish.errors import UsageError
-from hermesish.files import read_text
+from hermesish.files import decode, read_text
 from hermesish.store import jsonl
 from hermesish.store.jsonl import Damage, Record
+from hermesish.store.terms import fold
 from hermesish.text import one_line, well_formed
 
 MAX_BYTES = 500_000_000
 
+_STREAMED_FROM = 5_000_000
 _ROLES: dict[str, Literal["user", "assistant"]] = {
     **dict.fromkeys(("user", "human"), "user"),
     **dict.fromkeys(("assistant", "ai", "bot", "model"), "assistant"),
@@ -37,19 +40,35 @@ class ChatLine:
 
 def read_records(path: Path) -> Iterator[tuple[str, Record]]:
     """Each record with lower-case keys, and where it stands, for messages."""
+    unit, items = _items(path)
+    for item in items:
+        if isinstance(item, Damage):
+            raise UsageError(f"{path}, line {item.line}: {item.cause}. Write one object a line.")
+        where = f"{path}, {unit} {item[0]}"
+        yield where, {key.strip().lower(): value for key, value in item[1].items()}
+
+
+def _items(path: Path) -> tuple[str, Iterator[tuple[int, Record] | Damage]]:
     try:
+        if path.stat().st_size > _STREAMED_FROM:
+            with path.open("rb") as stream:
+                start = decode(stream.read(100_000).rpartition(b"\n")[0])
+            if start.encoding == "utf-8" and start.text.lstrip().startswith("{"):
+                return "line", _streamed(path)
         file = read_text(path, MAX_BYTES)
     except FileNotFoundError:
         raise UsageError(f"There is no file {path}.") from None
     if file.damaged:
         raise UsageError(f"{path} has bytes that are not UTF-8. Save it as UTF-8.")
-    text = file.text.strip()
-    items = _array(path, text) if text.startswith("[") else jsonl.parse(file.text.encode())
-    for item in items:
-        if isinstance(item, Damage):
-            raise UsageError(f"{path}, line {item.line}: {item.cause}. Write one object a line.")
-        where = f"{path}, {'item' if text.startswith('[') else 'line'} {item[0]}"
-        yield where, {key.strip().lower(): value for key, value in item[1].items()}
+    if file.text.lstrip().startswith("["):
+        return "item", _array(path, file.text)
+    return "line", jsonl.parse(file.text.encode())
+
+
+def _streamed(path: Path) -> Iterator[tuple[int, Record] | Damage]:
+    with path.open("rb") as lines:
+        for number, line in enumerate(lines, 1):
+            yield from jsonl.parse(line + b"\n", number)
 
 
 def _array(path: Path, text: str) -> Iterator[tuple[int, Record]]:
@@ -63,29 +82,43 @@ def _array(path: Path, text: str) -> Iterator[tuple[int, Record]]:
         yield number, item
 
 
-def read_chat(path: Path) -> list[ChatLine]:
-    lines = []
+def read_chat(path: Path, skipped: Counter[str] | None = None) -> Iterator[ChatLine]:
+    is_empty = True
     for number, (where, record) in enumerate(read_records(path)):
-        role = str(record.get("role", "")).strip().lower()
+        role = fold(str(record.get("role", ""))).strip()
         if role in _NOT_CONVERSATION:
+            if skipped is not None:
+                skipped["system or tool message"] += 1
             continue
         if role not in _ROLES:
             found = f"is “{one_line(role, 30)}”" if role else "is missing"
             raise UsageError(f"{where}: `role` {found}. It should be user or assistant.")
         name = record.get("name")
-        lines.append(
+        if (
+            all(key in record for key in ("text", "content"))
+            and record["text"] != record["content"]
+        ):
+            raise UsageError(
+                f"{where}: it has both `text` and `content`, and they differ. Keep one."
+            )
+        is_empty = False
+        yield (
             ChatLine(
                 number,
-                well_formed(str(record.get("session") or path.stem)).strip(),
+                well_formed(str(_session(record) or path.stem)).strip(),
                 parse_time(record.get("time", record.get("timestamp")), where),
                 _ROLES[role],
                 _text(record.get("text", record.get("content")), where),
                 well_formed(str(name)).strip() if name else None,
             )
         )
-    if not lines:
+    if is_empty:
         raise UsageError(f"{path} holds no messages.")
-    return lines
+
+
+def _session(record: Record) -> str:
+    value = record.get("session", record.get("session_id"))
+    return "" if value is None else str(value)
 
 
 def _text(value: object, where: str) -> str:

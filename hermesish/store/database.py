@@ -52,6 +52,7 @@ class Database:
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
         self._in_memory = False
+        self.discarded = 0
 
     def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Do the work; on a broken file, a new one; on an unusable one, a stand-in in memory."""
@@ -74,6 +75,7 @@ class Database:
     def discard(self) -> None:
         with self._lock:
             self.close()
+            self.discarded += 1
             for suffix in ("", "-wal", "-shm"):
                 with suppress(OSError):
                     self._path.with_name(self._path.name + suffix).unlink()

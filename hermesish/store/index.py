@@ -30,6 +30,11 @@ class Index:
 
         return self._database.run(answer)
 
+    @property
+    def discarded(self) -> int:
+        """How many times the file has been thrown away, to be made afresh."""
+        return self._database.discarded
+
     def catch_up(self) -> None:
         self.read(lambda _: None)
 

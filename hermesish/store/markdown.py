@@ -12,6 +12,7 @@ from hermesish.files import TextFile, make_private_folder, read_text, replace_fi
 from hermesish.store.locks import write_lock
 
 CORE_FILES = ("SOUL.md", "USER.md", "MEMORY.md", "AGENTS.md")
+OWN_FOLDERS = ("sessions", "journal", "memory", "skills", "strategies", ".history")
 
 _CODE_OR_COMMENT = re.compile(r"(^```.*?^```|`[^`\n]+`)|<!--(?:(?!<!--).)*?-->\n?", re.S | re.M)
 _SAVE_GAP_SECONDS = 0.05

@@ -5,11 +5,14 @@ import platform
 import re
 import secrets
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec.structs import replace
 
+from hermesish import paths
 from hermesish.errors import HermesishError, StorageError, UsageError
 from hermesish.events import Clock, Event, L, Start, from_record, new_id, to_record
 from hermesish.files import decode, replace_file
@@ -35,8 +38,19 @@ class SessionBusy(HermesishError):
 
 
 def machine_id() -> str:
+    return _machine_of(paths.home())
+
+
+@cache
+def _machine_of(home: Path) -> str:
+    """Host names are often alike, and homes are sometimes synced whole, so it takes both."""
+    path, own = home / "machine-id", b""
+    with suppress(OSError, HermesishError):
+        if not path.exists():
+            replace_file(path, secrets.token_hex(8).encode(), only_if=lambda: not path.exists())
+        own = path.read_bytes()
     # The first label only: on a laptop, the rest changes with the network.
-    return hashlib.sha256(platform.node().partition(".")[0].encode()).hexdigest()[:8]
+    return hashlib.sha256(platform.node().partition(".")[0].encode() + own).hexdigest()[:8]
 
 
 def safe_name(given: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hermesish import paths
 from hermesish.files import decode, replace_file
-from hermesish.store.markdown import CORE_FILES
+from hermesish.store.markdown import CORE_FILES, OWN_FOLDERS
 from hermesish.store.versions import diff
 from hermesish.tools.approval import Permission, Refused
 from hermesish.tools.tool import Bench
@@ -20,7 +20,6 @@ _SECRET_NAME = re.compile(
     re.I,
 )
 _SECRET_FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", ".docker", ".azure", "gcloud"}
-_OWN_FOLDERS = ("sessions", "journal", "skills", "memory", "strategies", ".history")
 
 STEERS = "It decides how the assistant behaves."
 
@@ -32,7 +31,7 @@ def may_hold_secrets(path: Path) -> bool:
 
 def steers_the_assistant(path: Path, bench: Bench) -> bool:
     root = bench.workspace.path
-    is_inside = any(path.resolve().is_relative_to((root / it).resolve()) for it in _OWN_FOLDERS)
+    is_inside = any(path.resolve().is_relative_to((root / it).resolve()) for it in OWN_FOLDERS)
     return is_inside or _is_among(path, [paths.config_file(), *(root / it for it in CORE_FILES)])
 
 
