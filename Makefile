@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 UV := $(shell command -v uv 2>/dev/null)
 INSTALL := $(if $(UV),$(UV) pip install --quiet --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install --quiet)
 
-.PHONY: run test lint format clean
+.PHONY: run test lint format reference clean
 
 run: $(VENV)/.installed
 	@$(BIN)/hermesish $(ARGS)
@@ -21,6 +21,9 @@ lint: $(VENV)/.installed-dev
 format: $(VENV)/.installed-dev
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+reference: $(VENV)/.installed-dev
+	$(BIN)/python -m tests.support.reference
 
 clean:
 	rm -rf $(VENV) .cache

@@ -2,7 +2,6 @@
 
 import codecs
 import os
-import re
 import stat
 import tempfile
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hermesish.errors import HermesishError, StorageError
-from hermesish.text import HIRAGANA, KANJI, KATAKANA
+from hermesish.text import HIRAGANA, KANJI, KATAKANA, lazy_pattern
 
 MAX_TEXT_BYTES = 20_000_000
 
@@ -22,8 +21,8 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
     (codecs.BOM_UTF8, "utf-8"),
 )
-_JAPANESE_RUN = re.compile(f"[{HIRAGANA}{KATAKANA}{KANJI}\u3000-\u303f\uff01-\uff5e]{{2,}}")
-_KANA = re.compile(f"[{HIRAGANA}{KATAKANA}]")
+_JAPANESE_RUN = lazy_pattern(f"[{HIRAGANA}{KATAKANA}{KANJI}\u3000-\u303f\uff01-\uff5e]{{2,}}")
+_KANA = lazy_pattern(f"[{HIRAGANA}{KATAKANA}]")
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 import re
 
-from hermesish.text import sentences
+from hermesish.text import lazy_pattern, sentences
 
-IDENTIFIER = re.compile(
+IDENTIFIER = lazy_pattern(
     r"https?://[^\s<>\"')\]、。」]*[\w/]"
     r"|(?<![\w/.~-])(?:"
     r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+"
@@ -16,31 +16,31 @@ IDENTIFIER = re.compile(
     r")",
     re.ASCII,
 )
-NUMBER = re.compile(r"\d[\d,:.]*\d|\d", re.ASCII)
-NAME = re.compile(
+NUMBER = lazy_pattern(r"\d[\d,:.]*\d|\d", re.ASCII)
+NAME = lazy_pattern(
     r"(?<=[a-z] )[A-Z][a-z]{2,}(?: [A-Z][a-z]+)*|[ァ-ヴー]{3,}|[一-龥]{1,3}(?=さん|先生)"
 )
-DECISION = re.compile(
+DECISION = lazy_pattern(
     r"\b(?:decid\w+|agreed?|chose|settled? on|let's (?:use|go)|go(?:ing)? with|we(?:'ll| will)"
     r"|switch\w* to|instead|cancel\w*|deadline|due|prefer\w*|allergic|plan(?:ning)? to|turned out"
     r"|root cause|fixed)\b"
     r"|決め|決定|決ま|にしま|にする|にした|にしよう|中止|キャンセル|締め?切|期限|予定|予約|原因|アレルギー|変更",
     re.I,
 )
-WHEN = re.compile(
+WHEN = lazy_pattern(
     r"\b(?:yesterday|tomorrow|tonight|ago|recently|since|(?:last|next|this) (?:night|week|month"
     r"|year|weekend|summer|winter|spring|autumn|fall)|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
     r"|january|february|march|april|june|july|august|september|october|november|december)\b"
     r"|昨日|明日|先週|来週|先月|来月|去年|来年|曜日|\d+[年月日時]",
     re.I,
 )
-PERSONAL = re.compile(
+PERSONAL = lazy_pattern(
     r"\b(?:my|our|I(?:'m| am) an?|(?:I|we)(?:'ve| have| just| also| recently| finally)* "
     r"(?:\w+ed|been|went|got|had|took|made|bought|met|saw|won|lost|found|began|live|work|own|use))\b"
     r"|私|僕|俺|うちの|自分|住ん|名前",
     re.I,
 )
-_QUESTION = re.compile(r"[?？]\W*$|[ますでた]か。?$")
+_QUESTION = lazy_pattern(r"[?？]\W*$|[ますでた]か。?$")
 
 
 def is_question(sentence: str) -> bool:

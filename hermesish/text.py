@@ -1,12 +1,28 @@
 """Plain-text helpers that know English and Japanese."""
 
 import re
+from typing import cast
 
 KANJI = "\u3005\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 HIRAGANA = "\u3041-\u3096\u309d\u309e"
 KATAKANA = "\u30a1-\u30fa\u30fc-\u30fe"
 HANGUL = "\uac00-\ud7a3"
 CJK = KANJI + HIRAGANA + KATAKANA + HANGUL
+
+
+class _LazyPattern:
+    def __init__(self, source: str, flags: int) -> None:
+        self._arguments = (source, flags)
+
+    def __getattr__(self, name: str) -> object:
+        setattr(self, name, found := getattr(re.compile(*self._arguments), name))
+        return found
+
+
+def lazy_pattern(source: str, flags: int = 0) -> re.Pattern[str]:
+    """Compiled at first use, because a range of kanji takes milliseconds."""
+    return cast(re.Pattern[str], _LazyPattern(source, flags))
+
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

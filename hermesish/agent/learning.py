@@ -14,14 +14,14 @@ from hermesish.llm import tokens
 from hermesish.llm.loose_json import objects_with, text_in
 from hermesish.llm.types import Request
 from hermesish.prompts import prompt
-from hermesish.text import mask_secrets, one_line
+from hermesish.text import lazy_pattern, mask_secrets, one_line
 from hermesish.tools.shell import reaches_out
 from hermesish.tools.tool import ERROR, OWN_TOOLS
 
 MANY_CALLS = 5
 
 _MOST_TOKENS = 8000
-_CORRECTS = re.compile(
+_CORRECTS = lazy_pattern(
     r"\W*(?:no\b|nope|wrong|not (?:that|like)|actually|that[’']s (?:not|wrong)|don[’']t|いや|違)"
     r"|.*(?:\binstead\b|\bshould have\b|じゃなくて|ではなく)",
     re.I | re.S,

@@ -7,15 +7,15 @@ from hermesish.events import Drop, Message, Pin
 from hermesish.llm.types import Notice
 from hermesish.memory.long_term import MAX_PIN_CHARACTERS
 from hermesish.memory.words import words
-from hermesish.text import one_line
+from hermesish.text import lazy_pattern, one_line
 
 _ASK_EVERY = 10
-_BEFORE = re.compile(
+_BEFORE = lazy_pattern(
     r"(?:please[, ]+)?remember (?:this|that)\b(?: please)?(?:\s*[:,.!—-]+|(?<=that)|$)\s*(.*)"
     r"|(?:これ[をは、]?)?覚え(?:といて|ておいて)(?:ください|ね)?[:：、。！\s]\s*(.*)",
     re.I | re.S,
 )
-_AFTER = re.compile(
+_AFTER = lazy_pattern(
     r"(.*?)(?:[.!,;—]\s*(?:please )?remember (?:this|that)(?:,? please)?"
     r"|(?:って|ということ[をは]?|こと[をは]?|[をは])?[、。\s]*(?:これ[をは、]?)?"
     r"覚え(?:といて|ておいて)(?:ください|ね|よ)?)[.!。！\s]*",

@@ -2,7 +2,6 @@
 
 import heapq
 import math
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,12 +10,12 @@ from hermesish import salience
 from hermesish.events import Message
 from hermesish.llm import tokens
 from hermesish.store.terms import content_terms
-from hermesish.text import mask_secrets, sentences
+from hermesish.text import lazy_pattern, mask_secrets, sentences
 
 # What the user said cannot be worked out again; a reply often can.
 _SPEAKER_WEIGHT = {"user": 1.0, "assistant": 0.7, "file": 0.4, "tool": 0.3}
-_SAID = re.compile(rf"({'|'.join(_SPEAKER_WEIGHT)}): (.*)")
-_HEADING = re.compile(r"#+ .*|\*\*[^*]+\*\*:?|\[\d{4}-\d\d-\d\d\]")
+_SAID = lazy_pattern(rf"({'|'.join(_SPEAKER_WEIGHT)}): (.*)")
+_HEADING = lazy_pattern(r"#+ .*|\*\*[^*]+\*\*:?|\[\d{4}-\d\d-\d\d\]")
 _LONGEST_PIECE = 300
 _SHORT_MESSAGE = 100
 _MOST_PIECES = 400

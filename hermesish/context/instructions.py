@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 
 from hermesish.events import Message
 from hermesish.llm import tokens
-from hermesish.text import sentences
+from hermesish.text import lazy_pattern, sentences
 
 _LONGEST = 400
-_CODE_OR_QUOTE = re.compile(r"^```.*?(^```|\Z)|^> [^\n]*", re.S | re.M)
-_LIST_MARK = re.compile(r"^(?:[-*・]|\d+[.)])\s*")
+_CODE_OR_QUOTE = lazy_pattern(r"^```.*?(^```|\Z)|^> [^\n]*", re.S | re.M)
+_LIST_MARK = lazy_pattern(r"^(?:[-*・]|\d+[.)])\s*")
 
 _START = (
     r"(?:^|[:;,—–] ?| - )\W{0,3}"
@@ -29,7 +29,7 @@ _VERBS = (
     "|put|call|address|warn|remind|wait|make|list|cite|format|speak|translate|avoid|prefer|stick"
     "|let me know|save|commit|test|back up|end|start|begin|sign"
 )
-_FIRM = re.compile(
+_FIRM = lazy_pattern(
     rf"{_START}(?:never|always)(?: ever)?,? {_NO_REQUEST}"
     rf"|{_START}(?:do not|don['’]?t) ever \w"
     r"|\b(?:you (?:must|should|shall|are to|need to|have to)|(?:want|need|like) you to"
@@ -48,7 +48,7 @@ _FIRM = re.compile(
     r"|^(?:.{0,30}[はに]、?)?必ず(?!しも).*(?<![まで])[うくぐすつぬぶむる][。！!.]*$",
     re.I,
 )
-_PLAIN = re.compile(
+_PLAIN = lazy_pattern(
     rf"{_START}(?:do not|don['’]?t|avoid|make sure|be sure to|only use|use only|call me) "
     rf"{_NO_REQUEST}"
     rf"|{_START}(?:make sure (?:you|to|that)|avoid \w+ing|stop (?!\w*thing)\w+ing)\b"

@@ -17,16 +17,16 @@ from hermesish.llm.errors import TooLong
 from hermesish.llm.types import Model, ModelInfo, Reply, Request
 from hermesish.prompts import prompt
 from hermesish.store.terms import content_terms
-from hermesish.text import is_japanese, mask_secrets
+from hermesish.text import is_japanese, lazy_pattern, mask_secrets
 
 MOST_CALLS = 200
 LONGEST_SUMMARY = 3000
 
 _TOOL_OUTPUT_CHARACTERS = 4000
 _THINKING_TOKENS = 4000
-_NOTES = re.compile(r"^\W*Worth remembering\W*$\n?((?:(?!^#).*\n?)*)", re.I | re.M)
-_HEADING = re.compile(r"^(#+ |\*\*.+\*\*:?$).*", re.M)
-_REFUSAL = re.compile(
+_NOTES = lazy_pattern(r"^\W*Worth remembering\W*$\n?((?:(?!^#).*\n?)*)", re.I | re.M)
+_HEADING = lazy_pattern(r"^(#+ |\*\*.+\*\*:?$).*", re.M)
+_REFUSAL = lazy_pattern(
     r"\W*(?:(?:I'm |I am )?sorry|I (?:can't|cannot|can not|won't|apologi[sz]e|am unable|'m unable)"
     r"|as an AI|申し訳|すみません|!doctype|html\b|error\b)",
     re.I,

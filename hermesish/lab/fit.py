@@ -18,7 +18,7 @@ from hermesish.memory.recall import CONSIDERED, is_specific
 from hermesish.memory.signals import Scene, Signals
 from hermesish.store.reader import EVERYTHING
 
-FALSE_ALARMS = {"words": 0.005, "meaning": 0.01}
+FALSE_ALARMS = {"words": 0.011, "meaning": 0.017}
 """The gate is set where this share of the unrelated messages that it is fitted on gets through."""
 
 # The public sets cannot show the worth of exact lookups, feelings or feedback, so these are set.
@@ -27,6 +27,8 @@ BY_HAND |= {"emotion": 2.5, "scene": 0.2, "importance": 0.5, "age": 0.3, "feedba
 BY_HAND |= {"links": 1.0}
 GATE_BY_HAND = {"faded": -0.6, "feedback": 1.0, "stirred": 5.0}
 
+_FALSE_ALARMS_WHEN_NEW = 0.006
+_MOST_SLACK = 2.5
 _SMALL = 10
 _CREDIT = "docs/benchmarks.md credits the public sets. The everyday set is model-written."
 
@@ -42,7 +44,9 @@ class _Example:
 
 
 def fit(given: Sequence[Dataset], progress: Progress) -> Weights:
-    everything = [*given, *datasets.find_datasets(EVERYDAY)]
+    unrelated = {it: None for dataset in given for it in dataset.probes if it.kind == "unrelated"}
+    bundled = datasets.find_datasets(EVERYDAY)
+    everything = [*given, *(replace(it, probes=[*it.probes, *unrelated]) for it in bundled)]
     plan = datasets.split(everything)
     examples: dict[str, list[_Example]] = {"words": [], "meaning": []}
     for dataset in (it for it in everything if it.digest in plan):
@@ -131,7 +135,7 @@ def _gate_weights(examples: Sequence[_Example], rank: Signals, false_alarms: flo
     if not wanted or not unrelated:
         raise UsageError("The gate needs probes of the kind `unrelated`, and `cue` or `mention`.")
     unwanted = [(it.group, it.gated[at]) for it in unrelated for at in _leaders(it, rank)]
-    names = [name for name in wanted[0][1] if name not in GATE_BY_HAND]
+    names = [name for name in wanted[0][1] if name not in (*GATE_BY_HAND, "new_workspace")]
     targets = np.array([1.0] * len(wanted) + [0.0] * len(unwanted))
     # Each group has the same say, however many probes it has.
     classes = [
@@ -142,14 +146,23 @@ def _gate_weights(examples: Sequence[_Example], rank: Signals, false_alarms: flo
     inputs = _matrix([signals for _, signals in wanted + unwanted], names)
     weights = regression.logistic(inputs, targets, importance, penalty=0.04)
     names, weights = [*names, *GATE_BY_HAND], np.append(weights, list(GATE_BY_HAND.values()))
-    highest = [
-        (_matrix([it.gated[at] for at in leaders], names) @ weights).max()
-        if (leaders := _leaders(it, rank))
-        else -100
-        for it in unrelated
-    ]
-    weights[names.index("bias")] -= np.quantile(highest, 1 - false_alarms)
-    return _named(names, weights)
+    gate = _named(names, weights)
+
+    def threshold(probes: Sequence[_Example], share: float) -> float:
+        highest = [
+            max((_score(it.gated[at], gate) for at in _leaders(it, rank)), default=-100) for it in probes
+        ]
+        return float(np.quantile(highest, 1 - share))
+
+    # In a new workspace there is less for a stray message to resemble, so less is asked of a hit.
+    new = [it for it in unrelated if it.group == EVERYDAY.name]
+    usual = threshold([it for it in unrelated if it.group != EVERYDAY.name] or new, false_alarms)
+    slack = min(_MOST_SLACK, max(0, usual - threshold(new, _FALSE_ALARMS_WHEN_NEW)))
+    return gate | {"bias": round(gate["bias"] - usual, 3), "new_workspace": round(slack, 3)}
+
+
+def _score(signals: Signals, weights: Signals) -> float:
+    return sum(weights.get(name, 0) * value for name, value in signals.items())
 
 
 def _leaders(example: _Example, rank: Signals) -> list[int]:

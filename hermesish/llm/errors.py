@@ -7,31 +7,31 @@ from email.utils import parsedate_to_datetime
 
 from hermesish.config import ModelSettings
 from hermesish.errors import HermesishError
-from hermesish.text import mask_secrets, one_line
+from hermesish.text import lazy_pattern, mask_secrets, one_line
 
-_OVERFLOW = re.compile(
+_OVERFLOW = lazy_pattern(
     r"context[ _](length|window|size)|maximum context|(prompt|input|request) is too (long|large)"
     r"|too many (input )?tokens|token count.*exceeds|exceeds.*(token limit|context)"
     r"|maximum prompt length|reduce the length",
     re.I,
 )
-_WINDOW = re.compile(
+_WINDOW = lazy_pattern(
     r"(?:n_ctx\W+|maximum (?:context|prompt) length (?:is|of) |context (?:size|length|window) "
     r"(?:of only |of |is |\()|tokens > |tokens allowed \(|limit of )(\d[\d,]{3,})"
 )
-_COUNTED = re.compile(
+_COUNTED = lazy_pattern(
     r"(?:n_prompt_tokens\W+|resulted in |too long: |token count \(|request \("
     r"|request (?:has|contains) |you requested (?:about )?)(\d[\d,]{2,})"
 )
-_NO_TOOLS = re.compile(
+_NO_TOOLS = lazy_pattern(
     r"(not|n't) support (tool|function)|(tools?|function)[\w ]* (is |are )?(not |un)supported"
     r"|tools param requires|enable-auto-tool-choice|support tool use",
     re.I,
 )
-_BAD_KEY = re.compile(
+_BAD_KEY = lazy_pattern(
     r"api[ _-]?key.{0,30}(invalid|not valid)|(invalid|incorrect).{0,8}api[ _-]?key", re.I
 )
-_NO_CREDIT = re.compile(r"insufficient[_ ](quota|balance|credit)|credit balance|billing", re.I)
+_NO_CREDIT = lazy_pattern(r"insufficient[_ ](quota|balance|credit)|credit balance|billing", re.I)
 
 
 class ModelError(HermesishError):

@@ -1,8 +1,8 @@
 """Token counts with tiktoken's o200k vocabulary, offline."""
 
 import json
-import os
 import threading
+from binascii import a2b_base64
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
@@ -27,17 +27,17 @@ def encoding() -> "Encoding":
 @cache
 def _load() -> "Encoding":
     import tiktoken
+    from tiktoken_ext import openai_public
 
-    folder = vocabulary_file().parent
-    before = os.environ.get("TIKTOKEN_CACHE_DIR")
-    os.environ["TIKTOKEN_CACHE_DIR"] = str(folder)
+    # tiktoken's own loader would go to the network, and takes four times as long on a local file.
+    fields = vocabulary_file().read_bytes().split()
+    ranks = dict(zip(map(a2b_base64, fields[::2]), map(int, fields[1::2]), strict=True))
+    namespace = vars(openai_public)
+    loader, namespace["load_tiktoken_bpe"] = namespace["load_tiktoken_bpe"], lambda *_, **__: ranks
     try:
-        return tiktoken.get_encoding("o200k_base")
+        return tiktoken.Encoding(**openai_public.o200k_base())
     finally:
-        if before is None:
-            os.environ.pop("TIKTOKEN_CACHE_DIR", None)
-        else:
-            os.environ["TIKTOKEN_CACHE_DIR"] = before
+        namespace["load_tiktoken_bpe"] = loader
 
 
 @lru_cache(maxsize=32_768)

@@ -10,7 +10,7 @@ from hermesish.entries import Erase
 from hermesish.errors import StorageError, UsageError
 from hermesish.files import decode, replace_file
 from hermesish.memory.long_term import LongTerm
-from hermesish.memory.needle import Needle, without
+from hermesish.memory.needle import Needle, listed, without
 from hermesish.memory.query import plain
 from hermesish.store import jsonl
 from hermesish.store.index import Index
@@ -130,8 +130,8 @@ class Eraser:
             yield Found(source, "damaged line", line)
             return
         kind = str(record.get("type"))
-        parts = record.get("memories", ()) if kind == "remember" else [record]
-        for part in filter(needle.is_in, parts):
+        memories = [it for it in listed(record, "memories") if isinstance(it, dict) and needle.is_in(it)]
+        for part in memories or [record]:
             ids.add(str(part.get("id", "")))
             text = str(part.get("text") or part.get("summary") or "")
             matching = [it for it in text.split("\n") if needle.is_in(it)]

@@ -19,7 +19,7 @@ from hermesish.memory.words import matched, weight, words
 from hermesish.prompts import prompt
 from hermesish.records import EMOTIONS, SCENES
 from hermesish.store.terms import terms
-from hermesish.text import is_japanese, mask_secrets, one_line
+from hermesish.text import is_japanese, lazy_pattern, mask_secrets, one_line
 
 MOST_MEMORIES = 12
 
@@ -33,7 +33,7 @@ _DAYS = {
     **dict.fromkeys(("tomorrow", "明日", "あした"), 1),
 }
 _WEEKS = {"last week": -7, "next week": 7, "先週": -7, "来週": 7}
-_RELATIVE = re.compile(rf"(?<![a-z])(?:{'|'.join([*_DAYS, *_WEEKS])})(?![a-z])", re.I)
+_RELATIVE = lazy_pattern(rf"(?<![a-z])(?:{'|'.join([*_DAYS, *_WEEKS])})(?![a-z])", re.I)
 
 
 @dataclass(frozen=True)

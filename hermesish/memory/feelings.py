@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from hermesish import salience
 from hermesish.errors import UsageError, did_you_mean
 from hermesish.records import EMOTIONS, NEUTRAL, SCENES, Tags
+from hermesish.text import lazy_pattern
 
 if TYPE_CHECKING:
     from hermesish.store.vectors import Matrix
@@ -31,15 +32,15 @@ _SCENE_SIGNS = {
     scene: re.compile(rf"(?<![a-z])(?:{signs})(?![a-z])", re.I)
     for scene, signs in _SCENE_WORDS.items()
 }
-_MATTERS = re.compile(
+_MATTERS = lazy_pattern(
     r"\b(?:important|never forget|diagnos\w+|died|married|engaged|pregnant|fired|laid off|promoted"
     r"|moved|divorc\w+|surgery)\b|大事|大切|重要|結婚|離婚|転職|退職|引っ越|手術|亡くな|妊娠",
     re.I,
 )
-_AT_ONCE = re.compile(
+_AT_ONCE = lazy_pattern(
     r"\b(?:urgent\w*|asap|immediately|right now|emergency)\b|至急|緊急|今すぐ", re.I
 )
-_DEADLINE = re.compile(
+_DEADLINE = lazy_pattern(
     r"\b(?:deadline|due|overdue|by (?:tomorrow|tonight|noon|\w+day|\d))|締め?切|期限|までに|納期",
     re.I,
 )

@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 
 from hermesish.memory.words import words
 from hermesish.store.terms import fold
+from hermesish.text import lazy_pattern
 
 _HUB = 12
-_CAPITALISED = re.compile(r"(?<![A-Za-z'’])[A-Z][A-Za-z0-9]{2,}(?![a-z]|['’]t)")
-_JAPANESE_NAME = re.compile(r"[ァ-ヴー]{3,}|[一-龥]{1,3}(?=さん|先生|くん|ちゃん|部長|課長)")
-_NOT_NAMES = re.compile(
+_CAPITALISED = lazy_pattern(r"(?<![A-Za-z'’])[A-Z][A-Za-z0-9]{2,}(?![a-z]|['’]t)")
+_JAPANESE_NAME = lazy_pattern(r"[ァ-ヴー]{3,}|[一-龥]{1,3}(?=さん|先生|くん|ちゃん|部長|課長)")
+_NOT_NAMES = lazy_pattern(
     r"(?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|may|june|july"
     r"|august|september|october|november|december|project|user",
     re.I,

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from typing import Any
 
 from hermesish.events import ERASED
 from hermesish.files import decode
@@ -63,37 +64,42 @@ class Needle:
         return rest if found else data, [lines[at] for at in sorted(found)]
 
 
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-        if value.startswith("{") and "\\" in value:  # A tool call's arguments, escaped once more.
-            with suppress(ValueError, RecursionError):
-                yield from _texts(list(json.loads(value).values()))
-    elif isinstance(value, list):
-        for item in value:
-            yield from _texts(item)
-    elif isinstance(value, dict):
-        yield from _texts([it for key, it in value.items() if key not in _STRUCTURE])
+def _texts(whole: object) -> Iterator[str]:
+    pending = [whole]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, str):
+            yield value
+            if value.startswith("{") and "\\" in value:  # A call's arguments, escaped once more.
+                with suppress(ValueError, RecursionError):
+                    pending += json.loads(value).values()
+        elif isinstance(value, list):
+            pending += value
+        elif isinstance(value, dict):
+            pending += (it for key, it in value.items() if key not in _STRUCTURE)
 
 
 def without(record: Record, needle: Needle, ids: Collection[str]) -> Record | None:
     """The line as it may stay, so that its session still replays; or None if it can go whole."""
     holds_it = needle.is_in(record)
     # Another machine knows only the id, and so must empty the line.
-    wholly = record.get("id") in ids and not holds_it and not record.get("erased")
+    wholly = str(record.get("id")) in ids and not holds_it and not record.get("erased")
 
     def goes(part: object) -> bool:
         named = (
-            {part.get(key) for key in ("id", "source", "memory")} if isinstance(part, dict) else ()
+            [part.get(key) for key in ("id", "source", "memory")] if isinstance(part, dict) else ()
         )
-        return wholly or needle.is_in(part) or any(it in ids for it in named)
+        return wholly or needle.is_in(part) or any(str(it) in ids for it in named)
 
     match record.get("type"):
         case "recall" | "remember":
             parts = (
                 key for key in ("hits", "memories", "repeats") if isinstance(record.get(key), list)
             )
-            return record | {key: [it for it in record[key] if not goes(it)] for key in parts}
+            record = record | {key: [it for it in record[key] if not goes(it)] for key in parts}
+            if not needle.is_in(record):
+                return record
+            wholly = False
         case _ if not (holds_it or wholly):
             return record
         case "pin" | "drop" | "title" | "error":
@@ -104,7 +110,7 @@ def without(record: Record, needle: Needle, ids: Collection[str]) -> Record | No
             lines = str(record.get("summary", "")).split("\n")
             found = needle.lines_in(lines)
             kept = [line for at, line in enumerate(lines) if at not in found and not wholly]
-            rules = [it for it in record.get("instructions", ()) if not goes(it)]
+            rules = [it for it in listed(record, "instructions") if not goes(it)]
             record = record | {"summary": "\n".join(kept), "instructions": rules}
             wholly = False
     blanked = {
@@ -117,9 +123,15 @@ def without(record: Record, needle: Needle, ids: Collection[str]) -> Record | No
     return record | blanked | {"erased": True}
 
 
+def listed(record: Record, key: str) -> list[Any]:
+    """A line that was edited by hand may hold anything."""
+    value = record.get(key)
+    return value if isinstance(value, list) else []
+
+
 def _blank_message(record: Record) -> Record:
     kept = {key: value for key, value in record.items() if key in _STRUCTURE}
-    calls = [call for call in record.get("tool_calls", ()) if isinstance(call, dict)]
+    calls = [call for call in listed(record, "tool_calls") if isinstance(call, dict)]
     if calls:  # Their results must still have a call.
         kept["tool_calls"] = [
             {"id": call.get("id"), "name": call.get("name"), "arguments": "{}"} for call in calls

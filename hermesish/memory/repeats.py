@@ -10,6 +10,7 @@ from hermesish.memory.ledger import Ledger, moment_of
 from hermesish.memory.sameness import Statement, says_the_same, statement
 from hermesish.memory.words import Word, matched, weight
 from hermesish.store.reader import Reader, Row, Scope
+from hermesish.store.terms import terms
 from hermesish.text import sentences
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 OCCASION_GAP = 6 * 3600
 """In one session, the same thing after this many seconds is a new occasion."""
 
-_LEAST_SHARE = 0.5
+_LEAST_SHARE = 0.49
 _MOST_SENTENCES = 12
 
 
@@ -30,14 +31,16 @@ def repeats_of(
     gist = _gist(head.text, about) or whole
     like_it = likeness.to(head.digest) if likeness else None
     rows = reader.rows(_sharing_words(reader, gist), scope)
-    near = like_it.all_above(sameness.CLOSE_COSINE) if like_it else []
+    near = set(like_it.all_above(sameness.CLOSE_COSINE) if like_it else ())
     rows += reader.with_digests({head.digest, *near}, scope)
     cosines = like_it.cosines(row.digest for row in rows) if like_it else {}
     verdicts = {head.digest: True}
     for row in rows:
         if row.digest not in verdicts:
-            verdicts[row.digest] = says_the_same(
-                whole, statement(row.text), cosines.get(row.digest)
+            cosine = cosines.get(row.digest)
+            is_alike = row.digest in near or _shares_enough(whole, row.text)
+            verdicts[row.digest] = (
+                is_alike and says_the_same(whole, statement(row.text), cosine)
             ) or _holds(row.text, gist, gist is whole)
     return list({row.id: row for row in [head, *rows] if verdicts[row.digest]}.values())
 
@@ -55,15 +58,23 @@ def _holds(text: str, gist: Statement, compared_whole: bool) -> bool:
     parts = sentences(text)[:_MOST_SENTENCES]
     if len(gist.words) < 2 or (compared_whole and len(parts) < 2):
         return False
-    return any(says_the_same(gist, statement(it)) for it in parts)
+    return any(says_the_same(gist, statement(it)) for it in parts if _shares_enough(gist, it))
+
+
+def _shares_enough(wanted: Statement, text: str) -> bool:
+    """A quick test that most texts fail, before the full comparison."""
+    return matched(wanted.words, set(terms(text))) >= _LEAST_SHARE * weight(wanted.words)
 
 
 def _sharing_words(reader: Reader, wanted: Statement) -> list[int]:
     shares: dict[int, float] = defaultdict(float)
-    for word in wanted.words:
-        for id in reader.holding(*word.terms):
+    least, left = _LEAST_SHARE * weight(wanted.words), weight(wanted.words)
+    for word in sorted(wanted.words, key=lambda it: min(map(reader.count, it.terms))):
+        # Once the words that are left cannot make up the share, they only add to what is found.
+        ids = reader.holding(*word.terms)
+        for id in ids if left >= least else shares.keys() & ids:
             shares[id] += word.rarity
-    least = _LEAST_SHARE * weight(wanted.words)
+        left -= word.rarity
     return [id for id, share in shares.items() if share >= least]
 
 

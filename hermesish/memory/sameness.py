@@ -7,7 +7,7 @@ from functools import lru_cache
 from hermesish import salience
 from hermesish.memory.words import Word, matched, weight, words
 from hermesish.store.terms import fold, terms
-from hermesish.text import sentences
+from hermesish.text import lazy_pattern, sentences
 
 SAME_WORDS = 0.66
 CLOSE_COSINE, SAME_COSINE = 0.7, 0.84
@@ -16,18 +16,18 @@ _SOME_WORDS = 0.35
 _SPELT = """two three four five six seven eight nine ten eleven twelve""".split()  # noqa: SIM905
 _NUMERALS = dict(zip(_SPELT, map(str, range(2, 13)), strict=True))
 _NUMERALS |= dict(zip("一二三四五六七八九十", map(str, range(1, 11)), strict=True))
-_FIGURE = re.compile(
+_FIGURE = lazy_pattern(
     rf"\d+(?:[.:]\d+)*|\b(?:{'|'.join(_SPELT)}|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred"
     r"|thousand|second|third|fourth|(?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february"
     r"|march|april|(?<=in )may|june|july|august|september|october|november|december)(?=s?\b)"
     r"|[月火水木金土日](?=曜)|[一二三四五六七八九十百千]+(?=[時日月年円人個回本枚冊万])(?!日中)"
 )
-_NEGATION = re.compile(
+_NEGATION = lazy_pattern(
     r"\b(?:not|no|never|cannot|without|neither|nor|unable|nothing|nobody|none|stopped|hardly"
     r"|cant|dont|doesnt|didnt|wont|isnt)\b|n't\b"
     r"|(?<![少危])な(?:い|かった|くて|くな)|ません|[らかれでえき]ず"
 )
-_TRAILING_QUESTION = re.compile(r"[,、;—] ?[^,、;—]*[?？]\W*$")
+_TRAILING_QUESTION = lazy_pattern(r"[,、;—] ?[^,、;—]*[?？]\W*$")
 
 
 @dataclass(frozen=True)

@@ -111,7 +111,7 @@ class Scene:
         mass = matched(query.words, own)
         exchange = matched(query.words, own | before.reading.counts.keys()) if before else mass
         stretch = self._stretch(match)
-        theirs = words(row.text)
+        theirs, size = words(row.text), self._cue.reader.totals[0]
         signals = {
             "bias": 1.0,
             "mass": math.log1p(mass),
@@ -130,7 +130,8 @@ class Scene:
             "telling": max(
                 (self._telling(word) for word in query.words if word.share_in(own) == 1), default=0
             ),
-            "size": math.log(min(max(self._cue.reader.totals[0], 10), 5000)) - 6,
+            "new_workspace": min(1, max(0, math.log(350 / max(1, size), 6))),
+            "size": math.log(min(max(size, 10), 5000)) - 6,
         }
         if match.cosine is not None:
             signals["cosine"] = match.cosine

@@ -5,9 +5,10 @@ import re
 from hermesish.entries import Outcome
 from hermesish.memory.words import matched, words
 from hermesish.store.terms import terms
+from hermesish.text import lazy_pattern
 
 _TAKEN_UP = 12
-_REJECTS = re.compile(
+_REJECTS = lazy_pattern(
     r"\b(?:irrelevant|unrelated|(?:not|n[’']t) (?:relevant|related|what i (?:meant|said|asked))"
     r"|nothing to do with|that(?:[’']s| is) (?:wrong|not (?:true|right|it))|never said|outdated"
     r"|(?:stop|don[’']t) (?:bring|mention)\w*)\b"

@@ -5,7 +5,6 @@ keeps coming back looks common. A tokenizer's vocabulary can, because it is in o
 """
 
 import math
-import re
 from base64 import b64encode
 from collections.abc import Collection, Sequence
 from functools import cache, lru_cache
@@ -13,16 +12,16 @@ from typing import NamedTuple
 
 from hermesish.llm.vocabulary import vocabulary_file
 from hermesish.store.terms import fold, is_filler, term_spans
-from hermesish.text import HANGUL, HIRAGANA, KANJI, KATAKANA
+from hermesish.text import HANGUL, HIRAGANA, KANJI, KATAKANA, lazy_pattern
 
 _VOCABULARY_BYTES = 1_000_000
 _RAREST = 9.5
-_CJK_WORD = re.compile(f"[{KANJI}]+|[{KATAKANA}]{{2,}}|[{HANGUL}]+")
-_KANA_RUN = re.compile(f"[{HIRAGANA}]{{2,}}")
+_CJK_WORD = lazy_pattern(f"[{KANJI}]+|[{KATAKANA}]{{2,}}|[{HANGUL}]+")
+_KANA_RUN = lazy_pattern(f"[{HIRAGANA}]{{2,}}")
 _LIGHT_ENGLISH = """today tonight yesterday morning evening still really please thanks thank hi hey
 hello ok okay yes yeah ugh oh wow anyway bit lot keep keeps kept got get went go going"""
 _LIGHT_TERMS = frozenset(term for term, _, _ in term_spans(_LIGHT_ENGLISH))
-_LIGHT_JAPANESE = re.compile(
+_LIGHT_JAPANESE = lazy_pattern(
     "今日|今朝|今夜|今晩|昨日|明日|最近|今度|今回|自分|本当|一番|方法|大丈夫|全然|相変|少々"
     f"|(?<![{KANJI}])[私僕俺何今時事方人的中前後又教思言行来見出願下少気日](?![{KANJI}])"
 )
@@ -54,13 +53,16 @@ def _rarity(*spellings: str) -> float:
 
 @lru_cache(maxsize=4096)
 def words(text: str) -> tuple[Word, ...]:
-    folded = _LIGHT_JAPANESE.sub(" ", fold(text))
+    folded = rest = fold(text)
+    runs: list[str] = []
+    if not folded.isascii():
+        folded = _LIGHT_JAPANESE.sub(" ", folded)
+        runs, rest = _CJK_WORD.findall(folded), _CJK_WORD.sub(" ", folded)
     found: dict[tuple[str, ...], float] = {}
-    for run in _CJK_WORD.findall(folded):
+    for run in runs:
         # The vocabulary has few whole Japanese words, so longer ones go by their shape.
         rarity = _rarity(run) * 0.8 if len(run) == 1 else min(_RAREST, 6 + len(run) / 2)
         found[tuple(term for term, _, _ in term_spans(run))] = rarity
-    rest = _CJK_WORD.sub(" ", folded)
     for term, start, end in term_spans(rest):
         if not is_filler(term) and term not in _LIGHT_TERMS:
             found[(term,)] = _rarity(f" {rest[start:end]}", f" {term}")

@@ -8,13 +8,14 @@ from functools import lru_cache
 
 import Stemmer
 
-from hermesish.text import CJK, HIRAGANA, KANJI
+from hermesish.text import CJK, HIRAGANA, KANJI, lazy_pattern
 
 _LETTER = f"[^\\W_{CJK}]"
-_TOKEN = re.compile(f"([{CJK}]+)|{_LETTER}+(?:'{_LETTER}+)*(?:(?:\\+\\+|#)(?!{_LETTER}))?")
-_KANJI = re.compile(f"[{KANJI}]")
-_HIRAGANA_ONLY = re.compile(f"[{HIRAGANA}]+")
-_ACCENT = re.compile("[\u0300-\u036f]")
+_TOKEN = lazy_pattern(f"([{CJK}]+)|{_LETTER}+(?:'{_LETTER}+)*(?:(?:\\+\\+|#)(?!{_LETTER}))?")
+_ASCII_TOKEN = re.compile(r"[a-z0-9]+(?:'[a-z0-9]+)*(?:(?:\+\+|#)(?![a-z0-9]))?")
+_KANJI = lazy_pattern(f"[{KANJI}]")
+_HIRAGANA_ONLY = lazy_pattern(f"[{HIRAGANA}]+")
+_ACCENT = lazy_pattern("[\u0300-\u036f]")
 _MAX_WORD = 64
 # A stemmer only cuts endings. Forms that are also other words, such as "left", are not here.
 _IRREGULAR = """eat:ate,eaten become:became begin:began,begun break:broke,broken bring:brought
@@ -52,6 +53,9 @@ def _stem(word: str) -> str:
 
 def term_spans(folded: str) -> Iterator[tuple[str, int, int]]:
     """Each term of already folded text, with where it starts and ends."""
+    if folded.isascii():
+        yield from ((_stem(it[0]), *it.span()) for it in _ASCII_TOKEN.finditer(folded))
+        return
     for match in _TOKEN.finditer(folded):
         run, start = match[1], match.start()
         if not run:
@@ -65,6 +69,8 @@ def term_spans(folded: str) -> Iterator[tuple[str, int, int]]:
 
 
 def terms(text: str) -> list[str]:
+    if text.isascii():  # The same terms, at a third of the cost.
+        return list(map(_stem, _ASCII_TOKEN.findall(text.lower())))
     return [term for term, _, _ in term_spans(fold(text))]
 
 

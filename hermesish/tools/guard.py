@@ -10,10 +10,11 @@ from hermesish import paths
 from hermesish.files import decode, replace_file
 from hermesish.store.markdown import CORE_FILES, OWN_FOLDERS
 from hermesish.store.versions import diff
+from hermesish.text import lazy_pattern
 from hermesish.tools.approval import Permission, Refused
 from hermesish.tools.tool import Bench
 
-_SECRET_NAME = re.compile(
+_SECRET_NAME = lazy_pattern(
     r"\.env(?!\.(?:example|sample|template))(?:\..*|rc)?|.*\.(?:env|pem|key|p12|pfx|kdbx|tfvars|tfstate)"
     r"|id_(?:rsa|dsa|ecdsa|ed25519)|\.(?:netrc|npmrc|pypirc|pgpass|git-credentials|htpasswd)"
     r"|\.?(?:credentials?|secrets?|auth|token)(?:\.(?:json|ya?ml|toml|ini|txt))?|\.\w+_history",

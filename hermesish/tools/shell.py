@@ -13,18 +13,19 @@ from pydantic import BaseModel, Field
 
 from hermesish.config import Settings
 from hermesish.llm.threads import in_daemon_thread
+from hermesish.text import lazy_pattern
 from hermesish.tools import guard
 from hermesish.tools.approval import Permission
 from hermesish.tools.tool import ERROR, Bench, tool
 
 _MOST_CHARACTERS = 50_000_000
 _LONGEST_SECONDS = 3600
-_KEY = re.compile(
+_KEY = lazy_pattern(
     r".*_API_?(?:KEY|TOKEN|SECRET)S?|(?:OPENAI|ANTHROPIC|AZURE|VERTEXA?I?|OPENROUTER|CLAUDE|AWS"
     r"|HUGGING_?FACE|HF|REPLICATE|DATABRICKS|WATSONX|TOGETHER)\w*_(?:KEY|TOKEN|SECRET|CREDENTIALS)\w*",
     re.I,
 )
-_REACHES_OUT = re.compile(r"\b(?:curl|wget|ssh|gh|nc)\b|https?://")
+_REACHES_OUT = lazy_pattern(r"\b(?:curl|wget|ssh|gh|nc)\b|https?://")
 
 
 class Command(BaseModel):

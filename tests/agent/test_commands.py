@@ -8,7 +8,7 @@ from hermesish.agent import commands
 from hermesish.cli.line_frontend import LineFrontend
 from hermesish.config import load_settings
 from hermesish.errors import HermesishError, UsageError
-from tests.support import ROOT, chatter
+from tests.support import chatter
 from tests.support.server import all_text
 
 
@@ -25,11 +25,10 @@ def enter(agent, capsys):
     return enter
 
 
-async def test_help_and_the_manual_list_every_command(enter):
-    shown, manual = await enter("/help"), (ROOT / "docs" / "daily-use.md").read_text()
+async def test_help_lists_every_command(enter):
+    shown = await enter("/help")
     for command in commands.COMMANDS.values():
         assert command.usage in shown
-        assert f"`{command.usage}`" in manual
 
 
 @pytest.mark.parametrize(

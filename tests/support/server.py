@@ -31,6 +31,8 @@ class Say:
     cached: int = 0
     cut: bool = False
     """End the stream without a finish reason."""
+    drip: float = 0
+    """Seconds between pieces, for benchmarks."""
     gate: threading.Event | None = None
     """Stay silent until it is set."""
     pause: threading.Event | None = None
@@ -214,9 +216,10 @@ class StrictServer(Loopback):
         http.start(200, {"Content-Type": "text/event-stream"})
         if step.reasoning:
             send({"role": "assistant", "reasoning_content": step.reasoning})
-        stride = max(7, len(step.text) // 20)
+        stride = 7 if step.drip else max(7, len(step.text) // 20)
         for at in range(0, len(step.text), stride):
             send({"role": "assistant", "content": step.text[at : at + stride]})
+            self.closing.wait(step.drip)
         for index, (name, arguments) in enumerate(step.calls):
             text = arguments if isinstance(arguments, str) else json.dumps(arguments)
             call = {"index": index, "id": f"call_{len(self.requests)}_{index}", "type": "function"}

@@ -1,0 +1,107 @@
+"""What a long session and a long year cost, with a scripted model."""
+
+import argparse
+import asyncio
+import os
+import tempfile
+import threading
+import time
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from statistics import median
+
+import pexpect
+import psutil
+
+from hermesish import Agent, Workspace
+from tests.benchmarks.material import HERMESISH, Babble, environment, p95
+from tests.support.scripted import Scripted
+from tests.support.server import Say, StrictServer
+
+SETTINGS = {"compression": {"strategy": "extractive"}, "recall": {"embeddings": "off"}}
+
+
+async def grow(workspace, babble, messages):
+    """One session of this many messages, and then the median time of a turn in it."""
+    times = []
+    async with Agent(workspace, _models=Scripted(reply=babble).as_models()) as agent:
+        for _ in range(messages // 2 + 40):
+            began = time.perf_counter()
+            await agent.send(babble())
+            times.append(time.perf_counter() - began)
+            await agent.settle()
+        return agent.session_id, 1000 * median(times[-40:])
+
+
+def key_to_echo(home, workspace, session, babble):
+    with StrictServer() as server:
+        (home / "config.toml").write_text(
+            f'[memory]\nextract = false\n[model]\nname = "openai/chat"\n'
+            f'api_base = "{server.url}"\ncontext_window = 8192'
+        )
+        text = "Streaming. " + "\n\n".join(babble() for _ in range(40))
+        server.script(Say(text, pause=threading.Event(), drip=0.02))
+        arguments, env = ["-w", str(workspace), "-r", session], environment(home)
+        with pexpect.spawn(
+            HERMESISH, arguments, env=env | {"TERM": "xterm-256color"}, dimensions=(30, 120)
+        ) as tui:
+            tui.delaybeforesend, times = None, []
+            tui.expect("@file")
+            tui.send("Go on\r")
+            tui.expect("Streaming")
+            for letter in "абвгдежзийклмнопрстуфхцчшщъыьэюя":
+                began = time.perf_counter()
+                tui.send(letter)
+                tui.expect(letter.encode())
+                times.append(1000 * (time.perf_counter() - began))
+                tui.expect([pexpect.TIMEOUT], timeout=0.08)
+            tui.sendcontrol("q")
+            tui.expect(pexpect.EOF)
+    return median(times), p95(times)
+
+
+async def year(path, babble):
+    now = [datetime(2026, 1, 1, tzinfo=UTC)]
+    with Workspace.open(path, settings=SETTINGS, clock=lambda: now[0]) as workspace:
+        async with Agent(
+            workspace, interactive=True, _models=Scripted(reply=babble).as_models()
+        ) as agent:
+            for day in range(1, 366):
+                now[0] += timedelta(days=1)
+                for turn in range(10):
+                    await agent.send(f"{'fact: ' * (turn < 3)}{babble()}")
+                await agent.jobs.idle()
+                agent.new_session()
+                if day in (91, 182, 365):
+                    disk = sum(it.stat().st_size for it in path.rglob("*") if it.is_file()) / 1e6
+                    memory = psutil.Process().memory_info().rss / 1e6
+                    print(
+                        f"Day {day}: {disk:.1f} MB on disk, {memory:.0f} MB of memory", flush=True
+                    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("what", choices=["session", "year"])
+    given = parser.parse_args()
+    babble = Babble(given.data)
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["HERMESISH_HOME"] = str(home := Path(scratch))
+        if given.what == "year":
+            asyncio.run(year(home / "year", babble))
+            return
+        for size in (50, 5000):
+            with Workspace.open(home / str(size), settings=SETTINGS) as workspace:
+                session, turn = asyncio.run(grow(workspace, babble, size))
+            middle, slow = key_to_echo(home, workspace.path, session, babble)
+            (home / "config.toml").unlink()
+            print(
+                f"{size:>5} messages: {turn:.0f} ms a turn; "
+                f"key to echo {middle:.0f} ms, p95 {slow:.0f} ms",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

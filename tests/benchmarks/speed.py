@@ -1,0 +1,123 @@
+"""Whole processes, side by side with `llm` answering one prompt from the same loopback server."""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+
+import pexpect
+
+from tests.benchmarks.material import HERMESISH, environment, filled_home, lines
+from tests.support.server import StrictServer
+
+PROMPT = "When did I last go camping with the kids?"
+MEASURE = """import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+seconds = time.perf_counter() - began
+print([seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024])"""
+
+
+def process(command, env, given=""):
+    """Seconds and peak MB. A child inherits its parent's peak, so a small parent measures."""
+    measured = [sys.executable, "-S", "-c", MEASURE, *command]
+    return json.loads(subprocess.check_output(measured, env=env, input=given.encode()))
+
+
+def until_the_tui_echoes(env):
+    began = time.perf_counter()
+    with pexpect.spawn(
+        HERMESISH, env=env | {"TERM": "xterm-256color"}, dimensions=(30, 120)
+    ) as tui:
+        tui.delaybeforesend = None
+        tui.expect("@file")
+        tui.send("ж")
+        tui.expect("ж".encode())
+        seconds = time.perf_counter() - began
+        tui.sendcontrol("q")
+        tui.expect(pexpect.EOF)
+    return seconds, 0
+
+
+def first_reply(env, typing_seconds):
+    with pexpect.spawn(
+        HERMESISH, env=env | {"TERM": "xterm-256color"}, dimensions=(30, 120), timeout=90
+    ) as tui:
+        tui.delaybeforesend = None
+        tui.expect("@file")
+        for letter in PROMPT:
+            tui.send(letter)
+            tui.expect([pexpect.TIMEOUT], timeout=typing_seconds / len(PROMPT))
+        began = time.perf_counter()
+        tui.send("\r")
+        tui.expect("First-reply")
+        seconds = time.perf_counter() - began
+        tui.sendcontrol("q")
+        tui.expect(pexpect.EOF)
+    return seconds
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("scratch", type=Path)
+    parser.add_argument("--llm", required=True, help="The path of llm 0.36's command")
+    parser.add_argument("--rounds", type=int, default=9)
+    given = parser.parse_args()
+    given.scratch.mkdir(exist_ok=True)
+    homes = [filled_home(given.scratch, size, given.data)[0] for size in (100_000, 1000)]
+    asked = (
+        it["query"]
+        for file in sorted(given.data.glob("locomo/*.probes.jsonl"))
+        for it in lines(file)
+        if it["kind"] == "cue"
+    )
+    with StrictServer() as server:
+        server.pages["/v1/models"] = {"data": [{"id": "chat", "max_model_len": 8192}]}
+        settings = '[memory]\nextract = false\n[model]\napi_base = "%s"\n'
+        for home in homes:
+            (home / "config.toml").write_text(settings % server.url + 'name = "openai/chat"\n')
+        (theirs := given.scratch / "llm").mkdir(exist_ok=True)
+        listed = [{"model_id": "chat", "model_name": "chat", "api_base": server.url}]
+        (theirs / "extra-openai-models.yaml").write_text(json.dumps(listed))
+        env, small = environment(homes[0]) | {"LLM_USER_PATH": str(theirs)}, environment(homes[1])
+        event = {"hook_event_name": "UserPromptSubmit"}
+        cases = {
+            "llm": lambda: process([given.llm, "-m", "chat", next(asked)], env),
+            "hermesish -p": lambda: process([HERMESISH, "-p", next(asked)], env),
+            "the TUI": lambda: until_the_tui_echoes(env),
+            "the TUI, 20 sessions": lambda: until_the_tui_echoes(small),
+            "search": lambda: process([HERMESISH, "search", next(asked)], env),
+            "hook": lambda: process(
+                [HERMESISH, "hook"],
+                env,
+                json.dumps(event | {"session_id": time.time(), "prompt": next(asked)}),
+            ),
+        }
+        rounds = [{name: case() for name, case in cases.items()} for _ in range(given.rounds + 1)][
+            1:
+        ]
+        seconds, memory = (
+            {name: median(it[name][at] for it in rounds) for name in cases} for at in (0, 1)
+        )
+        for name in cases:
+            peak = (
+                f"  {memory[name]:4.0f} MB  {memory[name] / memory['llm']:.2f}x"
+                if memory[name]
+                else ""
+            )
+            print(f"{name:22}{seconds[name]:6.2f} s  {seconds[name] / seconds['llm']:.2f}x{peak}")
+        (homes[0] / "config.toml").write_text(settings % server.url + 'name = "hosted_vllm/chat"\n')
+        for typing in (0.5, 10):
+            server.script("First-reply")
+            waited = first_reply(env, typing)
+            print(
+                f"Through litellm, Enter to first reply after {typing} s of typing: {waited:.2f} s"
+            )
+
+
+if __name__ == "__main__":
+    main()

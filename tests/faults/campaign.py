@@ -1,0 +1,203 @@
+"""Breaks real processes at their writes, and checks what the next start finds.
+
+python -m tests.faults.campaign points [STEP]    every STEPth write, in each of three ways
+python -m tests.faults.campaign kills [NUMBER]   random kills among three processes
+"""
+
+import asyncio
+import errno
+import itertools
+import os
+import random
+import resource
+import signal
+import sys
+import tempfile
+import time
+import traceback
+from contextlib import suppress
+from pathlib import Path
+
+from hermesish import Agent, HermesishError, Workspace
+from hermesish.llm import tokens
+from tests.support import chatter, files_holding
+from tests.support.scripted import Scripted
+
+SETTINGS = {
+    "recall": {"embeddings": "off"},
+    "memory": {"daily_calls": 10**6, "daily_tokens": 10**9, "memory_limit": 10**6},
+}
+HAND_EDIT = "- written by hand"
+
+
+def opened(path):
+    return Workspace.open(path, settings=SETTINGS, on_warning=lambda _: None)
+
+
+async def a_days_work(path, name, acknowledge, attempt):
+    """Chat, a note, compression, extraction, forget and reindex."""
+    with opened(path) as workspace:
+        async with Agent(workspace, _models=Scripted().as_models()) as agent:
+
+            async def say(word, text):
+                await agent.send(text)
+                acknowledge(word)
+
+            async def forget():
+                workspace.forget(f"{name}secret")
+                acknowledge(f"!{name}secret")
+
+            async def reindex():
+                workspace.reindex()
+
+            await attempt(
+                say(f"{name}one", f"{name}one fact: {name} keeps bees. {chatter(1, 900)}")
+            )
+            await attempt(agent.send(f"fact: the password is {name}secret"))
+            await attempt(say(f"{name}two", f"{chatter(2, 900)} note: {name}two"))
+            for work in (agent.compress, agent.consolidate, forget, reindex):
+                await attempt(work())
+            await attempt(say(f"{name}three", f"{name}three"))
+
+
+def fork(work):
+    """The child's id, and the pipe on which it acknowledges."""
+    reading, writing = os.pipe()
+    if child := os.fork():
+        os.close(writing)
+        return child, reading
+    try:
+        work(lambda word: os.write(writing, f"{word}\n".encode()))
+    except HermesishError:
+        pass
+    except BaseException:
+        os.write(writing, f"?{traceback.format_exc()!r}\n".encode())
+    os._exit(0)
+
+
+def collect(child, pipe):
+    with os.fdopen(pipe) as file:
+        words = file.read().split("\n")[:-1]
+    os.waitpid(child, 0)
+    assert not [it for it in words if it[0] == "?"], words
+    return words
+
+
+async def despite_errors(work):
+    with suppress(HermesishError):
+        await work
+
+
+def check(path, words, hand_edits):
+    async def go_on(workspace):
+        async with Agent(workspace, _models=Scripted().as_models()) as agent:
+            for session in workspace.sessions()[:4]:
+                agent.resume(session.id)
+                await agent.send("And now?")
+            await agent.consolidate()
+
+    with opened(path) as workspace:
+        for word in words:
+            if word[0] == "!":
+                assert files_holding(path, word[1:]) == [], word
+            else:
+                assert workspace.search(word, role="user"), word
+        lines = set((path / "MEMORY.md").read_text().split("\n"))
+        notes = {f"- {word}" for word in words if word.endswith("two")}
+        assert hand_edits <= lines, hand_edits - lines
+        asyncio.run(go_on(workspace))
+    return notes - lines
+
+
+def breaking_at(point, how, acknowledge):
+    real, count = os.fsync, itertools.count()
+
+    def fsync(descriptor):
+        if (number := next(count)) == point:
+            acknowledge("")
+        if number == point and how == "kill":
+            with suppress(OSError):  # A torn write.
+                os.ftruncate(descriptor, os.fstat(descriptor).st_size - 7)
+            os._exit(0)
+        if number == point and how == "full":  # From here on every write fails, SQLite's too.
+            signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+        if number >= point:
+            code = errno.ENOSPC if how == "full" else errno.EROFS
+            raise OSError(code, os.strerror(code))
+        real(descriptor)
+
+    os.fsync = fsync
+
+
+def points(scratch, step=1):
+    broken = 0
+    for start, how in enumerate(("kill", "full", "read-only")):
+        for point in itertools.count(start % step, step):
+            opened(path := scratch / f"{how}-{point}").close()
+            (path / "MEMORY.md").write_text(f"{HAND_EDIT}\n")
+
+            def work(acknowledge, path=path, point=point, how=how):
+                breaking_at(point, how, lambda _: acknowledge("."))
+                asyncio.run(a_days_work(path, "zq", acknowledge, despite_errors))
+
+            words = collect(*fork(work))
+            apart(
+                lambda path=path, words=words: check(
+                    path, [it for it in words if it != "."], {HAND_EDIT}
+                )
+            )
+            if "." not in words:
+                break
+            broken += 1
+    print(f"{broken} writes were broken, and nothing was lost.")
+
+
+def kills(scratch, number=500):
+    opened(path := scratch / "shared").close()
+    draw, names, words, hand_edits = random.Random(0), itertools.count(), [], set()
+
+    def start():
+        name = next(names)
+
+        def work(acknowledge):
+            for day in itertools.count():
+                asyncio.run(a_days_work(path, f"zq{name}x{day}", acknowledge, despite_errors))
+
+        return fork(work)
+
+    running = [start() for _ in range(3)]
+    for kill in range(number):
+        time.sleep(draw.uniform(0.02, 0.5))
+        with (path / "MEMORY.md").open("a") as file:
+            hand_edits.add(line := f"{HAND_EDIT} {kill}")
+            file.write(f"{line}\n")
+        child, pipe = running.pop(draw.randrange(3))
+        os.kill(child, signal.SIGKILL)
+        words += collect(child, pipe)
+        running.append(start())
+    for child, pipe in running:
+        os.kill(child, signal.SIGKILL)
+        words += collect(child, pipe)
+    assert words
+    assert not check(path, words, hand_edits)
+    print(f"{number} kills; all {len(words)} acknowledged steps and {number} hand edits are there.")
+
+
+def apart(work):
+    """In a child, so that this process stays without threads, and safe to fork."""
+    collect(*fork(lambda _: _strictly(work)))
+
+
+def _strictly(work):
+    try:
+        work()
+    except HermesishError as error:
+        raise AssertionError from error
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["HERMESISH_HOME"] = os.environ["HERMESISH_CACHE"] = f"{folder}/home"
+        tokens.encoding()
+        {"points": points, "kills": kills}[sys.argv[1]](Path(folder), *map(int, sys.argv[2:]))

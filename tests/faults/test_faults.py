@@ -1,0 +1,144 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from importlib import import_module
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hermesish import HermesishError, Workspace
+from hermesish.bridges.importer import Importer
+from hermesish.context.request import replay
+from hermesish.store.blobs import Blobs
+from tests.support import ROOT, run
+
+
+@pytest.mark.parametrize("campaign", [("points", "7"), ("kills", "20")], ids=lambda it: it[0])
+def test_nothing_acknowledged_is_lost(campaign):
+    command = [sys.executable, "-m", "tests.faults.campaign", *campaign]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+KEYS = st.sampled_from(
+    """type role text time id content message mapping current_node parent parentId author parts
+    timestamp session uuid title hits memories target outcomes emotions path upto ids""".split()  # noqa: SIM905
+)
+WORDS = st.sampled_from(
+    """message user assistant session recall remember compression undo erase feedback change pin
+    a 2026-01-01 0001-01-01 9999-12-31T23:59:59-23:00""".split()  # noqa: SIM905
+)
+VALUES = st.recursive(
+    WORDS | st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS | WORDS, inner, max_size=5),
+    max_leaves=12,
+)
+RECORDS = st.builds(
+    dict.__or__,
+    st.fixed_dictionaries(
+        {"type": WORDS, "role": WORDS, "text": WORDS, "time": st.just("2026-01-01")}
+    ),
+    st.dictionaries(KEYS, VALUES, max_size=4),
+)
+LINES = st.lists(
+    RECORDS.map(lambda it: json.dumps(it).encode()) | st.binary(max_size=20), max_size=8
+)
+
+
+@given(lines=LINES)
+def test_no_log_stops_a_workspace_from_opening(tmp_path_factory, lines):
+    path = tmp_path_factory.mktemp("fuzz")
+    whole = b'{"type": "message", "role": "user", "text": "a walrus", "time": "2026-01-01"}'
+    for name in ("sessions/s.jsonl", "journal/j.jsonl"):
+        (path / name).parent.mkdir()
+        (path / name).write_bytes(b"\n".join([whole, *lines]))
+    with Workspace.open(path, on_warning=lambda _: None) as workspace:
+        assert workspace.search("walrus")
+        workspace.recall("a walrus again"), workspace.memories(), workspace.export_session("s")
+        workspace.forget("walrus")
+        assert workspace.search("walrus") == []
+
+
+@settings(max_examples=120)
+@given(reader=st.sampled_from(["plain_chat", "claude_code", "openclaw", "chatgpt"]), lines=LINES)
+def test_an_importer_takes_anything_or_says_why_not(tmp_path_factory, reader, lines):
+    path = tmp_path_factory.mktemp("fuzz")
+    (file := path / "agents" / "main" / "sessions" / "s.jsonl").parent.mkdir(parents=True)
+    file.write_bytes(b"[" + b",".join(lines) + b"]" if reader == "chatgpt" else b"\n".join(lines))
+    warnings = []
+    with Workspace.open(path / "workspace-1", on_warning=warnings.append) as workspace:
+        importer = Importer(workspace, reader)
+        with suppress(HermesishError):
+            import_module(f"hermesish.bridges.{reader}").run(
+                importer, path if reader == "openclaw" else file
+            )
+        stored = sum(session.messages for session in workspace.sessions())
+    assert (stored, warnings) == (importer.tally.imported["message"], [])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "command", "cause"),
+    [
+        ("deep.json", "[" * 100_000, ["import", "chat"], "not valid JSON"),
+        ("deep.jsonl", '{"a":' * 100_000, ["import", "chat"], "line 1"),
+        ("long.txt", "x" * 10_001, ["memory", "add"], "10,000 characters"),
+    ],
+    ids=["array", "line", "memory"],
+)
+def test_what_is_over_a_limit_is_refused_by_name(tmp_path, name, text, command, cause):
+    (tmp_path / name).write_text(text)
+    done = run(*command, text if command[0] == "memory" else tmp_path / name)
+    assert (done.returncode, cause in done.stderr) == (2, True)
+
+
+WATCH_CONNECTIONS = """import os, sys
+def note(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto"):
+        address = arguments[0] if event == "socket.getaddrinfo" else arguments[1][0]
+        with open(os.environ["CONNECTIONS"], "a") as file:
+            print(os.fsdecode(address), file=file)
+sys.addaudithook(note)
+"""
+
+
+@pytest.mark.xdist_group("tiny")
+def test_with_local_models_no_connection_leaves_the_machine(
+    tiny, embeddings, tmp_path, write_config, dead_address
+):
+    write_config('[model]\nname = "builtin/tiny"\n[recall]\nembeddings = "builtin"')
+    (tmp_path / "sitecustomize.py").write_text(WATCH_CONNECTIONS)
+    env = os.environ | {"PYTHONPATH": str(tmp_path), "CONNECTIONS": str(tmp_path / "connections")}
+    done = run("--plain", stdin="Say hello in one word.\n/search hello\n/context\n", env=env)
+    assert done.returncode == 0
+    assert set((tmp_path / "connections").read_text().split()) == {"127.0.0.1"}
+
+
+async def test_a_workspace_of_format_1_opens_whole(tmp_path, server):
+    from hermesish import Agent
+
+    shutil.copytree(ROOT / "tests" / "fixtures" / "workspace-v1", path := tmp_path / "old")
+    expected = json.loads((ROOT / "tests" / "fixtures" / "workspace-v1.json").read_text())
+    warnings = []
+    with Workspace.open(path, on_warning=warnings.append) as workspace:
+        assert {it.title: it.messages for it in workspace.sessions()} == expected["sessions"]
+        memories = workspace.memories(superseded=True)
+        found = {it.text: [it.times, it.pinned, it.uses, bool(it.superseded_by)] for it in memories}
+        assert found == expected["memories"]
+        assert [
+            workspace.versions.diff_of(it.change) for it in workspace.versions.listed()
+        ] == expected["changes"]
+        assert [workspace.skills.info(it).by for it in workspace.skills.all().values()] == ["agent"]
+        for session in workspace.sessions():
+            requests = replay(
+                workspace.logs.read(session.id), Blobs(path / ".history" / "context").get
+            )
+            assert [len(it.messages) for it in requests] == expected["requests"][session.id]
+        assert (workspace.search("宿題")[0].role, warnings) == ("user", [])
+        async with Agent(workspace) as agent:
+            for session in workspace.sessions():
+                agent.resume(session.id)
+                assert await agent.send("Still there?") == "Noted."

@@ -1,0 +1,153 @@
+"""The six invariants of docs/architecture.md, under any order of what a user and fate may do."""
+
+import asyncio
+import shutil
+import tempfile
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from hermesish import Agent, HermesishError, Workspace
+from hermesish import events as ev
+from hermesish.agent import pins
+from hermesish.context.request import replay
+from hermesish.llm import tokens
+from hermesish.store.blobs import Blobs
+from tests.support import chatter, files_holding
+from tests.support.scripted import Scripted
+
+WINDOW = 4096
+CHANGES = (ev.Context, ev.Compression, ev.Undo, ev.Clear, ev.Drop, ev.Excerpt)
+
+
+class Life(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.path = Path(tempfile.mkdtemp(dir=Path.cwd()))
+        self.runner = asyncio.Runner()
+        self.model = Scripted(WINDOW)
+        self.said, self.erased, self.sent, self.previous = [], [], {}, None
+        self.open()
+
+    def open(self, session=None):
+        now = datetime(2026, 3, 14, tzinfo=UTC)
+        self.workspace = Workspace.open(self.path, clock=lambda: now, on_warning=lambda _: None)
+        self.agent = Agent(self.workspace, on_update=self.watch, _models=self.model.as_models())
+        if session:
+            self.agent.resume(session)
+
+    def close(self):
+        self.runner.run(self.agent.close())
+        self.workspace.close()
+
+    def teardown(self):
+        self.close()
+        self.runner.close()
+
+    def do(self, work):
+        async def soon():
+            result = work()
+            if asyncio.iscoroutine(result):
+                await result
+
+        with suppress(HermesishError):
+            self.runner.run(soon())
+
+    def watch(self, update):
+        if isinstance(update, CHANGES):
+            self.previous = None
+        elif isinstance(update, ev.Message) and update.model:
+            request = self.sent[update.id] = self.model.requests[-1]
+            assert tokens.count_request(request) <= WINDOW  # 4; the model checks the rest.
+            assert not self.previous or request.messages[: len(self.previous)] == self.previous  # 3
+            self.previous = request.messages
+
+    @rule(size=st.sampled_from([10, 400, 1200]), ending=st.sampled_from(["", "fact: ", "note: "]))
+    def say(self, size, ending):
+        word = f"zq{len(self.said) + len(self.erased)}x"
+        self.runner.run(
+            self.agent.send(f"Never skip {word}. {chatter(size, size)} {ending}{word}-thing")
+        )
+        self.said.append(word)
+
+    @rule(name=st.sampled_from(["compress", "clear", "undo", "retry", "consolidate"]))
+    def command(self, name):
+        self.do(getattr(self.agent, name))
+
+    @precondition(lambda self: self.said)
+    @rule(in_a_file=st.booleans())
+    def write_it_down(self, in_a_file):
+        if in_a_file:
+            (self.path / "USER.md").write_text(f"- I like {self.said[-1]}\n")
+        else:
+            self.do(lambda: pins.pin(self.agent.session, f"Mind {self.said[-1]}"))
+
+    @precondition(lambda self: self.agent.conversation.messages)
+    @rule(fork=st.booleans())
+    def change_session(self, fork):
+        self.do(
+            lambda: (
+                self.agent.resume(self.agent.session_id, fork=True)
+                if fork
+                else self.agent.new_session()
+            )
+        )
+        self.previous = None
+
+    @precondition(lambda self: self.agent.conversation.messages)
+    @rule(length=st.integers(1, 60))
+    def crash_in_a_write(self, length):
+        session, path = self.agent.session_id, self.agent.session.log.path
+        self.close()
+        data = path.read_bytes()
+        path.write_bytes(data + data.split(b"\n")[-2][:length])
+        self.open(session)
+
+    @precondition(lambda self: self.said)
+    @rule(pick=st.integers(0, 9))
+    def forget(self, pick):
+        self.erased.append(self.said.pop(pick % len(self.said)))
+        self.workspace.forget(self.erased[-1])
+        self.do(self.agent.reload_if_erased)
+        self.sent, self.previous = {}, None
+
+    @rule()
+    def delete_the_cache(self):
+        def results():
+            return [
+                ask("the garden harbour thing again")
+                for ask in (self.workspace.search, self.workspace.recall)
+            ]
+
+        self.do(self.agent.upkeep.close)
+        before, calls = results(), self.model.requests
+        shutil.rmtree(self.path / ".cache")
+        assert (results(), self.model.requests) == (before, calls)  # 2
+
+    @invariant()
+    def the_log_replays(self):
+        if self.agent.conversation.messages:
+            events = self.workspace.logs.read(self.agent.session_id)
+            replies = [it for it in events if isinstance(it, ev.Message) and it.role == "assistant"]
+            requests = replay(events, Blobs(self.path / ".history" / "context").get)
+            for reply, request in zip(replies, requests, strict=True):
+                assert request.messages == self.sent.get(reply.id, request).messages  # 1
+
+    @invariant()
+    def nothing_is_lost_and_nothing_returns(self):
+        assert all(self.workspace.search(word, role="user") for word in self.said)  # 5
+        assert not any(files_holding(self.path, word) for word in self.erased)  # 6
+
+
+def test_all_six_invariants_hold():
+    run_state_machine_as_test(Life, settings=settings(max_examples=20, stateful_step_count=20))

@@ -1,0 +1,41 @@
+"""A model in the same process, for tests and benchmarks that cannot have a server's threads."""
+
+import json
+import re
+
+from hermesish.agent.models import Models
+from hermesish.events import ToolCall, new_id
+from hermesish.llm.types import ModelInfo, Reply
+from tests.support.server import JOBS, flaw_in
+
+
+class Scripted:
+    """It notes what follows "note:", extracts what follows "fact:", and checks every request."""
+
+    def __init__(self, window=8192, reply=lambda: "Noted."):
+        self.window = window
+        self.requests = []
+        self._reply = reply
+
+    def as_models(self):
+        return Models(self)
+
+    async def prepare(self, report):
+        return ModelInfo("scripted", self.window, free=True)
+
+    async def complete(self, request, report):
+        assert flaw_in(request.messages) is None
+        opening, last = request.messages[0]["content"], request.messages[-1]
+        if opening.startswith(JOBS["extract"]):
+            facts = re.findall(r"user: .*?fact: (.{8,80})", last["content"])
+            return Reply(json.dumps([{"text": it, "quote": it} for it in facts]))
+        if request.one_off:
+            return Reply("[]")
+        self.requests = [*self.requests[-1:], request]
+        if last["role"] == "user" and (note := re.search(r"note: (\S+)$", last["content"])):
+            arguments = json.dumps({"action": "add", "target": "memory", "text": note[1]})
+            return Reply("", tool_calls=(ToolCall(new_id(), "memory", arguments),))
+        return Reply(self._reply())
+
+    async def close(self):
+        pass
