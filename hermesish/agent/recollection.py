@@ -20,6 +20,7 @@ from hermesish.text import one_line, sentences
 
 _LONGEST_WAIT = 10
 _RESTING_TURNS = 5
+_LATELY = 9
 _SPEAKS_FOR_ITSELF = 16
 _POINTS_BACK = re.compile(
     r"\b(?:that|it|this|those|them|the same)\b|[そあこ][れの]|例の|同じ", re.I
@@ -59,6 +60,7 @@ async def recollect(session: Session, text: str, in_hand: str = "") -> Recollect
         workspace.manner(),
         resting=_resting(conversation),
         seen=_standing_text(session),
+        lately=sum(it.id in conversation.recalls for it in conversation.messages[-_LATELY:]),
         chance=session.chance,
     )
 

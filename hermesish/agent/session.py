@@ -17,6 +17,7 @@ from hermesish.context.fixed import FixedPrompt
 from hermesish.context.request import Layout, build
 from hermesish.entries import Change
 from hermesish.events import Clear, Compression, Context, Event, Message, Recall
+from hermesish.llm import tokens
 from hermesish.llm.types import ModelInfo
 from hermesish.memory.views import change_notice
 from hermesish.records import Hit
@@ -28,6 +29,8 @@ from hermesish.tools.tool import Toolbox
 from hermesish.workspace import Workspace
 
 E = TypeVar("E", bound=Event)
+
+_TOOLS_SHARE = 0.45
 
 
 @dataclass(frozen=True)
@@ -149,4 +152,15 @@ class Session:
 
     def _context(self, info: ModelInfo) -> Context:
         schemas = self.toolbox.schemas if info.tools else []
+        context = self.conversation.context
+        is_known = context and (context.model, context.window) == (info.name, info.window)
+        window = self.conversation.window if is_known else info.window
+        if (size := tokens.count_tools(schemas)) > window * _TOOLS_SHARE:
+            own = [it for it in schemas if not it["function"]["name"].startswith("mcp_")]
+            schemas = own if tokens.count_tools(own) <= window * _TOOLS_SHARE else []
+            self.workspace.warn(
+                f"The tools would take {size:,} of {window:,} tokens, so "
+                f"{'those of MCP servers' if schemas else 'they'} are left out. "
+                "Use a larger window."
+            )
         return self._fixed.context(self.conversation, info, schemas, self.workspace.clock().date())

@@ -58,9 +58,10 @@ def _to_the_user(line: str) -> str:
 
 def _message(message: ev.Message) -> Iterator[Entry]:
     if message.role == "tool":
-        is_short = len(message.text) <= 70 and "\n" not in message.text
-        gist = one_line(message.text.partition("\n")[0], 70)
-        size = "" if is_short else f" ({counted(len(message.text), 'character')})"
+        is_short = len(message.text) <= 60 and "\n" not in message.text
+        gist = one_line(message.text.partition("\n")[0], 60)
+        lines = message.text.count("\n") + 1
+        size = f" ({lines:,} lines)" if lines > 1 else ""
         yield Entry("quiet", f"↳ {gist}{size}", "" if is_short else message.text, message.id)
         return
     if message.reasoning.strip():

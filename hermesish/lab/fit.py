@@ -18,7 +18,7 @@ from hermesish.memory.recall import CONSIDERED, is_specific
 from hermesish.memory.signals import Scene, Signals
 from hermesish.store.reader import EVERYTHING
 
-FALSE_ALARMS = {"words": 0.011, "meaning": 0.017}
+FALSE_ALARMS = {"words": 0.008, "meaning": 0.017}
 """The gate is set where this share of the unrelated messages that it is fitted on gets through."""
 
 # The public sets cannot show the worth of exact lookups, feelings or feedback, so these are set.
@@ -27,8 +27,8 @@ BY_HAND |= {"emotion": 2.5, "scene": 0.2, "importance": 0.5, "age": 0.3, "feedba
 BY_HAND |= {"links": 1.0}
 GATE_BY_HAND = {"faded": -0.6, "feedback": 1.0, "stirred": 5.0}
 
-_FALSE_ALARMS_WHEN_NEW = 0.006
-_MOST_SLACK = 2.5
+_FALSE_ALARMS_WHEN_NEW = 0.004
+_MOST_SLACK = 2.0
 _SMALL = 10
 _CREDIT = "docs/benchmarks.md credits the public sets. The everyday set is model-written."
 
@@ -150,7 +150,8 @@ def _gate_weights(examples: Sequence[_Example], rank: Signals, false_alarms: flo
 
     def threshold(probes: Sequence[_Example], share: float) -> float:
         highest = [
-            max((_score(it.gated[at], gate) for at in _leaders(it, rank)), default=-100) for it in probes
+            max((_score(it.gated[at], gate) for at in _leaders(it, rank)), default=-100)
+            for it in probes
         ]
         return float(np.quantile(highest, 1 - share))
 

@@ -49,7 +49,7 @@ def measure(
             for done, probe in enumerate(dataset.probes):
                 progress(f"Asking {dataset.group}/{dataset.name}", done / len(dataset.probes))
                 held_out = not datasets.is_fitted_on(plan, digest, probe)
-                for part in left_out:
+                for part in left_out if probe.evidence else [None]:
                     chat.workspace.finder.weights = _without(weights, part)
                     for name, value in _scores(chat, probe):
                         scores[dataset.group, name, part].append((value, held_out))

@@ -130,7 +130,9 @@ class Eraser:
             yield Found(source, "damaged line", line)
             return
         kind = str(record.get("type"))
-        memories = [it for it in listed(record, "memories") if isinstance(it, dict) and needle.is_in(it)]
+        memories = [
+            it for it in listed(record, "memories") if isinstance(it, dict) and needle.is_in(it)
+        ]
         for part in memories or [record]:
             ids.add(str(part.get("id", "")))
             text = str(part.get("text") or part.get("summary") or "")

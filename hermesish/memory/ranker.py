@@ -87,11 +87,11 @@ class Ranking:
             scored.append(Scored(row, round(sum(why.values()), 4), why))
         return sorted(scored, key=lambda it: (-it.score, it.row.order))
 
-    def passes_the_gate(self, row: Row) -> bool:
+    def passes_the_gate(self, row: Row, reserve: float) -> bool:
         """Whether it is worth bringing up unasked, whatever else was found."""
         signals = self._scene.for_gate(row) | self.leaning.for_gate(row)
         weights = self._weights.gate["meaning" if "cosine" in signals else "words"]
-        return sum(weights.get(name, 0) * value for name, value in signals.items()) > 0
+        return sum(weights.get(name, 0) * value for name, value in signals.items()) > reserve
 
     def as_hit(self, scored: Scored) -> Hit:
         row, query = scored.row, self.cue.query

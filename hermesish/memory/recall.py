@@ -19,6 +19,7 @@ CONSIDERED = 5
 """How far down the ranking a hit may be."""
 
 _LEAST_WEIGHT = 5
+_RESERVE = 1.5
 _MOST_TRIED = 12
 
 
@@ -34,6 +35,8 @@ class Manner:
     """The keys of what was just recalled."""
     seen: str = ""
     """Text that is in the context, other than messages."""
+    lately: int = 0
+    """How many of the last few messages have brought something up."""
     chance: Random | None = None
     """For the watchdog. Without it, the same cue always gives the same hits."""
 
@@ -94,7 +97,9 @@ def _relevant(
     rows = [
         it.row for at, it in enumerate(ranking.best) if at < depth or it.row.key in ranking.invited
     ]
-    passed = [row for row in rows if not manner.gate or ranking.passes_the_gate(row)]
+    # Someone who keeps saying "that reminds me" is a bore, unless they were asked.
+    reserve = 0 if cue.query.asks or cue.query.looks_back else _RESERVE * manner.lately
+    passed = [row for row in rows if not manner.gate or ranking.passes_the_gate(row, reserve)]
     best = ranking.ordered(passed, manner.ranking)
     if any(cue.linked.get(key) == 1 for key in done | {row.key for row in passed}):
         linked = [row for row in rows if row.key in cue.linked and row not in passed]

@@ -1,12 +1,12 @@
 """Session logs: one JSONL file each, with one writer at a time."""
 
 import hashlib
+import os
 import platform
 import re
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -38,19 +38,22 @@ class SessionBusy(HermesishError):
 
 
 def machine_id() -> str:
-    return _machine_of(paths.home())
+    return _machine_ids()[0]
 
 
-@cache
-def _machine_of(home: Path) -> str:
-    """Host names are often alike, and homes are sometimes synced whole, so it takes both."""
-    path, own = home / "machine-id", b""
+def _machine_ids() -> list[str]:
+    """Host names are often alike, and homes are sometimes synced whole, so it takes both.
+
+    Until there is a home to keep a random mark in, its path stands in.
+    """
+    path, marks = paths.home() / "machine-id", [os.fsencode(paths.home())]
     with suppress(OSError, HermesishError):
-        if not path.exists():
+        if paths.home().is_dir() and not path.exists():
             replace_file(path, secrets.token_hex(8).encode(), only_if=lambda: not path.exists())
-        own = path.read_bytes()
+        marks.insert(0, path.read_bytes())
     # The first label only: on a laptop, the rest changes with the network.
-    return hashlib.sha256(platform.node().partition(".")[0].encode() + own).hexdigest()[:8]
+    host = platform.node().partition(".")[0].encode()
+    return [hashlib.sha256(host + mark).hexdigest()[:8] for mark in marks]
 
 
 def safe_name(given: str) -> str:
@@ -163,7 +166,7 @@ class SessionStore:
         try:
             log.events = self.read(session)
             start = next((event for event in log.events if isinstance(event, Start)), None)
-            if start and start.machine not in ("", machine_id()):
+            if start and start.machine not in ("", *_machine_ids()):
                 log.close()
                 self._warn(f"Session {session} began on another machine, so this is a fork of it.")
                 return self.fork(session)

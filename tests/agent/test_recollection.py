@@ -5,6 +5,8 @@ import pytest
 from hermesish.agent.overview import describe_recall
 from hermesish.events import Recall
 from hermesish.llm import tokens
+from hermesish.memory.finder import RECALLABLE
+from hermesish.memory.recall import Manner
 from tests.support import chatter, json_lines, run
 from tests.support.server import text_of
 
@@ -90,3 +92,14 @@ async def test_long_hits_stay_within_the_budget(store, agent):
 def test_json_lists_what_was_recalled(trouble, server):
     first, second = json_lines(run("--plain", "--json", stdin=f"{CUE}\nhello\n").stdout)
     assert ([hit["times"] for hit in first["recalled"]], second["recalled"]) == ([3], [])
+
+
+def test_after_several_recalls_only_a_question_or_a_close_match_brings_up_more(store, workspace):
+    store("The landlord still has not fixed the boiler")
+
+    def fires(text, lately):
+        return bool(workspace.finder.recall(workspace.ask(text), RECALLABLE, Manner(lately=lately)))
+
+    passing = "I saw the landlord at the market"
+    assert [fires(passing, 0), fires(passing, 4)] == [True, False]
+    assert fires("Has the landlord fixed the boiler?", 4)

@@ -97,7 +97,7 @@ async def test_the_model_searches_the_past_and_reads_on(agent, server, store):
     [
         (("search_session", {"query": "x"}), "Did you mean search_sessions"),
         (("search_sessions", {}), "query Field required"),
-        (("search_sessions", '{"query": oops'), "Invalid JSON"),
+        (("search_sessions", '{"query": oops'), "not valid JSON"),
     ],
 )
 async def test_a_bad_call_goes_back_to_the_model(agent, server, call, error):
@@ -107,7 +107,9 @@ async def test_a_bad_call_goes_back_to_the_model(agent, server, call, error):
 
 
 async def test_endless_tool_calls_are_stopped(agent, server):
-    server.defaults["chat"] = lambda request: Say(calls=[("search_sessions", {"query": "zzz"})])
+    server.defaults["chat"] = lambda request: Say(
+        calls=[("search_sessions", {"query": f"zzz{len(server.requests)}"})]
+    )
     with pytest.raises(HermesishError, match="25 rounds"):
         await agent.send("loop")
     assert len(server.requests) == 25

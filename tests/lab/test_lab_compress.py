@@ -167,7 +167,7 @@ def test_the_html_report_stands_alone_and_keeps_text_as_text():
 def test_a_chat_file_as_people_make_it_reads_like_a_clean_one(variant):
     clean = write("clean.jsonl", CLEAN)
     Path("other.jsonl").write_bytes(variant(clean.read_text()))
-    assert read_chat(Path("other.jsonl")) == read_chat(clean)
+    assert list(read_chat(Path("other.jsonl"))) == list(read_chat(clean))
 
 
 @pytest.mark.parametrize(
@@ -180,7 +180,7 @@ def test_a_chat_file_as_people_make_it_reads_like_a_clean_one(variant):
 )
 def test_an_unclear_chat_file_names_the_line_and_the_cause(change, message):
     with pytest.raises(UsageError, match=f"line 2.*{message}"):
-        read_chat(write("bad.jsonl", [CLEAN[0], CLEAN[1] | change]))
+        list(read_chat(write("bad.jsonl", [CLEAN[0], CLEAN[1] | change])))
 
 
 @pytest.mark.parametrize(

@@ -212,7 +212,7 @@ async def test_without_a_choice_nothing_is_sent_or_downloaded(start, hub):
 async def test_the_look_of_a_chat(start, server, theme, size, snapshot):
     reply = "## 手順\n\n1. Run `ls`\n2. Then:\n\n```python\nprint('done')  # ok\n```"
     reply += "\n\n| a | b |\n|-|-|\n| 1 | 2 |"
-    server.script(Say(reasoning="Hm.", calls=[("search_sessions", {"query": "x"})]), reply)
+    server.script(Say(reasoning="Hm.", calls=[("search_sessions", {"query": "walrus"})]), reply)
     async with start(size=size, interface={"theme": theme}) as user:
         await user.say("How do I list files?")
         strips = user.app.screen._compositor.render_strips()
