@@ -5,6 +5,7 @@ from hermesish.agent.session import Gauge
 from hermesish.context.budget import shares
 from hermesish.context.conversation import Conversation
 from hermesish.context.instructions import standing_instructions
+from hermesish.context.transcript import to_the_user
 from hermesish.records import format_why
 from hermesish.store.markdown import CORE_FILES
 from hermesish.text import counted, one_line
@@ -63,7 +64,7 @@ def describe_recall(conversation: Conversation) -> str:
     lines = [f"Recalled at “{one_line(asked.text, 60)}”:"]
     for number, hit in enumerate(recall.hits, 1):
         lines += [
-            f"{number}. {one_line(hit.line, 200)}",
+            f"{number}. {one_line(to_the_user(hit.line), 200)}",
             f"   {hit.source}, id {hit.id}",
             f"   {format_why(hit.score, hit.why)}",
         ]

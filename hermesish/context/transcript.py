@@ -35,8 +35,8 @@ def entries(events: Iterable[ev.Event]) -> Iterator[Entry]:
                 yield from _compression(event)
             case ev.Recall() if event.hits:
                 more = f" (and {len(event.hits) - 1} more)" if event.hits[1:] else ""
-                title = f"Remembered: {one_line(_to_the_user(event.hits[0].line), 110)}{more}"
-                detail = "\n".join(_to_the_user(hit.line) for hit in event.hits)
+                title = f"Remembered: {one_line(to_the_user(event.hits[0].line), 110)}{more}"
+                detail = "\n".join(to_the_user(hit.line) for hit in event.hits)
                 yield Entry("quiet", title, detail, event.id)
             case ev.Clear():
                 yield Entry("quiet", "Context cleared. The model no longer sees what is above.")
@@ -51,7 +51,7 @@ def entries(events: Iterable[ev.Event]) -> Iterator[Entry]:
                 yield Entry("warning", event.text)
 
 
-def _to_the_user(line: str) -> str:
+def to_the_user(line: str) -> str:
     when, _, text = line.partition(": ")
     return f"{when.replace('you said', 'I said').replace('the user', 'you')}: {text}"
 

@@ -59,7 +59,7 @@ class HistoryScreen(Picker[tuple[str, str]]):
 
     heading = "Changes"
     placeholder = "Filter by file or reason"
-    keys = "↑↓ move · Enter show · Ctrl+Z undo or decline · Ctrl+Y accept or redo · Esc back"
+    keys = "Enter show · Ctrl+Z undo or decline · Ctrl+Y accept or redo · Esc back"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+z", "choose('undo')", priority=True),
         Binding("ctrl+y", "choose('accept')", priority=True),

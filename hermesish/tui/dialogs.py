@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 class Question(ModalScreen[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter,y", "dismiss(True)"),
+        Binding("y", "dismiss(True)"),
         Binding("escape,n", "dismiss(False)"),
     ]
 
@@ -29,7 +29,7 @@ class Question(ModalScreen[bool]):
         with Vertical(classes="dialog"):
             with VerticalScroll(classes="body"):
                 yield Static(printable(self._question), markup=False)
-            yield Static("Enter yes · Esc no", classes="keys")
+            yield Static("y yes · n or Esc no", classes="keys")
 
 
 class Prompt(ModalScreen[str | None]):

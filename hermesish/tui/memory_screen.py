@@ -29,7 +29,7 @@ class Wish:
 class MemoryScreen(Picker[Wish]):
     heading = "Memories"
     placeholder = "Filter by words, a /namespace, an emotion or a scene"
-    keys = "↑↓ move · Enter correct · Ctrl+P pin or release · Ctrl+X forget · Esc back"
+    keys = "Enter correct · Ctrl+P pin or release · Ctrl+X forget · Esc back"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+p", "wish('pin')", priority=True),
         Binding("ctrl+x", "wish('forget')", priority=True),
