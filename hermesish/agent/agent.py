@@ -10,8 +10,8 @@ from typing import Any, Self
 
 from hermesish.agent import feedback, pins
 from hermesish.agent.acting import bench_for
+from hermesish.agent.background import Done
 from hermesish.agent.compressor import Compressor
-from hermesish.agent.curator import Done
 from hermesish.agent.jobs import Jobs
 from hermesish.agent.models import Models
 from hermesish.agent.session import Gauge, Session

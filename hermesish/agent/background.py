@@ -9,6 +9,19 @@ from hermesish.llm.calls import call, priced
 from hermesish.llm.types import Model, ModelInfo, Reply, Request
 from hermesish.workspace import Workspace
 
+BATCH_TURNS = 10
+
+
+@dataclass
+class Done:
+    sessions: int = 0
+    memories: int = 0
+    changes: int = 0
+    expired: int = 0
+    cost: float = 0
+    stopped: str = ""
+    """Why some of the work is still waiting."""
+
 
 class OverBudget(HermesishError):
     pass

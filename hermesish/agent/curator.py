@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from hermesish.agent import learning
-from hermesish.agent.background import Background
+from hermesish.agent.background import BATCH_TURNS, Background, Done
 from hermesish.agent.extractor import Extractor, has_substance, messages_after
 from hermesish.agent.learning import Task
 from hermesish.agent.review import review
@@ -13,19 +13,6 @@ from hermesish.context.conversation import Conversation
 from hermesish.entries import Change, Job, Reviewed
 from hermesish.events import ERASED, Message
 from hermesish.workspace import Workspace
-
-BATCH_TURNS = 10
-
-
-@dataclass
-class Done:
-    sessions: int = 0
-    memories: int = 0
-    changes: int = 0
-    expired: int = 0
-    cost: float = 0
-    stopped: str = ""
-    """Why some of the work is still waiting."""
 
 
 @dataclass

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 
-from hermesish.agent.background import Background, Outdated, Unfit
-from hermesish.agent.curator import BATCH_TURNS, Done, backlog, work_through
+from hermesish.agent.background import BATCH_TURNS, Background, Done, Outdated, Unfit
 from hermesish.agent.learning import Task, learn, tasks_in
 from hermesish.agent.models import Models
 from hermesish.agent.updates import Listener
@@ -93,6 +92,8 @@ class Jobs:
         return change is not None
 
     async def _work(self, done: Done, everything: bool, imported: bool) -> None:
+        from hermesish.agent.curator import backlog, work_through
+
         workspace = self._workspace
         if not workspace.settings.memory.extract:
             done.stopped = "memory.extract is off."

@@ -10,7 +10,7 @@ from collections.abc import Coroutine, Iterator
 from contextlib import suppress
 from typing import Any
 
-from hermesish.agent import Agent, commands
+from hermesish.agent import Agent
 from hermesish.agent.agent import MAX_MESSAGE_CHARACTERS, MCP_SECONDS
 from hermesish.cli.line_frontend import LineFrontend
 from hermesish.cli.output import warn
@@ -37,6 +37,8 @@ def run_once(agent: Agent, prompt: str, as_json: bool) -> int:
 
 
 def run_lines(agent: Agent, as_json: bool) -> int:
+    from hermesish.agent import commands
+
     frontend = LineFrontend(agent, as_json=as_json, one_turn=False)
 
     async def answer(line: str) -> None:

@@ -206,7 +206,7 @@ def consolidate(
     import asyncio
 
     from hermesish.agent import Agent
-    from hermesish.agent.curator import Done
+    from hermesish.agent.background import Done
     from hermesish.cli.line_frontend import LineFrontend
 
     opened = open_workspace(context, workspace)

@@ -30,14 +30,17 @@ def _load() -> "Encoding":
     from tiktoken_ext import openai_public
 
     # tiktoken's own loader would go to the network, and takes four times as long on a local file.
-    fields = vocabulary_file().read_bytes().split()
-    ranks = dict(zip(map(a2b_base64, fields[::2]), map(int, fields[1::2]), strict=True))
+    ranks: dict[bytes, int] = {}
+    with vocabulary_file().open("rb") as file:
+        while fields := (file.read(1 << 16) + file.readline()).split():
+            ranks.update(zip(map(a2b_base64, fields[::2]), map(int, fields[1::2]), strict=True))
     namespace = vars(openai_public)
     loader, namespace["load_tiktoken_bpe"] = namespace["load_tiktoken_bpe"], lambda *_, **__: ranks
     try:
         return tiktoken.Encoding(**openai_public.o200k_base())
     finally:
         namespace["load_tiktoken_bpe"] = loader
+        ranks.clear()  # Counting uses the copy in Rust, and this one takes 25 MB.
 
 
 @lru_cache(maxsize=32_768)
