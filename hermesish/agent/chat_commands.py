@@ -27,8 +27,7 @@ from hermesish.text import one_line
 async def _gauge(agent: Agent) -> Gauge:
     if agent.models.info is None:
         await agent.prepare()
-    if agent.conversation.messages:
-        pins.mirror(agent.session)
+    pins.mirror(agent.session)
     gauge = agent.gauge()
     assert gauge
     return gauge

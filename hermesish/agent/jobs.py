@@ -98,6 +98,8 @@ class Jobs:
         if not workspace.settings.memory.extract:
             done.stopped = "memory.extract is off."
             return
+        if self.models.summary is self.models.chat and self.models.info:
+            await self._background()  # If it is unfit, the logs need not be read.
         found = await in_daemon_thread(
             lambda: backlog(workspace, everything=everything, imported=imported)
         )

@@ -146,9 +146,9 @@ class Session:
     def _previous(self) -> Conversation | None:
         if not (self.interactive and self.settings.memory.hint) or self.incognito:
             return None
-        ends = self.workspace.index.read(lambda reader: reader.session_ends(imported=False))
-        last = next((id for id in reversed(ends) if id != self.log.id), None)
-        return Conversation(self.workspace.logs.read(last)) if last else None
+        logs = self.workspace.logs
+        others = (Conversation(logs.read(id)) for id in logs.latest_chats(5) if id != self.log.id)
+        return next((it for it in others if it.messages), None)
 
     def _context(self, info: ModelInfo) -> Context:
         schemas = self.toolbox.schemas if info.tools else []

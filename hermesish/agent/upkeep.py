@@ -1,4 +1,4 @@
-"""Keeping the index and the vectors up to date between turns."""
+"""Keeping the vectors up to date between turns."""
 
 import asyncio
 from contextlib import suppress
@@ -15,10 +15,8 @@ _BACKLOG_SECONDS, _PROVIDER_SECONDS = 20, 1
 
 class Upkeep:
     def __init__(self, workspace: Workspace, tell: Listener) -> None:
-        self._workspace = workspace
         self._embeddings = workspace.embeddings
         self._tell = tell
-        self._chores: set[asyncio.Task[None]] = set()
         self._waited = False
         self._embeddings.timeout = _QUERY_SECONDS
 
@@ -26,10 +24,6 @@ class Upkeep:
         if meaning := self._embeddings.get(download or None):
             self._report_here()
             meaning.wake()
-        else:
-            chore = asyncio.create_task(asyncio.to_thread(self._workspace.index.catch_up))
-            self._chores.add(chore)
-            chore.add_done_callback(self._chores.discard)
 
     def give_way(self) -> None:
         """A local chat model needs every core."""
@@ -51,7 +45,6 @@ class Upkeep:
 
     async def close(self) -> None:
         self._embeddings.timeout, self._embeddings.report = None, lambda _: None
-        await asyncio.gather(*self._chores, return_exceptions=True)
         await asyncio.to_thread(self._embeddings.close)
 
     def _report_here(self) -> None:

@@ -64,9 +64,14 @@ def _run(arguments: list[str]) -> int:
 def _run_hook(arguments: list[str]) -> int:
     """Any other status would show as an error in Claude Code, and 2 would block the prompt."""
     try:
-        _run(arguments)
+        if arguments == ["hook"]:
+            from hermesish.cli.hook_call import answer_hook
+
+            answer_hook(None)
+        else:
+            _run(arguments)
     except Exception as error:
-        print(f"hermesish: the hook failed: {error!r}", file=sys.stderr)
+        print(f"hermesish: the hook failed: {error}", file=sys.stderr)
     return 0
 
 

@@ -71,9 +71,12 @@ def fit(
     from hermesish.files import replace_file
     from hermesish.lab.datasets import find_datasets
     from hermesish.lab.fit import fit as fit_weights
+    from hermesish.lab.padding import sentences_in
 
+    other_talk = folder / "emotions.jsonl"
+    sentences = sentences_in(other_talk) if other_talk.is_file() else []
     progress = ProgressLine()
-    weights = fit_weights(find_datasets(folder), progress.show)
+    weights = fit_weights(find_datasets(folder), sentences, progress.show)
     progress.clear()
     replace_file(output, (json.dumps(asdict(weights), indent=1) + "\n").encode())
     say(f"Wrote {output}. Measure it with: hermesish lab recall {folder} --weights {output}")

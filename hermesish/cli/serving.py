@@ -6,10 +6,7 @@ from typing import Annotated
 import typer
 
 from hermesish.cli.options import WorkspaceName, open_workspace, workspace_name
-from hermesish.cli.output import say, say_json
-from hermesish.errors import UsageError
-
-_MOST_BYTES = 50_000_000
+from hermesish.cli.output import say
 
 
 def mcp(context: typer.Context, workspace: WorkspaceName = None) -> None:
@@ -27,23 +24,13 @@ def hook(
     workspace: WorkspaceName = None,
 ) -> None:
     """Answer a Claude Code hook, given as JSON on standard input. It always exits with 0."""
-    import json
-
-    from hermesish.bridges import hook as hooks
-    from hermesish.files import decode
+    from hermesish.bridges.hook import config
+    from hermesish.cli.hook_call import answer_hook
 
     if print_config:
-        say(hooks.config([*_own_command(), "hook", *_workspace_option(context, workspace)]))
-        return
-    try:
-        data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(_MOST_BYTES)
-        given = dict(json.loads(decode(data).text))
-    except (ValueError, TypeError, RecursionError):
-        raise UsageError("The hook takes a JSON object on standard input.") from None
-    opened = open_workspace(context, workspace)
-    opened.embeddings.in_a_hurry = True
-    if output := hooks.answer(opened, given):
-        say_json(output)
+        say(config([*_own_command(), "hook", *_workspace_option(context, workspace)]))
+    else:
+        answer_hook(workspace_name(context, workspace))
 
 
 def _own_command() -> list[str]:

@@ -13,11 +13,14 @@ from typing import Any
 from hermesish.bridges.importer import Importer, as_messages
 from hermesish.bridges.plain_chat import numbered_chats
 from hermesish.errors import UsageError
+from hermesish.lab.padding import padding
 from hermesish.lab.probes import Probe, read_probes
 from hermesish.llm.types import Activity
 from hermesish.workspace import Workspace
 
 EVERYDAY = Path(__file__).parent / "everyday"
+
+_VECTORS: dict[str, Any] = {}
 
 Progress = Callable[[str, float], object]
 """Told what is being done, and how much of it."""
@@ -94,9 +97,13 @@ def is_fitted_on(plan: Mapping[str, str], digest: str, probe: Probe) -> bool:
 
 @contextmanager
 def loaded(
-    dataset: Dataset, settings: Mapping[str, Any], progress: Progress, keep: range | None = None
+    dataset: Dataset,
+    settings: Mapping[str, Any],
+    progress: Progress,
+    keep: range | None = None,
+    pad_with: Sequence[str] = (),
 ) -> Iterator[Loaded]:
-    """With `keep`, only the messages that have those numbers."""
+    """With `keep`, only the messages that have those numbers. Sentences pad it to a large size."""
     chats = [it for it in numbered_chats(dataset.chat) if keep is None or it[1][0] in keep]
     messages = {
         number: message
@@ -113,6 +120,11 @@ def loaded(
         importer = Importer(workspace, "chat")
         for chat, _ in chats:
             importer.add_chat(chat)
+        if pad_with:
+            for chat in padding(pad_with, min(message.moment for message in messages.values())):
+                importer.add_chat(chat)
+        if meaning := workspace.embeddings.get():
+            meaning.embedder.known = _VECTORS
         label = f"Embedding {dataset.group}/{dataset.name}"
         workspace.embeddings.report = partial(_show_download, progress)
         workspace.reindex(lambda done, total: progress(label, done / total))

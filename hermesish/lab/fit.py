@@ -1,7 +1,7 @@
 """`lab fit`: the weights of the ranker and of the gate, from chats with probes."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,6 +28,7 @@ BY_HAND |= {"links": 1.0}
 GATE_BY_HAND = {"faded": -0.6, "feedback": 1.0, "stirred": 5.0}
 
 _FALSE_ALARMS_WHEN_NEW = 0.004
+_FALSE_ALARMS_WHEN_LARGE = 0.015
 _MOST_SLACK = 2.0
 _SMALL = 10
 _CREDIT = "docs/benchmarks.md credits the public sets. The everyday set is model-written."
@@ -43,30 +44,56 @@ class _Example:
     evidence: int
 
 
-def fit(given: Sequence[Dataset], progress: Progress) -> Weights:
+def fit(given: Sequence[Dataset], sentences: Sequence[str], progress: Progress) -> Weights:
+    """With `sentences` to pad the chats with, there is a gate for large workspaces too."""
     unrelated = {it: None for dataset in given for it in dataset.probes if it.kind == "unrelated"}
     bundled = datasets.find_datasets(EVERYDAY)
     everything = [*given, *(replace(it, probes=[*it.probes, *unrelated]) for it in bundled)]
     plan = datasets.split(everything)
+    examples = _read_all(everything, plan, (), progress)
+    rank = {profile: _rank_weights(found) for profile, found in examples.items()}
+    gate = {name: _gate_weights(examples[name], rank[name], FALSE_ALARMS[name]) for name in rank}
+    if sentences:
+        gate |= _large_gates(everything, plan, rank, sentences, progress)
+    names = sorted({it.group for it in everything})
+    return Weights(rank, gate, {"sets": names, "fitted_on": plan, "credit": _CREDIT})
+
+
+def _large_gates(
+    everything: Sequence[Dataset],
+    plan: Mapping[str, str],
+    rank: Mapping[str, Signals],
+    sentences: Sequence[str],
+    progress: Progress,
+) -> dict[str, Signals]:
+    examples = _read_all([it for it in everything if it.is_a_life], plan, sentences, progress)
+    return {
+        f"{it}, large": _gate_weights(examples[it], rank[it], _FALSE_ALARMS_WHEN_LARGE)
+        for it in rank
+    }
+
+
+def _read_all(
+    given: Sequence[Dataset], plan: Mapping[str, str], padding: Sequence[str], progress: Progress
+) -> dict[str, list[_Example]]:
     examples: dict[str, list[_Example]] = {"words": [], "meaning": []}
-    for dataset in (it for it in everything if it.digest in plan):
+    settings = {"recall": {"embeddings": "builtin"}}
+    for dataset in (it for it in given if it.digest in plan):
         digest = dataset.digest
-        probes = [it for it in dataset.probes if datasets.is_fitted_on(plan, digest, it)]
-        for keep in _sizes(dataset):
-            settings = {"recall": {"embeddings": "builtin"}}
-            with datasets.loaded(dataset, settings, progress, keep) as chat:
+        probes = [
+            form
+            for probe in dataset.probes
+            if datasets.is_fitted_on(plan, digest, probe)
+            for form in _as_asked_and_unasked(dataset, probe)
+            if not (padding and form.kind == "question")
+        ]
+        for keep in [None] if padding else _sizes(dataset):
+            with datasets.loaded(dataset, settings, progress, keep, padding) as chat:
                 for done, probe in enumerate(probes):
                     progress(f"Reading {dataset.group}/{dataset.name}", done / len(probes))
                     for profile, found in examples.items():
-                        for it in _as_asked_and_unasked(dataset, probe):
-                            found += _examples(dataset, chat, it, profile == "meaning")
-    rank = {profile: _rank_weights(found) for profile, found in examples.items()}
-    gate = {
-        profile: _gate_weights(found, rank[profile], FALSE_ALARMS[profile])
-        for profile, found in examples.items()
-    }
-    names = sorted({it.group for it in everything})
-    return Weights(rank, gate, {"sets": names, "fitted_on": plan, "credit": _CREDIT})
+                        found += _examples(dataset, chat, probe, profile == "meaning")
+    return examples
 
 
 def _sizes(dataset: Dataset) -> list[range | None]:

@@ -49,6 +49,8 @@ class Embedder:
         self.is_builtin = settings is None
         self.batch = 32 if settings else 1 if gentle else 8
         self.ready = False
+        self.known: dict[str, Vectors] | None = None
+        """Give it a dict where the same texts come again and again."""
         self._settings = settings
         self.report = report
         self._gentle = gentle
@@ -64,7 +66,11 @@ class Embedder:
 
     def embed(self, texts: Sequence[str], timeout: float | None = None) -> Vectors:
         """Unit vectors. Raises TimeoutError, or a HermesishError."""
-        return self._wait(asyncio.wait_for(self._embed(texts), timeout))
+        known = {} if self.known is None else self.known
+        if new := [text for text in dict.fromkeys(texts) if text not in known]:
+            made = self._wait(asyncio.wait_for(self._embed(new), timeout))
+            known.update(zip(new, made, strict=True))
+        return np.array([known[text] for text in texts])
 
     def close(self) -> None:
         self._wait(self._stop())

@@ -13,7 +13,7 @@ from hermesish.errors import UsageError
 from hermesish.files import read_text
 from hermesish.memory.candidates import Cue, gather
 from hermesish.memory.leaning import Leaning
-from hermesish.memory.signals import Scene, Signals
+from hermesish.memory.signals import Scene, Signals, largeness
 from hermesish.memory.snippet import snippet
 from hermesish.records import Hit
 from hermesish.store.reader import Row
@@ -21,11 +21,16 @@ from hermesish.store.reader import Row
 WEIGHTS_FILE = Path(__file__).parent / "weights.json"
 
 _WEIGHED_IN_FULL = 30
+_BEYOND_LARGE = 3
+_PARAPHRASE = 0.63
 
 
 @dataclass(frozen=True)
 class Weights:
-    """`rank` and `gate` each have a set for `words` alone and one with `meaning`."""
+    """`rank` and `gate` each have a set for `words` alone and one with `meaning`.
+
+    `gate` has both again for large workspaces.
+    """
 
     rank: dict[str, Signals]
     gate: dict[str, Signals]
@@ -90,8 +95,22 @@ class Ranking:
     def passes_the_gate(self, row: Row, reserve: float) -> bool:
         """Whether it is worth bringing up unasked, whatever else was found."""
         signals = self._scene.for_gate(row) | self.leaning.for_gate(row)
-        weights = self._weights.gate["meaning" if "cosine" in signals else "words"]
-        return sum(weights.get(name, 0) * value for name, value in signals.items()) > reserve
+        profile, gates = "meaning" if "cosine" in signals else "words", self._weights.gate
+        usual, large = (
+            sum(weights.get(name, 0) * value for name, value in signals.items())
+            for weights in (gates[profile], gates.get(f"{profile}, large", gates[profile]))
+        )
+        # The more has been said, the more a stray message resembles something by chance.
+        size = largeness(self.cue.reader.totals[0])
+        share = min(1, size)
+        if not self._scene.speaks_to_it(row) and row.key not in self.invited:
+            return False
+        # The gate leans on shared words, which a paraphrase or a translation lacks.
+        is_chatter = signals["pleasantry"] or signals["about_the_assistant"]
+        closeness = signals.get("whole_cosine", 0) - size / 8 - reserve / 30
+        if closeness >= _PARAPHRASE and len(self.cue.query.words) > 1 and not is_chatter:
+            return True
+        return (1 - share) * usual + share * large - _BEYOND_LARGE * (size - share) > reserve
 
     def as_hit(self, scored: Scored) -> Hit:
         row, query = scored.row, self.cue.query

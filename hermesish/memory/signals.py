@@ -17,9 +17,19 @@ from hermesish.store.terms import is_filler, terms
 
 Signals = dict[str, float]
 
+LARGE = 30_000
+"""The size of the workspaces on which the second gate is fitted."""
+
+_USUAL = 700
 _K1, _B = 1.0, 0.5
 _DAY = 86_400
 _STRETCH = 12
+_SUBSTANCE = 7
+
+
+def largeness(passages: int) -> float:
+    """0 up to the size of a few months' chats, 1 at LARGE, and more beyond."""
+    return math.log(max(1, passages / _USUAL), LARGE / _USUAL)
 
 
 class Reading(NamedTuple):
@@ -138,6 +148,14 @@ class Scene:
             signals["whole_cosine"] = self._whole[row.digest]
             signals["exchange_cosine"] = max(match.cosine, self._cosine(before) if before else 0)
         return signals
+
+    def speaks_to_it(self, row: Row) -> bool:
+        """Whether it bears on the cue itself, or answers a question. "I see" does neither."""
+        match, before = self._matches[row.id], self._neighbour(row, -1, answering=True)
+        said = weight(words(row.text))
+        if match.present or (said >= _SUBSTANCE and (match.cosine or 0) >= 0.3):
+            return True
+        return said >= _SUBSTANCE * (1 if before and before.reading.traits["asks"] else 3)
 
     def _telling(self, word: Word) -> float:
         """Near 1 for a word that is rare in the language, and not everywhere in this workspace."""

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from heapq import merge
 from pathlib import Path
 from typing import TypeVar
 
@@ -78,7 +79,5 @@ class Journal:
 
 def _merged(files: list[list[Entry]]) -> list[Entry]:
     """Each file keeps its own order, even where its machine's clock went back."""
-    from heapq import merge
-
     in_order = files[0] if len(files) == 1 else merge(*files, key=lambda entry: entry.moment)
     return list({entry.id: entry for entry in in_order}.values())

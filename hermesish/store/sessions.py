@@ -7,6 +7,7 @@ import re
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from heapq import nlargest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 E = TypeVar("E", bound=Event)
+
+_OWN_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}\.jsonl")
 
 
 class SessionBusy(HermesishError):
@@ -143,6 +146,14 @@ class SessionStore:
                 f"{given} fits {len(found)} sessions, such as {', '.join(found[-3:])}."
             )
         raise UsageError(f"There is no session {given}. `hermesish sessions list` shows them all.")
+
+    def latest_chats(self, limit: int) -> list[str]:
+        """Those held here, not imported. It does without the index, which may be rebuilding."""
+        with suppress(OSError), os.scandir(self._folder) as entries:
+            own = (it for it in entries if _OWN_NAME.fullmatch(it.name))
+            latest = nlargest(limit, own, key=lambda it: (it.stat().st_mtime_ns, it.name))
+            return [entry.name.removesuffix(".jsonl") for entry in latest]
+        return []
 
     def read(self, session: str) -> list[Event]:
         events = []

@@ -11,6 +11,7 @@ from hermesish.errors import HermesishError, StorageError, UsageError
 from hermesish.files import TextFile, decode, replace_file
 from hermesish.store.journal import Journal
 from hermesish.store.locks import write_lock
+from hermesish.text import mask_secrets
 
 Edit = Callable[[str | None], str | None]
 """From a file's text to its new text. None is no file."""
@@ -69,7 +70,7 @@ class Versions:
                 path=self.name_of(path),
                 before=before,
                 after=after,
-                reason=reason,
+                reason=mask_secrets(reason),
                 by=by,
                 proposed=propose,
                 added=tuple(line_mark(it) for it in lines if it.strip() and it not in old),

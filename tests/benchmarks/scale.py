@@ -49,7 +49,7 @@ def main():
     chat, probes = lines(needle), lines(Path(str(needle).replace(".chat.", ".probes.")))
     questions = [it for it in probes if it["kind"] == "question"][:150]
     messages = [it["text"] for it in chat[::10]]
-    unrelated = [it["query"] for it in lines(given.data / "unrelated.probes.jsonl")[::4]]
+    unrelated = [it["query"] for it in lines(given.data / "unrelated.probes.jsonl")[::2]]
     for size in given.sizes:
         home, imported = filled_home(given.scratch, size, given.data)
         timed(home, "import", "chat", needle)
@@ -60,6 +60,15 @@ def main():
             search = milliseconds(workspace.search, [it["query"] for it in questions] + messages)
             recall = milliseconds(workspace.recall, messages)
             fired = 100 * fmean(bool(workspace.recall(it)) for it in unrelated)
+            cues = 100 * fmean(
+                any(
+                    hit.text == chat[line]["text"]
+                    for hit in workspace.recall(it["query"])
+                    for line in it["evidence"]
+                )
+                for it in probes
+                if it["kind"] == "cue"
+            )
             pruned = quality(workspace, chat, questions)
             usual, candidates.POSTINGS = candidates.POSTINGS, 10**9
             whole = quality(workspace, chat, questions)
@@ -68,7 +77,8 @@ def main():
         print(
             f"{size:>9,} messages: import {imported:.1f} s, reindex {reindexed:.1f} s, "
             f"search p95 {search:.0f} ms, recall p95 {recall:.0f} ms, "
-            f"recall@10 {pruned:.1f} ({whole:.1f} unpruned), unrelated firing {fired:.1f}%, "
+            f"recall@10 {pruned:.1f} ({whole:.1f} unpruned), "
+            f"cues {cues:.0f}%, unrelated firing {fired:.1f}%, "
             f"word index {words:.1f} MB for {text:.1f} MB of text",
             flush=True,
         )

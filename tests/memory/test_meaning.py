@@ -82,3 +82,10 @@ def test_preparing_the_next_talk_brings_up_the_one_that_flopped(embeddings, work
     store("My grandmother's funeral was heartbreaking.")
     (hit,) = workspace.recall("I'm preparing my next speech")
     assert ("flopped" in hit.text, hit.why["emotion"] > 0) == (True, True)
+
+
+def test_a_translation_is_recalled_with_no_word_in_common(embeddings, workspace, store):
+    store("私の猫の名前はタマです。", "I see.")
+    assert [hit.text for hit in workspace.recall("What's my cat's name?")] == [
+        "私の猫の名前はタマです。"
+    ]

@@ -136,3 +136,8 @@ def test_deleting_the_cache_changes_no_result(tmp_path_factory, clock, steps):
     shutil.rmtree(path / ".cache")
     with Workspace.open(path, clock=lambda: end) as workspace:
         assert results(workspace) == before
+
+
+def test_an_empty_reply_is_not_recalled_for_the_message_beside_it(workspace, store):
+    store("My sister Hana lives in Sapporo.", "I see.")
+    assert [hit.role for hit in workspace.recall("Where does my sister live?")] == ["user"]
