@@ -28,7 +28,7 @@ BY_HAND |= {"links": 1.0}
 GATE_BY_HAND = {"faded": -0.6, "feedback": 1.0, "stirred": 5.0}
 
 _FALSE_ALARMS_WHEN_NEW = 0.004
-_FALSE_ALARMS_WHEN_LARGE = 0.015
+_FALSE_ALARMS_WHEN_LARGE = 0.02
 _MOST_SLACK = 2.0
 _SMALL = 10
 _CREDIT = "docs/benchmarks.md credits the public sets. The everyday set is model-written."
@@ -163,6 +163,8 @@ def _gate_weights(examples: Sequence[_Example], rank: Signals, false_alarms: flo
         raise UsageError("The gate needs probes of the kind `unrelated`, and `cue` or `mention`.")
     unwanted = [(it.group, it.gated[at]) for it in unrelated for at in _leaders(it, rank)]
     names = [name for name in wanted[0][1] if name not in (*GATE_BY_HAND, "new_workspace")]
+    # A signal that never varies would only take a share of the bias.
+    names = [it for it in names if it == "bias" or len({s[it] for _, s in unwanted}) > 1]
     targets = np.array([1.0] * len(wanted) + [0.0] * len(unwanted))
     # Each group has the same say, however many probes it has.
     classes = [
