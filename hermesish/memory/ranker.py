@@ -21,7 +21,7 @@ from hermesish.store.reader import Row
 WEIGHTS_FILE = Path(__file__).parent / "weights.json"
 
 _WEIGHED_IN_FULL = 30
-_BEYOND_LARGE = 3
+_LARGE_FROM, _BEYOND_LARGE = 0.7, 4
 _PARAPHRASE = 0.63
 
 
@@ -102,7 +102,7 @@ class Ranking:
         )
         # The more has been said, the more a stray message resembles something by chance.
         size = largeness(self.cue.reader.totals[0])
-        share = min(1, size)
+        share = min(1, size / _LARGE_FROM)
         if not self._scene.speaks_to_it(row) and row.key not in self.invited:
             return False
         # The gate leans on shared words, which a paraphrase or a translation lacks.
@@ -110,7 +110,7 @@ class Ranking:
         closeness = signals.get("whole_cosine", 0) - size / 8 - reserve / 30
         if closeness >= _PARAPHRASE and len(self.cue.query.words) > 1 and not is_chatter:
             return True
-        return (1 - share) * usual + share * large - _BEYOND_LARGE * (size - share) > reserve
+        return (1 - share) * usual + share * large - _BEYOND_LARGE * max(0, size - 1) > reserve
 
     def as_hit(self, scored: Scored) -> Hit:
         row, query = scored.row, self.cue.query

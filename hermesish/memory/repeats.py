@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 OCCASION_GAP = 6 * 3600
 """In one session, the same thing after this many seconds is a new occasion."""
 
-_LEAST_SHARE = 0.49
+_LEAST_SHARE, _MOST_WORDS = 0.49, 0.7
 _MOST_SENTENCES = 12
 
 
@@ -30,7 +30,13 @@ def repeats_of(
     whole = statement(head.text)
     gist = _gist(head.text, about) or whole
     like_it = likeness.to(head.digest) if likeness else None
-    rows = reader.rows(_sharing_words(reader, gist), scope)
+    shares = _sharing_words(reader, gist)
+    # A much longer text can only hold it as a sentence, and half of the words are no sign of that.
+    longest = 2 * len(gist.terms) + 6
+    briefs = reader.briefs(shares, scope)
+    rows = reader.rows(
+        it.id for it in briefs if it.length <= longest or shares[it.id] >= _MOST_WORDS
+    )
     near = set(like_it.all_above(sameness.CLOSE_COSINE) if like_it else ())
     rows += reader.with_digests({head.digest, *near}, scope)
     cosines = like_it.cosines(row.digest for row in rows) if like_it else {}
@@ -66,7 +72,7 @@ def _shares_enough(wanted: Statement, text: str) -> bool:
     return matched(wanted.words, set(terms(text))) >= _LEAST_SHARE * weight(wanted.words)
 
 
-def _sharing_words(reader: Reader, wanted: Statement) -> list[int]:
+def _sharing_words(reader: Reader, wanted: Statement) -> dict[int, float]:
     shares: dict[int, float] = defaultdict(float)
     least, left = _LEAST_SHARE * weight(wanted.words), weight(wanted.words)
     for word in sorted(wanted.words, key=lambda it: min(map(reader.count, it.terms))):
@@ -75,7 +81,8 @@ def _sharing_words(reader: Reader, wanted: Statement) -> list[int]:
         for id in ids if left >= least else shares.keys() & ids:
             shares[id] += word.rarity
         left -= word.rarity
-    return [id for id, share in shares.items() if share >= least]
+    total = weight(wanted.words)
+    return {id: share / total for id, share in shares.items() if share >= least}
 
 
 def as_said(rows: Iterable[Row], ledger: Ledger, scope: Scope) -> Iterator[Row]:
