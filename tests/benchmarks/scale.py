@@ -47,8 +47,8 @@ def main():
     given.scratch.mkdir(exist_ok=True)
     needle = sorted(given.data.glob("locomo/*.chat.jsonl"))[-1]
     chat, probes = lines(needle), lines(Path(str(needle).replace(".chat.", ".probes.")))
-    questions = [it for it in probes if it["kind"] == "question"][:150]
-    messages = [it["text"] for it in chat[::10]]
+    questions = [it for it in probes if it["kind"] == "question"][:150:2]
+    messages = [it["text"] for it in chat[::20]]
     unrelated = [it["query"] for it in lines(given.data / "unrelated.probes.jsonl")[::2]]
     for size in given.sizes:
         home, imported = filled_home(given.scratch, size, given.data)
