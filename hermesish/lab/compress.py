@@ -159,8 +159,10 @@ class _Run:
         kept = [self._retained(probe, request) for probe in probes]
         short = [(probe, share) for probe, share in zip(probes, kept, strict=True) if share < 1]
         draw = random.Random(f"{self._experiment.seed} {turn}")
+        # A few probes come round again and again over the checkpoints, so fewer draws will do.
+        size = RECALLED if len(self._experiment.probes) > CHECKPOINTS else 2
         gains = []
-        for probe, share in draw.sample(short, min(RECALLED, len(short))):
+        for probe, share in draw.sample(short, min(size, len(short))):
             found = Recollection()
             if self._agent.settings.recall.enabled:
                 found = await recollect(self._agent.session, probe.query)

@@ -22,7 +22,7 @@ WEIGHTS_FILE = Path(__file__).parent / "weights.json"
 
 _WEIGHED_IN_FULL = 30
 _LARGE_FROM, _BEYOND_LARGE = 0.7, 4
-_PARAPHRASE = 0.63
+_PARAPHRASE, _STIRS = 0.63, 0.4
 
 
 @dataclass(frozen=True)
@@ -105,10 +105,11 @@ class Ranking:
         share = min(1, size / _LARGE_FROM)
         if not self._scene.speaks_to_it(row) and row.key not in self.invited:
             return False
-        # The gate leans on shared words, which a paraphrase or a translation lacks.
+        # The gate leans on shared words, which a paraphrase or a kindred feeling may lack.
         is_chatter = signals["pleasantry"] or signals["about_the_assistant"]
         closeness = signals.get("whole_cosine", 0) - size / 8 - reserve / 30
-        if closeness >= _PARAPHRASE and len(self.cue.query.words) > 1 and not is_chatter:
+        stirs = not signals["request"] and signals["stirred"] - size / 2 - reserve / 10 >= _STIRS
+        if (closeness >= _PARAPHRASE or stirs) and len(self.cue.query.words) > 1 and not is_chatter:
             return True
         return (1 - share) * usual + share * large - _BEYOND_LARGE * max(0, size - 1) > reserve
 

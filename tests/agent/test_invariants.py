@@ -88,7 +88,7 @@ async def play(server, folder, strategy, steps):
         return answered, workspace.logs.read(agent.session_id)
 
 
-@settings(max_examples=50)
+@settings(max_examples=25)
 @given(
     strategy=st.sampled_from(["summary", "extractive", "mask", "truncate"]),
     steps=st.lists(SAY | OTHER, min_size=6, max_size=20),

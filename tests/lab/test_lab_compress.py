@@ -39,11 +39,13 @@ def test_with_no_arguments_it_compares_50_and_80_and_downloads_nothing(hub, home
     done = run("lab", "compress")
     assert done.returncode == 0
     assert all(it in done.stdout for it in ("model-written", "50%", "80%", "Retention", "by turn"))
+    assert "with recall" in done.stdout
     assert hub.asked == [] and not home.exists()
 
 
 @pytest.mark.parametrize("language", ["en", "ja"])
-def test_extractive_keeps_more_than_truncate_at_the_same_size(language):
+def test_extractive_keeps_more_than_truncate_at_the_same_size(language, monkeypatch):
+    monkeypatch.setenv("HERMESISH_RECALL__ENABLED", "false")
     done = run("lab", "compress", "--lang", language, "--thresholds", "50%", "--json")
     extractive, truncate = json_lines(done.stdout)
     assert extractive["retention"] > 1.5 * truncate["retention"]

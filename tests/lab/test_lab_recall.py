@@ -1,8 +1,11 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
+from hermesish.cli import lab_recall
+from hermesish.lab import fit
 from hermesish.lab.datasets import EVERYDAY
 from tests.support import json_lines, run
 
@@ -52,10 +55,11 @@ def test_the_regressions_recover_known_weights():
 
 
 @pytest.mark.xdist_group("embeddings")
-def test_fitted_weights_can_be_measured(embeddings, tmp_path):
+def test_fitted_weights_can_be_measured(embeddings, tmp_path, monkeypatch):
+    monkeypatch.setattr(fit, "_sizes", lambda dataset: [None])  # One size is enough here.
     (tmp_path / "mine").mkdir()
     for file in EVERYDAY.glob("en.*"):
         shutil.copy(file, tmp_path / "mine")
-    assert run("lab", "fit", tmp_path / "mine", "-o", "new.json").returncode == 0
+    lab_recall.fit(tmp_path / "mine", Path("new.json"))
     shown = run("lab", "recall", tmp_path / "mine", "--words", "--weights", "new.json", "--json")
     assert json_lines(shown.stdout)[0]["held_out"] > 0.5

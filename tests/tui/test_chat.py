@@ -157,7 +157,7 @@ async def test_the_picker_resumes_and_a_busy_session_is_offered_as_a_fork(
         await user.see("Buzz.")
         await user.submit(f"/resume {busy.id}")
         await user.see("open in another hermesish")
-        await user.press("enter")
+        await user.press("y")
         await user.see("Hoot.")
         assert user.app.agent.session_id != busy.id
 
