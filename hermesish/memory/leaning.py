@@ -17,6 +17,7 @@ PINNED_IMPORTANCE = 0.9
 # What hurt is what one most needs to be reminded of.
 _STING = dict.fromkeys(("sadness", "anger", "fear", "disgust"), 1.0)
 _STING |= {"joy": 0.5, "surprise": 0.5, "trust": 0.25, "anticipation": 0.25}
+_STAKES = frozenset(("work", "learning", "health", "relationship"))
 _STIRRED_FROM = 0.22
 
 
@@ -95,6 +96,13 @@ class Leaning:
             "feedback": self._ledger.trace(row.key).strength,
             "stirred": _sting(tags) * in_one_scene * min(1, max(0, cosine - _STIRRED_FROM) / 0.2),
         }
+
+    def is_a_warning(self, row: Row) -> bool:
+        """Whether it hurt, in a part of life with stakes, which the user is now telling of."""
+        tags, query = self.tags(row), self._cue.query
+        is_told = not (query.asks or query.is_request)
+        shared = _STAKES.intersection(tags.scenes, self._own.scenes[:1])
+        return is_told and bool(shared) and _STING.get(tags.dominant or "") == 1
 
     def successor(self, row: Row) -> Kept | None:
         """What has superseded this memory, or a memory that was drawn from this message."""

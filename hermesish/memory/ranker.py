@@ -22,7 +22,7 @@ WEIGHTS_FILE = Path(__file__).parent / "weights.json"
 
 _WEIGHED_IN_FULL = 30
 _LARGE_FROM, _BEYOND_LARGE = 0.7, 4
-_PARAPHRASE, _STIRS = 0.63, 0.4
+_PARAPHRASE, _STIRS = 0.65, 0.5
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,8 @@ class Ranking:
         # The gate leans on shared words, which a paraphrase or a kindred feeling may lack.
         is_chatter = signals["pleasantry"] or signals["about_the_assistant"]
         closeness = signals.get("whole_cosine", 0) - size / 8 - reserve / 30
-        stirs = not signals["request"] and signals["stirred"] - size / 2 - reserve / 10 >= _STIRS
+        stirred = signals["stirred"] - size / 2 - reserve / 10
+        stirs = stirred >= _STIRS and self.leaning.is_a_warning(row)
         if (closeness >= _PARAPHRASE or stirs) and len(self.cue.query.words) > 1 and not is_chatter:
             return True
         return (1 - share) * usual + share * large - _BEYOND_LARGE * max(0, size - 1) > reserve

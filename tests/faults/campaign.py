@@ -19,7 +19,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from hermesish import Agent, HermesishError, Workspace
-from hermesish.llm import tokens
 from tests.support import chatter, files_holding
 from tests.support.scripted import Scripted
 
@@ -199,5 +198,6 @@ def _strictly(work):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.environ["HERMESISH_HOME"] = os.environ["HERMESISH_CACHE"] = f"{folder}/home"
-        tokens.encoding()
+        # Once here, so that a child spends its short life on writes and not on imports.
+        asyncio.run(a_days_work(Path(folder) / "warm", "zq", len, despite_errors))
         {"points": points, "kills": kills}[sys.argv[1]](Path(folder), *map(int, sys.argv[2:]))
