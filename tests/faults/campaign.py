@@ -1,15 +1,14 @@
 """Breaks real processes at their writes, and checks what the next start finds.
 
-python -m tests.faults.campaign points [STEP]    every STEPth write, in each of three ways
-python -m tests.faults.campaign kills [NUMBER]   random kills among three processes
+python -m tests.faults.campaign points [STEP]              every STEPth write, in four ways
+python -m tests.faults.campaign kills [NUMBER [SECONDS]]   random kills among three processes
 """
 
 import asyncio
-import errno
 import itertools
+import json
 import os
 import random
-import resource
 import signal
 import sys
 import tempfile
@@ -19,6 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hermesish import Agent, HermesishError, Workspace
+from tests.faults.breaker import WAYS, Breaker
 from tests.support import chatter, files_holding
 from tests.support.scripted import Scripted
 
@@ -108,36 +108,15 @@ def check(path, words, hand_edits):
     return notes - lines
 
 
-def breaking_at(point, how, acknowledge):
-    real, count = os.fsync, itertools.count()
-
-    def fsync(descriptor):
-        if (number := next(count)) == point:
-            acknowledge("")
-        if number == point and how == "kill":
-            with suppress(OSError):  # A torn write.
-                os.ftruncate(descriptor, os.fstat(descriptor).st_size - 7)
-            os._exit(0)
-        if number == point and how == "full":  # From here on every write fails, SQLite's too.
-            signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-            resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
-        if number >= point:
-            code = errno.ENOSPC if how == "full" else errno.EROFS
-            raise OSError(code, os.strerror(code))
-        real(descriptor)
-
-    os.fsync = fsync
-
-
 def points(scratch, step=1):
     broken = 0
-    for start, how in enumerate(("kill", "full", "read-only")):
+    for start, how in enumerate(WAYS):
         for point in itertools.count(start % step, step):
             opened(path := scratch / f"{how}-{point}").close()
             (path / "MEMORY.md").write_text(f"{HAND_EDIT}\n")
 
             def work(acknowledge, path=path, point=point, how=how):
-                breaking_at(point, how, lambda _: acknowledge("."))
+                Breaker(path, point, how, lambda: acknowledge("."))
                 asyncio.run(a_days_work(path, "zq", acknowledge, despite_errors))
 
             words = collect(*fork(work))
@@ -152,7 +131,7 @@ def points(scratch, step=1):
     print(f"{broken} writes were broken, and nothing was lost.")
 
 
-def kills(scratch, number=500):
+def kills(scratch, number=500, longest_wait=0.5):
     opened(path := scratch / "shared").close()
     draw, names, words, hand_edits = random.Random(0), itertools.count(), [], set()
 
@@ -167,7 +146,7 @@ def kills(scratch, number=500):
 
     running = [start() for _ in range(3)]
     for kill in range(number):
-        time.sleep(draw.uniform(0.02, 0.5))
+        time.sleep(draw.uniform(0.02, longest_wait))
         with (path / "MEMORY.md").open("a") as file:
             hand_edits.add(line := f"{HAND_EDIT} {kill}")
             file.write(f"{line}\n")
@@ -200,4 +179,6 @@ if __name__ == "__main__":
         os.environ["HERMESISH_HOME"] = os.environ["HERMESISH_CACHE"] = f"{folder}/home"
         # Once here, so that a child spends its short life on writes and not on imports.
         asyncio.run(a_days_work(Path(folder) / "warm", "zq", len, despite_errors))
-        {"points": points, "kills": kills}[sys.argv[1]](Path(folder), *map(int, sys.argv[2:]))
+        {"points": points, "kills": kills}[sys.argv[1]](
+            Path(folder), *map(json.loads, sys.argv[2:])
+        )

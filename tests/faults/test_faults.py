@@ -17,7 +17,7 @@ from hermesish.store.blobs import Blobs
 from tests.support import ROOT, run
 
 
-@pytest.mark.parametrize("campaign", [("points", "11"), ("kills", "20")], ids=lambda it: it[0])
+@pytest.mark.parametrize("campaign", [("points", "23"), ("kills", "20")], ids=lambda it: it[0])
 def test_nothing_acknowledged_is_lost(campaign):
     command = [sys.executable, "-m", "tests.faults.campaign", *campaign]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
