@@ -58,6 +58,15 @@ class Section(Part, frozen=True):
     hash: str
 
 
+def zoned(moment: datetime) -> datetime:
+    """A time without a zone is local."""
+    return moment if moment.tzinfo else moment.astimezone()
+
+
+def moment_of(time: str) -> datetime:
+    return zoned(datetime.fromisoformat(time))
+
+
 class Line(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type"):
     """The log fills in `id` and `time` when it appends a line."""
 
@@ -66,8 +75,7 @@ class Line(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, tag_fi
 
     @property
     def moment(self) -> datetime:
-        moment = datetime.fromisoformat(self.time)
-        return moment if moment.tzinfo else moment.astimezone()
+        return moment_of(self.time)
 
 
 class Event(Line, frozen=True):

@@ -98,6 +98,15 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> TextFile:
     return decode(data)
 
 
+def read_if_there(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise StorageError("read", path, error) from error
+
+
 def replace_file(path: Path, data: bytes, only_if: Callable[[], bool] = lambda: True) -> bool:
     """Write all of it or nothing, through a symlink, keeping the file's permissions."""
     target = path.resolve()

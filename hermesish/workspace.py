@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from hermesish import paths
 from hermesish.errors import HermesishError, UsageError, did_you_mean
-from hermesish.events import Clock, Message, local_now, new_id
+from hermesish.events import Clock, Message, local_now, new_id, zoned
 from hermesish.memory.embedding_choice import EmbeddingChoice
 from hermesish.memory.erasure import Eraser
 from hermesish.memory.feelings import tags_of
@@ -27,7 +27,7 @@ from hermesish.store.index import Index
 from hermesish.store.journal import Journal
 from hermesish.store.markdown import MarkdownFiles
 from hermesish.store.reader import Reader, Scope
-from hermesish.store.sessions import SessionStore, new_start, safe_name
+from hermesish.store.sessions import SessionStore, safe_name
 from hermesish.store.versions import Versions
 from hermesish.text import well_formed
 
@@ -135,7 +135,7 @@ class Workspace:
 
     def recall(self, text: str, *, now: datetime | None = None) -> list[Hit]:
         """What comes to mind at this message, repeats folded. Often nothing; changes nothing."""
-        moment = self.clock() if now is None else now if now.tzinfo else now.astimezone()
+        moment = self.clock() if now is None else zoned(now)
         scope = replace(RECALLABLE, until=moment.timestamp() if now else None)
         return self.finder.recall(replace(self.ask(text), now=moment), scope, self.manner())
 
@@ -213,14 +213,11 @@ class Workspace:
         name: str | None = None,
     ) -> None:
         """Log a message of another program's conversation. `Agent.consolidate` extracts from it."""
-        if _one_of("role", role, _ROLES[:2]) != role:
-            raise UsageError("The role should be user or assistant, in lower case.")
-        moment = time or self.clock()
-        stamp = (moment if moment.tzinfo else moment.astimezone()).isoformat()
+        if role not in ("user", "assistant"):
+            raise UsageError(f"The role should be user or assistant, not “{role}”.")
+        stamp = zoned(time or self.clock()).isoformat()
         message = Message(id=new_id(), time=stamp, role=role, text=well_formed(text), name=name)
-        session = safe_name(session)
-        opening = [] if self.logs.path(session).exists() else [new_start(id=new_id(), time=stamp)]
-        self.logs.add_to(session, [*opening, message])
+        self.logs.add_to(safe_name(session), [message])
 
     def recurring(self, limit: int = 20) -> "list[Recurring]":
         """What has come up on the most occasions."""

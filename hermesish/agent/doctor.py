@@ -9,18 +9,16 @@ from dataclasses import dataclass
 
 from hermesish import paths
 from hermesish.config import ModelSettings, Settings
-from hermesish.entries import Entry
 from hermesish.errors import HermesishError
-from hermesish.events import Event, Line
 from hermesish.files import read_text
 from hermesish.llm import tokens
 from hermesish.llm.builtin import catalog
 from hermesish.llm.connect import connect
 from hermesish.llm.types import Notice, Request
 from hermesish.store.jsonl import Damage
+from hermesish.store.logs import log_files, parse_lines
 from hermesish.store.markdown import CORE_FILES, without_comments
 from hermesish.store.reader import Reader
-from hermesish.store.sessions import parse_lines
 from hermesish.store.skill_files import read_skill, skill_paths
 from hermesish.text import counted
 from hermesish.workspace import Workspace
@@ -154,19 +152,16 @@ def _skills(workspace: Workspace) -> Iterator[Finding]:
 
 
 def _logs(workspace: Workspace) -> Iterator[Finding]:
-    problems, files = [], 0
-    bases: dict[str, type[Line]] = {"sessions": Event, "journal": Entry}
-    for folder, base in bases.items():
-        for path in sorted(workspace.path.glob(f"{folder}/*.jsonl")):
-            files += 1
-            try:
-                lines = parse_lines(path.read_bytes(), base)
-                problems += [it.describe(path) for it in lines if isinstance(it, Damage)]
-            except OSError as error:
-                problems.append(f"{path}: {error.strerror}. Check its permissions.")
+    problems, files = [], list(log_files(workspace.path))
+    for path, base in files:
+        try:
+            lines = parse_lines(path.read_bytes(), base)
+            problems += [it.describe(path) for it in lines if isinstance(it, Damage)]
+        except OSError as error:
+            problems.append(f"{path}: {error.strerror}. Check its permissions.")
     yield from (Finding("logs", False, problem) for problem in problems[:_MOST_DAMAGE])
     ending = counted(len(problems), "damaged line") if problems else "every line is whole"
-    yield Finding("logs", not problems, f"{counted(files, 'file')}; {ending}.")
+    yield Finding("logs", not problems, f"{counted(len(files), 'file')}; {ending}.")
 
 
 def _index(workspace: Workspace) -> Finding:

@@ -11,6 +11,7 @@ from hermesish.agent.slash import command, place
 from hermesish.entries import Outcome
 from hermesish.errors import UsageError
 from hermesish.memory import views
+from hermesish.memory.erasure_views import erasure_preview, erasure_report
 from hermesish.store import usage
 from hermesish.text import one_line
 
@@ -63,10 +64,10 @@ async def forget(
     erasure = await asyncio.to_thread(eraser.preview, texts)
     if not erasure.found:
         frontend.show("It is nowhere in this workspace.")
-    elif agreed or await frontend.ask(f"{views.erasure_preview(erasure)}\n\nErase it for good?"):
+    elif agreed or await frontend.ask(f"{erasure_preview(erasure)}\n\nErase it for good?"):
         await asyncio.to_thread(eraser.erase, erasure)
         agent.reload_if_erased()
-        frontend.show(views.erasure_report(erasure, agent.workspace.path))
+        frontend.show(erasure_report(erasure, agent.workspace.path))
     else:
         frontend.show("Nothing was erased. Add --yes to erase without being asked.")
 

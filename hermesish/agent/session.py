@@ -19,7 +19,7 @@ from hermesish.entries import Change
 from hermesish.events import Clear, Compression, Context, Event, Message, Recall
 from hermesish.llm import tokens
 from hermesish.llm.types import ModelInfo
-from hermesish.memory.views import change_notice
+from hermesish.memory.history import change_notice
 from hermesish.records import Hit
 from hermesish.store.blobs import Blobs
 from hermesish.store.markdown import CORE_FILES, without_comments

@@ -4,7 +4,8 @@ from hermesish.agent.agent import Agent
 from hermesish.agent.frontend import Frontend
 from hermesish.agent.slash import Command, command
 from hermesish.errors import UsageError
-from hermesish.memory import views
+from hermesish.memory.history import act_on_change
+from hermesish.memory.skills import skill_line
 from hermesish.store.skill_files import Skill
 from hermesish.text import one_line
 
@@ -15,13 +16,13 @@ async def _history(agent: Agent, frontend: Frontend, argument: str) -> None:
         await frontend.browse_history()
         return
     verb, _, id = argument.lower().partition(" ")
-    frontend.show(views.act_on_change(agent.workspace.versions, verb, id.strip()))
+    frontend.show(act_on_change(agent.workspace.versions, verb, id.strip()))
 
 
 @command("skills", "", "List the skills; /NAME uses one", any_time=True)
 async def _skills(agent: Agent, frontend: Frontend, argument: str) -> None:
     skills = agent.workspace.skills
-    lines = [views.skill_line(skills.info(skill)) for skill in skills.all().values()]
+    lines = [skill_line(skills.info(skill)) for skill in skills.all().values()]
     frontend.show(
         "\n".join(lines) or "There are no skills yet. /learn makes one from the last task."
     )

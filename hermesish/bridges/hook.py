@@ -12,7 +12,7 @@ from hermesish.events import Event, Message, Recall, new_id
 from hermesish.memory.finder import RECALLABLE
 from hermesish.prompts import prompt
 from hermesish.store.jsonl import Record
-from hermesish.store.sessions import SessionBusy, new_start
+from hermesish.store.sessions import SessionBusy
 from hermesish.text import mask_secrets, well_formed
 from hermesish.workspace import Workspace
 
@@ -90,9 +90,7 @@ def _stamp(workspace: Workspace) -> Record:
 
 
 def _log(workspace: Workspace, session: str, events: list[Event]) -> None:
-    is_new = not workspace.logs.path(session).exists()
-    opening = [new_start(origin="claude-code", **_stamp(workspace))] * is_new
     try:
-        workspace.logs.add_to(session, [*opening, *events])
+        workspace.logs.add_to(session, events, origin="claude-code")
     except SessionBusy as error:
         workspace.warn(f"{error} `hermesish import claude-code` adds this turn later.")

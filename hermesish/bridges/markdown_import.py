@@ -8,10 +8,11 @@ from hermesish import paths
 from hermesish.bridges.importer import Importer
 from hermesish.errors import HermesishError
 from hermesish.files import read_text, replace_file
-from hermesish.memory.query import plain
 from hermesish.store.markdown import without_comments
+from hermesish.store.rewrite import read_for_edit
 from hermesish.store.skill_files import read_skill, skill_paths
-from hermesish.store.versions import line_mark, read_for_edit
+from hermesish.store.terms import plain
+from hermesish.store.versions import line_mark
 
 _BLOCK = re.compile(r"```.*?```|(?:^[-*+] .*(?:\n[ \t]+\S.*)*)|(?:.+(?:\n(?![-*+] |```).+)*)", re.M)
 _FENCE = re.compile(r"(^```.*?^```)", re.M | re.S)
@@ -74,7 +75,7 @@ def _merge(
         return merged.lstrip("\n") + "\n"
 
     if importer.dry_run:
-        file = read_for_edit(path)[1]
+        file = read_for_edit(path)
         edit(file.text if file else None)
     else:
         versions.change(path, edit, f"imported from {importer.origin}", "import")

@@ -1,6 +1,19 @@
 """The command tree."""
 
-from hermesish.cli import care, chat, importing, lab, memory, search, serving, sessions, skills
+from hermesish.cli import (
+    care,
+    chat,
+    forget,
+    history,
+    importing,
+    lab,
+    memory,
+    search,
+    serving,
+    sessions,
+    skills,
+    upkeep,
+)
 from hermesish.cli.options import command_group
 
 app = command_group(
@@ -10,10 +23,10 @@ app = command_group(
 app.callback(invoke_without_command=True)(chat.chat)
 app.command()(search.search)
 app.command()(search.recall)
-app.command()(search.reindex)
-app.command()(memory.forget)
-app.command()(memory.consolidate)
-app.command()(skills.history)
+app.command()(upkeep.reindex)
+app.command()(forget.forget)
+app.command()(upkeep.consolidate)
+app.command()(history.history)
 app.command("import")(importing.import_)
 for command in (serving.mcp, serving.hook, care.doctor, care.usage, care.backup, care.restore):
     app.command()(command)

@@ -9,11 +9,8 @@ from dataclasses import asdict
 from itertools import product
 from pathlib import Path
 
-import typer
-
+from hermesish.cli.lab_models import agree_to, running
 from hermesish.cli.output import say, say_json, uses_colour, warn
-from hermesish.cli.progress import ProgressLine
-from hermesish.errors import UsageError
 from hermesish.files import replace_file
 from hermesish.lab import report
 from hermesish.lab.compress import Experiment, Result, replay
@@ -41,20 +38,10 @@ def run_experiment(
         warn(f"Wrote {target}")
 
 
-def agree_to(paid: Sequence[str], *, yes: bool, instead: str) -> None:
-    for line in paid:
-        warn(line)
-    if paid and not yes:
-        if not sys.stdin.isatty():
-            raise UsageError(f"Add --yes to make these calls, or {instead}.")
-        typer.confirm("Make these calls?", abort=True, err=True)
-
-
 async def _run_all(
     experiment: Experiment, runs: Sequence[tuple[str, float]], as_json: bool
 ) -> list[Result]:
-    progress, done, results = ProgressLine(), 0, []
-    models = [model for model in (experiment.summary_model, experiment.answer_model) if model]
+    done, results = 0, []
 
     def advance() -> None:
         nonlocal done
@@ -62,18 +49,12 @@ async def _run_all(
         if sys.stderr.isatty():
             progress.show("Replaying", done / (len(runs) * len(experiment.recording.turns)))
 
-    try:
-        for model in models:
-            await model.prepare(progress.report)
+    async with running(experiment.summary_model, experiment.answer_model) as progress:
         for strategy, threshold in runs:
             results.append(await replay(experiment, threshold, strategy, advance))
             progress.clear()
             if as_json:
                 say_json(asdict(results[-1]))
-    finally:
-        progress.clear()
-        for model in models:
-            await model.close()
     return results
 
 

@@ -37,7 +37,7 @@ def endless_eight(
     """Repeat one summer, and see which kind of memory shows the model that it is a loop."""
     import asyncio
 
-    from hermesish.cli.lab_compress import agree_to
+    from hermesish.cli.lab_models import agree_to
     from hermesish.config import load_settings
     from hermesish.events import Usage
     from hermesish.lab import endless, estimate, setup
@@ -63,12 +63,11 @@ def endless_eight(
 
 
 async def _run(experiment: "Setup", flags: dict[str, Any], as_json: bool) -> list["Loop"]:
-    from hermesish.cli.progress import ProgressLine
+    from hermesish.cli.lab_models import running
     from hermesish.config import load_settings
     from hermesish.lab import endless, setup
 
-    progress, results = ProgressLine(), list["Loop"]()
-    models = [model for model in (experiment.chat, experiment.summary) if model]
+    results = list["Loop"]()
 
     def tell(loop: "Loop") -> None:
         results.append(loop)
@@ -77,16 +76,10 @@ async def _run(experiment: "Setup", flags: dict[str, Any], as_json: bool) -> lis
         elif sys.stderr.isatty():
             progress.show("Looping", len(results) / experiment.loops / len(endless.CONDITIONS))
 
-    try:
-        for model in models:
-            await model.prepare(progress.report)
+    async with running(experiment.chat, experiment.summary) as progress:
         for condition, changes in endless.CONDITIONS.items():
             settings = setup.without_paid_embeddings(load_settings(flags | changes))
             await endless.run(experiment, condition, settings, tell)
-    finally:
-        progress.clear()
-        for model in models:
-            await model.close()
     return results
 
 

@@ -17,7 +17,8 @@ from hermesish.events import Event, Failure, Message
 from hermesish.llm.discover import Choice, discover
 from hermesish.llm.threads import in_daemon_thread
 from hermesish.llm.types import Activity, Delta, Notice
-from hermesish.memory.views import change_line, memory_line
+from hermesish.memory.history import change_line
+from hermesish.memory.views import memory_line
 from hermesish.records import as_record
 from hermesish.store.terms import fold
 from hermesish.text import one_line, printable

@@ -1,6 +1,5 @@
-"""`hermesish memory`, `forget` and `consolidate`."""
+"""`hermesish memory`."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated
@@ -11,7 +10,7 @@ from hermesish.cli.options import AsJson, WorkspaceName, command_group, open_wor
 from hermesish.cli.output import say, say_json, warn
 from hermesish.errors import UsageError
 from hermesish.records import Memory, as_record
-from hermesish.text import counted, one_line
+from hermesish.text import one_line
 
 app = command_group("See and change long-term memory.")
 
@@ -163,71 +162,6 @@ def graph(
         return
     for edge in edges:
         say_json(dict(zip(("hop", "entity", "id", "text"), edge, strict=True)))
-
-
-def forget(
-    context: typer.Context,
-    text: Words,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
-    workspace: WorkspaceName = None,
-    as_json: AsJson = False,
-) -> None:
-    """Erase a text everywhere, after a preview. A memory's id stands for its text and quote."""
-    from hermesish.memory import views
-
-    opened, given = open_workspace(context, workspace), " ".join(text)
-    kept = opened.long_term.ledger.memories.get(given.strip())
-    erasure = opened.eraser.preview([kept.stored.text, kept.stored.quote] if kept else [given])
-    as_json = wants_json(context, as_json)
-    for found in erasure.found if as_json else ():
-        say_json(as_record(found))
-    if not erasure.found:
-        warn("It is nowhere in this workspace.")
-        return
-    if not as_json:
-        say(views.erasure_preview(erasure))
-    if not yes:
-        if not sys.stdin.isatty():
-            raise UsageError("Nothing was erased, because there is nobody to ask. Add --yes.")
-        typer.confirm("Erase it for good?", abort=True, err=True)
-    opened.eraser.erase(erasure)
-    (warn if as_json else say)(views.erasure_report(erasure, opened.path))
-
-
-def consolidate(
-    context: typer.Context,
-    imported: Annotated[
-        bool, typer.Option("--imported", help="Extract from imported history too.")
-    ] = False,
-    workspace: WorkspaceName = None,
-    as_json: AsJson = False,
-) -> None:
-    """Run all pending background work now."""
-    import asyncio
-
-    from hermesish.agent import Agent
-    from hermesish.agent.background import Done
-    from hermesish.cli.line_frontend import LineFrontend
-
-    opened = open_workspace(context, workspace)
-
-    async def work() -> Done:
-        async with Agent(opened) as agent:
-            LineFrontend(agent, as_json=True, one_turn=True)
-            return await agent.consolidate(imported=imported)
-
-    done = asyncio.run(work())
-    if wants_json(context, as_json):
-        say_json(as_record(done))
-        return
-    say(
-        f"Read {counted(done.sessions, 'session')}. New memories: {done.memories}. "
-        f"Changes to notes and skills: {done.changes}."
-    )
-    if done.expired:
-        say(f"Deleted {counted(done.expired, 'expired session')}.")
-    if done.stopped:
-        warn(done.stopped)
 
 
 def _levels(given: list[str] | None) -> dict[str, float]:

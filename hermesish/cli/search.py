@@ -1,4 +1,4 @@
-"""`hermesish search`, `recall` and `reindex`."""
+"""`hermesish search` and `recall`."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -10,7 +10,6 @@ from hermesish.cli.options import AsJson, WorkspaceName, open_workspace, wants_j
 from hermesish.cli.output import format_hits, say, say_json, warn
 from hermesish.errors import UsageError
 from hermesish.records import Hit, as_record, format_why
-from hermesish.text import counted
 
 if TYPE_CHECKING:
     from hermesish.workspace import Workspace
@@ -83,23 +82,6 @@ def recall(
         warn("Nothing comes to mind.")
 
 
-def reindex(
-    context: typer.Context, workspace: WorkspaceName = None, as_json: AsJson = False
-) -> None:
-    """Rebuild the cache from the files, vectors included."""
-    from hermesish.cli.progress import ProgressLine
-
-    progress = ProgressLine()
-    size = open_workspace(context, workspace).reindex(
-        lambda done, total: progress.show("Embedding", done / total)
-    )
-    progress.clear()
-    if wants_json(context, as_json):
-        say_json({"documents": size})
-    else:
-        say(f"Indexed {counted(size, 'document')}.")
-
-
 def _write_records(hits: Sequence[Hit]) -> None:
     for hit in hits:
         say_json(as_record(hit))
@@ -108,8 +90,8 @@ def _write_records(hits: Sequence[Hit]) -> None:
 def _moment(text: str | None, option: str, workspace: "Workspace") -> datetime | None:
     """A time as given; or of a day, month or year, the start for --since and otherwise the end."""
     from hermesish.memory.dates import named_time
-    from hermesish.memory.query import plain
     from hermesish.store.chat_file import parse_time
+    from hermesish.store.terms import plain
 
     if text is None:
         return None

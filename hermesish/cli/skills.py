@@ -1,4 +1,4 @@
-"""`hermesish skills` and `hermesish history`."""
+"""`hermesish skills`."""
 
 from typing import Annotated
 
@@ -14,7 +14,7 @@ app = command_group("List, show and remove skills.")
 @app.command("list")
 def list_(context: typer.Context, workspace: WorkspaceName = None, as_json: AsJson = False) -> None:
     """List the skills, with who wrote each and how it has fared."""
-    from hermesish.memory.views import skill_line
+    from hermesish.memory.skills import skill_line
 
     skills = open_workspace(context, workspace).skills
     found = [skills.info(skill) for skill in skills.all().values()]
@@ -29,7 +29,7 @@ def show(
     context: typer.Context, name: str, workspace: WorkspaceName = None, as_json: AsJson = False
 ) -> None:
     """Print a skill."""
-    from hermesish.memory.views import skill_line
+    from hermesish.memory.skills import skill_line
 
     skills = open_workspace(context, workspace).skills
     info = skills.info(skill := skills.get(name))
@@ -50,29 +50,3 @@ def remove(
     skills = open_workspace(context, workspace).skills
     if change := skills.remove(skills.get(name), "removed by the user", "user"):
         say(f"Removed {name}. To bring it back: hermesish history undo {change.id}")
-
-
-def history(
-    context: typer.Context,
-    verb: Annotated[str | None, typer.Argument(metavar="[undo|accept|show]")] = None,
-    id: Annotated[str, typer.Argument(metavar="[ID]", help="By default, the latest.")] = "",
-    workspace: WorkspaceName = None,
-    as_json: AsJson = False,
-) -> None:
-    """List the changes to notes, skills and files, or undo, accept or show one."""
-    from hermesish.events import to_record
-    from hermesish.memory import views
-
-    versions = open_workspace(context, workspace).versions
-    if verb:
-        say(views.act_on_change(versions, verb, id))
-        return
-    for it in (listed := versions.listed())[::-1]:
-        if wants_json(context, as_json):
-            say_json(
-                to_record(it.change) | {"state": it.state, "diff": versions.diff_of(it.change)}
-            )
-        else:
-            say(f"{it.change.id}  {views.change_line(it)}")
-    if not listed:
-        warn("Nothing has been changed yet.")

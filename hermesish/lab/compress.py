@@ -2,7 +2,6 @@
 
 import random
 import shutil
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -19,13 +18,13 @@ from hermesish.events import Call, Compression, Message
 from hermesish.lab.meter import Meter
 from hermesish.lab.probes import Probe
 from hermesish.lab.recording import Recording
+from hermesish.lab.scratch import scratch_workspace
 from hermesish.lab.stand_ins import Playback, RecordedTools
 from hermesish.llm import tokens
 from hermesish.llm.types import Model, Request
 from hermesish.store.markdown import CORE_FILES
 from hermesish.store.terms import content_terms, fold
 from hermesish.tools.tool import Toolbox
-from hermesish.workspace import Workspace
 
 CHECKPOINTS = 60
 ANSWERED = 20
@@ -99,10 +98,7 @@ async def replay(
     changed = {"threshold": threshold, "strategy": strategy}
     compression = experiment.settings.compression.model_copy(update=changed)
     settings = experiment.settings.model_copy(update={"compression": compression})
-    with (
-        tempfile.TemporaryDirectory(prefix="hermesish-lab-") as scratch,
-        Workspace.open(Path(scratch), clock=playback.clock, on_warning=lambda _: None) as workspace,
-    ):
+    with scratch_workspace(playback.clock) as workspace:
         for name in CORE_FILES:
             if experiment.core_files and (experiment.core_files / name).is_file():
                 shutil.copyfile(experiment.core_files / name, workspace.path / name)

@@ -1,7 +1,6 @@
 """A folder of chat files and probes, each chat loaded into a scratch workspace of its own."""
 
 import hashlib
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ from hermesish.bridges.plain_chat import numbered_chats
 from hermesish.errors import UsageError
 from hermesish.lab.padding import padding
 from hermesish.lab.probes import Probe, read_probes
+from hermesish.lab.scratch import scratch_workspace
 from hermesish.llm.types import Activity
 from hermesish.workspace import Workspace
 
@@ -111,10 +111,7 @@ def loaded(
         for number, message in zip(numbers, as_messages(chat), strict=True)
     }
     day_after = max(message.moment for message in messages.values()) + timedelta(days=1)
-    with (
-        tempfile.TemporaryDirectory(prefix="hermesish-lab-") as scratch,
-        Workspace.open(Path(scratch), settings=settings, clock=lambda: day_after) as workspace,
-    ):
+    with scratch_workspace(lambda: day_after, settings, quiet=False) as workspace:
         for template in workspace.path.glob("*.md"):
             template.unlink()
         importer = Importer(workspace, "chat")

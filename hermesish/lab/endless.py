@@ -2,11 +2,9 @@
 
 import json
 import re
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from random import Random
 from typing import Any
 
@@ -18,12 +16,12 @@ from hermesish.entries import Spend
 from hermesish.errors import UsageError
 from hermesish.events import Message
 from hermesish.lab.recording import SAMPLES, RecordedTurn
+from hermesish.lab.scratch import scratch_workspace
 from hermesish.lab.stand_ins import Playback
 from hermesish.llm import table
 from hermesish.llm.types import Model, Reply
 from hermesish.records import Hit
 from hermesish.tools.tool import Toolbox
-from hermesish.workspace import Workspace
 
 CONDITIONS: dict[str, dict[str, Any]] = {
     "no memory": {"preset": "default", "recall": {"enabled": False}, "memory": {"extract": False}},
@@ -89,10 +87,7 @@ async def run(
     setup: Setup, condition: str, settings: Settings, tell: Callable[[Loop], None]
 ) -> None:
     playback = Playback(_WINDOW, RecordedTurn(_START))
-    with (
-        tempfile.TemporaryDirectory(prefix="hermesish-lab-") as scratch,
-        Workspace.open(Path(scratch), clock=playback.clock, on_warning=lambda _: None) as workspace,
-    ):
+    with scratch_workspace(playback.clock) as workspace:
         agent = Agent(
             workspace,
             settings,

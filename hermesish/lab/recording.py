@@ -11,7 +11,7 @@ from hermesish.events import Event, Message
 from hermesish.llm.types import Reply
 from hermesish.store.chat_file import read_chat
 from hermesish.store.jsonl import Damage
-from hermesish.store.sessions import parse_lines
+from hermesish.store.logs import parse_lines
 
 SAMPLES = Path(__file__).parent / "samples"
 

@@ -4,18 +4,19 @@ import json
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from hermesish.entries import Erase
-from hermesish.errors import StorageError, UsageError
-from hermesish.files import decode, replace_file
+from hermesish.errors import UsageError
+from hermesish.files import decode, read_if_there, replace_file
 from hermesish.memory.long_term import LongTerm
 from hermesish.memory.needle import Needle, listed, without
-from hermesish.memory.query import plain
 from hermesish.store import jsonl
 from hermesish.store.index import Index
-from hermesish.store.locks import write_lock
 from hermesish.store.markdown import CORE_FILES, OWN_FOLDERS
+from hermesish.store.rewrite import rewrite
+from hermesish.store.terms import plain
 from hermesish.text import well_formed
 
 _WHAT = {"compression": "summary", "recall": "recalled block", "remember": "memory"}
@@ -101,18 +102,14 @@ class Eraser:
         return " ".join(sorted(it.id for it in self._memory.ledger.erasures)).encode()
 
     def _rewrite(self, needle: Needle, ids: Collection[str], *, logs_only: bool) -> None:
+        def rest(data: bytes | None, is_a_log: bool) -> bytes | None:
+            if data is None:
+                return None
+            return _log_without(data, needle, ids) if is_a_log else needle.cut_from_file(data)[0]
+
         for path in self._files():
-            if logs_only and not _is_a_log(path):
-                continue
-            with write_lock(self._root):
-                data = _read(path)
-                rest = (
-                    _log_without(data, needle, ids)
-                    if _is_a_log(path)
-                    else needle.cut_from_file(data)[0]
-                )
-                if rest != data:
-                    replace_file(path, rest)
+            if _is_a_log(path) or not logs_only:
+                rewrite(self._root, path, partial(rest, is_a_log=_is_a_log(path)))
 
     def _files(self) -> Iterator[Path]:
         inside = (path for name in OWN_FOLDERS for path in sorted((self._root / name).rglob("*")))
@@ -135,7 +132,8 @@ class Eraser:
         ]
         for part in memories or [record]:
             ids.add(str(part.get("id", "")))
-            text = str(part.get("text") or part.get("summary") or "")
+            recalled = (str(it.get("line")) for it in listed(part, "hits") if isinstance(it, dict))
+            text = str(part.get("text") or part.get("summary") or "\n".join(recalled))
             matching = [it for it in text.split("\n") if needle.is_in(it)]
             yield Found(source, _WHAT.get(kind, kind), " ".join(matching) or text)
         ids.discard("")
@@ -146,12 +144,7 @@ def _is_a_log(path: Path) -> bool:
 
 
 def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except FileNotFoundError:
-        return b""
-    except OSError as error:
-        raise StorageError("read", path, error) from error
+    return read_if_there(path) or b""
 
 
 def _raw_lines(data: bytes) -> list[bytes]:

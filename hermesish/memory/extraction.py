@@ -13,12 +13,11 @@ from hermesish.events import Message
 from hermesish.llm.types import Json, Request
 from hermesish.memory.ledger import Kept
 from hermesish.memory.long_term import LongTerm
-from hermesish.memory.query import plain
 from hermesish.memory.sameness import statement
 from hermesish.memory.words import matched, weight, words
 from hermesish.prompts import prompt
 from hermesish.records import EMOTIONS, SCENES
-from hermesish.store.terms import terms
+from hermesish.store.terms import plain, terms
 from hermesish.text import is_japanese, lazy_pattern, mask_secrets, one_line
 
 MOST_MEMORIES = 12

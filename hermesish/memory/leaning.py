@@ -4,10 +4,11 @@ import math
 from dataclasses import replace
 from functools import cached_property
 
+from hermesish.events import moment_of
 from hermesish.memory import dynamics
 from hermesish.memory.candidates import Cue
 from hermesish.memory.feelings import tags_of
-from hermesish.memory.ledger import Kept, Ledger, moment_of
+from hermesish.memory.ledger import Kept, Ledger
 from hermesish.memory.signals import Signals
 from hermesish.records import EMOTIONS, Tags
 from hermesish.store.reader import Row

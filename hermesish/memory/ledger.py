@@ -7,16 +7,12 @@ from datetime import datetime
 from functools import cached_property
 
 from hermesish import entries as en
+from hermesish.events import moment_of
 from hermesish.memory.dynamics import WATCHED, Trace
 from hermesish.memory.graph import Graph
 
 PIN_SLOTS = 3
 _NO_TRACE = Trace()
-
-
-def moment_of(time: str) -> datetime:
-    moment = datetime.fromisoformat(time)
-    return moment if moment.tzinfo else moment.astimezone()
 
 
 @dataclass

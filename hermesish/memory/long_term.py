@@ -7,15 +7,15 @@ from msgspec.structs import replace
 
 from hermesish import entries as en
 from hermesish.errors import UsageError
-from hermesish.events import Clock, new_id
+from hermesish.events import Clock, moment_of, new_id
 from hermesish.memory import feelings, leaning
 from hermesish.memory.graph import entities_in
-from hermesish.memory.ledger import Kept, Ledger, moment_of
-from hermesish.memory.query import plain
+from hermesish.memory.ledger import Kept, Ledger
 from hermesish.memory.repeats import OCCASION_GAP
 from hermesish.memory.sameness import overlap, says_the_same, statement
 from hermesish.records import Memory, Tags
 from hermesish.store.journal import Journal
+from hermesish.store.terms import plain
 from hermesish.text import mask_secrets, well_formed
 
 MAX_CHARACTERS = 10_000

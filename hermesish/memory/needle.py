@@ -8,8 +8,8 @@ from typing import Any
 
 from hermesish.events import ERASED
 from hermesish.files import decode
-from hermesish.memory.query import plain
 from hermesish.store.jsonl import Record
+from hermesish.store.terms import plain
 
 _SHORT = 6
 _MOST_LINES = 40

@@ -10,8 +10,8 @@ from hermesish.entries import Change
 from hermesish.errors import UsageError
 from hermesish.events import Clock
 from hermesish.memory.long_term import MAX_CHARACTERS, LongTerm
-from hermesish.memory.query import plain
-from hermesish.store.markdown import MarkdownFiles, without_comments
+from hermesish.store.markdown import MarkdownFiles, as_one_line, without_comments
+from hermesish.store.terms import plain
 from hermesish.store.versions import Versions, line_mark
 from hermesish.text import mask_secrets, one_line, well_formed
 
@@ -110,9 +110,7 @@ class Notebook:
 
 
 def _as_entry(text: str) -> str:
-    line = " ".join(mask_secrets(well_formed(text)).split())
-    # An opening comment mark would hide what follows it.
-    return _without_bullet(line).replace("<!--", "<! --")
+    return _without_bullet(as_one_line(mask_secrets(well_formed(text))))
 
 
 def _without_bullet(line: str) -> str:

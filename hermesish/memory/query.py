@@ -9,7 +9,7 @@ from functools import cached_property
 from hermesish import salience
 from hermesish.memory.dates import named_time
 from hermesish.memory.words import Word, weight, words
-from hermesish.store.terms import fold, is_filler, terms
+from hermesish.store.terms import fold, is_filler, plain, terms
 
 MAX_CHARACTERS = 2000
 
@@ -128,10 +128,6 @@ class Query:
             present.issuperset(terms(it)) if it.isascii() and it.isalnum() else it in folded
             for it in self.excluded
         )
-
-
-def plain(text: str) -> str:
-    return fold(" ".join(text.split()))
 
 
 def parse(text: str, now: datetime, speakers: Iterable[str] = (), *, cue: bool = False) -> Query:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from hermesish.events import moment_of
 from hermesish.memory import sameness
-from hermesish.memory.ledger import Ledger, moment_of
+from hermesish.memory.ledger import Ledger
 from hermesish.memory.sameness import Statement, says_the_same, statement
 from hermesish.memory.words import Word, matched, weight
 from hermesish.store.reader import Reader, Row, Scope

@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 from hermesish import salience
 from hermesish.memory.candidates import Cue
-from hermesish.memory.query import plain
 from hermesish.memory.words import Word, matched, weight, words
 from hermesish.store.reader import Row
-from hermesish.store.terms import is_filler, terms
+from hermesish.store.terms import is_filler, plain, terms
 
 Signals = dict[str, float]
 

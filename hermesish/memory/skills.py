@@ -13,10 +13,11 @@ from hermesish.errors import HermesishError, UsageError, did_you_mean
 from hermesish.memory.sameness import overlap, statement
 from hermesish.memory.words import matched, words
 from hermesish.store.journal import Journal
+from hermesish.store.rewrite import read_for_edit
 from hermesish.store.skill_files import Skill, parse_skill, read_skill, skill_paths, skill_text
 from hermesish.store.terms import terms
-from hermesish.store.versions import Versions, read_for_edit
-from hermesish.text import mask_secrets, well_formed
+from hermesish.store.versions import Versions
+from hermesish.text import counted, mask_secrets, one_line, well_formed
 
 UNUSED_FOR = timedelta(days=90)
 
@@ -89,7 +90,7 @@ class Skills:
         if not changes or changes[0].before is not None or changes[0].by == "import":
             return False
         with suppress(HermesishError):
-            file, text = read_for_edit(skill.path)[1], self._versions.text
+            file, text = read_for_edit(skill.path), self._versions.text
             unbroken = all(a.after == b.before for a, b in zip(changes, changes[1:], strict=False))  # noqa: RUF007
             return unbroken and file is not None and file.text == text(changes[-1].after)
         return False
@@ -188,3 +189,9 @@ def _near_duplicate(name: str, description: str, skills: Iterable[Skill]) -> Ski
     return max(
         (it for it in scores if scores[it] >= _NEAR_DUPLICATE), key=scores.__getitem__, default=None
     )
+
+
+def skill_line(info: SkillInfo) -> str:
+    failed = f", {info.failures} failed" if info.failures else ""
+    record = f"by the {info.by}, {counted(info.uses, 'use')}{failed}"
+    return f"{info.name}  ({record})  {one_line(info.description, 100)}"

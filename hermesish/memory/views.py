@@ -1,21 +1,14 @@
-"""Memories, erasures, changes and skills as text, the same in the TUI and on the command line."""
+"""Memories as text, the same in the TUI and on the command line."""
 
-from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
-from hermesish.entries import Change
 from hermesish.errors import UsageError, did_you_mean
-from hermesish.memory.erasure import Erasure
 from hermesish.memory.ledger import Ledger
-from hermesish.memory.skills import SkillInfo
 from hermesish.records import Memory
 from hermesish.store.terms import fold
-from hermesish.store.versions import Listed, Versions
 from hermesish.text import counted, one_line
 
 _MOST_BRANCHES = 12
-_MOST_PREVIEWED = 30
 
 
 def memory_line(memory: Memory) -> str:
@@ -69,72 +62,3 @@ def graph_drawing(edges: Sequence[tuple[int, str, str, str]]) -> str:
             stem, twig = "│" if 1 in later else " ", "├─" if later[:1] == [2] else "└─"
             lines.append(f"{stem}  {twig} {entity} ─ {one_line(text, 90)}")
     return "\n".join(lines)
-
-
-def erasure_preview(erasure: Erasure) -> str:
-    kinds = Counter(it.what for it in erasure.found)
-    lines = [f"{it.source}, {it.what}: {one_line(it.text, 100)}" for it in erasure.found]
-    more = [f"… and {len(lines) - _MOST_PREVIEWED:,} more"] if lines[_MOST_PREVIEWED:] else []
-    totals = ", ".join(f"{what} {number:,}" for what, number in kinds.items())
-    ending = f"In all: {totals}. A message or a line that holds it goes whole."
-    return "\n".join([*lines[:_MOST_PREVIEWED], *more, ending])
-
-
-def erasure_report(erasure: Erasure, root: Path) -> str:
-    repository = next((it / ".git" for it in (root, *root.parents) if (it / ".git").exists()), None)
-    git = f" The git history in {repository} may still hold it." if repository else ""
-    return (
-        f"Erased from {counted(len(erasure.found), 'place')}. Out of reach are the copies that a "
-        f"model provider was sent, and your backups and exports.{git}"
-    )
-
-
-def change_line(listed: Listed) -> str:
-    change = listed.change
-    state = "" if listed.state == "applied" else f"[{listed.state}] "
-    return f"{change.moment:%Y-%m-%d %H:%M}  {state}{_what(change)}"
-
-
-def change_notice(change: Change) -> str:
-    verb = "Created" if not change.before else "Changed" if change.after else "Removed"
-    if change.proposed:
-        return (
-            f"Proposed for {_short(change.path)}: {one_line(change.reason, 70)}. /history decides."
-        )
-    reason = "" if change.by == "tool" else f": {one_line(change.reason, 70)}"
-    return f"{verb} {_short(change.path)}{reason}"
-
-
-def _what(change: Change) -> str:
-    return f"{_short(change.path)}: {one_line(change.reason, 90)}"
-
-
-def _short(path: str) -> str:
-    here = Path.cwd()
-    return str(Path(path).relative_to(here)) if Path(path).is_relative_to(here) else path
-
-
-def act_on_change(versions: Versions, verb: str, id: str) -> str:
-    """Without an id, the latest that the verb applies to."""
-    states = {
-        "undo": ("applied", "proposed"),
-        "accept": ("proposed",),
-        "show": ("applied", "proposed"),
-    }
-    if verb not in states:
-        raise UsageError(f"The history takes undo, accept or show, not “{verb}”.")
-    latest = (it.change.id for it in reversed(versions.listed()) if it.state in states[verb])
-    if not (id := id or next(latest, "")):
-        raise UsageError(f"There is no change to {verb}.")
-    if verb != "show":
-        (versions.undo if verb == "undo" else versions.accept)(id)
-    listed = versions.find(id)
-    if verb == "show":
-        return f"{change_line(listed)}\n{versions.diff_of(listed.change)}"
-    return f"{listed.state.capitalize()}: {_what(listed.change)}"
-
-
-def skill_line(info: SkillInfo) -> str:
-    failed = f", {info.failures} failed" if info.failures else ""
-    record = f"by the {info.by}, {counted(info.uses, 'use')}{failed}"
-    return f"{info.name}  ({record})  {one_line(info.description, 100)}"

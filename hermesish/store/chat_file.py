@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from hermesish.errors import UsageError
+from hermesish.events import moment_of
 from hermesish.files import decode, read_text
 from hermesish.store import jsonl
 from hermesish.store.jsonl import Damage, Record
@@ -142,8 +143,7 @@ def parse_time(value: object, where: str) -> datetime | None:
             year, month, day, hour, rest = match.groups()
             rest = re.sub(" ?(UTC|GMT|z)$", "Z", rest or ":00").replace(" ", "")
             text = f"{year}-{month:0>2}-{day:0>2}T{hour or 0:0>2}{rest}"
-        moment = datetime.fromisoformat(text)
-        return moment if moment.tzinfo else moment.astimezone()
+        return moment_of(text)
     except (ValueError, OverflowError, OSError):
         raise UsageError(
             f"{where}: the time “{one_line(str(value), 40)}” is unclear. "

@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 from hermesish.entries import Remember
-from hermesish.events import ERASED, Message
+from hermesish.events import ERASED, Message, moment_of
 from hermesish.files import decode
 from hermesish.store.markdown import CORE_FILES, without_comments
 from hermesish.store.skill_files import skill_paths
@@ -75,8 +75,7 @@ def from_message(message: Message, *, echo: bool) -> Iterator[Document]:
 def from_memories(entry: Remember) -> Iterator[Document]:
     for memory in entry.memories:
         with suppress(ValueError):
-            time = datetime.fromisoformat(memory.time)
-            time = time if time.tzinfo else time.astimezone()
+            time = moment_of(memory.time)
             yield Document(memory.id, "memory", None, None, time, mask_secrets(memory.text))
 
 

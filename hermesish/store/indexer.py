@@ -15,7 +15,7 @@ from hermesish.events import Event, Line, Message, Recall, Start, Title, Undo
 from hermesish.store import documents, jsonl
 from hermesish.store.documents import SEARCH_TOOL, Document
 from hermesish.store.jsonl import Damage
-from hermesish.store.sessions import parse_lines
+from hermesish.store.logs import parse_lines
 from hermesish.store.terms import terms
 from hermesish.text import mask_secrets, one_line, passages
 

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from hermesish.entries import Entry
 from hermesish.errors import StorageError
 from hermesish.events import Clock, new_id, to_record
-from hermesish.files import decode, replace_file
 from hermesish.store import jsonl
 from hermesish.store.jsonl import Damage
 from hermesish.store.locks import write_lock
-from hermesish.store.sessions import machine_id, parse_lines
+from hermesish.store.logs import parse_lines
+from hermesish.store.machine import machine_id
 
 E = TypeVar("E", bound=Entry)
 
@@ -41,9 +41,6 @@ class Journal:
         path = self._root / "journal" / f"{machine_id()}.jsonl"
         entry = replace(entry, id=new_id(), time=self._clock().isoformat(timespec="milliseconds"))
         with write_lock(self._root):
-            self.entries()
-            if path in self._files and not jsonl.is_plain(data := self._files[path].data):
-                replace_file(path, decode(data).text.encode())
             jsonl.append(path, [to_record(entry)])
         return entry
 

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from hermesish.errors import StorageError
-from hermesish.files import decode, make_private_folder, sync_folder
+from hermesish.files import decode, make_private_folder, replace_file, sync_folder
 from hermesish.text import well_formed
 
 Record = dict[str, Any]
@@ -76,6 +76,7 @@ def append(path: Path, records: Iterable[Record]) -> None:
     data = "".join(f"{dumps(record)}\n" for record in records).encode()
     try:
         make_private_folder(path.parent)
+        _make_plain(path)
         with open(path, "a+b", buffering=0, opener=_open_private) as file:
             size = file.seek(0, os.SEEK_END)
             if size:
@@ -94,6 +95,13 @@ def append(path: Path, records: Iterable[Record]) -> None:
             sync_folder(path.parent)
     except OSError as error:
         raise StorageError("write", path, error) from error
+
+
+def _make_plain(path: Path) -> None:
+    """An editor may have saved it as UTF-16, to which our lines cannot be added."""
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        if not is_plain(start := file.read(4)):
+            replace_file(path, decode(start + file.read()).text.encode())
 
 
 def _open_private(path: str, flags: int) -> int:

@@ -10,6 +10,7 @@ from hermesish import paths
 from hermesish.errors import HermesishError, StorageError
 from hermesish.files import TextFile, make_private_folder, read_text, replace_file
 from hermesish.store.locks import write_lock
+from hermesish.store.rewrite import editable, rewrite
 
 CORE_FILES = ("SOUL.md", "USER.md", "MEMORY.md", "AGENTS.md")
 OWN_FOLDERS = ("sessions", "journal", "memory", "skills", "strategies", ".history")
@@ -20,6 +21,11 @@ _SAVE_GAP_SECONDS = 0.05
 
 def without_comments(text: str) -> str:
     return _CODE_OR_COMMENT.sub(lambda match: match[1] or "", text).strip()
+
+
+def as_one_line(entry: str) -> str:
+    # An opening comment mark would hide what follows it.
+    return " ".join(entry.split()).replace("<!--", "<! --")
 
 
 class MarkdownFiles:
@@ -78,20 +84,16 @@ class MarkdownFiles:
 
     def add_to_note(self, day: date, heading: str, entries: Sequence[str]) -> int:
         """Append the entries that the day's note lacks, and say how many that was."""
-        path = self.note_path(day)
-        with write_lock(self.root):
-            try:
-                note = read_text(path)
-            except FileNotFoundError:
-                note = TextFile(f"# {day.isoformat()}\n")
-            if note.damaged:
-                raise HermesishError(f"{path} is not valid UTF-8. Save it as UTF-8.")
-            # An opening comment mark would hide what follows it.
-            lines = (f"- {' '.join(entry.split())}".replace("<!--", "<! --") for entry in entries)
+        path, new = self.note_path(day), list[str]()
+        lines = dict.fromkeys(f"- {as_one_line(entry)}" for entry in entries)
+
+        def extended(data: bytes | None) -> bytes | None:
+            note = TextFile(f"# {day.isoformat()}\n") if data is None else editable(path, data)
             present = set(note.text.split("\n"))
-            new = [line for line in dict.fromkeys(lines) if line not in present]
-            if new:
-                gap = "\n" if note.text.endswith("\n") else "\n\n"
-                added = "\n".join([f"## {heading}", "", *new])
-                replace_file(path, note.encode(f"{note.text}{gap}{added}\n"))
+            new[:] = [line for line in lines if line not in present]
+            gap = "\n" if note.text.endswith("\n") else "\n\n"
+            added = "\n".join([f"## {heading}", "", *new])
+            return note.encode(f"{note.text}{gap}{added}\n") if new else data
+
+        rewrite(self.root, path, extended)
         return len(new)

@@ -2,10 +2,9 @@
 
 import hashlib
 import os
-import platform
 import re
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from heapq import nlargest
 from pathlib import Path
@@ -13,13 +12,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec.structs import replace
 
-from hermesish import paths
 from hermesish.errors import HermesishError, StorageError, UsageError
-from hermesish.events import Clock, Event, L, Start, from_record, new_id, to_record
-from hermesish.files import decode, replace_file
+from hermesish.events import Clock, Event, Start, new_id, to_record
+from hermesish.files import replace_file
 from hermesish.store import jsonl
-from hermesish.store.jsonl import Damage, Record
+from hermesish.store.jsonl import Damage
 from hermesish.store.locks import try_lock, write_lock
+from hermesish.store.logs import parse_lines
+from hermesish.store.machine import machine_id, machine_ids
 from hermesish.text import well_formed
 from hermesish.version import __version__
 
@@ -40,25 +40,6 @@ class SessionBusy(HermesishError):
         self.session = session
 
 
-def machine_id() -> str:
-    return _machine_ids()[0]
-
-
-def _machine_ids() -> list[str]:
-    """Host names are often alike, and homes are sometimes synced whole, so it takes both.
-
-    Until there is a home to keep a random mark in, its path stands in.
-    """
-    path, marks = paths.home() / "machine-id", [os.fsencode(paths.home())]
-    with suppress(OSError, HermesishError):
-        if paths.home().is_dir() and not path.exists():
-            replace_file(path, secrets.token_hex(8).encode(), only_if=lambda: not path.exists())
-        marks.insert(0, path.read_bytes())
-    # The first label only: on a laptop, the rest changes with the network.
-    host = platform.node().partition(".")[0].encode()
-    return [hashlib.sha256(host + mark).hexdigest()[:8] for mark in marks]
-
-
 def safe_name(given: str) -> str:
     """Another program's name for a session, where that makes a safe file name."""
     given = well_formed(given)
@@ -66,24 +47,6 @@ def safe_name(given: str) -> str:
         return given
     digest = hashlib.sha256(given.encode()).hexdigest()[:12]
     return "-".join([*re.findall(r"\w+", given[:40]), digest])
-
-
-def parse_lines(data: bytes, base: type[L], first_line: int = 1) -> Iterator[L | Damage]:
-    for item in jsonl.parse(data, first_line):
-        if isinstance(item, Damage):
-            yield item
-            continue
-        line, record = item
-        try:
-            if event := from_record(record, base):
-                yield event if event.id else replace(event, id=_content_id(record))
-        except ValueError as error:
-            yield Damage(line, str(error))
-
-
-def _content_id(record: Record) -> str:
-    """A stable id for a line that was written by hand without one."""
-    return hashlib.sha256(jsonl.dumps(record).encode()).hexdigest()[:12]
 
 
 class SessionLog:
@@ -177,13 +140,10 @@ class SessionStore:
         try:
             log.events = self.read(session)
             start = next((event for event in log.events if isinstance(event, Start)), None)
-            if start and start.machine not in ("", *_machine_ids()):
+            if start and start.machine not in ("", *machine_ids()):
                 log.close()
                 self._warn(f"Session {session} began on another machine, so this is a fork of it.")
                 return self.fork(session)
-            if not jsonl.is_plain(data := self._bytes(session)):
-                # An editor saved it as UTF-16, to which our lines cannot be added.
-                replace_file(self.path(session), decode(data).text.encode())
         except BaseException:
             log.close()
             raise
@@ -198,12 +158,14 @@ class SessionStore:
         replace_file(self.path(copy.id), "".join(f"{jsonl.dumps(r)}\n" for r in records).encode())
         return self.open(copy.id)
 
-    def add_to(self, session: str, events: Sequence[Event]) -> None:
-        """Append events that have their own ids and times."""
+    def add_to(self, session: str, events: Sequence[Event], origin: str | None = None) -> None:
+        """Append events that have their own ids and times. A new log gets its opening line."""
         lock = try_lock(self._root, session)
         if lock is None:
             raise SessionBusy(session)
         try:
+            if not self.path(session).exists() and not isinstance(events[0], Start):
+                events = [new_start(id=new_id(), time=events[0].time, origin=origin), *events]
             with write_lock(self._root):
                 jsonl.append(self.path(session), map(to_record, events))
         finally:

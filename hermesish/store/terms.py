@@ -45,6 +45,11 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", plain).replace("’", "'")
 
 
+def plain(text: str) -> str:
+    """Folded, on one line: the form in which texts are compared."""
+    return fold(" ".join(text.split()))
+
+
 @lru_cache(maxsize=100_000)
 def _stem(word: str) -> str:
     with _stemmer_lock:

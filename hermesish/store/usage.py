@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from hermesish.entries import Entry, Spend
-from hermesish.events import Call, Event, Line, Message
+from hermesish.entries import Spend
+from hermesish.events import Call, Line, Message
 from hermesish.store.jsonl import Damage
-from hermesish.store.sessions import parse_lines
+from hermesish.store.logs import log_files, parse_lines
 from hermesish.text import aligned
 
 
@@ -25,11 +25,9 @@ class Total:
 
 
 def paid_lines(root: Path) -> Iterator[Line]:
-    bases: dict[str, type[Line]] = {"sessions": Event, "journal": Entry}
-    for folder, base in bases.items():
-        for path in sorted((root / folder).glob("*.jsonl")):
-            lines = parse_lines(path.read_bytes(), base)
-            yield from (line for line in lines if not isinstance(line, Damage))
+    for path, base in log_files(root):
+        lines = parse_lines(path.read_bytes(), base)
+        yield from (line for line in lines if not isinstance(line, Damage))
 
 
 def totals(lines: Iterable[Line]) -> list[Total]:

@@ -10,13 +10,11 @@ from hermesish.entries import Change, Entry, Settled, State
 from hermesish.errors import HermesishError, StorageError, UsageError
 from hermesish.files import TextFile, decode, replace_file
 from hermesish.store.journal import Journal
-from hermesish.store.locks import write_lock
+from hermesish.store.rewrite import editable, rewrite
 from hermesish.text import mask_secrets
 
 Edit = Callable[[str | None], str | None]
 """From a file's text to its new text. None is no file."""
-
-_TRIES = 5
 
 
 @dataclass(frozen=True)
@@ -34,19 +32,6 @@ def diff(before: str | None, after: str | None) -> str:
         (text or "").removesuffix("\n").split("\n") if text else [] for text in (before, after)
     )
     return "\n".join(list(difflib.unified_diff(old, new, lineterm="", n=2))[2:])
-
-
-def read_for_edit(path: Path) -> tuple[bytes | None, TextFile | None]:
-    try:
-        data = path.read_bytes()
-    except FileNotFoundError:
-        return None, None
-    except OSError as error:
-        raise StorageError("read", path, error) from error
-    file = decode(data)
-    if file.damaged or "\0" in file.text:
-        raise HermesishError(f"{path} is not valid text, so it is left as it is. Save it as UTF-8.")
-    return data, file
 
 
 class Versions:
@@ -142,17 +127,21 @@ class Versions:
     def _edit(
         self, path: Path, edit: Edit, *, write: bool, keep: bool
     ) -> tuple[str | None, str | None]:
-        with write_lock(self._root):
-            for _ in range(_TRIES):
-                data, file = read_for_edit(path)
-                text = edit(file.text if file else None)
-                if text == (file.text if file else None):
-                    return None, None
-                new = None if text is None else (file or TextFile("")).encode(text)
-                versions = (self._keep(data), self._keep(new)) if keep else (None, None)
-                if not write or _replace_if_unchanged(path, data, new):
-                    return versions
-        raise HermesishError(f"Another program keeps writing {path}. Try again.")
+        versions: tuple[str | None, str | None] = (None, None)
+
+        def edited(data: bytes | None) -> bytes | None:
+            nonlocal versions
+            file, versions = None if data is None else editable(path, data), (None, None)
+            text = edit(file.text if file else None)
+            if text == (file.text if file else None):
+                return data
+            new = None if text is None else (file or TextFile("")).encode(text)
+            if keep:
+                versions = self._keep(data), self._keep(new)
+            return new if write else data
+
+        rewrite(self._root, path, edited, private=False)  # It may be a file of the user's project.
+        return versions
 
     def _keep(self, data: bytes | None) -> str | None:
         if data is None:
@@ -161,40 +150,6 @@ class Versions:
         if not (self._folder / version).exists():
             replace_file(self._folder / version, data)
         return version
-
-
-def _replace_if_unchanged(path: Path, before: bytes | None, after: bytes | None) -> bool:
-    """An editor takes no lock, so the file is looked at once more at the last moment."""
-
-    def is_unchanged() -> bool:
-        return read_for_edit(path)[0] == before
-
-    if after is not None and before is None:
-        return _create(path, after)
-    if after is not None:
-        return replace_file(path, after, only_if=is_unchanged)
-    if unchanged := is_unchanged():
-        try:
-            path.unlink()
-        except OSError as error:
-            raise StorageError("delete", path, error) from error
-    return unchanged
-
-
-def _create(path: Path, data: bytes) -> bool:
-    """With the user's usual permissions: it may be a file of their project."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.resolve().touch(exist_ok=False)
-    except FileExistsError:
-        return False
-    except OSError as error:
-        raise StorageError("write", path, error) from error
-    try:
-        return replace_file(path, data)
-    except StorageError:
-        path.unlink(missing_ok=True)
-        raise
 
 
 def _merged(base: str | None, wanted: str | None, now: str | None, path: Path) -> str | None:

@@ -10,7 +10,8 @@ from pydantic import BaseModel, Field
 from hermesish.errors import UsageError
 from hermesish.files import read_text
 from hermesish.llm import tokens
-from hermesish.store.versions import diff, read_for_edit
+from hermesish.store.rewrite import read_for_edit
+from hermesish.store.versions import diff
 from hermesish.tools import guard
 from hermesish.tools.approval import Permission
 from hermesish.tools.tool import Bench, tool
@@ -91,7 +92,7 @@ async def _change(name: str, given: str, edit: Callable[[str | None], str], benc
     path, subject = _located(given, bench)
     if path.exists() and not path.is_file():
         raise UsageError(f"{subject} is not a regular file.")
-    file = read_for_edit(path)[1]
+    file = read_for_edit(path)
     shown = file.text if file else None
     if (after := edit(shown)) == shown:
         return "It is like that already."

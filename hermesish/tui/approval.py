@@ -10,13 +10,13 @@ from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from hermesish.memory import views
+from hermesish.memory.history import change_line
 from hermesish.store.terms import fold
 from hermesish.store.versions import Listed, Versions
 from hermesish.text import printable
 from hermesish.tools.approval import Permission
 from hermesish.tui.dialogs import Picker
-from hermesish.tui.render import DARK, LIGHT, coloured_diff
+from hermesish.tui.render import coloured_diff, palette_of
 
 _MOST_ROWS = 300
 
@@ -35,7 +35,7 @@ class ApprovalDialog(ModalScreen[Literal["once", "session", "always", "no", "rea
         self._permission = permission
 
     def compose(self) -> ComposeResult:
-        permission, palette = self._permission, DARK if self.app.current_theme.dark else LIGHT
+        permission, palette = self._permission, palette_of(self)
         with Vertical(classes="dialog") as dialog:
             dialog.border_title = f"Allow {permission.tool}?"
             with VerticalScroll(classes="body"):
@@ -71,14 +71,14 @@ class HistoryScreen(Picker[tuple[str, str]]):
         self._listed = {it.change.id: it for it in reversed(listed)}
 
     async def find(self, text: str) -> Sequence[tuple[Text, tuple[str, str]]]:
-        lines = ((id, views.change_line(it)) for id, it in self._listed.items())
+        lines = ((id, change_line(it)) for id, it in self._listed.items())
         found = [(id, line) for id, line in lines if fold(text) in fold(line)][:_MOST_ROWS]
         return [(Text(printable(line)), ("show", id)) for id, line in found]
 
     async def describe(self, value: tuple[str, str]) -> Text:
         diff = self._versions.diff_of(self._listed[value[1]].change)
         changed = [line for line in diff.split("\n") if line[:1] in "+-"][:20]
-        return coloured_diff("\n".join(changed), DARK if self.app.current_theme.dark else LIGHT)
+        return coloured_diff("\n".join(changed), palette_of(self))
 
     def action_choose(self, verb: str) -> None:
         if chosen := self.highlighted:

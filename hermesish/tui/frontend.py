@@ -11,7 +11,8 @@ from hermesish.agent import Agent, chat_commands, desktop, memory_commands
 from hermesish.context.transcript import Entry, entries
 from hermesish.errors import HermesishError
 from hermesish.llm.discover import Choice, discover
-from hermesish.memory.views import act_on_change, memory_details
+from hermesish.memory.history import act_on_change
+from hermesish.memory.views import memory_details
 from hermesish.records import Hit
 from hermesish.tools.approval import Answer, Permission
 from hermesish.tui.approval import ApprovalDialog, HistoryScreen

@@ -16,6 +16,7 @@ from rich.syntax import Syntax
 from rich.text import Text
 from rich.theme import Theme
 from textual.strip import Strip
+from textual.widget import Widget
 
 from hermesish.context.transcript import Entry
 from hermesish.text import counted, printable
@@ -39,6 +40,10 @@ class Palette:
 
 DARK = Palette("#7aa2f7", "#8b93a7", "#e0af68", "#9ece6a", "github-dark", "#f7768e")
 LIGHT = Palette("#2154b8", "#646b78", "#a1470b", "#1d6b3a", "friendly", "#b3261e")
+
+
+def palette_of(widget: Widget) -> Palette:
+    return DARK if widget.app.current_theme.dark else LIGHT
 
 
 class _Heading(Heading):

@@ -7,7 +7,7 @@ from textual.widgets import Static
 
 from hermesish.config import Settings
 from hermesish.text import one_line, printable
-from hermesish.tui.render import DARK, LIGHT
+from hermesish.tui.render import palette_of
 
 _PREVIEW_LINES = 3
 
@@ -21,7 +21,7 @@ class SidePanel(Static):
         settings: Settings,
         pins: list[str],
     ) -> None:
-        palette = DARK if self.app.current_theme.dark else LIGHT
+        palette = palette_of(self)
         limits = {"USER.md": settings.memory.user_limit, "MEMORY.md": settings.memory.memory_limit}
         lines = [Text(printable(title or "New session"), "bold")]
         for name, text in files.items():

@@ -9,7 +9,7 @@ from textual.widget import Widget
 from hermesish.agent.session import Gauge
 from hermesish.llm.types import Activity
 from hermesish.text import counted, one_line, printable
-from hermesish.tui.render import DARK, LIGHT, Palette
+from hermesish.tui.render import Palette, palette_of
 
 _CELLS = 20
 
@@ -23,10 +23,6 @@ class Status:
     cost_is_partial: bool = False
     background: str = ""
     incognito: bool = False
-
-
-def _palette(widget: Widget) -> Palette:
-    return DARK if widget.app.current_theme.dark else LIGHT
 
 
 def _short(tokens: int) -> str:
@@ -52,7 +48,7 @@ class StatusBar(Widget):
     status = reactive(Status())
 
     def render(self) -> Text:
-        status, palette = self.status, _palette(self)
+        status, palette = self.status, palette_of(self)
         parts = []
         if gauge := status.gauge:
             used = gauge.tokens / gauge.window
@@ -85,7 +81,7 @@ class ActivityLine(Widget):
     queued = reactive[tuple[str, ...]](())
 
     def render(self) -> Text:
-        activity, palette = self.activity, _palette(self)
+        activity, palette = self.activity, palette_of(self)
         parts = [Text(f"{printable(activity.text)}…")] if activity.text else []
         if activity.fraction is not None:
             bar = _bar(activity.fraction, palette.accent, palette)

@@ -14,7 +14,7 @@ from textual.selection import Selection
 from textual.strip import Strip
 
 from hermesish.context.transcript import Entry
-from hermesish.tui.render import DARK, LIGHT, Palette, is_expandable, render
+from hermesish.tui.render import Palette, is_expandable, palette_of, render
 
 _PAGE = 40
 
@@ -135,7 +135,7 @@ class TranscriptView(ScrollView, can_focus=False):
             self._first = max(0, self._end - max(_PAGE, self.size.height))
         elif place is None and self._tops:
             place = self._locate(self.scroll_offset.y)
-        palette = DARK if self.app.current_theme.dark else LIGHT
+        palette = palette_of(self)
         shown = self._items[self._first : self._end]
         shown += self._live if self._end == len(self._items) else []
         self._strips, self._tops, before = [], [], None

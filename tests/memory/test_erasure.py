@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from hermesish import Workspace
 from hermesish.events import Compression, Message, ToolCall
 from hermesish.memory import erasure
+from hermesish.store import rewrite
 from tests.support import chatter, files_holding, run
 from tests.support.server import Say
 
@@ -92,10 +93,10 @@ def test_a_crash_at_any_write_is_finished_at_the_next_start(tmp_path, monkeypatc
     for survived in count(1):
         writes = count()
 
-        def dying(path, data, writes=writes, survived=survived):
+        def dying(path, data, writes=writes, survived=survived, **options):
             if next(writes) >= survived:
                 raise KeyboardInterrupt
-            real(path, data)
+            return real(path, data, **options)
 
         with Workspace.open(tmp_path / str(survived)) as workspace:
             workspace.record("s", "user", f"my codeword is {SECRET}")
@@ -103,7 +104,8 @@ def test_a_crash_at_any_write_is_finished_at_the_next_start(tmp_path, monkeypatc
             (workspace.path / "MEMORY.md").write_text(SECRET)
             workspace.search(SECRET)
             with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
-                patch.setattr(erasure, "replace_file", dying)
+                for module in (erasure, rewrite):
+                    patch.setattr(module, "replace_file", dying)
                 workspace.forget(SECRET)
                 break
         with Workspace.open(workspace.path) as reopened:

@@ -4,7 +4,7 @@ import pytest
 
 from hermesish.errors import UsageError
 from hermesish.memory.dates import named_time
-from hermesish.memory.query import plain
+from hermesish.store.terms import plain
 from tests.support import json_lines, run
 
 NOW = datetime(2026, 3, 14, 12, tzinfo=UTC)  # A Saturday.

@@ -1,3 +1,4 @@
+import os
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
@@ -90,3 +91,22 @@ def test_several_writers_lose_no_line(workspace):
         list(pool.map(lambda n: workspace.files.add_to_note(DAY, "h", [f"line {n}."]), range(12)))
     note = workspace.files.note_path(DAY).read_text()
     assert all(f"line {n}." in note for n in range(12))
+
+
+@pytest.mark.parametrize("action", ["note", "forget"])
+def test_a_save_in_the_middle_of_our_write_is_kept(workspace, monkeypatch, action):
+    day, real, saves = date(2026, 1, 1), os.fsync, ["- saved by an editor\n"]
+    (path := workspace.files.note_path(day)).write_text("- a walrus\n")
+
+    def fsync(descriptor):
+        if saves and list(path.parent.glob(".*.tmp")):
+            path.write_text(path.read_text() + saves.pop())
+        real(descriptor)
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    if action == "note":
+        workspace.files.add_to_note(day, "Noon", ["a seal"])
+    else:
+        workspace.forget("walrus")
+    expected = "- a walrus\n- saved by an editor\n\n## Noon\n\n- a seal\n"
+    assert path.read_text() == (expected if action == "note" else "- saved by an editor\n")

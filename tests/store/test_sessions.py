@@ -146,3 +146,11 @@ def test_an_export_keeps_typed_text_as_text(workspace, store):
         "last\n",
     ]
     assert "<script>" not in MarkdownIt().render(markdown)
+
+
+def test_another_program_can_add_to_a_log_that_was_saved_as_utf_16(workspace, warnings):
+    workspace.record("diary", "user", "the first walrus")
+    path = workspace.logs.path("diary")
+    path.write_bytes(path.read_text().encode("utf-16"))
+    workspace.record("diary", "user", "the second walrus")
+    assert (len(workspace.search("walrus")), warnings) == (2, [])

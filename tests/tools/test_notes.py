@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 from hermesish import Agent
-from hermesish.store import versions
+from hermesish.store import rewrite
 from tests.support import chatter, run
 from tests.support.server import all_text, text_of
 
@@ -77,14 +77,14 @@ with Workspace.open() as w:
     for n in range(15): w.notebook.write("add", "memory", f"{sys.argv[1]}{n}", "", "")"""
     writers = [subprocess.Popen([sys.executable, "-c", script, name]) for name in "abc"]
     assert [writer.wait() for writer in writers] == [0, 0, 0]
-    path, real, saves = workspace.path / "MEMORY.md", versions.replace_file, ["- by hand\n"]
+    path, real, saves = workspace.path / "MEMORY.md", rewrite.replace_file, ["- by hand\n"]
 
     def with_a_save_in_between(target, data, **options):
         if target == path and saves:
             path.write_text(path.read_text() + saves.pop())
         return real(target, data, **options)
 
-    monkeypatch.setattr(versions, "replace_file", with_a_save_in_between)
+    monkeypatch.setattr(rewrite, "replace_file", with_a_save_in_between)
     workspace.notebook.write("add", "memory", "last", "", "")
     expected = {f"- {name}{n}" for name in "abc" for n in range(15)} | {"- by hand", "- last"}
     assert expected <= set(path.read_text().split("\n"))

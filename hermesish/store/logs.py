@@ -1,0 +1,36 @@
+"""The lines of the session logs and the journal, read as what they stand for."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from hermesish.entries import Entry
+from hermesish.events import Event, L, Line, from_record
+from hermesish.store import jsonl
+from hermesish.store.jsonl import Damage, Record
+
+
+def log_files(root: Path) -> Iterator[tuple[Path, type[Line]]]:
+    """Each log of a workspace, with the kind of line that it holds."""
+    for folder, base in (("sessions", Event), ("journal", Entry)):
+        yield from ((path, base) for path in sorted((root / folder).glob("*.jsonl")))
+
+
+def parse_lines(data: bytes, base: type[L], first_line: int = 1) -> Iterator[L | Damage]:
+    for item in jsonl.parse(data, first_line):
+        if isinstance(item, Damage):
+            yield item
+            continue
+        line, record = item
+        try:
+            if event := from_record(record, base):
+                yield event if event.id else replace(event, id=_content_id(record))
+        except ValueError as error:
+            yield Damage(line, str(error))
+
+
+def _content_id(record: Record) -> str:
+    """A stable id for a line that was written by hand without one."""
+    return hashlib.sha256(jsonl.dumps(record).encode()).hexdigest()[:12]

@@ -1,0 +1,74 @@
+"""Rewriting a file that an editor, which takes no lock, may be saving at the same moment."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from hermesish.errors import HermesishError, StorageError
+from hermesish.files import TextFile, decode, read_if_there, replace_file
+from hermesish.store.locks import write_lock
+
+_TRIES = 5
+
+
+def rewrite(
+    root: Path, path: Path, edit: Callable[[bytes | None], bytes | None], *, private: bool = True
+) -> None:
+    """Lock, read, edit and replace; and start again if the file changed meanwhile.
+
+    None stands for no file. Unless `private`, a new file gets the user's usual permissions.
+    """
+    with write_lock(root):
+        for _ in range(_TRIES):
+            before = read_if_there(path)
+            after = edit(before)
+            if after == before:
+                return
+            if after is not None and before is None and not private:
+                is_done = _create(path, after)
+            else:
+                is_done = _replace_if_unchanged(path, before, after)
+            if is_done:
+                return
+    raise HermesishError(f"Another program keeps writing {path}. Try again.")
+
+
+def read_for_edit(path: Path) -> TextFile | None:
+    data = read_if_there(path)
+    return None if data is None else editable(path, data)
+
+
+def editable(path: Path, data: bytes) -> TextFile:
+    """Writing back text that was not read in full would lose some."""
+    file = decode(data)
+    if file.damaged or "\0" in file.text:
+        raise HermesishError(f"{path} is not valid text, so it is left as it is. Save it as UTF-8.")
+    return file
+
+
+def _replace_if_unchanged(path: Path, before: bytes | None, after: bytes | None) -> bool:
+    def is_unchanged() -> bool:
+        return read_if_there(path) == before
+
+    if after is not None:
+        return replace_file(path, after, only_if=is_unchanged)
+    if unchanged := is_unchanged():
+        try:
+            path.unlink()
+        except OSError as error:
+            raise StorageError("delete", path, error) from error
+    return unchanged
+
+
+def _create(path: Path, data: bytes) -> bool:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.resolve().touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    except OSError as error:
+        raise StorageError("write", path, error) from error
+    try:
+        return replace_file(path, data)
+    except StorageError:
+        path.unlink(missing_ok=True)
+        raise
