@@ -131,6 +131,13 @@ def replace_file(path: Path, data: bytes, only_if: Callable[[], bool] = lambda: 
     return True
 
 
+def delete_file(path: Path) -> None:
+    try:
+        path.unlink(missing_ok=True)
+    except OSError as error:
+        raise StorageError("delete", path, error) from error
+
+
 def write_new_file(target: Path, default_name: str, text: str) -> Path:
     """Write to a path or into a folder. An existing file is kept, and the new one is numbered."""
     wanted = path = target / default_name if target.is_dir() else target

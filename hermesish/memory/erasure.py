@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hermesish.entries import Erase
 from hermesish.errors import UsageError
-from hermesish.files import decode, read_if_there, replace_file
+from hermesish.files import decode, delete_file, read_if_there, replace_file
 from hermesish.memory.long_term import LongTerm
 from hermesish.memory.needle import Needle, listed, without
 from hermesish.store import jsonl
@@ -96,7 +96,7 @@ class Eraser:
         if was_current:
             replace_file(self._applied, self._stamp())
         for leftover in (self._unfinished, *self._unfinished.parent.glob(".*.tmp")):
-            leftover.unlink(missing_ok=True)
+            delete_file(leftover)
 
     def _stamp(self) -> bytes:
         return " ".join(sorted(it.id for it in self._memory.ledger.erasures)).encode()

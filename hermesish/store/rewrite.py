@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hermesish.errors import HermesishError, StorageError
-from hermesish.files import TextFile, decode, read_if_there, replace_file
+from hermesish.files import TextFile, decode, delete_file, read_if_there, replace_file
 from hermesish.store.locks import write_lock
 
 _TRIES = 5
@@ -52,10 +52,7 @@ def _replace_if_unchanged(path: Path, before: bytes | None, after: bytes | None)
     if after is not None:
         return replace_file(path, after, only_if=is_unchanged)
     if unchanged := is_unchanged():
-        try:
-            path.unlink()
-        except OSError as error:
-            raise StorageError("delete", path, error) from error
+        delete_file(path)
     return unchanged
 
 
@@ -70,5 +67,5 @@ def _create(path: Path, data: bytes) -> bool:
     try:
         return replace_file(path, data)
     except StorageError:
-        path.unlink(missing_ok=True)
+        delete_file(path)
         raise

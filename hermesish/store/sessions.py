@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from hermesish.errors import HermesishError, StorageError, UsageError
 from hermesish.events import Clock, Event, Start, new_id, to_record
-from hermesish.files import replace_file
+from hermesish.files import delete_file, replace_file
 from hermesish.store import jsonl
 from hermesish.store.jsonl import Damage
 from hermesish.store.locks import try_lock, write_lock
@@ -176,9 +176,7 @@ class SessionStore:
         if lock is None:
             raise HermesishError(f"Session {session} is open in a chat. Close it there first.")
         try:
-            self.path(session).unlink()
-        except OSError as error:
-            raise StorageError("delete", self.path(session), error) from error
+            delete_file(self.path(session))
         finally:
             lock.release()
 
