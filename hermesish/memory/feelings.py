@@ -1,6 +1,5 @@
 """Tags for a text, with no chat model: emotions from its vector, the rest from plain signs."""
 
-import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -28,32 +27,30 @@ _SCENE_WORDS = {
     "philosophy": r"meaning of life|ethics|moral\w*|consciousness|free will|人生|哲学|倫理",
     "meta": r"your memory|this chat|this conversation|as an ai|この会話|あなたの記憶",
 }
-_SCENE_SIGNS = {
-    scene: re.compile(rf"(?<![a-z])(?:{signs})(?![a-z])", re.I)
-    for scene, signs in _SCENE_WORDS.items()
-}
+# These are matched against lower case, which is much faster than ignoring case.
+_SCENE_SIGNS = lazy_pattern(
+    f"(?<![a-z])(?:{'|'.join(f'(?:{signs})()' for signs in _SCENE_WORDS.values())})(?![a-z])"
+)
 _MATTERS = lazy_pattern(
     r"\b(?:important|never forget|diagnos\w+|died|married|engaged|pregnant|fired|laid off|promoted"
-    r"|moved|divorc\w+|surgery)\b|大事|大切|重要|結婚|離婚|転職|退職|引っ越|手術|亡くな|妊娠",
-    re.I,
+    r"|moved|divorc\w+|surgery)\b|大事|大切|重要|結婚|離婚|転職|退職|引っ越|手術|亡くな|妊娠"
 )
-_AT_ONCE = lazy_pattern(
-    r"\b(?:urgent\w*|asap|immediately|right now|emergency)\b|至急|緊急|今すぐ", re.I
-)
+_AT_ONCE = lazy_pattern(r"\b(?:urgent\w*|asap|immediately|right now|emergency)\b|至急|緊急|今すぐ")
 _DEADLINE = lazy_pattern(
-    r"\b(?:deadline|due|overdue|by (?:tomorrow|tonight|noon|\w+day|\d))|締め?切|期限|までに|納期",
-    re.I,
+    r"\b(?:deadline|due|overdue|by (?:tomorrow|tonight|noon|\w+day|\d))|締め?切|期限|までに|納期"
 )
 
 
 @lru_cache(maxsize=2048)
 def plain_tags(text: str) -> Tags:
     """What the words alone show. Emotions are neutral."""
+    text = text.lower()
     importance = (
         0.3 + 0.2 * bool(salience.DECISION.search(text)) + 0.3 * bool(_MATTERS.search(text))
     )
     urgency = NEUTRAL + 0.5 * bool(_DEADLINE.search(text)) + 0.7 * bool(_AT_ONCE.search(text))
-    scenes = tuple(scene for scene, signs in _SCENE_SIGNS.items() if signs.search(text))[:3]
+    found = {match.lastindex for match in _SCENE_SIGNS.finditer(text)}
+    scenes = tuple(scene for group, scene in enumerate(_SCENE_WORDS, 1) if group in found)[:3]
     return Tags(dict.fromkeys(EMOTIONS, NEUTRAL), round(importance, 2), min(1, urgency), scenes)
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -58,13 +59,38 @@ class Ledger:
         self.erasures = [entry for entry in entries if isinstance(entry, en.Erase)]
         self.erased = {id for entry in self.erasures for id in entry.ids}
         self._traces: dict[str, Trace] = {}
+        self._judged: set[str] = set()
+        for entry in entries:
+            self._apply(entry)
+        self._learn(entries)
+
+    def followed_by(self, entries: Sequence[en.Entry]) -> "Ledger":
+        """The ledger of a newer journal. Most turns only add feedback, and need no new start.
+
+        This one stays as it is, because another thread may be reading it.
+        """
+        added = entries[len(self.entries) :]
+        if entries[: len(self.entries)] != self.entries or any(map(self._revises, added)):
+            return Ledger(entries)
+        newer = copy(self)
+        newer.entries, newer.feelings = entries, list(self.feelings)
+        newer._traces, newer._judged = dict(self._traces), set(self._judged)
+        newer._learn(added)
+        return newer
+
+    def _revises(self, entry: en.Entry) -> bool:
+        if isinstance(entry, en.Feedback):
+            return entry.recall in self._judged
+        return isinstance(entry, en.Remember | en.Reinterpret | en.Pinned | en.Released | en.Erase)
+
+    def _learn(self, entries: Sequence[en.Entry]) -> None:
+        """A later word on a recalled hit replaces the earlier one."""
         outcomes: dict[tuple[str, str], tuple[en.Outcome, en.Entry]] = {}
         for entry in entries:
             if isinstance(entry, en.Feedback):
                 outcomes |= {(entry.recall, id): (it, entry) for id, it in entry.outcomes.items()}
                 self.feelings += entry.feelings
-            else:
-                self._apply(entry)
+                self._judged.add(entry.recall)
         for (_, id), (outcome, entry) in outcomes.items():
             self._traces[id] = self.trace(id).after(outcome, entry.moment.timestamp())
         del self.feelings[:-WATCHED]

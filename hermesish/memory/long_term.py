@@ -35,7 +35,7 @@ class LongTerm:
     @property
     def ledger(self) -> Ledger:
         if (entries := self.journal.entries()) is not self._ledger.entries:
-            self._ledger = Ledger(entries)
+            self._ledger = self._ledger.followed_by(entries)
         return self._ledger
 
     @property

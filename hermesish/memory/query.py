@@ -84,29 +84,29 @@ class Query:
     def words(self) -> tuple[Word, ...]:
         return words(self.topic)
 
-    @property
+    @cached_property
     def asks_when(self) -> bool:
         return _ASKS_WHEN.search(self.literal) is not None
 
-    @property
+    @cached_property
     def looks_back(self) -> bool:
         return _LOOKS_BACK.search(self.literal) is not None
 
-    @property
+    @cached_property
     def is_request(self) -> bool:
         return _REQUEST.search(self.literal) is not None
 
-    @property
+    @cached_property
     def is_pleasantry(self) -> bool:
         rest = _PLEASANTRY.sub(" ", self.literal)
         return rest != self.literal and weight(words(rest)) < 15
 
-    @property
+    @cached_property
     def is_about_the_assistant(self) -> bool:
         addresses = _SECOND_PERSON.search(self.literal) is not None
         return addresses and not (self.is_personal or self.looks_back or self.role)
 
-    @property
+    @cached_property
     def is_personal(self) -> bool:
         return _OWN_AFFAIRS.search(self.literal) is not None
 

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import repeat
+from operator import mul
 from pathlib import Path
 from typing import Any
 
@@ -69,10 +71,8 @@ class Ranking:
         self._factors = weights.rank["meaning" if cue.likeness else "words"]
         candidates, beside, self.invited = gather(cue, k)
         self._scene = Scene(cue, candidates, beside)
-        self._relevance = {row.id: self._parts(self._scene.for_rank(row)) for row in candidates}
-        candidates.sort(
-            key=lambda row: (-round(sum(self._relevance[row.id].values()), 4), row.order)
-        )
+        self._signals = {row.id: self._scene.for_rank(row) for row in candidates}
+        candidates.sort(key=lambda row: (-self._relevance(self._signals[row.id]), row.order))
         best = {row.key: row for row in reversed(candidates)}
         rows = [row for row in candidates if best[row.key] is row]
         cut = max(_WEIGHED_IN_FULL, 2 * k)
@@ -85,10 +85,10 @@ class Ranking:
         overrides, scored = overrides or {}, []
         scale = overrides.get("relevance", 1)
         for row in rows:
-            why = {name: scale * value for name, value in self._relevance[row.id].items()}
+            why = self._parts(self._signals[row.id], scale)
             for name, value in self.leaning.for_rank(row).items():
                 why[name] = value * overrides.get(name, self._factors.get(name, 0))
-            why = {name: round(value, 4) for name, value in why.items() if round(value, 4)}
+            why = {name: shown for name, value in why.items() if (shown := round(value, 4))}
             scored.append(Scored(row, round(sum(why.values()), 4), why))
         return sorted(scored, key=lambda it: (-it.score, it.row.order))
 
@@ -136,9 +136,13 @@ class Ranking:
             superseded_by=successor.stored.text if successor else None,
         )
 
-    def _parts(self, signals: Signals) -> dict[str, float]:
+    def _relevance(self, signals: Signals) -> float:
+        factors = map(self._factors.get, signals, repeat(0.0))
+        return round(sum(map(mul, factors, signals.values())), 4)
+
+    def _parts(self, signals: Signals, scale: float) -> dict[str, float]:
         parts: dict[str, float] = defaultdict(float)
         for name, value in signals.items():
             if value and name in self._factors:
-                parts[name.partition(".")[0]] += self._factors[name] * value
+                parts[name.partition(".")[0]] += scale * self._factors[name] * value
         return parts

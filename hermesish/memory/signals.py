@@ -1,11 +1,13 @@
 """What the ranker knows of each candidate. A name's first part is the one that a hit shows."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import pairwise
+from functools import cache, lru_cache
+from itertools import filterfalse, pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from hermesish import salience
@@ -21,7 +23,7 @@ LARGE = 30_000
 
 _USUAL = 700
 _K1, _B = 1.0, 0.5
-_DAY = 86_400
+_WEEK = 7 * 86_400
 _STRETCH = 12
 _SUBSTANCE = 7
 
@@ -37,6 +39,7 @@ class Reading(NamedTuple):
     counts: Counter[str]
     content: list[str]
     traits: Signals
+    plain: str
 
 
 @lru_cache(maxsize=4096)
@@ -49,7 +52,7 @@ def read(text: str) -> Reading:
         "dated": float(bool(salience.WHEN.search(text))),
         "names": float(bool(salience.NAME.search(text))),
     }
-    return Reading(Counter(every), [term for term in every if not is_filler(term)], traits)
+    return Reading(Counter(every), list(filterfalse(is_filler, every)), traits, plain(text))
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,8 +61,12 @@ class _Match:
     reading: Reading
     bm25: float
     present: frozenset[str]
+    is_said: bool
     cosine: float | None
     """Of its closest sentence."""
+
+
+_place, _bm25, _terms_present = map(attrgetter, ("row.place", "bm25", "present"))
 
 
 class Scene:
@@ -69,6 +76,8 @@ class Scene:
         self._cue = cue
         self._idf = {term: cue.idf(term) for term in cue.query.terms}
         self._total = sum(self._idf.values()) or 1
+        typed = (*cue.query.phrases, "" if cue.query.asks else cue.query.literal)
+        self._typed = list(filter(None, typed))
         self._pairs = set(pairwise(cue.query.sequence))
         rows = {row.id: row for row in [*beside, *candidates]}
         digests = [it.digest for it in rows.values()]
@@ -82,30 +91,31 @@ class Scene:
         self._best = max((it.bm25 for it in own), default=0) or 1
         self._known = frozenset[str]().union(*(it.present for it in own))
         self._by_source: dict[str, list[_Match]] = defaultdict(list)
-        for it in own:
+        for it in sorted(own, key=_place):
             self._by_source[it.row.source].append(it)
+        self._coverage = cache(self._coverage_of)
+        self._rarity = cache(self._rarity_of)
 
     def for_rank(self, row: Row) -> Signals:
         """Relative to the other candidates."""
         match, query = self._matches[row.id], self._cue.query
         traits = match.reading.traits
         pairs = self._pairs.intersection(pairwise(match.reading.content))
-        typed = [query.literal] if not query.asks else []
-        text = plain(row.text) if (match.present or not query.terms) else ""
+        text = match.reading.plain if (match.present or not query.terms) else ""
         return {
             "words.bm25": match.bm25 / self._best,
             "words.coverage": self._coverage(match.present),
-            "words.rare": self._rare_share(match),
+            "words.rare": self._rarity(match.present),
             "words.pairs": len(pairs) / max(2, len(self._pairs)),
-            "as_typed": float(any(it and it in text for it in (*typed, *query.phrases))),
+            "as_typed": float(any(map(text.__contains__, self._typed))),
             **self._context(match),
-            **self._who_and_when(row, traits),
+            **self._who_and_when(match),
             "detail.length": math.log1p(min(row.length, 80)) - 3,
             "detail.question": traits["asks"],
             "detail.personal": traits["personal"],
             "detail.dated": traits["dated"],
             "detail.names": traits["names"],
-            "detail.opening": float(row.session is not None and row.place <= 2),
+            "detail.opening": float(match.is_said and row.place <= 2),
             "source.pasted": float(row.role == "tool" or row.kind == "attachment"),
             "source.echo": float(row.echo),
             **(self._meaning(match) if self._cue.likeness else {}),
@@ -114,7 +124,7 @@ class Scene:
     def for_gate(self, row: Row) -> Signals:
         """Absolute: the same whatever else was found."""
         match, query = self._matches[row.id], self._cue.query
-        before = self._neighbour(row, -1, answering=True)
+        before, _ = self._partners(match, -1)
         own = match.reading.counts.keys()
         whole = weight(query.words) or 1
         mass = matched(query.words, own)
@@ -150,7 +160,8 @@ class Scene:
 
     def speaks_to_it(self, row: Row) -> bool:
         """Whether it bears on the cue itself, or answers a question. "I see" does neither."""
-        match, before = self._matches[row.id], self._neighbour(row, -1, answering=True)
+        match = self._matches[row.id]
+        before, _ = self._partners(match, -1)
         said = weight(words(row.text))
         if match.present or (said >= _SUBSTANCE and (match.cosine or 0) >= 0.3):
             return True
@@ -164,8 +175,9 @@ class Scene:
     def _stretch(self, match: _Match) -> list[_Match]:
         """The candidates in the same part of a session. A long one has many subjects."""
         row = match.row
-        others = self._by_source[row.source] if row.session else [match]
-        return [it for it in others if abs(it.row.place - row.place) <= _STRETCH]
+        others = self._by_source[row.source] if match.is_said else [match]
+        start = bisect_left(others, row.place - _STRETCH, key=_place)
+        return others[start : bisect_right(others, row.place + _STRETCH, start, key=_place)]
 
     def _match(self, row: Row, cosine: float | None) -> _Match:
         reading = read(row.text)
@@ -173,27 +185,29 @@ class Scene:
         present = [term for term in self._idf if term in counts]
         norm = _K1 * (1 - _B + _B * row.length / self._cue.reader.totals[1])
         bm25 = sum(self._idf[term] * counts[term] / (counts[term] + norm) for term in present)
-        return _Match(row, reading, bm25, frozenset(present), cosine)
+        return _Match(row, reading, bm25, frozenset(present), row.session is not None, cosine)
 
-    def _coverage(self, present: frozenset[str] | set[str]) -> float:
-        return math.fsum(self._idf[term] for term in present) / self._total
+    def _coverage_of(self, present: frozenset[str]) -> float:
+        return math.fsum(map(self._idf.__getitem__, present)) / self._total
 
-    def _rare_share(self, match: _Match) -> float:
+    def _rarity_of(self, present: frozenset[str]) -> float:
         wanted = self._cue.query.words
-        return matched(wanted, match.present) / weight(wanted) if wanted and match.present else 0
+        return matched(wanted, present) / weight(wanted) if wanted and present else 0
 
-    def _neighbour(self, row: Row, step: int, *, answering: bool) -> _Match | None:
-        """Only in a dialogue: entries in a row from one writer say little about each other."""
-        found = self._at.get((row.source, row.place + step)) if row.session else None
-        between = self._at.get((row.source, row.place + (1 if step > 0 else -1)))
-        if found is None or between is None or between.row.role == row.role:
-            return None
-        return found if answering == (found.row.role != row.role) else None
+    def _partners(self, match: _Match, step: int) -> tuple[_Match | None, _Match | None]:
+        """The other speaker's message next to it, and this speaker's own beyond that.
+
+        Only in a dialogue: entries in a row from one writer say little about each other.
+        """
+        row = match.row
+        other = self._at.get((row.source, row.place + step)) if match.is_said else None
+        if other is None or other.row.role == row.role:
+            return None, None
+        own = self._at.get((row.source, row.place + 2 * step))
+        return other, own if own and own.row.role == row.role else None
 
     def _context(self, match: _Match) -> Signals:
-        row = match.row
-        before, after = (self._neighbour(row, step, answering=True) for step in (-1, 1))
-        earlier, later = (self._neighbour(row, step, answering=False) for step in (-2, 2))
+        (before, earlier), (after, later) = self._partners(match, -1), self._partners(match, 1)
 
         def score(it: _Match | None) -> float:
             return it.bm25 / self._best if it else 0
@@ -209,30 +223,32 @@ class Scene:
             "context.later": score(later),
             "context.exchange": self._coverage(exchange - match.present),
             "context.near": self._coverage(near - exchange),
-            "context.stretch": max(map(score, stretch)),
+            "context.stretch": max(map(_bm25, stretch)) / self._best,
             "context.stretch_coverage": self._coverage(_present(stretch)),
         }
 
-    def _who_and_when(self, row: Row, traits: Signals) -> Signals:
-        query, epoch = self._cue.query, row.epoch
+    def _who_and_when(self, match: _Match) -> Signals:
+        query, row, epoch = self._cue.query, match.row, match.row.epoch
         spoke = row.name == query.names[0] if query.names else row.role == query.role is not None
-        is_said = row.session is not None
+        spans = query.spans
         return {
             # A note or a memory has no speaker, and is no worse an answer for that.
-            "speaker.named": float(spoke or (not is_said and bool(query.names or query.role))),
+            "speaker.named": float(
+                spoke or (not match.is_said and bool(query.names or query.role))
+            ),
             "speaker.also_named": float(row.name in query.names[1:]),
-            "date.within": float(any(start <= epoch < end for start, end in query.spans)),
-            "date.soon_after": float(any(0 <= epoch - end < 7 * _DAY for _, end in query.spans)),
-            "date.when": traits["dated"] if query.asks_when else 0,
+            "date.within": any(start <= epoch < end for start, end in spans) if spans else 0,
+            "date.soon_after": any(0 <= epoch - end < _WEEK for _, end in spans) if spans else 0,
+            "date.when": match.reading.traits["dated"] if query.asks_when else 0,
         }
 
     def _cosine(self, match: _Match) -> float:
         """A text that is not embedded yet gets what its words would usually give."""
-        return 0.2 + 0.5 * self._rare_share(match) if match.cosine is None else match.cosine
+        return 0.2 + 0.5 * self._rarity(match.present) if match.cosine is None else match.cosine
 
     def _meaning(self, match: _Match) -> Signals:
         row, cosine = match.row, self._cosine(match)
-        before, after = (self._neighbour(row, step, answering=True) for step in (-1, 1))
+        before, after = self._partners(match, -1)[0], self._partners(match, 1)[0]
 
         def gain(it: _Match | None) -> float:
             return max(0, self._cosine(it) - 0.25) if it else 0
@@ -250,4 +266,4 @@ class Scene:
 
 
 def _present(matches: Sequence[_Match]) -> frozenset[str]:
-    return frozenset[str]().union(*(it.present for it in matches))
+    return frozenset[str]().union(*map(_terms_present, matches))

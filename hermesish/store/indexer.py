@@ -97,14 +97,14 @@ def _update(
 
 def _only_grew(source: _Source, data: bytes) -> bool:
     """After a torn last line the file is read afresh: that line may have been finished since."""
-    seen = data[: source.offset]
-    return seen.endswith(b"\n") and zlib.crc32(seen) == source.checksum and jsonl.is_plain(data)
+    is_whole = data.endswith(b"\n", 0, source.offset) and jsonl.is_plain(data)
+    return is_whole and zlib.crc32(memoryview(data)[: source.offset]) == source.checksum
 
 
 def _read_on(db: sqlite3.Connection, source: _Source, data: bytes) -> None:
-    damage = json.loads(source.damage)
+    damage, added = json.loads(source.damage), data[source.offset :]
     base: type[Line] = Event if documents.session_of(source.path) else Entry
-    for event in parse_lines(data[source.offset :], base, source.lines + 1):
+    for event in parse_lines(added, base, source.lines + 1):
         match event:
             case Damage():
                 damage.append([event.line, event.cause])
@@ -125,7 +125,8 @@ def _read_on(db: sqlite3.Connection, source: _Source, data: bytes) -> None:
                     "WHERE key = :key AND source = :source)",
                     {"source": source.id, "key": event.target},
                 )
-    source.offset, source.lines, source.checksum = len(data), data.count(b"\n"), zlib.crc32(data)
+    source.offset, source.checksum = len(data), zlib.crc32(added, source.checksum)
+    source.lines += added.count(b"\n")
     source.damage = json.dumps(damage)
 
 

@@ -88,6 +88,7 @@ which while who whom why will with would you you'll you're you've your yours"""
 _STOP_TERMS = frozenset(terms(_STOP_WORDS))
 
 
+@lru_cache(maxsize=100_000)
 def is_filler(term: str) -> bool:
     """Grammar rather than content: an English stop word, or hiragana alone."""
     return term in _STOP_TERMS or _HIRAGANA_ONLY.fullmatch(term) is not None

@@ -6,6 +6,7 @@ import os
 import tempfile
 import threading
 import time
+from contextlib import AsyncExitStack
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from statistics import median
@@ -21,16 +22,29 @@ from tests.support.server import Say, StrictServer
 SETTINGS = {"compression": {"strategy": "extractive"}, "recall": {"embeddings": "off"}}
 
 
-async def grow(workspace, babble, messages):
-    """One session of this many messages, and then the median time of a turn in it."""
-    times = []
-    async with Agent(workspace, _models=Scripted(reply=babble).as_models()) as agent:
-        for _ in range(messages // 2 + 40):
-            began = time.perf_counter()
-            await agent.send(babble())
-            times.append(time.perf_counter() - began)
-            await agent.settle()
-        return agent.session_id, 1000 * median(times[-40:])
+async def turn(agent, text):
+    began = time.perf_counter()
+    await agent.send(text)
+    milliseconds = 1000 * (time.perf_counter() - began)
+    await agent.settle()
+    return milliseconds
+
+
+async def sessions(home, babble, sizes):
+    """For each size, a session in a workspace of its own, and the median time of a turn in it.
+
+    The timed turns alternate, so that a change in the machine's speed touches all alike.
+    """
+    async with AsyncExitStack() as stack:
+        agents = {}
+        for size in sorted(sizes, reverse=True):
+            workspace = stack.enter_context(Workspace.open(home / str(size), settings=SETTINGS))
+            agent = Agent(workspace, _models=Scripted(reply=babble).as_models())
+            agents[size] = await stack.enter_async_context(agent)
+            for _ in range(size // 2):
+                await turn(agent, babble())
+        rounds = [{size: await turn(agents[size], babble()) for size in sizes} for _ in range(40)]
+        return {it: (agents[it].session_id, median(row[it] for row in rounds)) for it in sizes}
 
 
 def key_to_echo(home, workspace, session, babble):
@@ -61,22 +75,23 @@ def key_to_echo(home, workspace, session, babble):
 
 
 async def year(path, babble):
-    now = [datetime(2026, 1, 1, tzinfo=UTC)]
+    now, times = [datetime(2026, 1, 1, tzinfo=UTC)], []
     with Workspace.open(path, settings=SETTINGS, clock=lambda: now[0]) as workspace:
         async with Agent(
             workspace, interactive=True, _models=Scripted(reply=babble).as_models()
         ) as agent:
             for day in range(1, 366):
                 now[0] += timedelta(days=1)
-                for turn in range(10):
-                    await agent.send(f"{'fact: ' * (turn < 3)}{babble()}")
+                times += [await turn(agent, f"{'fact: ' * (at < 3)}{babble()}") for at in range(10)]
                 await agent.jobs.idle()
                 agent.new_session()
                 if day in (91, 182, 365):
                     disk = sum(it.stat().st_size for it in path.rglob("*") if it.is_file()) / 1e6
                     memory = psutil.Process().memory_info().rss / 1e6
                     print(
-                        f"Day {day}: {disk:.1f} MB on disk, {memory:.0f} MB of memory", flush=True
+                        f"Day {day}: {disk:.1f} MB on disk, {memory:.0f} MB of memory, "
+                        f"{median(times[-100:]):.0f} ms a turn",
+                        flush=True,
                     )
 
 
@@ -91,13 +106,10 @@ def main():
         if given.what == "year":
             asyncio.run(year(home / "year", babble))
             return
-        for size in (50, 5000):
-            with Workspace.open(home / str(size), settings=SETTINGS) as workspace:
-                session, turn = asyncio.run(grow(workspace, babble, size))
-            middle, slow = key_to_echo(home, workspace.path, session, babble)
-            (home / "config.toml").unlink()
+        for size, (session, own) in asyncio.run(sessions(home, babble, (50, 5000))).items():
+            middle, slow = key_to_echo(home, home / str(size), session, babble)
             print(
-                f"{size:>5} messages: {turn:.0f} ms a turn; "
+                f"{size:>5} messages: {own:.0f} ms a turn; "
                 f"key to echo {middle:.0f} ms, p95 {slow:.0f} ms",
                 flush=True,
             )

@@ -5,6 +5,8 @@ from random import Random
 from statistics import pstdev
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hermesish import Workspace
 from hermesish.entries import Feedback
@@ -12,6 +14,7 @@ from hermesish.errors import UsageError
 from hermesish.memory import dynamics, uptake
 from hermesish.memory.dynamics import Trace
 from hermesish.memory.finder import RECALLABLE
+from hermesish.memory.ledger import Ledger
 from hermesish.memory.recall import Manner
 from hermesish.records import EMOTIONS
 from tests.support import files_holding, json_lines, run
@@ -247,3 +250,19 @@ def test_the_amygdala_preset_orders_by_feeling_alone(workspace, write_config):
     workspace.remember("The Lantern migration ended", emotions={"fear": 1}, importance=1)
     assert {"words", "context"}.isdisjoint(why := workspace.recall(CUE)[0].why)
     assert (why["emotion"], why["importance"]) == (0.3, 0.25)
+
+
+@given(st.lists(st.tuples(st.sampled_from("rst"), st.sampled_from("ab"), st.booleans())))
+def test_a_ledger_that_follows_the_journal_is_the_one_read_afresh(steps):
+    entries, ledger = [], Ledger()
+    for at, (recall, hit, was_used) in enumerate(steps):
+        outcomes, time = {hit: "used" if was_used else "rejected"}, f"2026-01-01T00:00:{at % 60:02}"
+        entries = [*entries, Feedback(time=time, recall=recall, outcomes=outcomes, feelings=(hit,))]
+        before, older = ledger.trace(hit), ledger
+        ledger = ledger.followed_by(entries)
+        assert older.trace(hit) == before
+    afresh = Ledger(entries)
+    assert [*map(ledger.trace, "ab"), ledger.feelings] == [
+        *map(afresh.trace, "ab"),
+        afresh.feelings,
+    ]
