@@ -43,6 +43,8 @@ def home(tmp_path, monkeypatch, dead_address):
     for name in list(os.environ):
         if name.startswith(ours) or name.endswith("_API_KEY") or name in terminal:
             monkeypatch.delenv(name)
+    # Or each of the many child processes would compile the package again.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     (tmp_path / "project").mkdir()
     monkeypatch.chdir(tmp_path / "project")
     monkeypatch.setenv("HOME", str(tmp_path))

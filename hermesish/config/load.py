@@ -1,14 +1,13 @@
 """Reads, checks and merges the layers of settings. No message repeats a value: it may be a key."""
 
-import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_settings import EnvSettingsSource, SettingsError
 
 from hermesish import paths
+from hermesish.config.environment import from_environment
 from hermesish.config.schema import ENV_PREFIX, ModelSettings, Settings, setting_keys
 from hermesish.errors import HermesishError, UsageError, did_you_mean, nearest
 from hermesish.files import TextFile, read_text, replace_file
@@ -22,7 +21,7 @@ _MODEL_TABLES = ("model", "summary_model")
 def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
     layers = [
         _checked(_from_file(), str(paths.config_file())),
-        _checked(_from_environment(), f"the {ENV_PREFIX} environment variables"),
+        _checked(from_environment(), f"the {ENV_PREFIX} environment variables"),
         _checked(dict(flags or {}), "the arguments"),
     ]
     preset = next((layer["preset"] for layer in reversed(layers) if "preset" in layer), "default")
@@ -97,24 +96,6 @@ def _from_file() -> Layer:
         raise UsageError(
             f"{paths.config_file()} is not valid TOML: {error}. "
             'Mend that line; text and percentages need straight quotes, as in threshold = "50%".'
-        ) from None
-
-
-def _from_environment() -> Layer:
-    known = [ENV_PREFIX + key.upper().replace(".", "__") for key in setting_keys()]
-    near_misses = {variable.replace("__", "_") for variable in known}
-    for variable in os.environ.keys() - known:
-        # Other variables with our prefix may be the user's own, such as one that holds a key.
-        is_ours = variable.startswith(ENV_PREFIX) and not variable.startswith(f"{ENV_PREFIX}MCP__")
-        if is_ours and ("__" in variable or variable in near_misses):
-            hint = did_you_mean(variable, known)
-            raise UsageError(f"Unknown setting {variable} in the environment.{hint}")
-    try:
-        return EnvSettingsSource(Settings)()
-    except SettingsError:
-        raise UsageError(
-            f"A {ENV_PREFIX} variable names a whole table. Name one key, as in "
-            f"{ENV_PREFIX}MODEL__NAME."
         ) from None
 
 

@@ -6,7 +6,6 @@ from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from hermesish.text import mask_secrets
 
@@ -192,11 +191,7 @@ class InterfaceSettings(Table):
     theme: Annotated[Literal["dark", "light"], Word] = "dark"
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix=ENV_PREFIX, env_nested_delimiter="__", env_ignore_empty=True, frozen=True
-    )
-
+class Settings(Table):
     preset: str = "default"
     model: ModelSettings = ModelSettings()
     summary_model: ModelSettings | None = None
@@ -212,18 +207,6 @@ class Settings(BaseSettings):
     @property
     def model_chosen(self) -> bool:
         return "name" in self.model.model_fields_set
-
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        # load_settings reads the sources one by one, so that an error can name its source.
-        return (init_settings,)
 
 
 def setting_keys() -> list[str]:

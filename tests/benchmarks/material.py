@@ -53,6 +53,7 @@ def write_chat(path, size, babble, per_session=PER_SESSION):
 
 def environment(home):
     kept = {name: it for name, it in os.environ.items() if not name.startswith("HERMESISH_")}
+    kept.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package is compiled, as `llm` is.
     return kept | {"HERMESISH_HOME": str(home), "HERMESISH_CACHE": str(home / "cache")}
 
 
