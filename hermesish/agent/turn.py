@@ -15,7 +15,12 @@ from hermesish.events import Call, Ending, Failure, Message
 from hermesish.llm.calls import call, priced, with_room_to_answer
 from hermesish.llm.errors import TooLong, ToolsRejected
 from hermesish.llm.types import Activity, Delta, ModelInfo, Notice, Reply
-from hermesish.text import well_formed
+from hermesish.text import is_japanese, well_formed
+
+_NO_JAPANESE = (
+    "{model} は日本語で答えられません。記録、検索、想起は日本語でも使えます。"
+    "日本語で話すには、/model で別のモデルを選んでください。"
+)
 
 
 class Turn:
@@ -29,7 +34,9 @@ class Turn:
         acting, answer = None, None
         self._compressor.in_turn = True
         try:
-            session.refresh_context(await self._models.prepare(session.tell))
+            session.refresh_context(info := await self._models.prepare(session.tell))
+            if info.english_only and is_japanese(asked.text):
+                session.workspace.warn(_NO_JAPANESE.format(model=info.name))
             session.recalled = await recall_at(session, asked)
             acting = Acting(session, asked)
             for _ in range(rounds):

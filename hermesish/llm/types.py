@@ -18,6 +18,7 @@ class ModelInfo:
     summarises: bool = True
     simple_prompt: bool = False
     """Too small to follow a system prompt: it gets the user's files as an opening turn."""
+    english_only: bool = False
     one_at_a_time: bool = False
     """A local server, on which background work would hold up the chat."""
     warms: bool = False

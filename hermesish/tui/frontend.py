@@ -111,7 +111,16 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
                 (workspace.long_term.unpin if memory.pinned else workspace.long_term.pin)(memory.id)
             elif text := await ask(Prompt("Correct the memory", " ".join(memory.text.split()))):
                 workspace.long_term.correct(memory.id, text, None)
-        self.show("There are no memories yet. They are made as you chat, or by /remember.")
+        models = self._agent.models
+        is_unfit = models.summary is models.chat and models.info and not models.info.summarises
+        self.show(
+            "There are no memories yet. /remember makes one. "
+            + (
+                f"{self._agent.model_name} cannot draw them from the chat; a [summary_model] can."
+                if is_unfit
+                else "Others are drawn from the chat every ten turns."
+            )
+        )
 
     async def _go_to(self, hit: Hit) -> None:
         agent = self._agent

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import ClassVar
 
 from markdown_it import MarkdownIt
+from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.markdown import CodeBlock, Heading, Markdown
 from rich.segment import Segment
@@ -24,8 +25,9 @@ from hermesish.text import counted, printable
 # Without HTML, so that List<T> stays as it was written.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _INDENT = re.compile(r"(?<=\n) +")
+_LEAD = re.compile(r"\S.{0,40}?  +| *(?:\d+\. |- )?")
 _FOLD_LINES, _FOLD_CHARACTERS = 12, 2000
-_MOST_SHOWN = 100_000
+_MOST_SHOWN, _MOST_HUNG = 100_000, 20_000
 
 
 @dataclass(frozen=True)
@@ -123,9 +125,20 @@ def _markdown(text: str, width: int, palette: Palette) -> list[Strip]:
     return lines
 
 
-def _marked(mark: str, rest: str, lines: list[Strip], colour: str) -> list[Strip]:
+def _marked(mark: str, rest: str, lines: list[Strip], colour: str | None) -> list[Strip]:
     style = Style(color=colour)
     return [Strip([Segment(rest if at else mark, style), *line]) for at, line in enumerate(lines)]
+
+
+def _hanging(text: str, width: int, palette: Palette) -> list[Strip]:
+    """A wrapped line goes on under its second column, or under its own indent."""
+    lines = []
+    for line in text.split("\n"):
+        match = _LEAD.match(line)
+        lead = match[0] if match and cell_len(match[0]) <= width // 2 else ""
+        rest = _lines(Text(line[len(lead) :], overflow="fold"), width - cell_len(lead), palette)
+        lines += _marked(lead, " " * cell_len(lead), rest, None)
+    return lines
 
 
 def coloured_diff(text: str, palette: Palette) -> Text:
@@ -160,7 +173,11 @@ def render(entry: Entry, width: int, palette: Palette, *, expanded: bool) -> lis
     if entry.kind == "warning":
         return _marked("! ", "  ", plain(entry.text, palette.warning), palette.warning)
     if entry.kind != "quiet":
-        return _marked("  ", "  ", plain(entry.text), palette.quiet)
+        is_short = len(entry.text) <= _MOST_HUNG
+        rows = (
+            _hanging(printable(entry.text), width - 2, palette) if is_short else plain(entry.text)
+        )
+        return _marked("  ", "  ", rows, palette.quiet)
     mark = ("▾ " if expanded else "▸ ") if entry.detail else "· "
     lines = _marked(mark, "  ", plain(entry.text, palette.quiet), palette.quiet)
     if expanded and entry.detail:

@@ -28,6 +28,7 @@ class Entry:
     tools: bool = True
     summarises: bool = True
     simple_prompt: bool = False
+    english_only: bool = False
     embeds: bool = False
 
     @property
@@ -74,6 +75,7 @@ CHAT_MODELS = (
         tools=False,
         summarises=False,
         simple_prompt=True,
+        english_only=True,
     ),
 )
 

@@ -112,6 +112,7 @@ class BuiltinModel:
             entry.max_output,
             tools=entry.tools,
             summarises=entry.summarises,
+            english_only=entry.english_only,
             simple_prompt=entry.simple_prompt,
             one_at_a_time=True,
             warms=True,
