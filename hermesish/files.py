@@ -87,15 +87,21 @@ def _japanese_share(text: str) -> float:
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> TextFile:
     """Raises FileNotFoundError for a missing file, and a HermesishError for an unreadable one."""
     try:
+        if path.stat().st_size > limit:
+            raise too_large(path, limit)
         with path.open("rb") as file:
-            data = file.read(limit + 1)
+            data = file.read(limit + 1)  # A pipe has no size.
     except FileNotFoundError:
         raise
     except OSError as error:
         raise StorageError("read", path, error) from error
     if len(data) > limit:
-        raise HermesishError(f"{path} is over the limit of {limit // 10**6} MB. Split it.")
+        raise too_large(path, limit)
     return decode(data)
+
+
+def too_large(path: Path, limit: int = MAX_TEXT_BYTES) -> HermesishError:
+    return HermesishError(f"{path} is over the limit of {limit // 10**6} MB. Split it.")
 
 
 def read_if_there(path: Path) -> bytes | None:

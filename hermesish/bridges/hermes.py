@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from hermesish.bridges.importer import Chat, Importer, Said, Tally
@@ -14,7 +15,7 @@ from hermesish.store.jsonl import Record
 
 _SUMMARY = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]", "[PRIOR CONTEXT")
 _END_OF_SUMMARY = "--- END OF CONTEXT SUMMARY"
-_AT_ONCE = 0.5
+_AT_ONCE = timedelta(seconds=0.5)
 
 
 def run(importer: Importer, path: Path) -> None:
@@ -23,7 +24,7 @@ def run(importer: Importer, path: Path) -> None:
         raise UsageError(f"{path} has no state.db, memories or SOUL.md, so it is no Hermes home.")
     if database.exists():
         with read_only(database) as db:
-            sessions = {row["id"]: dict(row) for row in db.execute("SELECT * FROM sessions")}
+            sessions = {row["id"]: dict(row) for row in db.execute("SELECT id, * FROM sessions")}
             for session in importer.each(list(sessions.values())):
                 rows, parent = _rows(db, session["id"]), _rows(db, session.get("parent_session_id"))
                 started = time_of(session.get("started_at")) or modified(database)
@@ -37,8 +38,15 @@ def run(importer: Importer, path: Path) -> None:
 
 
 def _rows(db: sqlite3.Connection, session: object) -> list[Record]:
-    found = db.execute("SELECT * FROM messages WHERE session_id = ? ORDER BY id", (session,))
-    return [dict(row) | {"content": _content(row["content"])} for row in found]
+    # The columns that must be there are named, so that SQLite says which one is missing.
+    found = db.execute(
+        "SELECT role, content, timestamp, * FROM messages WHERE session_id = ? ORDER BY id",
+        (session,),
+    )
+    return [
+        dict(row) | {"content": _content(row["content"]), "timestamp": time_of(row["timestamp"])}
+        for row in found
+    ]
 
 
 def _content(stored: object) -> str:
@@ -50,12 +58,12 @@ def _content(stored: object) -> str:
 
 def _said(rows: Sequence[Record], parent: Sequence[Record], tally: Tally) -> Iterator[Said]:
     """A compression writes the kept head and tail again, in the same instant as its summary."""
-    compressed_at = [it["timestamp"] or 0 for it in rows if it["content"].startswith(_SUMMARY)]
+    compressed_at = [it["timestamp"] for it in rows if it["content"].startswith(_SUMMARY)]
     earlier = {(it["role"], it["content"].strip()) for it in parent}
     exact = {(it["role"], it["content"].strip(), it["timestamp"]) for it in parent}
     for row in rows:
         role, text, time = row["role"], _without_summary(row["content"]), row["timestamp"]
-        is_rewritten = any(abs((time or 0) - it) < _AT_ONCE for it in compressed_at)
+        is_rewritten = any(_at_once(time, it) for it in compressed_at)
         if not row.get("active", 1) and not row.get("compacted"):
             tally.skipped["message that was undone"] += 1
         elif row["content"].startswith(_SUMMARY) and not text:
@@ -67,10 +75,14 @@ def _said(rows: Sequence[Record], parent: Sequence[Record], tally: Tally) -> Ite
         ):
             tally.skipped["copy made by a compression"] += 1
         else:
-            yield Said(role, text, time_of(time))
+            yield Said(role, text, time)
         earlier.add((role, text.strip()))
         if compressed_at:
             exact.add((role, text.strip(), time))
+
+
+def _at_once(one: datetime | None, other: datetime | None) -> bool:
+    return abs(one - other) < _AT_ONCE if one and other else one is other
 
 
 def _without_summary(text: str) -> str:

@@ -93,6 +93,9 @@ class Database:
             return self._connection
         if not self._in_memory:
             make_private_folder(self._path.parent)
+            # Only if it is new: closing a file drops this process's SQLite locks on it.
+            with suppress(FileExistsError):
+                self._path.touch(0o600, exist_ok=False)
         self._connection = connection = sqlite3.connect(
             ":memory:" if self._in_memory else self._path,
             timeout=BUSY_SECONDS,

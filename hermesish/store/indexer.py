@@ -12,6 +12,7 @@ from pathlib import Path
 from hermesish.entries import Entry, Remember
 from hermesish.errors import StorageError
 from hermesish.events import Event, Line, Message, Recall, Start, Title, Undo
+from hermesish.files import MAX_TEXT_BYTES, too_large
 from hermesish.store import documents, jsonl
 from hermesish.store.documents import SEARCH_TOOL, Document
 from hermesish.store.jsonl import Damage
@@ -87,6 +88,8 @@ def _update(
         source.id = db.execute("INSERT INTO sources(path) VALUES (?)", (path,)).lastrowid
     if is_log:
         _read_on(db, source, data)
+    elif len(data) > MAX_TEXT_BYTES:
+        warn(f"{too_large(root / path)} It is left out until then.")
     else:
         _insert(db, source, documents.from_markdown(path, data, modified))
     _drop_vectors(db, removed)

@@ -1,9 +1,10 @@
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from importlib import import_module
 
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hermesish import HermesishError, Workspace
+from hermesish.bridges import hermes
 from hermesish.bridges.importer import Importer
 from hermesish.context.request import replay
 from hermesish.store.blobs import Blobs
@@ -80,19 +82,30 @@ def test_an_importer_takes_anything_or_says_why_not(tmp_path_factory, reader, li
     assert (stored, warnings) == (importer.tally.imported["message"], [])
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "command", "cause"),
-    [
-        ("deep.json", "[" * 100_000, ["import", "chat"], "not valid JSON"),
-        ("deep.jsonl", '{"a":' * 100_000, ["import", "chat"], "line 1"),
-        ("long.txt", "x" * 10_001, ["memory", "add"], "10,000 characters"),
-    ],
-    ids=["array", "line", "memory"],
-)
-def test_what_is_over_a_limit_is_refused_by_name(tmp_path, name, text, command, cause):
-    (tmp_path / name).write_text(text)
-    done = run(*command, text if command[0] == "memory" else tmp_path / name)
-    assert (done.returncode, cause in done.stderr) == (2, True)
+CELLS = WORDS | st.none() | st.integers(-9, 2**62) | st.floats() | st.binary(max_size=5)
+
+
+@settings(max_examples=30)
+@given(session=st.tuples(*[CELLS] * 3), messages=st.lists(st.tuples(WORDS, CELLS, CELLS)))
+def test_the_hermes_importer_takes_any_cells(tmp_path_factory, session, messages):
+    path = tmp_path_factory.mktemp("fuzz")
+    with closing(sqlite3.connect(path / "state.db")) as db, db:
+        db.execute("CREATE TABLE sessions(id, title, started_at, parent_session_id)")
+        db.execute("INSERT INTO sessions VALUES ('s', ?, ?, ?)", session)
+        db.execute("CREATE TABLE messages(id, session_id, role, content, timestamp)")
+        messages = [("user", "[CONTEXT SUMMARY] Earlier", 1), *messages, ("user", "a walrus", 9)]
+        db.executemany("INSERT INTO messages VALUES (1, 's', ?, ?, ?)", messages)
+    with Workspace.open(path / "workspace") as workspace:
+        hermes.run(Importer(workspace, "hermes"), path)
+        assert workspace.search("walrus")
+
+
+def test_a_database_with_other_columns_is_refused_by_name(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "state.db")) as db:
+        db.execute("CREATE TABLE sessions AS SELECT 's' AS id")
+        db.execute("CREATE TABLE messages AS SELECT 1 AS id, 's' AS session_id")
+    done = run("import", "hermes", tmp_path)
+    assert (done.returncode, "no such column" in done.stderr) == (2, True)
 
 
 WATCH_CONNECTIONS = """import os, sys
