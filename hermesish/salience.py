@@ -40,11 +40,19 @@ PERSONAL = lazy_pattern(
     r"|私|僕|俺|うちの|自分|住ん|名前",
     re.I,
 )
+# Japanese leaves the subject out, so there a clause that leads up to the question counts.
+_OF_THE_ASKER = lazy_pattern(
+    r"\b(?:i|my|me|we|our|us|you)\b|私|僕|俺|うち|自分|ですが|けど|ので|、", re.I
+)
 _QUESTION = lazy_pattern(r"[?？]\W*$|[ますでた]か。?$")
 
 
 def is_question(sentence: str) -> bool:
     return _QUESTION.search(sentence[-40:]) is not None
+
+
+def is_a_general_question(sentence: str) -> bool:
+    return is_question(sentence) and not _OF_THE_ASKER.search(sentence)
 
 
 def cue_weight(text: str) -> float:

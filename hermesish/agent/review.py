@@ -11,11 +11,15 @@ from hermesish.errors import UsageError
 from hermesish.events import Message
 from hermesish.llm import tokens
 from hermesish.llm.loose_json import objects_with, text_in
+from hermesish.llm.shapes import TEXT, list_of, one_of, record
 from hermesish.llm.types import Request
+from hermesish.memory.dating import dated
 from hermesish.memory.notebook import Action, Target
+from hermesish.memory.query import is_pleasantry
 from hermesish.memory.words import matched, weight, words
 from hermesish.prompts import prompt
-from hermesish.store.terms import terms
+from hermesish.salience import is_question
+from hermesish.store.terms import plain, terms
 from hermesish.text import mask_secrets, one_line
 from hermesish.workspace import Workspace
 
@@ -23,12 +27,22 @@ _MOST_CHANGES = 8
 _MOST_TOKENS = 5000
 _OFTEN = 3
 _TARGETS: tuple[Target, ...] = ("user", "memory")
+_ACTIONS = ("add", "replace", "remove")
+_SCHEMA = record(
+    changes=list_of(
+        record(action=one_of(_ACTIONS), target=one_of(_TARGETS), text=TEXT, old=TEXT, reason=TEXT)
+    )
+)
 
 
 async def review(background: Background, said: Sequence[Message], generation: int) -> list[Change]:
     workspace = background.workspace
     notebook, room = workspace.notebook, min(_MOST_TOKENS, background.info.window // 6)
-    turns = (f"[{it.moment:%Y-%m-%d}] {one_line(it.text, 600)}" for it in said if it.role == "user")
+    turns = (
+        f"[{it.moment:%Y-%m-%d}] {dated(one_line(it.text, 600), it.moment)}"
+        for it in said
+        if it.role == "user"
+    )
     parts: dict[str, str] = {
         target: tokens.tail(workspace.files.read(notebook.path(target)), room)
         for target in _TARGETS
@@ -43,7 +57,7 @@ async def review(background: Background, said: Sequence[Message], generation: in
         {"role": "system", "content": prompt("review", most=_MOST_CHANGES)},
         {"role": "user", "content": mask_secrets(prompt("review-input", **material, **limits))},
     ]
-    request = Request(messages, max_tokens=min(2000, room), one_off=True)
+    request = Request(messages, max_tokens=min(2000, room), one_off=True, schema=_SCHEMA)
     reply = await background.ask("review", request, generation)
     known, changes = set(terms("\n".join(material.values()))), []
     for item in (objects_with("action", reply.text) or [])[:_MOST_CHANGES]:
@@ -52,11 +66,16 @@ async def review(background: Background, said: Sequence[Message], generation: in
         )
         claims = words(text)
         is_grounded = matched(claims, known) >= weight(claims) / 2
-        if action in ("add", "replace", "remove") and target in _TARGETS and is_grounded:
+        if action in _ACTIONS and target in _TARGETS and is_grounded and not _is_chatter(text):
             with suppress(UsageError):  # It named an entry that is not there.
                 written = notebook.write(cast(Action, action), target, text, old, reason, "review")
                 changes += [written.change] if written.change else []
     return changes
+
+
+def _is_chatter(text: str) -> bool:
+    """A small model copies greetings and questions into the notes."""
+    return is_question(text) or is_pleasantry(plain(text))
 
 
 def _standing_out(workspace: Workspace) -> str:

@@ -3,36 +3,31 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
 from hermesish.entries import Stored
 from hermesish.errors import UsageError
 from hermesish.events import Message
+from hermesish.llm.shapes import NUMBER, TEXT, list_of, one_of, record
 from hermesish.llm.types import Json, Request
+from hermesish.memory.dating import dated
 from hermesish.memory.ledger import Kept
 from hermesish.memory.long_term import LongTerm
 from hermesish.memory.sameness import statement
 from hermesish.memory.words import matched, weight, words
 from hermesish.prompts import prompt
 from hermesish.records import EMOTIONS, SCENES
+from hermesish.salience import is_a_general_question
 from hermesish.store.terms import plain, terms
-from hermesish.text import is_japanese, lazy_pattern, mask_secrets, one_line
+from hermesish.text import is_japanese, mask_secrets, one_line, sentences
 
 MOST_MEMORIES = 12
 
 _REPLY_CHARACTERS = 300
 _LEAST_SUPPORT = 0.4
 _OF_THE_WRITER = frozenset(terms("user assistant prefers likes wants has ユーザー"))
-_DAYS = {
-    **{"the day before yesterday": -2, "the day after tomorrow": 2, "一昨日": -2, "明後日": 2},
-    **dict.fromkeys(("yesterday", "last night", "昨日", "昨夜", "きのう"), -1),
-    **dict.fromkeys(("today", "tonight", "this morning", "今日", "今朝", "今夜"), 0),
-    **dict.fromkeys(("tomorrow", "明日", "あした"), 1),
-}
-_WEEKS = {"last week": -7, "next week": 7, "先週": -7, "来週": 7}
-_RELATIVE = lazy_pattern(rf"(?<![a-z])(?:{'|'.join([*_DAYS, *_WEEKS])})(?![a-z])", re.I)
+_SPEAKER = re.compile(r"^(?:\[[^]]*\] *)?(?:the )?user: *", re.I)
 
 
 @dataclass(frozen=True)
@@ -70,30 +65,19 @@ def request(batch: Batch, max_tokens: int) -> Request:
 
 
 def _schema(batch: Batch) -> Json:
-    def record(**fields: Json) -> Json:
-        return {
-            "type": "object",
-            "properties": fields,
-            "required": list(fields),
-            "additionalProperties": False,
-        }
-
-    def list_of(item: Json) -> Json:
-        return {"type": "array", "items": item}
-
-    text, number = {"type": "string"}, {"type": "number"}
+    known = one_of(["", *(it.id for it in batch.known)])
     memory = record(
-        kind=text | {"enum": list(batch.strategies)},
-        quote=text,
-        text=text,
-        project=text,
-        repeats=text,
-        supersedes=text,
-        emotions=list_of(record(name=text | {"enum": list(EMOTIONS)}, level=number)),
-        importance=number,
-        urgency=number,
-        scenes=list_of(text | {"enum": list(SCENES)}),
-        entities=list_of(text),
+        quote=TEXT,
+        text=TEXT,
+        kind=one_of(batch.strategies),
+        project=TEXT,
+        repeats=known,
+        supersedes=known,
+        emotions=list_of(record(name=one_of(EMOTIONS), level=NUMBER)),
+        importance=NUMBER,
+        urgency=NUMBER,
+        scenes=list_of(one_of(SCENES)),
+        entities=list_of(TEXT),
     )
     return record(memories=list_of(memory))
 
@@ -105,9 +89,12 @@ def checked(
     known = {kept.id: kept for kept in batch.known}
     summaries = f"/summaries/{batch.session}"
     for item in items[: MOST_MEMORIES + 1]:
-        kind, quote = str(item.get("kind") or "facts").strip("/ ").lower(), _string(item, "quote")
+        kind = str(item.get("kind") or "facts").strip("/ ").lower()
+        quote = _SPEAKER.sub("", _string(item, "quote"))
         source = _quoted(batch, quote)
         if source is None or kind not in batch.strategies:
+            continue
+        if kind in ("facts", "preferences") and _only_asks(source, quote):
             continue
         text = quote if is_japanese(quote) and item["text"].isascii() else item["text"]
         repeated, replaced = (known.get(_string(item, it)) for it in ("repeats", "supersedes"))
@@ -120,13 +107,14 @@ def checked(
         namespace = f"/projects/{project}" if project and kind == "facts" else f"/{kind}"
         try:
             draft = memory.draft(
-                _dated(text, source.moment),
+                dated(text, source.moment),
                 namespace=summaries if kind == "summary" else namespace,
                 emotions=_emotions(item.get("emotions")),
                 importance=_share(item.get("importance")),
                 urgency=_share(item.get("urgency")),
                 scenes=[it for it in map(str.lower, _strings(item, "scenes")) if it in SCENES][:3],
-                entities=_strings(item, "entities")[:8] or None,
+                entities=[it for it in _strings(item, "entities") if plain(it) != "user"][:8]
+                or None,
                 by="extractor",
                 session=batch.session,
             )
@@ -144,9 +132,19 @@ def checked(
 
 def _quoted(batch: Batch, quote: str) -> Message | None:
     """The user's message that holds it. What the assistant said is no evidence."""
-    wanted = plain(quote).strip("\"'“”「」.。 …")
+    wanted = _bare(quote)
     said = (it for it in batch.messages if it.role == "user" and len(wanted.encode()) >= 6)
     return next((it for it in said if wanted in plain(mask_secrets(it.text))), None)
+
+
+def _bare(quote: str) -> str:
+    return plain(quote).strip("\"'“”「」.。 …?")
+
+
+def _only_asks(source: Message, quote: str) -> bool:
+    """Whether it quotes the whole of a question that says nothing of the user."""
+    asked = filter(is_a_general_question, sentences(source.text[:4000]))
+    return _bare(quote) in map(_bare, asked)
 
 
 def _is_borne_out(
@@ -159,20 +157,6 @@ def _is_borne_out(
     undated = re.sub(r"\d{4}-\d\d(-\d\d)?|\d+[年月日]", " ", text)
     claims = [word for word in words(undated) if not word.share_in(_OF_THE_WRITER)]
     return matched(claims, set(terms(said))) >= _LEAST_SUPPORT * weight(claims)
-
-
-def _dated(text: str, said: datetime) -> str:
-    """Relative to the message, in its own time zone, however much later it is read."""
-
-    def absolute(match: re.Match[str]) -> str:
-        word = match[0].lower()
-        day = said.date() + timedelta(_DAYS.get(word) or _WEEKS.get(word, 0))
-        if word in _WEEKS:
-            monday = day - timedelta(day.weekday())
-            return f"in the week of {monday}" if word.isascii() else f"{monday}の週"
-        return f"on {day}" if word.isascii() else str(day)
-
-    return _RELATIVE.sub(absolute, text)
 
 
 def _string(item: Json, key: str) -> str:

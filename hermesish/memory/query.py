@@ -98,8 +98,7 @@ class Query:
 
     @cached_property
     def is_pleasantry(self) -> bool:
-        rest = _PLEASANTRY.sub(" ", self.literal)
-        return rest != self.literal and weight(words(rest)) < 15
+        return is_pleasantry(self.literal)
 
     @cached_property
     def is_about_the_assistant(self) -> bool:
@@ -128,6 +127,11 @@ class Query:
             present.issuperset(terms(it)) if it.isascii() and it.isalnum() else it in folded
             for it in self.excluded
         )
+
+
+def is_pleasantry(folded: str) -> bool:
+    rest = _PLEASANTRY.sub(" ", folded)
+    return rest != folded and weight(words(rest)) < 15
 
 
 def parse(text: str, now: datetime, speakers: Iterable[str] = (), *, cue: bool = False) -> Query:

@@ -66,6 +66,19 @@ async def test_an_invented_fact_is_dropped(extract, server, invented):
     assert await extract("I bought a bicycle for commuting", answer(invented)) == []
 
 
+async def test_a_general_question_is_no_fact_but_a_personal_one_may_hold_one(extract):
+    memories = await extract(
+        "What's the capital of Peru? Is grape juice safe for my beagle?",
+        answer(
+            fact("The user asks about Peru", "what's the capital of peru"),
+            fact("Has a beagle", "The user: Is grape juice safe for my beagle?", entities=["User"]),
+        ),
+    )
+    assert [(it.text, it.quote, it.entities) for it in memories] == [
+        ("Has a beagle", "Is grape juice safe for my beagle?", ())
+    ]
+
+
 async def test_a_move_supersedes_and_a_repeat_adds_an_occasion(extract, workspace, server):
     (osaka,) = await extract("I live in Osaka", answer(fact("I live in Osaka")))
     moved = fact("I live in Tokyo", "moved from Osaka to Tokyo", supersedes=osaka.id)

@@ -121,3 +121,14 @@ async def test_openclaw_runs_no_review_and_hermes_does(open_agent, workspace, se
     for preset, reviews in (("openclaw", 0), ("hermes", 1)):
         await open_agent(preset=preset).consolidate()
         assert len(server.sent("review")) == reviews
+
+
+async def test_the_review_is_given_dates_and_may_not_note_chatter(agent, workspace, server):
+    said = ("My sister Yumi had surgery yesterday", "What's the capital of Peru?", "Thanks, bye!")
+    noted = ("Yumi had surgery on 2026-03-13", *said[1:])
+    server.script(changes(*({"action": "add", "text": it} for it in noted)), model="review")
+    for text in said:
+        await agent.send(text)
+    await agent.consolidate()
+    assert "surgery on 2026-03-13" in text_of(server.sent("review")[0]["messages"][1])
+    assert workspace.files.read(workspace.path / "MEMORY.md").split("\n")[2:] == [f"- {noted[0]}"]
