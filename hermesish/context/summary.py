@@ -14,7 +14,7 @@ from hermesish.events import Call, Message
 from hermesish.llm import tokens
 from hermesish.llm.calls import call, priced
 from hermesish.llm.errors import TooLong
-from hermesish.llm.types import Model, ModelInfo, Reply, Request
+from hermesish.llm.types import Delta, Model, ModelInfo, Reply, Report, Request
 from hermesish.prompts import prompt
 from hermesish.store.terms import content_terms
 from hermesish.text import is_japanese, lazy_pattern, mask_secrets
@@ -23,7 +23,8 @@ MOST_CALLS = 200
 LONGEST_SUMMARY = 3000
 
 _TOOL_OUTPUT_CHARACTERS = 4000
-_THINKING_TOKENS = 4000
+_BYTES_A_TOKEN = 5
+_THINKING_TOKENS, _NOTES_TOKENS = 4000, 300
 _NOTES = lazy_pattern(r"^\W*Worth remembering\W*$\n?((?:(?!^#).*\n?)*)", re.I | re.M)
 _HEADING = lazy_pattern(r"^(#+ |\*\*.+\*\*:?$).*", re.M)
 _REFUSAL = lazy_pattern(
@@ -67,7 +68,7 @@ class Summariser:
             chunk = _take(pending, room)
             request = self._request(summary, "\n".join(chunk), source, budget, density)
             try:
-                reply = await call(self.model, request, lambda _: None)
+                reply = await call(self.model, request, _stop_beyond(3 * budget + _NOTES_TOKENS))
             except TooLong as error:
                 known = (error.counted or 0) / tokens.count_request(request)
                 density = max(
@@ -89,19 +90,33 @@ class Summariser:
     def _request(
         self, summary: str, turns: str, source: str, budget: int, density: float
     ) -> Request:
+        words = max(30, budget // 2)
         extra = [prompt("summarise-focus", focus=mask_secrets(self.focus))] if self.focus else []
         extra += [prompt("summarise-notes")] if self.with_notes else []
         system = prompt(
             "summarise",
             language="Japanese" if is_japanese(source) else "the language of the turns",
-            words=max(30, budget // 2),
+            words=words,
             extra="\n".join(extra),
         )
-        material = prompt("summarise-input", previous=summary, turns=turns)
+        material = prompt("summarise-input", previous=summary, turns=turns, words=words)
         messages = [{"role": "system", "content": system}, {"role": "user", "content": material}]
         left = self.info.window - int(tokens.count_request(Request(messages)) * density)
         most = min(left, budget * 2 + _THINKING_TOKENS, self.info.max_output or 4096)
         return Request(messages, max_tokens=most, one_off=True)
+
+
+def _stop_beyond(most_tokens: int) -> Report:
+    """The request leaves room to think, which a slow model must not spend on running on."""
+    written = 0
+
+    def watch(update: object) -> None:
+        nonlocal written
+        written += len(update.text.encode()) if isinstance(update, Delta) else 0
+        if written > _BYTES_A_TOKEN * most_tokens:
+            raise BadSummary("it was far longer than was asked")
+
+    return watch
 
 
 def _transcript(messages: Sequence[Message]) -> Iterator[str]:

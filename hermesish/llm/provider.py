@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 from hermesish.config import ModelSettings
-from hermesish.errors import UsageError, did_you_mean
+from hermesish.errors import HermesishError, UsageError, did_you_mean
 from hermesish.llm import errors
 from hermesish.llm.openai_server import ASSUMED_WINDOW, assumed_window_notice
 from hermesish.llm.stream import ReplyBuilder
@@ -153,7 +153,7 @@ class Provider:
             stream = await self._litellm.acompletion(**self._arguments(request, info))
             async for chunk in stream:
                 builder.add(chunk.model_dump(exclude_none=True, warnings=False))
-        except errors.ModelError:
+        except HermesishError:
             raise
         except Exception as error:
             raise self._translate(error, mid_stream=stream is not None) from error

@@ -89,6 +89,7 @@ async def test_a_summary_that_ends_mid_turn_is_applied_between_tool_rounds(agent
         (Say("garden harbour " * 40), "repeated itself"),
         (Say("## Goal\n- The garden and", finish="length"), "cut off"),
         (Say(chatter(7, 9000)), "longer than"),
+        (Say(chatter(8, 9000), pause=threading.Event()), "far longer than was asked"),
         (refuse(500, "boom"), "server error"),
         (refuse(401, "no"), "refused the API key"),
     ],

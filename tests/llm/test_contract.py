@@ -25,11 +25,11 @@ async def ask(request, server, updates, monkeypatch):
     monkeypatch.setenv("MY_KEY", KEY)
     models = []
 
-    async def ask(sent=HELLO, **settings):
+    async def ask(sent=HELLO, report=updates.append, **settings):
         defaults = {"api_base": server.url, "api_key_env": "MY_KEY", "context_window": 8192}
         models.append(connect(ModelSettings(name=f"{request.param}/chat", **defaults | settings)))
         await models[-1].prepare(lambda _: None)
-        return await call(models[-1], sent, updates.append)
+        return await call(models[-1], sent, report)
 
     yield ask
     for model in models:
@@ -45,6 +45,16 @@ async def test_text_streams_in_pieces_with_usage(ask, server, updates):
     assert len(pieces) > 1
     assert (reply.usage.input_tokens, reply.usage.cached_tokens) == (4, 3)
     assert server.headers[0]["Authorization"] == f"Bearer {KEY}"
+
+
+async def test_a_listener_can_end_the_stream(ask, server):
+    def enough(update):
+        raise UsageError("Enough")
+
+    server.script(Say("On and on and on", pause=threading.Event()))
+    with pytest.raises(UsageError, match="Enough"):
+        await ask(report=enough)
+    assert len(server.sent()) == 1
 
 
 async def test_parallel_tool_calls_are_assembled(ask, server):
