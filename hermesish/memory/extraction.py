@@ -153,6 +153,8 @@ def _is_borne_out(
     """A true quote must not carry an invented fact."""
     at = batch.messages.index(source)
     near = batch.messages if whole else batch.messages[max(0, at - 2) : at + 1]
+    if any(it.role == "assistant" and _bare(it.text) == _bare(text) for it in batch.messages):
+        return _bare(text) in plain(source.text)
     said = " ".join([*(it.text for it in near), replaced.stored.text if replaced else ""])
     undated = re.sub(r"\d{4}-\d\d(-\d\d)?|\d+[年月日]", " ", text)
     claims = [word for word in words(undated) if not word.share_in(_OF_THE_WRITER)]

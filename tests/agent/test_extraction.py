@@ -66,6 +66,12 @@ async def test_an_invented_fact_is_dropped(extract, server, invented):
     assert await extract("I bought a bicycle for commuting", answer(invented)) == []
 
 
+async def test_the_assistants_reply_is_no_memory_even_under_a_true_quote(extract, server):
+    server.script("I see.")
+    said = "I passed my driving test in Leeds"
+    assert await extract(said, answer(fact("I see.", said))) == []
+
+
 async def test_a_general_question_is_no_fact_but_a_personal_one_may_hold_one(extract):
     memories = await extract(
         "What's the capital of Peru? Is grape juice safe for my beagle?",
