@@ -1,12 +1,15 @@
 """The lines of a session log. docs/log-format.md describes them for users."""
 
 import secrets
+import unicodedata
 from collections.abc import Callable
 from datetime import datetime
 from functools import cache
 from typing import Any, Literal, TypeVar
 
 import msgspec
+
+from hermesish.errors import nearest
 
 FORMAT_VERSION = 1
 ERASED = "[erased]"
@@ -226,6 +229,11 @@ def from_record(record: dict[str, Any], base: type[L]) -> L | None:
     if not isinstance(name, str):
         raise ValueError("it has no `type`")
     if name not in _types(base):
+        meant = unicodedata.normalize("NFKC", name).strip(" .").lower()
+        if meant in _types(base):
+            return from_record(record | {"type": meant}, base)
+        if base is Event and "role" in record and nearest(meant, ["message"]):
+            raise ValueError('its `type` should be "message"')
         return None
     try:
         event: L = msgspec.convert(record, _types(base)[name], strict=False)

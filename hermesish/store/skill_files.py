@@ -55,6 +55,7 @@ def parse_skill(text: str, path: Path) -> Skill:
 def _fields(front_matter: str) -> dict[object, object]:
     import yaml
 
+    front_matter = front_matter.replace("\xa0", " ")  # As copied from a web page.
     try:
         fields = yaml.load(front_matter, yaml.BaseLoader)  # Every value as text; no tags are run.
     except (yaml.YAMLError, RecursionError):

@@ -154,3 +154,12 @@ def test_another_program_can_add_to_a_log_that_was_saved_as_utf_16(workspace, wa
     path.write_bytes(path.read_text().encode("utf-16"))
     workspace.record("diary", "user", "the second walrus")
     assert (len(workspace.search("walrus")), warnings) == (2, [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "is_read"), [("Message", True), ("ｍessage ", True), ("mesage", False)]
+)
+def test_a_type_spelt_by_hand_is_read_or_reported(workspace, store, warnings, kind, is_read):
+    path = store("a walrus").path
+    path.write_text(path.read_text().replace('"message"', f'"{kind}"'))
+    assert (bool(workspace.search("walrus")), warnings == []) == (is_read, is_read)

@@ -142,3 +142,9 @@ async def test_only_the_agents_own_unused_skills_are_archived(user, put, workspa
 async def test_the_first_request_is_within_2500_tokens(agent, server):
     await agent.send("Hello")
     assert (len(server.sent()[0]["tools"]), size_of(server.sent()[0]) <= 2500) == (8, True)
+
+
+def test_a_skill_copied_from_a_web_page_loads(workspace):
+    (path := workspace.path / "skills" / "tea").mkdir(parents=True)
+    (path / "SKILL.md").write_text("---\nname: tea\ndescription:\xa0Make\xa0tea\n---\nBoil water.")
+    assert workspace.skills.get("tea").description == "Make tea"
