@@ -9,10 +9,11 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from hermesish.memory.graph import is_a_proper_name
 from hermesish.memory.ledger import Ledger
 from hermesish.memory.query import Query
 from hermesish.store.reader import Reader, Row, Scope
-from hermesish.store.terms import terms
+from hermesish.store.terms import fold, terms
 
 if TYPE_CHECKING:
     from hermesish.memory.likeness import Likeness
@@ -46,6 +47,19 @@ class Cue:
     @cached_property
     def linked(self) -> dict[str, int]:
         return self.ledger.graph.linked(self.query.literal)
+
+    def names(self, key: str) -> bool:
+        """Whether it calls by name a person or a project that this memory is about."""
+        if self.linked.get(key) != 1:
+            return False
+        stored, named = (
+            self.ledger.memories[key].stored,
+            self.ledger.graph.named_in(self.query.literal),
+        )
+        return any(
+            fold(it) in named and is_a_proper_name(it, stored.text, self.query.meant)
+            for it in stored.entities
+        )
 
     def idf(self, term: str) -> float:
         count = self.reader.count(term)

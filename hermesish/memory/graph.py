@@ -9,8 +9,14 @@ from hermesish.store.terms import fold
 from hermesish.text import lazy_pattern
 
 _HUB = 12
+_RARE = 8.3
 _CAPITALISED = lazy_pattern(r"(?<![A-Za-z'’])[A-Z][A-Za-z0-9]{2,}(?![a-z]|['’]t)")
-_JAPANESE_NAME = lazy_pattern(r"[ァ-ヴー]{3,}|[一-龥]{1,3}(?=さん|先生|くん|ちゃん|部長|課長)")
+_KATAKANA_WORD = lazy_pattern("[ァ-ヴー]{3,}")
+_JAPANESE_NAME = lazy_pattern(
+    "(?<![一-龥ァ-ヴー])([一-龥]{1,3}|[ァ-ヴー]{2,})(?<![母父兄姉奥客皆赤])(?=さん|先生|くん|ちゃん|部長|課長)"
+    "|(?:息子|[娘妻夫兄姉弟妹猫犬孫]|友[人達]|同僚|上司|プロジェクト|アプリ)の"
+    "([一-龥]{2,3}|[ァ-ヴー]{2,})(?=[はが]|$)"
+)
 _NOT_NAMES = lazy_pattern(
     r"(?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|may|june|july"
     r"|august|september|october|november|december|project|user",
@@ -24,9 +30,21 @@ def entities_in(text: str) -> tuple[str, ...]:
     for match in _CAPITALISED.finditer(text):
         opens = not text[: match.start()].strip() or text[: match.start()].rstrip()[-1] in ".!?:"
         rarity = max((word.rarity for word in words(match[0])), default=0)
-        if rarity > (8.3 if opens else 0) and not _NOT_NAMES.fullmatch(match[0]):
+        if rarity > (_RARE if opens else 0) and not _NOT_NAMES.fullmatch(match[0]):
             found.append(match[0])
-    return tuple(dict.fromkeys([*found, *_JAPANESE_NAME.findall(text)]))[:8]
+    return tuple(dict.fromkeys([*found, *_japanese_names(text), *_KATAKANA_WORD.findall(text)]))[:8]
+
+
+def is_a_proper_name(entity: str, memory: str, cue: str) -> bool:
+    """No mere topic. A name that is also a common word, such as Max, needs its capital."""
+    if entity in _japanese_names(memory):
+        return True
+    is_rare = any(word.rarity >= _RARE for word in words(entity))
+    return entity[:1].isupper() and entity in memory and (is_rare or entity in cue)
+
+
+def _japanese_names(text: str) -> list[str]:
+    return [titled or related for titled, related in _JAPANESE_NAME.findall(text)]
 
 
 class Graph:

@@ -24,7 +24,7 @@ WEIGHTS_FILE = Path(__file__).parent / "weights.json"
 
 _WEIGHED_IN_FULL = 30
 _LARGE_FROM, _BEYOND_LARGE = 0.7, 4
-_PARAPHRASE, _STIRS = 0.65, 0.5
+_PARAPHRASE, _STIRS, _TOO_SOON = 0.65, 0.5, 3
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,9 @@ class Ranking:
         share = min(1, size / _LARGE_FROM)
         if not self._scene.speaks_to_it(row) and row.key not in self.invited:
             return False
+        # A request seldom looks back, but one for Kenta's cake needs his allergy.
+        if self.cue.names(row.key) and reserve < _TOO_SOON and not signals["pleasantry"]:
+            return True
         # The gate leans on shared words, which a paraphrase or a kindred feeling may lack.
         is_chatter = signals["pleasantry"] or signals["about_the_assistant"]
         closeness = signals.get("whole_cosine", 0) - size / 8 - reserve / 30

@@ -141,3 +141,19 @@ def test_deleting_the_cache_changes_no_result(tmp_path_factory, clock, steps):
 def test_an_empty_reply_is_not_recalled_for_the_message_beside_it(workspace, store):
     store("My sister Hana lives in Sapporo.", "I see.")
     assert [hit.role for hit in workspace.recall("Where does my sister live?")] == ["user"]
+
+
+@pytest.mark.parametrize(
+    ("memory", "cue", "is_recalled"),
+    [
+        ("My son Kenta is allergic to eggs", "Suggest a birthday cake for Kenta", True),
+        ("息子の健太は卵アレルギーです", "健太の誕生日ケーキを考えて", True),
+        ("Lantern uses Postgres 16", "Write a migration script for Lantern", True),
+        ("My dog Max has bad hips", "Plan a weekend hike with Max", True),
+        ("My dog Max has bad hips", "Write a function that gives the max of a list", False),
+        ("新しいプロジェクトが始まった", "プロジェクト管理の本の書評を書いて", False),
+    ],
+)
+def test_a_request_that_names_someone_brings_up_their_memories(workspace, memory, cue, is_recalled):
+    workspace.remember(memory)
+    assert [hit.text for hit in workspace.recall(cue)] == [memory] * is_recalled
