@@ -3,7 +3,7 @@
 import copy
 import logging
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import date, datetime, time
 from functools import cached_property
@@ -219,7 +219,7 @@ class Workspace:
         message = Message(id=new_id(), time=stamp, role=role, text=well_formed(text), name=name)
         self.logs.add_to(safe_name(session), [message])
 
-    def recurring(self, limit: int = 20) -> "list[Recurring]":
+    def recurring(self, limit: int = 20, among: Collection[str] | None = None) -> "list[Recurring]":
         """What has come up on the most occasions."""
         from hermesish.memory.recurring import recurring
 
@@ -227,7 +227,7 @@ class Workspace:
         return self.finder.with_cue(
             self.ask("again and again"),
             RECALLABLE,
-            lambda cue: recurring(cue, limit),
+            lambda cue: recurring(cue, limit, among),
             unprompted=False,
         )
 

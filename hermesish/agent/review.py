@@ -1,6 +1,7 @@
 """Taking stock of MEMORY.md and USER.md, from what is new. It needs no tool calls."""
 
-import asyncio
+import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import cast
@@ -12,6 +13,7 @@ from hermesish.events import Message
 from hermesish.llm import tokens
 from hermesish.llm.loose_json import objects_with, text_in
 from hermesish.llm.shapes import TEXT, list_of, one_of, record
+from hermesish.llm.threads import in_daemon_thread
 from hermesish.llm.types import Request
 from hermesish.memory.dating import dated
 from hermesish.memory.notebook import Action, Target
@@ -25,7 +27,8 @@ from hermesish.workspace import Workspace
 
 _MOST_CHANGES = 8
 _MOST_TOKENS = 5000
-_OFTEN = 3
+_OFTEN, _MOST_COUNTED = 3, 30
+_TURN_FOR_OTHERS = 0.002
 _TARGETS: tuple[Target, ...] = ("user", "memory")
 _ACTIONS = ("add", "replace", "remove")
 _SCHEMA = record(
@@ -47,9 +50,10 @@ async def review(background: Background, said: Sequence[Message], generation: in
         target: tokens.tail(workspace.files.read(notebook.path(target)), room)
         for target in _TARGETS
     }
+    standing_out = await in_daemon_thread(lambda: _standing_out(workspace, said))
     material = {
         **parts,
-        "recurring": tokens.head(await asyncio.to_thread(_standing_out, workspace), room // 2),
+        "recurring": tokens.head(standing_out, room // 2),
         "turns": tokens.tail("\n".join(turns), room),
     }
     limits = {f"{target}_limit": notebook.limit(target) for target in _TARGETS}
@@ -78,13 +82,18 @@ def _is_chatter(text: str) -> bool:
     return is_question(text) or is_pleasantry(plain(text))
 
 
-def _standing_out(workspace: Workspace) -> str:
-    lines = [
-        f"{it.times} times: {one_line(it.text, 200)}"
-        for it in workspace.recurring(10)
-        if it.times >= _OFTEN
-    ]
+def _standing_out(workspace: Workspace, said: Sequence[Message]) -> str:
     ledger = workspace.long_term.ledger
+    times = {it.stored.text: len(it.occasions) for it in ledger.current()}
+    # One message at a time: a turn's recall needs the index too, and must not wait for long.
+    for message in said[-_MOST_COUNTED:]:
+        times |= {it.text: it.times for it in workspace.recurring(1, [message.id])}
+        time.sleep(_TURN_FOR_OTHERS)
+    lines = [
+        f"{number} times: {one_line(text, 200)}"
+        for text, number in Counter(times).most_common(10)
+        if number >= _OFTEN
+    ]
     used = sorted(ledger.current(), key=lambda it: -ledger.trace(it.id).uses)[:10]
     lines += [
         f"used {uses} times: {one_line(kept.stored.text, 200)}"

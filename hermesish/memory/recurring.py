@@ -1,6 +1,7 @@
 """What keeps coming up, across the whole workspace."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import combinations
@@ -26,12 +27,17 @@ class Recurring:
     last_seen: datetime
 
 
-def recurring(cue: Cue, limit: int) -> list[Recurring]:
+def recurring(cue: Cue, limit: int, among: Collection[str] | None = None) -> list[Recurring]:
+    """`among` are the ids of the messages to start from; by default, all that look like repeats."""
     reader, likeness, ledger = cue.reader, cue.likeness, cue.ledger
-    repeated = reader.with_keys(it.id for it in ledger.current() if len(it.occasions) > 1)
+    if among is None:
+        repeated = reader.with_keys(it.id for it in ledger.current() if len(it.occasions) > 1)
+        starts = [*repeated, *_likely_repeats(reader)]
+    else:
+        starts = [row for row in reader.with_keys(among, RECALLABLE) if _may_recur(row)]
     found: list[Recurring] = []
     counted: set[str] = set()
-    heads = (row for row in [*repeated, *_likely_repeats(reader)] if row.key not in counted)
+    heads = (row for row in starts if row.key not in counted)
     for _, head in zip(range(_TRIED), heads, strict=False):
         same = [
             it for it in repeats_of(reader, head, RECALLABLE, likeness) if it.key not in counted
@@ -42,12 +48,16 @@ def recurring(cue: Cue, limit: int) -> list[Recurring]:
     return sorted(found, key=lambda it: (it.times, it.last_seen), reverse=True)[:limit]
 
 
+def _may_recur(row: Row) -> bool:
+    return len(row.text) <= _LONGEST and weight(statement(row.text).words) >= _LEAST_WEIGHT
+
+
 def _likely_repeats(reader: Reader) -> list[Row]:
     """The user's messages, by how many others share two of their rarest words."""
     buckets: dict[object, list[Row]] = defaultdict(list)
     for row in reader.latest(Scope(role="user", recallable=True), _LATEST):
-        said = statement(row.text) if len(row.text) <= _LONGEST else None
-        if said and weight(said.words) >= _LEAST_WEIGHT:
+        if _may_recur(row):
+            said = statement(row.text)
             rarest = sorted(it.terms for it in sorted(said.words, key=lambda it: -it.rarity)[:3])
             for pair in combinations(rarest, min(2, len(rarest))):
                 buckets[pair, said.marks].append(row)

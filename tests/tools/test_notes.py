@@ -132,3 +132,11 @@ async def test_the_review_is_given_dates_and_may_not_note_chatter(agent, workspa
     await agent.consolidate()
     assert "surgery on 2026-03-13" in text_of(server.sent("review")[0]["messages"][1])
     assert workspace.files.read(workspace.path / "MEMORY.md").split("\n")[2:] == [f"- {noted[0]}"]
+
+
+async def test_the_review_is_told_what_the_new_turns_repeat(agent, store, server):
+    for _ in range(2):
+        store("The boiler is banging")
+    await agent.send("The boiler is banging")
+    await agent.consolidate()
+    assert "3 times: The boiler is banging" in text_of(server.sent("review")[0]["messages"][1])
