@@ -57,7 +57,7 @@ def backup(
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Save the workspace and config.toml as a zip file, and check that it reads back."""
+    """Save the workspace and config.toml as a zip file. It is read back as a check."""
     from hermesish.bridges.backup import back_up
 
     opened = open_workspace(context, workspace)

@@ -15,7 +15,7 @@ def history(
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the changes to notes, skills and files, or undo, accept or show one."""
+    """List, show, undo or accept changes to notes and files."""
     from hermesish.events import to_record
     from hermesish.memory import history as changes
 

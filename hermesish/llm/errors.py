@@ -104,8 +104,9 @@ def unreachable(settings: ModelSettings, cause: object) -> ModelError:
         mend = "Check that the server is running and that api_base is right."
     else:
         where, mend = "", "Check the network, or that the server is running."
+    reason = re.sub(r".* ssl:.*?\[(.*)\]$", r"\1", str(cause))  # aiohttp's preamble says nothing.
     return ModelError(
-        f"Cannot connect to {settings.name}{where} ({_quoted(str(cause))}). {mend}", retry=True
+        f"Cannot connect to {settings.name}{where} ({_quoted(reason)}). {mend}", retry=True
     )
 
 

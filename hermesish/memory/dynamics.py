@@ -55,7 +55,7 @@ def variety(feelings: Sequence[str]) -> float:
     """Normalised Shannon entropy. With nothing felt yet, there is no rut."""
     counts = Counter(it for it in feelings[-WATCHED:] if it in EMOTIONS)
     shares = [count / counts.total() for count in counts.values()]
-    return -sum(it * math.log(it, len(EMOTIONS)) for it in shares) if shares else 1
+    return sum(it * math.log(1 / it, len(EMOTIONS)) for it in shares) if shares else 1
 
 
 def chance_of_a_change(feelings: Sequence[str]) -> float:
