@@ -163,12 +163,23 @@ def embedding_weights(tmp_path_factory):
 
 
 @pytest.fixture
-def tiny(tiny_weights, tmp_path):
+def one_core():
+    """llama.cpp's threads wait for one another, and crawl beside the other worker's tests."""
+    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
+    if len(cores) == 2:
+        os.sched_setaffinity(0, [sorted(cores)[os.environ.get("PYTEST_XDIST_WORKER") == "gw1"]])
+    yield
+    if len(cores) == 2:
+        os.sched_setaffinity(0, cores)
+
+
+@pytest.fixture
+def tiny(tiny_weights, tmp_path, one_core):
     as_if_downloaded(tiny_weights, tmp_path)
 
 
 @pytest.fixture
-def embeddings(embedding_weights, tmp_path):
+def embeddings(embedding_weights, tmp_path, one_core):
     as_if_downloaded(embedding_weights, tmp_path)
 
 

@@ -73,7 +73,7 @@ async def test_the_server_is_closed_to_others_and_restarts_after_dying(tiny, wor
         assert "Paris" in await agent.send("What is the capital of France?")
 
 
-async def test_a_refused_model_steps_down_and_is_remembered(hub, tiny_weights, updates):
+async def test_a_refused_model_steps_down_and_is_remembered(hub, tiny_weights, updates, one_core):
     hub.files[SMALL.gguf] = tiny_weights
     questions = []
 
