@@ -52,10 +52,8 @@ class Cue:
         """Whether it calls by name a person or a project that this memory is about."""
         if self.linked.get(key) != 1:
             return False
-        stored, named = (
-            self.ledger.memories[key].stored,
-            self.ledger.graph.named_in(self.query.literal),
-        )
+        stored = self.ledger.memories[key].stored
+        named = self.ledger.graph.named_in(self.query.literal)
         return any(
             fold(it) in named and is_a_proper_name(it, stored.text, self.query.meant)
             for it in stored.entities

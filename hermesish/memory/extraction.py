@@ -65,7 +65,7 @@ def request(batch: Batch, max_tokens: int) -> Request:
 
 
 def _schema(batch: Batch) -> Json:
-    known = one_of(["", *(it.id for it in batch.known)])
+    known = one_of(["none", *(it.id for it in batch.known)])  # Gemini refuses an empty choice.
     memory = record(
         quote=TEXT,
         text=TEXT,
@@ -105,6 +105,7 @@ def checked(
             continue
         project = re.sub(r"[\s/]+", "-", _string(item, "project"))[:60]
         namespace = f"/projects/{project}" if project and kind == "facts" else f"/{kind}"
+        names = [it for it in _strings(item, "entities") if plain(it).strip(":") != "user"]
         try:
             draft = memory.draft(
                 dated(text, source.moment),
@@ -113,8 +114,7 @@ def checked(
                 importance=_share(item.get("importance")),
                 urgency=_share(item.get("urgency")),
                 scenes=[it for it in map(str.lower, _strings(item, "scenes")) if it in SCENES][:3],
-                entities=[it for it in _strings(item, "entities") if plain(it) != "user"][:8]
-                or None,
+                entities=names[:8] or None,
                 by="extractor",
                 session=batch.session,
             )

@@ -68,7 +68,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=9)
     given = parser.parse_args()
     given.scratch.mkdir(exist_ok=True)
-    homes = [filled_home(given.scratch, size, given.data)[0] for size in (100_000, 1000)]
+    homes = [filled_home(given.scratch, 100_000, given.data, each)[0] for each in (50, 5000)]
     asked = (
         it["query"]
         for file in sorted(given.data.glob("locomo/*.probes.jsonl"))
@@ -88,6 +88,7 @@ def main():
         cases = {
             "llm": lambda: process([given.llm, "-m", "chat", next(asked)], env),
             "hermesish -p": lambda: process([HERMESISH, "-p", next(asked)], env),
+            "-p, 20 sessions": lambda: process([HERMESISH, "-p", next(asked)], small),
             "the TUI": lambda: until_the_tui_echoes(env),
             "the TUI, 20 sessions": lambda: until_the_tui_echoes(small),
             "search": lambda: process([HERMESISH, "search", next(asked)], env),
