@@ -65,7 +65,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("scratch", type=Path)
     parser.add_argument("--llm", required=True, help="The path of llm 0.36's command")
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=15)
     given = parser.parse_args()
     given.scratch.mkdir(exist_ok=True)
     homes = [filled_home(given.scratch, 100_000, given.data, each)[0] for each in (50, 5000)]
