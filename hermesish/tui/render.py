@@ -21,6 +21,9 @@ from textual.widget import Widget
 
 from hermesish.context.transcript import Entry
 from hermesish.text import counted, printable
+from hermesish.tui.wrapping import break_between_characters
+
+break_between_characters()
 
 # Without HTML, so that List<T> stays as it was written.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])

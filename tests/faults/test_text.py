@@ -56,6 +56,12 @@ def test_a_wrapped_row_goes_on_under_its_column():
     assert [it.text.rstrip() for it in lines] == ["  /pin  Keep it in every", "        context"]
 
 
+@pytest.mark.parametrize("kind", ["assistant", "plain"])
+def test_japanese_fills_its_lines_and_none_starts_with_a_stop(kind):
+    lines = render(Entry(kind, "Docker でデプロイした。「朝」は雨"), 22, DARK, expanded=False)
+    assert [it.text.strip() for it in lines] == ["Docker でデプロイし", "た。「朝」は雨"]
+
+
 @pytest.mark.parametrize(("encoding", "newline"), STYLES)
 def test_a_skill_and_a_probe_file_as_people_save_them(workspace, tmp_path, encoding, newline):
     def save(path, text):
