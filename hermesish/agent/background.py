@@ -31,10 +31,6 @@ class Unfit(HermesishError):
     pass
 
 
-class Outdated(HermesishError):
-    """Something was erased while the model worked, so its answer may hold what must go."""
-
-
 @dataclass
 class Background:
     workspace: Workspace
@@ -42,8 +38,7 @@ class Background:
     info: ModelInfo
     cost: float = 0
 
-    async def ask(self, purpose: str, request: Request, generation: int) -> Reply:
-        """`generation` is that of the memory when the request's material was read."""
+    async def ask(self, purpose: str, request: Request) -> Reply:
         memory, settings = self.workspace.long_term, self.workspace.settings.memory
         today = spent_today(self.workspace)
         used = sum(it.usage.input_tokens + it.usage.output_tokens for it in today)
@@ -58,8 +53,6 @@ class Background:
         usage = priced(self.info, request, reply)
         self.cost += usage.cost or 0
         memory.journal.append(Spend(purpose=purpose, model=self.info.name, usage=usage))
-        if memory.generation != generation:
-            raise Outdated("Something was erased meanwhile, so that work starts afresh later.")
         return reply
 
 

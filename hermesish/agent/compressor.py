@@ -19,6 +19,7 @@ from hermesish.context.summary import Summariser
 from hermesish.errors import HermesishError
 from hermesish.events import Compression, Message
 from hermesish.llm.types import Activity, Notice
+from hermesish.memory.long_term import Outdated
 from hermesish.text import mask_secrets
 
 
@@ -173,9 +174,10 @@ class Compressor:
         if running.task.cancelled() or not self._still_applies(running):
             return
         outcome = running.task.result()
-        if self._flushes and outcome.notes:
-            self._flush(outcome.notes)
-        self._record(outcome.event)
+        with suppress(Outdated), self._session.unless_erased():
+            if self._flushes and outcome.notes:
+                self._flush(outcome.notes)
+            self._record(outcome.event)
 
     def _still_applies(self, running: _Running) -> bool:
         conversation = self._session.conversation

@@ -100,7 +100,7 @@ class Extractor:
         request = extraction.request(batch, min(_ANSWER_TOKENS, info.window // 4))
         items = None
         for _ in range(2):
-            reply = await self._background.ask("extraction", request, generation)
+            reply = await self._background.ask("extraction", request)
             if (items := objects_with("text", reply.text)) is not None:
                 break
         else:
@@ -110,7 +110,8 @@ class Extractor:
             )
         found = list(extraction.checked(batch, items or [], self._memory))
         repeats = {draft.id: twin for draft, twin in found if twin}
-        ids = self._memory.save([draft for draft, _ in found], repeats, upto)
+        with self._memory.unless_erased_since(generation):
+            ids = self._memory.save([draft for draft, _ in found], repeats, upto)
         self.added += sum(id == draft.id for id, (draft, _) in zip(ids, found, strict=True))
 
     def _related(self, session: str, messages: Sequence[Message]) -> list[Kept]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 
-from hermesish.agent.background import BATCH_TURNS, Background, Done, Outdated, Unfit
+from hermesish.agent.background import BATCH_TURNS, Background, Done, Unfit
 from hermesish.agent.learning import Task, learn, tasks_in
 from hermesish.agent.models import Models
 from hermesish.agent.updates import Listener
@@ -14,6 +14,7 @@ from hermesish.errors import HermesishError
 from hermesish.events import Message
 from hermesish.llm.threads import in_daemon_thread
 from hermesish.llm.types import Activity, Notice
+from hermesish.memory.long_term import Outdated
 from hermesish.store.locks import try_lock
 from hermesish.text import counted
 from hermesish.workspace import Workspace

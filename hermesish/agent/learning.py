@@ -121,7 +121,7 @@ async def learn(
         {"role": "user", "content": mask_secrets(material)},
     ]
     reply = await background.ask(
-        "skill", Request(messages, max_tokens=min(3000, room), one_off=True), generation
+        "skill", Request(messages, max_tokens=min(3000, room), one_off=True)
     )
     item = next(iter(objects_with("action", reply.text) or []), {})
     name, reason = (
@@ -130,7 +130,8 @@ async def learn(
     )
     # A page may have planted steps, so then the user decides.
     propose = workspace.settings.memory.propose or task.read_remote_text
-    with suppress(UsageError):  # A near-duplicate, or a patch that does not fit.
+    # It may be a near-duplicate, or a patch that does not fit.
+    with workspace.long_term.unless_erased_since(generation), suppress(UsageError):
         if item.get("action") == "create":
             description, content = text_in(item, "description"), text_in(item, "content")
             return workspace.skills.create(name, description, content, reason, propose=propose)

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from hermesish import salience
@@ -12,6 +13,7 @@ from hermesish.events import Message, Recall, Recalled
 from hermesish.llm.threads import in_daemon_thread
 from hermesish.llm.types import Notice
 from hermesish.memory.finder import RECALLABLE
+from hermesish.memory.long_term import Outdated
 from hermesish.memory.recall import Manner
 from hermesish.memory.words import weight, words
 from hermesish.records import Hit
@@ -45,9 +47,12 @@ async def recall_at(session: Session, message: Message) -> list[Hit]:
     except TimeoutError:
         session.tell(Notice("The index is still being built, so nothing was recalled this time."))
         return []
-    if found.lines:
+    if not found.lines:
+        return found.hits
+    with suppress(Outdated), session.unless_erased():
         session.unjudged = session.record(Recall(target=message.id, hits=tuple(found.lines)))
-    return found.hits
+        return found.hits
+    return []
 
 
 async def recollect(session: Session, text: str, in_hand: str = "") -> Recollection:

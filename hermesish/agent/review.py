@@ -62,7 +62,7 @@ async def review(background: Background, said: Sequence[Message], generation: in
         {"role": "user", "content": mask_secrets(prompt("review-input", **material, **limits))},
     ]
     request = Request(messages, max_tokens=min(2000, room), one_off=True, schema=_SCHEMA)
-    reply = await background.ask("review", request, generation)
+    reply = await background.ask("review", request)
     known, changes = set(terms("\n".join(material.values()))), []
     for item in (objects_with("action", reply.text) or [])[:_MOST_CHANGES]:
         action, target, text, old, reason = (
@@ -71,7 +71,8 @@ async def review(background: Background, said: Sequence[Message], generation: in
         claims = words(text)
         is_grounded = matched(claims, known) >= weight(claims) / 2
         if action in _ACTIONS and target in _TARGETS and is_grounded and not _is_chatter(text):
-            with suppress(UsageError):  # It named an entry that is not there.
+            # It may name an entry that is not there.
+            with workspace.long_term.unless_erased_since(generation), suppress(UsageError):
                 written = notebook.write(cast(Action, action), target, text, old, reason, "review")
                 changes += [written.change] if written.change else []
     return changes

@@ -1,5 +1,6 @@
 """An open session: its log, what the log adds up to, and the request that follows from it."""
 
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from dataclasses import dataclass
 from functools import cache
@@ -101,6 +102,12 @@ class Session:
         self.tell(event)
         return event
 
+    def unless_erased(self) -> AbstractContextManager[None]:
+        """For logging what was made from stored text. Raises Outdated after an erase."""
+        if self.incognito:
+            return nullcontext()
+        return self.workspace.long_term.unless_erased_since(self.generation)
+
     def show_change(self, change: Change) -> None:
         versions, path = self.workspace.versions, self.workspace.path / change.path
         if change.by == "review" and not change.proposed and change.path in CORE_FILES:
@@ -114,8 +121,10 @@ class Session:
     def refresh_context(self, info: ModelInfo) -> None:
         """Read the files again, and log it if what requests stand on has changed."""
         context = self._context(info)
-        for key in [*(section.hash for section in context.sections), context.tools]:
-            self.blobs.save(key or "")
+        if self.blobs.unsaved(_texts_of(context)):
+            # Once more under the lock, or the copy of a file could outlive an erase.
+            with self.workspace.long_term.journal.locked():
+                self.blobs.save(_texts_of(context := self._context(info)))
         before = self.conversation.context
         if before is None or replace(before, id="", time="") != context:
             self.record(context)
@@ -164,3 +173,7 @@ class Session:
                 "Use a larger window."
             )
         return self._fixed.context(self.conversation, info, schemas, self.workspace.clock().date())
+
+
+def _texts_of(context: Context) -> list[str]:
+    return [*(section.hash for section in context.sections), context.tools or ""]

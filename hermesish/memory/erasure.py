@@ -9,17 +9,20 @@ from pathlib import Path
 
 from hermesish.entries import Erase
 from hermesish.errors import UsageError
+from hermesish.events import new_id
 from hermesish.files import decode, delete_file, read_if_there, replace_file
 from hermesish.memory.long_term import LongTerm
 from hermesish.memory.needle import Needle, listed, without
 from hermesish.store import jsonl
 from hermesish.store.index import Index
+from hermesish.store.locks import write_lock
 from hermesish.store.markdown import CORE_FILES, OWN_FOLDERS
 from hermesish.store.rewrite import rewrite
 from hermesish.store.terms import plain
 from hermesish.text import well_formed
 
 _WHAT = {"compression": "summary", "recall": "recalled block", "remember": "memory"}
+_MOST_PASSES = 5
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Eraser:
         self._root = root
         self._memory = memory
         self._index = index
-        self._unfinished = root / ".cache" / "erasing.json"
+        self._plans = root / ".cache" / "erasing"
         self._applied = root / ".cache" / "erased"
 
     def preview(self, texts: Sequence[str]) -> Erasure:
@@ -72,44 +75,67 @@ class Eraser:
     def erase(self, erasure: Erasure) -> None:
         """The text itself is written down only until the work is done."""
         plan = {"texts": erasure.texts, "ids": sorted(erasure.ids)}
-        replace_file(self._unfinished, json.dumps(plan).encode())
-        self._carry_out(erasure.texts, erasure.ids)
+        with write_lock(self._root):
+            replace_file(path := self._plans / f"{new_id()}.json", json.dumps(plan).encode())
+        self._carry_out(path, erasure.texts, erasure.ids)
 
     def catch_up(self) -> None:
         """Finish an erase that was cut short, and apply those of other machines."""
-        with suppress(FileNotFoundError, NotADirectoryError, ValueError):
-            plan = json.loads(self._unfinished.read_bytes())
-            self._carry_out(plan["texts"], plan["ids"])
+        for path in sorted(self._plans.glob("*.json")):
+            with suppress(FileNotFoundError, ValueError):
+                plan = json.loads(path.read_bytes())
+                self._carry_out(path, plan["texts"], plan["ids"])
         ledger = self._memory.ledger
         if ledger.erasures and self._stamp() != _read(self._applied):
-            self._rewrite(Needle(()), ledger.erased, logs_only=True)
+            self._rewrite(Needle(()), ledger.erased, {}, logs_only=True)
             self._index.scrub()
             replace_file(self._applied, self._stamp())
 
-    def _carry_out(self, texts: Sequence[str], ids: Collection[str]) -> None:
+    def _carry_out(self, plan: Path, texts: Sequence[str], ids: Collection[str]) -> None:
         was_current = self._stamp() == _read(self._applied)
-        # First, so that running jobs drop their results; and again, so that open sessions reload.
         self._memory.journal.append(Erase(ids=tuple(sorted(ids))))
-        self._rewrite(Needle(texts), set(ids), logs_only=False)
-        self._memory.journal.append(Erase(ids=()))
+        # Each line in the journal makes others drop what they have read, and reload. What they
+        # wrote before that is found by the next pass.
+        needle, looked_at = Needle(texts), dict[Path, tuple[int, ...]]()
+        for number in range(_MOST_PASSES):
+            if not self._rewrite(needle, set(ids), looked_at, logs_only=False) and number:
+                break
+            self._memory.journal.append(Erase(ids=()))
         self._index.scrub()
         if was_current:
             replace_file(self._applied, self._stamp())
-        for leftover in (self._unfinished, *self._unfinished.parent.glob(".*.tmp")):
-            delete_file(leftover)
+        with write_lock(self._root):
+            for leftover in (plan, *self._plans.glob(".*.tmp")):
+                delete_file(leftover)
 
     def _stamp(self) -> bytes:
         return " ".join(sorted(it.id for it in self._memory.ledger.erasures)).encode()
 
-    def _rewrite(self, needle: Needle, ids: Collection[str], *, logs_only: bool) -> None:
+    def _rewrite(
+        self,
+        needle: Needle,
+        ids: Collection[str],
+        looked_at: dict[Path, tuple[int, ...]],
+        *,
+        logs_only: bool,
+    ) -> bool:
+        """Whether anything changed. A file that is as it was in `looked_at` is passed over."""
+        changes = []
+
         def rest(data: bytes | None, is_a_log: bool) -> bytes | None:
             if data is None:
                 return None
-            return _log_without(data, needle, ids) if is_a_log else needle.cut_from_file(data)[0]
+            left = _log_without(data, needle, ids) if is_a_log else needle.cut_from_file(data)[0]
+            changes.append(left != data)
+            return left
 
-        for path in self._files():
-            if _is_a_log(path) or not logs_only:
-                rewrite(self._root, path, partial(rest, is_a_log=_is_a_log(path)))
+        for path in (it for it in self._files() if _is_a_log(it) or not logs_only):
+            with suppress(FileNotFoundError):
+                stat = path.stat()
+                if looked_at.get(path) != (stamp := (stat.st_ino, stat.st_size, stat.st_mtime_ns)):
+                    rewrite(self._root, path, partial(rest, is_a_log=_is_a_log(path)))
+                    looked_at[path] = stamp
+        return any(changes)
 
     def _files(self) -> Iterator[Path]:
         inside = (path for name in OWN_FOLDERS for path in sorted((self._root / name).rglob("*")))

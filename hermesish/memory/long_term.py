@@ -1,12 +1,13 @@
 """Long-term memory: the one way to write it, whoever does, and how it looks to a reader."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
 from hermesish import entries as en
-from hermesish.errors import UsageError
+from hermesish.errors import HermesishError, UsageError
 from hermesish.events import Clock, moment_of, new_id
 from hermesish.memory import feelings, leaning
 from hermesish.memory.graph import entities_in
@@ -26,6 +27,10 @@ _NAMESPACE = re.compile(r"(/[^/\s][^/\n]{0,250}){1,4}")
 _SAME_WORDS = 0.9
 
 
+class Outdated(HermesishError):
+    """Something was erased during the work, so its result may hold what must go."""
+
+
 class LongTerm:
     def __init__(self, journal: Journal, clock: Clock) -> None:
         self.journal = journal
@@ -42,6 +47,14 @@ class LongTerm:
     def generation(self) -> int:
         """It goes up at each erase. Work that began in an earlier one is dropped."""
         return len(self.ledger.erasures)
+
+    @contextmanager
+    def unless_erased_since(self, generation: int) -> Iterator[None]:
+        """For writing what was made from stored text. No erase can slip in after the check."""
+        with self.journal.locked():
+            if self.generation != generation:
+                raise Outdated("Something was erased meanwhile, so that work starts afresh later.")
+            yield
 
     def draft(
         self,

@@ -1,6 +1,7 @@
 """Texts by content hash: the versions of files that requests were built from."""
 
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 
 from hermesish.files import replace_file
@@ -17,10 +18,16 @@ class Blobs:
         self._texts[key] = text
         return key
 
-    def save(self, key: str) -> None:
-        """Put an added text on disk, before a log line names it."""
-        if self._folder and key in self._texts and not (self._folder / key).exists():
-            replace_file(self._folder / key, self._texts[key].encode())
+    def unsaved(self, keys: Iterable[str]) -> dict[Path, str]:
+        if self._folder is None:
+            return {}
+        added = {self._folder / key: self._texts[key] for key in keys if key in self._texts}
+        return {path: text for path, text in added.items() if not path.exists()}
+
+    def save(self, keys: Iterable[str]) -> None:
+        """Put added texts on disk, before a log line names them."""
+        for path, text in self.unsaved(keys).items():
+            replace_file(path, text.encode())
 
     def get(self, key: str) -> str:
         """Empty if the user has deleted it. The next turn stores the current files again."""

@@ -45,12 +45,14 @@ class Index:
     def scrub(self) -> None:
         """Leave no trace of removed text: FTS5 keeps deleted terms until it is optimised."""
 
-        def work(reader: Reader) -> None:
+        def work(reader: Reader) -> bool:
             reader.db.execute("INSERT INTO words(words) VALUES ('optimize')")
             reader.db.execute("VACUUM")
-            reader.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            was_in_use, pages, _ = reader.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            return not was_in_use and pages == 0  # A stand-in in memory gives -1.
 
-        self.read(work)
+        if not self.read(work):
+            self._database.discard()
 
     def close(self) -> None:
         self._database.close()

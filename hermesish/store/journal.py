@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from heapq import merge
 from pathlib import Path
@@ -43,6 +44,10 @@ class Journal:
         with write_lock(self._root):
             jsonl.append(path, [to_record(entry)])
         return entry
+
+    def locked(self) -> AbstractContextManager[None]:
+        """Nobody else appends meanwhile."""
+        return write_lock(self._root)
 
     def entries(self) -> list[Entry]:
         """Every machine's, in order of time. It is the same list until a file changes."""

@@ -153,9 +153,11 @@ class SessionStore:
         """Copy a session line by line. Events keep their ids, so a copy is no new occasion."""
         copy = self.create()
         start = new_start(forked_from=session, id=new_id(), time=self._clock().isoformat())
-        lines = (item for item in jsonl.parse(self._bytes(session)) if not isinstance(item, Damage))
-        records = [to_record(start), *(r for _, r in lines if r.get("type") != "session")]
-        replace_file(self.path(copy.id), "".join(f"{jsonl.dumps(r)}\n" for r in records).encode())
+        with write_lock(self._root):  # Or the copy could outlive an erase.
+            lines = (it for it in jsonl.parse(self._bytes(session)) if not isinstance(it, Damage))
+            records = [to_record(start), *(r for _, r in lines if r.get("type") != "session")]
+            text = "".join(f"{jsonl.dumps(record)}\n" for record in records)
+            replace_file(self.path(copy.id), text.encode())
         return self.open(copy.id)
 
     def add_to(self, session: str, events: Sequence[Event], origin: str | None = None) -> None:

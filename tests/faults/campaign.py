@@ -98,7 +98,7 @@ def check(path, words, hand_edits):
     with opened(path) as workspace:
         for word in words:
             if word[0] == "!":
-                assert files_holding(path, word[1:]) == [], word
+                assert not (left := files_holding(path, word[1:])), (word, left)
             else:
                 assert workspace.search(word, role="user"), word
         lines = set((path / "MEMORY.md").read_text().split("\n"))

@@ -1,6 +1,7 @@
 import json
 import shutil
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
 from itertools import count
 
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from hermesish import Workspace
 from hermesish.events import Compression, Message, ToolCall
 from hermesish.memory import erasure
-from hermesish.store import rewrite
+from hermesish.store import database, rewrite
 from tests.support import chatter, files_holding, run
 from tests.support.server import Say
 
@@ -137,3 +138,44 @@ def test_a_short_word_takes_no_longer_one_with_it_and_git_is_named(workspace, st
     (workspace.path / ".git").mkdir()
     assert ".git may still hold it" in run("forget", "ann", "--yes").stdout
     assert [hit.text for hit in workspace.search("called planning")] == ["annual planning"]
+
+
+async def test_a_recall_that_was_found_before_an_erase_is_not_logged(agent, workspace, monkeypatch):
+    workspace.record("s", "user", f"my boiler code is {SECRET}")
+    real = workspace.finder.recall
+
+    def erased_meanwhile(*arguments):
+        hits = real(*arguments)
+        assert hits
+        with Workspace.open(workspace.path) as other:
+            other.forget(SECRET)
+        return hits
+
+    monkeypatch.setattr(workspace.finder, "recall", erased_meanwhile)
+    await agent.send("What was my boiler code?")
+    assert leftovers(workspace) == []
+
+
+def test_a_copy_that_is_written_during_an_erase_goes_too(workspace, monkeypatch):
+    workspace.record("s", "user", f"my codeword is {SECRET}")
+    real, copies = rewrite.replace_file, [SECRET]
+
+    def with_a_copy(*arguments, **options):
+        if copies:
+            (workspace.path / "memory" / "2026-01-01.md").write_text(f"- {copies.pop()}\n")
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(rewrite, "replace_file", with_a_copy)
+    workspace.forget(SECRET)
+    assert leftovers(workspace) == []
+
+
+def test_an_index_that_another_process_is_reading_keeps_no_trace(workspace, monkeypatch):
+    monkeypatch.setattr(database, "BUSY_SECONDS", 0.01)
+    workspace.record("s", "user", f"my codeword is {SECRET}")
+    workspace.search(SECRET)
+    with closing(sqlite3.connect(workspace.path / ".cache" / "index.db")) as other:
+        other.execute("BEGIN")
+        other.execute("SELECT count(*) FROM documents")
+        workspace.forget(SECRET)
+        assert leftovers(workspace) == []
