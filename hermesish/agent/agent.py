@@ -32,7 +32,7 @@ from hermesish.text import well_formed
 from hermesish.tools import shell, standard_tools
 from hermesish.tools.approval import Answer, Approvals, Approver, Permission
 from hermesish.tools.mcp_client import McpServers
-from hermesish.tools.notes import with_its_files
+from hermesish.tools.skills import with_its_files
 from hermesish.tools.tool import Toolbox, fitted
 from hermesish.workspace import Workspace
 
