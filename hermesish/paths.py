@@ -14,6 +14,10 @@ def config_file() -> Path:
     return home() / "config.toml"
 
 
+def secrets_folder() -> Path:
+    return home() / "secrets"
+
+
 def model_cache() -> Path:
     """Downloads stay outside the home, which remains small enough to back up."""
     from platformdirs import user_cache_path

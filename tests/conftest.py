@@ -16,6 +16,9 @@ from tests.support import ROOT, SUMMARY, Clock
 from tests.support.hub import Hub
 from tests.support.server import Say, StrictServer
 
+# Set here too for fixtures that outlive a test. Child processes inherit it.
+NO_KEYRING = os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -37,7 +40,7 @@ def dead_address():
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch, dead_address):
-    """No test sees the real home, a key, a default port or the hub."""
+    """No test sees the real home, a key, the keyring, a browser, a default port or the hub."""
     ours = ("HERMESISH_", "OLLAMA_", "XDG_", "HF_HOME", "HF_TOKEN", "HF_HUB_CACHE", "OPENAI_")
     terminal = ("VISUAL", "EDITOR", "NO_COLOR", "DISPLAY", "WAYLAND_DISPLAY")
     for name in list(os.environ):
@@ -50,12 +53,25 @@ def home(tmp_path, monkeypatch, dead_address):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("HERMESISH_HOME", str(tmp_path / ".hermesish"))
     monkeypatch.setenv("HERMESISH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", NO_KEYRING)
+    monkeypatch.setenv("BROWSER", "true")
     monkeypatch.setenv("TZ", "UTC")
     time.tzset()
     for name in ("OLLAMA_API_BASE", "LM_STUDIO_API_BASE", "HF_ENDPOINT"):
         monkeypatch.setenv(name, dead_address)
     monkeypatch.setattr(calls, "WAITS", (0.01, 0.01))
     return tmp_path / ".hermesish"
+
+
+@pytest.fixture
+def keyring(home, tmp_path, monkeypatch):
+    """A keyring in a scratch file, which child processes share."""
+    from tests.support.file_keyring import FileKeyring
+
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "tests.support.file_keyring.FileKeyring")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
+    monkeypatch.setenv("TEST_KEYRING", str(tmp_path / "keyring.json"))
+    return FileKeyring()
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from hermesish import paths
+from hermesish.config import secret_store
 from hermesish.errors import HermesishError, StorageError, UsageError
 from hermesish.files import make_private_folder, replace_file
 from hermesish.store.locks import write_lock
@@ -28,7 +29,8 @@ def _members(root: Path) -> Iterator[tuple[str, Path]]:
             below[:] = [] if is_deep else sorted(it for it in below if it != ".git")
             files += (Path(folder) / it for it in sorted(names))
     for path in filter(Path.is_file, files):
-        yield f"workspace/{path.relative_to(root).as_posix()}", path
+        if not secret_store.holds(path):  # A link in the workspace may lead there.
+            yield f"workspace/{path.relative_to(root).as_posix()}", path
 
 
 def back_up(root: Path, target: Path) -> int:

@@ -5,6 +5,7 @@ from hermesish.tools.tool import Tool
 
 def standard_tools() -> list[Tool]:
     """In a fixed order, which keeps the prompt's prefix stable."""
-    from hermesish.tools import files, notes, search, shell, skills, web
+    from hermesish.tools import files, guard, notes, search, shell, skills, web
 
-    return [search.TOOL, notes.TOOL, skills.TOOL, shell.TOOL, *files.TOOLS, web.TOOL]
+    file_tools = map(guard.redacting, files.TOOLS)
+    return [search.TOOL, notes.TOOL, skills.TOOL, shell.TOOL, *file_tools, web.TOOL]

@@ -1,18 +1,22 @@
 """The files that no tool may change, or read, without the user's word."""
 
+import os
 import re
 import shlex
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from hermesish import paths
+from hermesish.config import secret_store
 from hermesish.files import decode, replace_file
+from hermesish.llm.types import Json
 from hermesish.store.markdown import CORE_FILES, OWN_FOLDERS
 from hermesish.store.versions import diff
 from hermesish.text import lazy_pattern
 from hermesish.tools.approval import Permission, Refused
-from hermesish.tools.tool import Bench
+from hermesish.tools.tool import Bench, Tool
 
 _SECRET_NAME = lazy_pattern(
     r"\.env(?!\.(?:example|sample|template))(?:\..*|rc)?|.*\.(?:env|pem|key|p12|pfx|kdbx|tfvars|tfstate)"
@@ -27,22 +31,48 @@ STEERS = "It decides how the assistant behaves."
 
 def may_hold_secrets(path: Path) -> bool:
     named = _SECRET_NAME.fullmatch(path.name) or _SECRET_FOLDERS.intersection(path.parts)
-    return bool(named) or _is_among(path, [paths.config_file()])
+    return bool(named) or _is_among(path, [paths.config_file()]) or secret_store.holds(path)
+
+
+def redacting(tool: Tool) -> Tool:
+    """The same tool, with no stored secret in its results, which are logged and sent on."""
+
+    async def run(arguments: Json, bench: Bench) -> str:
+        return secret_store.redact(await tool.run(arguments, bench))
+
+    return replace(tool, run=run)
 
 
 def steers_the_assistant(path: Path, bench: Bench) -> bool:
+    if secret_store.holds(path):
+        return True
     root = bench.workspace.path
     is_inside = any(path.resolve().is_relative_to((root / it).resolve()) for it in OWN_FOLDERS)
     return is_inside or _is_among(path, [paths.config_file(), *(root / it for it in CORE_FILES)])
 
 
 def names_a_guarded_file(command: str, bench: Bench) -> bool:
-    try:
-        words = list(shlex.shlex(command, posix=True, punctuation_chars=True))
-    except ValueError:
-        words = command.split()
-    named = (bench.folder / word for word in words if "\0" not in word and len(word) < 1000)
+    named = _paths_in(command, bench)
     return "SOUL.md" in command or any(_is_among(path, _guarded(bench)) for path in named)
+
+
+def names_the_secret_store(command: str, bench: Bench) -> bool:
+    return any(map(secret_store.holds, _paths_in(command, bench)))
+
+
+def _paths_in(command: str, bench: Bench) -> list[Path]:
+    expanded = os.path.expandvars(command)
+    if os.name == "nt":  # There a backslash separates folders, and escapes nothing.
+        expanded = expanded.replace("\\", "/")
+    lexer = shlex.shlex(expanded, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    try:
+        words = list(lexer)
+    except ValueError:
+        words = expanded.split()
+    words += [word.partition("=")[2] for word in words if "=" in word]
+    usable = (word for word in words if "\0" not in word and len(word) < 1000)
+    return [bench.folder / os.path.expanduser(word) for word in usable]  # noqa: PTH111
 
 
 @asynccontextmanager

@@ -11,7 +11,7 @@ from contextlib import AsyncExitStack, suppress
 
 from pydantic import BaseModel, Field
 
-from hermesish.config import Settings
+from hermesish.config import Settings, secret_store
 from hermesish.llm.threads import in_daemon_thread
 from hermesish.text import lazy_pattern
 from hermesish.tools import guard
@@ -80,7 +80,7 @@ async def execute(command: str, seconds: float, bench: Bench) -> str:
             _end_group(process)
             await process.wait()
         reader.cancel()
-    text = "".join(output).replace("\r\n", "\n")
+    text = secret_store.redact("".join(output).replace("\r\n", "\n"))
     if len(text) > _MOST_CHARACTERS:
         ending = f"stopped after {_MOST_CHARACTERS:,} characters of output"
     return f"{ERROR}{ending}.\n{text}".rstrip() if ending else text.rstrip() or "(no output)"
@@ -119,9 +119,11 @@ def _end_group(process: asyncio.subprocess.Process) -> None:
 
 async def _run(arguments: Command, bench: Bench) -> str:
     command = arguments.command.strip()
-    guarded = "It names a file that decides how the assistant behaves."
     is_named = guard.names_a_guarded_file(command, bench)
-    await bench.require(Permission("shell", command, guarded=guarded if is_named else ""))
+    guarded = "It names a file that decides how the assistant behaves." if is_named else ""
+    if guard.names_the_secret_store(command, bench):
+        guarded = f"It names the folder of your stored keys. {guarded}".strip()
+    await bench.require(Permission("shell", command, guarded=guarded))
     bench.has_read.add("remote" if reaches_out(command) else "local")
     seconds = min(arguments.timeout, _LONGEST_SECONDS) or bench.workspace.settings.tools.timeout
     async with AsyncExitStack() as stack:
