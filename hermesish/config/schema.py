@@ -179,11 +179,14 @@ class McpSettings(Table):
     env: dict[str, str] = {}
     url: str | None = None
     api_key_env: str | None = None
+    headers: dict[str, str] = {}
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
         if bool(self.command) == bool(self.url):
             raise ValueError("should have either a command or a url")
+        if self.headers and not self.url:
+            raise ValueError("has headers, which go with a url; a command takes env")
         return self
 
 

@@ -8,6 +8,7 @@ import shutil
 import signal
 import threading
 from contextlib import AsyncExitStack, suppress
+from string import Template
 
 from pydantic import BaseModel, Field
 
@@ -25,6 +26,7 @@ _KEY = lazy_pattern(
     r"|HUGGING_?FACE|HF|REPLICATE|DATABRICKS|WATSONX|TOGETHER)\w*_(?:KEY|TOKEN|SECRET|CREDENTIALS)\w*",
     re.I,
 )
+_NEEDED_BY_COMMANDS = {"HOME", "LANG", "PATH", "USER"}
 _REACHES_OUT = lazy_pattern(r"\b(?:curl|wget|ssh|gh|nc)\b|https?://")
 
 
@@ -39,7 +41,10 @@ def reaches_out(command: str) -> bool:
 
 def environment(settings: Settings) -> dict[str, str]:
     named = {it.api_key_env for it in (settings.model, settings.summary_model) if it}
-    named |= {server.api_key_env for server in settings.mcp.values()}
+    for server in settings.mcp.values():
+        named.add(server.api_key_env)
+        named.update(*(Template(value).get_identifiers() for value in server.headers.values()))
+    named -= _NEEDED_BY_COMMANDS
     kept = {k: v for k, v in os.environ.items() if k not in named and not _KEY.fullmatch(k)}
     # There is no terminal to page on or to ask at.
     return kept | {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "NO_COLOR": "1"}

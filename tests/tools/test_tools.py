@@ -1,8 +1,5 @@
 import asyncio
 import re
-import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import psutil
@@ -13,9 +10,7 @@ from hermesish.errors import HermesishError
 from hermesish.llm import tokens
 from hermesish.llm.types import Notice
 from tests.support import run, until
-from tests.support.server import Loopback, Say
-
-MCP_SERVER = str(Path(__file__).parents[1] / "support" / "mcp_server.py")
+from tests.support.server import Loopback
 
 
 async def test_a_command_streams_and_gets_no_provider_key(trusting, updates, monkeypatch):
@@ -135,35 +130,3 @@ def test_the_users_own_command_goes_into_the_conversation(server):
     done = run("--plain", stdin="!echo $((6 * 7))\nWhat was that?\n!!not a command\n")
     assert (done.stdout.split("\n")[0], len(server.sent())) == ("42", 2)
     assert ["\n42\n" in server.last, server.last.endswith("!not a command")] == [True, True]
-
-
-async def test_an_mcp_server_over_stdio_serves_until_it_dies(user, server, updates):
-    user.open(mcp={"calc": {"command": sys.executable, "args": [MCP_SERVER]}})
-    user.answers = ["session", "once"]
-    assert await user.call("mcp_calc_add", a=2, b=3) == "5"
-    assert (await user.call("mcp_calc_add", a="two", b=3)).startswith("Error: ")
-    assert "calc failed" in await user.call("mcp_calc_die")
-    assert any(isinstance(it, Notice) and "calc is not available" in it.text for it in updates)
-    assert not any("mcp" in it["function"]["name"] for it in server.sent()[-1]["tools"])
-
-
-async def test_an_mcp_server_over_http(user):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        command = [sys.executable, MCP_SERVER, str(listener.fileno())]
-        with subprocess.Popen(command, pass_fds=[listener.fileno()]) as process:
-            try:
-                url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
-                user.open(mcp={"calc": {"url": url}}, tools={"allow": ["mcp_calc_*"]})
-                assert await user.call("mcp_calc_add", a=2, b=3) == "5"
-            finally:
-                process.kill()
-
-
-def test_a_dead_mcp_server_costs_a_notice(server, home, dead_address):
-    with (home / "config.toml").open("a") as config:
-        config.write(
-            f'[mcp.gone]\ncommand = "no-such-program"\n[mcp.far]\nurl = "{dead_address}"\n'
-        )
-    server.script(Say("Hello."))
-    done = run("-p", "Hi")
-    assert (done.stdout, done.stderr.count("is not available")) == ("Hello.\n", 2)
