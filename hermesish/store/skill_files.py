@@ -11,6 +11,7 @@ from hermesish.files import read_text
 
 _DEPTH = 4
 _LONGEST_FRONT_MATTER = 20_000
+_TRUE = ("true", "yes", "on", "1")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)(.*)", re.S)
 
 
@@ -20,6 +21,10 @@ class Skill:
     description: str
     body: str
     path: Path
+    user_only: bool = False
+    """From `disable-model-invocation`: the model gets it only when the user enters its name."""
+    argument_names: tuple[str, ...] = ()
+    argument_hint: str = ""
 
 
 def skill_paths(root: Path) -> Iterator[Path]:
@@ -49,7 +54,15 @@ def parse_skill(text: str, path: Path) -> Skill:
     name, description = fields.get("name") or path.parent.name, fields.get("description")
     if not isinstance(description, str) or not description.strip() or not isinstance(name, str):
         raise HermesishError(f"{path} is left out: its front matter lacks a description, as text.")
-    return Skill("-".join(name.split()), " ".join(description.split()), match[2].strip(), path)
+    return Skill(
+        "-".join(name.split()),
+        " ".join(description.split()),
+        match[2].strip(),
+        path,
+        user_only=str(fields.get("disable-model-invocation")).strip().lower() in _TRUE,
+        argument_names=tuple(re.findall(r"\w[\w-]*", str(fields.get("arguments", "")))),
+        argument_hint=str(fields.get("argument-hint", "")),
+    )
 
 
 def _fields(front_matter: str) -> dict[object, object]:
@@ -64,6 +77,8 @@ def _fields(front_matter: str) -> dict[object, object]:
         return fields
     # Other agents accept a colon in an unquoted description, so many skills have one.
     pairs = re.findall(r"^(name|description)[:：] *([^\s\[{].*)$", front_matter, re.M | re.I)
+    options = r"^(disable-model-invocation|arguments|argument-hint) *[:：] *([^#\n]*)"
+    pairs += re.findall(options, front_matter, re.M | re.I)
     return {key: value.strip("\"' ") for key, value in pairs}
 
 
