@@ -32,7 +32,7 @@ from hermesish.text import well_formed
 from hermesish.tools import shell, standard_tools
 from hermesish.tools.approval import Answer, Approvals, Approver, Permission
 from hermesish.tools.mcp_client import McpServers
-from hermesish.tools.skills import with_its_files
+from hermesish.tools.skill_instructions import skill_instructions
 from hermesish.tools.tool import Toolbox, fitted
 from hermesish.workspace import Workspace
 
@@ -133,7 +133,8 @@ class Agent:
             files = attachments(well_formed(text), self.folder, self._warn)
             if skill:
                 found = self.workspace.skills.get(skill)
-                files += (Attachment(f"the skill {found.name}", with_its_files(found), found.name),)
+                instructions = skill_instructions(found, well_formed(text))
+                files += (Attachment(f"the skill {found.name}", instructions, found.name),)
             feedback.judge_last_recall(self.session, whole)
             pins.mirror(self.session)
             message = self.session.record(
