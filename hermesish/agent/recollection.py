@@ -107,7 +107,7 @@ def _skills(session: Session, text: str, manner: Manner) -> list[Recalled]:
     context, skills = session.conversation.context, session.workspace.skills
     unlisted = [
         it
-        for it in (skills.all().values() if context and context.tools else ())
+        for it in (skills.for_model().values() if context and context.tools else ())
         if f"- {it.name}: " not in manner.seen and it.name not in manner.resting
     ]
     now = session.workspace.clock().isoformat(timespec="seconds")

@@ -102,6 +102,8 @@ class FixedPrompt:
         """Those that do not fit are left to recall."""
         room, lines = min(int(window * _NOTES_SHARE), _SKILLS_MAX), []
         for skill in self.skills() if has_tools else ():
+            if skill.user_only:
+                continue
             line = f"- {skill.name}: {one_line(skill.description, 250)}"
             if (room := room - tokens.count(line) - 1) < 0:
                 break

@@ -29,7 +29,10 @@ _LONGEST_DESCRIPTION = 1024
 
 class NearDuplicate(UsageError):
     def __init__(self, skill: Skill) -> None:
-        super().__init__(f"the skill {skill.name} covers this already. View it, and patch it.")
+        mend = (
+            "Only the user can use or change it." if skill.user_only else "View it, and patch it."
+        )
+        super().__init__(f"the skill {skill.name} covers this already. {mend}")
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,21 @@ class Skills:
         if (key := name.strip().lstrip("/").lower()) not in found:
             raise UsageError(f"There is no skill {name}.{did_you_mean(name, found)}")
         return found[key]
+
+    def for_model(self) -> dict[str, Skill]:
+        """Those that the model may choose by itself."""
+        return {name: skill for name, skill in self.all().items() if not skill.user_only}
+
+    def get_for_model(self, name: str) -> Skill:
+        key = name.strip().lstrip("/").lower()
+        if (skill := self.all().get(key)) is None:
+            raise UsageError(f"There is no skill {name}.{did_you_mean(name, self.for_model())}")
+        if skill.user_only:
+            raise UsageError(
+                f"only the user can start this skill, by entering /{skill.name}. "
+                "Do not try another way."
+            )
+        return skill
 
     def info(self, skill: Skill) -> SkillInfo:
         uses = [it for it in self._uses() if it.name == skill.name]
@@ -120,7 +138,7 @@ class Skills:
             raise UsageError("give `description` (when to use it) and `content` (the steps).")
         skills = self.all()
         if name in skills:
-            path = skills[name].path
+            path = self.get_for_model(name).path
         elif twin := _near_duplicate(name, description, skills.values()):
             raise NearDuplicate(twin)
         is_users = path.exists() and not (name in skills and self.is_own(skills[name]))

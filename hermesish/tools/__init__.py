@@ -8,4 +8,5 @@ def standard_tools() -> list[Tool]:
     from hermesish.tools import files, guard, notes, search, shell, skills, web
 
     file_tools = map(guard.redacting, files.TOOLS)
-    return [search.TOOL, notes.TOOL, skills.TOOL, shell.TOOL, *file_tools, web.TOOL]
+    search_tool = skills.hiding_user_only_skills(search.TOOL)
+    return [search_tool, notes.TOOL, skills.TOOL, shell.TOOL, *file_tools, web.TOOL]

@@ -1,15 +1,19 @@
 """The tool with which the agent loads, writes and patches skills."""
 
+import time
+from dataclasses import replace
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from hermesish.entries import Change
 from hermesish.errors import UsageError
-from hermesish.store.skill_files import Skill
+from hermesish.llm.types import Json
+from hermesish.store.documents import from_markdown
 from hermesish.tools.approval import Permission
 from hermesish.tools.notes import require_write
-from hermesish.tools.tool import Bench, tool
+from hermesish.tools.skill_instructions import skill_instructions
+from hermesish.tools.tool import Bench, Tool, tool
 
 
 class SkillAction(BaseModel):
@@ -21,24 +25,37 @@ class SkillAction(BaseModel):
     new: str = ""
 
 
-def with_its_files(skill: Skill) -> str:
-    folder = skill.path.parent
-    others = sorted(it for it in folder.rglob("*") if it.is_file() and it != skill.path)[:30]
-    listed = ", ".join(it.relative_to(folder).as_posix() for it in others)
-    return skill.body + (f"\n\n[Its other files, in {folder}: {listed}]" if others else "")
+def hiding_user_only_skills(search: Tool) -> Tool:
+    """The search tool, without the text of skills that the model may not choose."""
+
+    async def run(arguments: Json, bench: Bench) -> str:
+        root = bench.workspace.path
+        hidden = {
+            passage.key
+            for skill in bench.workspace.skills.all().values()
+            if skill.user_only
+            for passage in from_markdown(
+                skill.path.relative_to(root).as_posix(), skill.path.read_bytes(), time.time()
+            )
+        }
+        return await search.run(arguments, replace(bench, visible=bench.visible | hidden))
+
+    return replace(search, run=run)
 
 
 async def _skill(given: SkillAction, bench: Bench) -> str:
     skills, settings = bench.workspace.skills, bench.workspace.settings
     if given.action == "view":
-        skill = skills.get(given.name)
+        skill = skills.get_for_model(given.name)
         await bench.require(Permission("skill", skill.name, free=True))
         bench.skills_used.add(skill.name)
-        return with_its_files(skill)
+        return skill_instructions(skill)
     if not settings.skills.learn:
         raise UsageError("the user has switched off writing skills.")
     if given.action == "create" and bench.last_failed:
         raise UsageError("the task's last step failed, and only what worked becomes a skill.")
+    if given.action == "patch":
+        skills.get_for_model(given.name)
     detail = given.content or f"- {given.old}\n+ {given.new}"
     await require_write("skill", given.name, detail, bench, free=True)
     change: Change | None

@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 
+from hermesish.agent.commands import submit
 from hermesish.llm import tokens
 from tests.support import json_lines, run
 from tests.support.server import all_text, size_of, text_of
@@ -148,3 +149,62 @@ def test_a_skill_copied_from_a_web_page_loads(workspace):
     (path := workspace.path / "skills" / "tea").mkdir(parents=True)
     (path / "SKILL.md").write_text("---\nname: tea\ndescription:\xa0Make\xa0tea\n---\nBoil water.")
     assert workspace.skills.get("tea").description == "Make tea"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "disable-model-invocation: true",
+        'disable-model-invocation: "True"  # Dangerous',
+        "argument-hint: [a] [b]\ndisable-model-invocation: yes  # Not valid YAML above",
+    ],
+)
+async def test_a_skill_for_the_user_alone_is_kept_from_the_model(user, put, server, lines):
+    put("bake", skill("bake", f"Bake sourdough bread\n{lines}", "Feed the STARTER some sourdough"))
+    put("buy", skill("buy", "Shopping\ndisable-model-invocation: false", "Buy sourdough"))
+    viewed, guessed, patched, replaced, found = await user.turn(
+        ("skill", {"action": "view", "name": "bake"}),
+        ("skill", {"action": "view", "name": "bakke"}),
+        ("skill", {"action": "patch", "name": "bake", "old": "Feed", "new": "Drop"}),
+        ("skill", {"action": "create", "name": "bake", "description": "a", "content": "b"}),
+        ("search_sessions", {"query": "sourdough"}),
+        text="Help me bake sourdough bread",
+    )
+    assert all("only the user" in result for result in (viewed, patched, replaced))
+    assert ("Did you mean" in guessed, "Buy sourdough" in found) == (False, True)
+    assert ("- buy: Shopping" in server.last, "Bake sourdough" in server.last) == (True, False)
+    assert "STARTER" not in server.last
+    await user.agent.send("/bake", skill="bake")
+    assert "STARTER" in server.last
+
+
+@pytest.mark.parametrize(
+    ("front", "body", "typed", "expected"),
+    [
+        ("", "Fix $ARGUMENTS now", '12 "a b"', 'Fix 12 "a b" now'),
+        ("", "$ARGUMENTSを直す", "課題", "課題を直す"),
+        ("", "Fix [$ARGUMENTS]", "", "Fix []"),
+        ("", "$0 to $ARGUMENTS[1], not $2", '"a b" C:\\new', "a b to C:\\new, not $2"),
+        ("", "Say $ARGUMENTS and $1", "it's $0", "Say it's $0 and $0"),
+        ("", r"Pay \$1 or $1.50 for $1", "a b", "Pay $1 or $1.50 for b"),
+        ("", "Run `awk '{print $1}'`", "on this file", "Run `awk '{print $1}'`"),
+        ("\nargument-hint: [issue]", "Run `gh view $0`", "7", "Run `gh view 7`"),
+        ("\narguments: [issue, branch]", "$issue on [$branch] $HOME", "7", "7 on [] $HOME"),
+    ],
+)
+async def test_arguments_fill_the_placeholders(agent, put, server, front, body, typed, expected):
+    put("fix", skill("fix", f"Fixes{front}", body))
+    await submit(agent, None, f"/fix {typed}")
+    assert f"\n{expected}\n" in server.last
+
+
+async def test_a_large_skill_shows_its_scripts(user, put):
+    folder = put("pdf", skill("pdf", body="Run ${CLAUDE_SKILL_DIR}/x.\n" * 400)).parent
+    names = [f"assets/font{n}.ttf" for n in range(80)] + [f"scripts/a/{n}.xsd" for n in range(40)]
+    for name in [*names, ".git/HEAD", "scripts/fill", "scripts/office/pack.py", "tools/run.sh"]:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    shown = await user.call("skill", action="view", name="pdf")
+    assert shown.startswith(f"Run {folder}/x.")
+    assert shown.endswith(": scripts/fill, tools/run.sh, scripts/office/pack.py]")
+    assert "50 more in assets/, 40 more in scripts/a/" in shown
