@@ -9,4 +9,4 @@ def standard_tools() -> list[Tool]:
 
     file_tools = map(guard.redacting, files.TOOLS)
     search_tool = skills.hiding_user_only_skills(search.TOOL)
-    return [search_tool, notes.TOOL, skills.TOOL, shell.TOOL, *file_tools, web.TOOL]
+    return [search_tool, notes.TOOL, skills.TOOL, shell.shell_tool(), *file_tools, web.TOOL]

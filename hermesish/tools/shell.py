@@ -6,8 +6,11 @@ import os
 import re
 import shutil
 import signal
+import sys
 import threading
 from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
+from pathlib import PureWindowsPath
 from string import Template
 
 from pydantic import BaseModel, Field
@@ -17,7 +20,7 @@ from hermesish.llm.threads import in_daemon_thread
 from hermesish.text import lazy_pattern
 from hermesish.tools import guard
 from hermesish.tools.approval import Permission
-from hermesish.tools.tool import ERROR, Bench, tool
+from hermesish.tools.tool import ERROR, Bench, Tool, tool
 
 _MOST_CHARACTERS = 50_000_000
 _LONGEST_SECONDS = 3600
@@ -33,6 +36,18 @@ _REACHES_OUT = lazy_pattern(r"\b(?:curl|wget|ssh|gh|nc)\b|https?://")
 class Command(BaseModel):
     command: str = Field(min_length=1)
     timeout: float = Field(0, ge=0, description="Seconds")
+
+
+def shell_name(platform: str = sys.platform) -> str:
+    """Without bash, Python runs a command with %COMSPEC% or /bin/sh."""
+    if platform == "win32":
+        return f"Windows {PureWindowsPath(os.environ.get('COMSPEC') or 'cmd.exe').name}"
+    return "bash" if _bash() else "POSIX sh"
+
+
+def _bash() -> str | None:
+    # On Windows, `bash` is often the launcher of another system, with other files.
+    return None if sys.platform == "win32" else shutil.which("bash")
 
 
 def reaches_out(command: str) -> bool:
@@ -64,7 +79,7 @@ async def execute(command: str, seconds: float, bench: Bench) -> str:
             stderr=writing,
             cwd=bench.folder,
             env=environment(bench.workspace.settings),
-            executable=shutil.which("bash") if os.name == "posix" else None,
+            executable=_bash(),
             start_new_session=True,
         )
     except BaseException:
@@ -82,7 +97,7 @@ async def execute(command: str, seconds: float, bench: Bench) -> str:
         ending = f"stopped at the time limit of {seconds:g} s"
     finally:
         if process.returncode is None:
-            _end_group(process)
+            _kill_with_children(process)
             await process.wait()
         reader.cancel()
     text = secret_store.redact("".join(output).replace("\r\n", "\n"))
@@ -108,7 +123,7 @@ async def _collect(
         raise
     os.close(pipe)
     if size > _MOST_CHARACTERS:
-        _end_group(process)
+        _kill_with_children(process)
 
 
 def _drain(pipe: int) -> None:
@@ -117,9 +132,22 @@ def _drain(pipe: int) -> None:
             pass
 
 
-def _end_group(process: asyncio.subprocess.Process) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()
+def _kill_with_children(process: asyncio.subprocess.Process) -> None:
+    """Windows has no process groups to kill, and elsewhere a child may have left its group."""
+    import psutil
+
+    tree: list[psutil.Process] = []
+    if process.returncode is None:  # Afterwards its id may be another process's.
+        with suppress(psutil.Error):
+            tree.append(psutil.Process(process.pid))
+            tree[0].suspend()  # Or it could start its next command meanwhile.
+            tree += tree[0].children(recursive=True)
+    for member in tree:
+        with suppress(psutil.Error):
+            member.kill()
+    if os.name == "posix":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 async def _run(arguments: Command, bench: Bench) -> str:
@@ -137,4 +165,6 @@ async def _run(arguments: Command, bench: Bench) -> str:
         return await execute(command, seconds, bench)
 
 
-TOOL = tool("shell", Command, _run)
+def shell_tool() -> Tool:
+    defined = tool("shell", Command, _run)
+    return replace(defined, description=defined.description.format(shell=shell_name()))

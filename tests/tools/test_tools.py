@@ -1,5 +1,6 @@
 import asyncio
 import re
+import sys
 from pathlib import Path
 
 import psutil
@@ -9,6 +10,7 @@ from hermesish.agent.updates import Output
 from hermesish.errors import HermesishError
 from hermesish.llm import tokens
 from hermesish.llm.types import Notice
+from hermesish.tools.shell import shell_name
 from tests.support import run, until
 from tests.support.server import Loopback
 
@@ -39,6 +41,35 @@ async def test_the_time_limit_and_cancel_end_the_whole_group(trusting, server):
     await until(lambda: not is_running(child))
     assert await trusting.agent.send("Still there?") == "Done."
     assert "Interrupted" in server.last
+
+
+async def test_cancel_ends_children_that_are_in_no_group_of_ours_as_on_windows(trusting):
+    child = Path("child")
+    Path("start.py").write_text(
+        "import subprocess\n"
+        "child = subprocess.Popen(['sleep', '600'], start_new_session=True)\n"
+        "print(child.pid, file=open('child', 'w'), flush=True)\n"
+        "child.wait()"
+    )
+    turn = asyncio.create_task(trusting.call("shell", command=f"{sys.executable} start.py; true"))
+    await until(lambda: child.exists() and child.read_text())
+    turn.cancel()
+    await until(lambda: not is_running(child))
+    assert not is_running(child)
+
+
+@pytest.mark.parametrize(("name", "program"), [("bash", "bash"), ("POSIX sh", "sh")])
+async def test_the_model_is_told_which_shell_it_gets(user, server, monkeypatch, name, program):
+    if program == "sh":
+        monkeypatch.setenv("PATH", str(Path.cwd()))
+    user.open(tools={"approval": "auto"})
+    assert Path(await user.call("shell", command="echo $0")).name == program
+    assert f"Run a {name} command" in str(server.sent()[-1]["tools"])
+
+
+def test_on_windows_the_shell_is_the_command_processor(monkeypatch):
+    monkeypatch.setenv("COMSPEC", r"C:\Windows\system32\cmd.exe")
+    assert shell_name("win32") == "Windows cmd.exe"
 
 
 async def test_long_output_is_stored_whole_and_sent_as_head_and_tail(trusting):
