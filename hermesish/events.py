@@ -118,6 +118,8 @@ class Message(Event, frozen=True, tag="message"):
     purpose: str | None = None
     usage: Usage | None = None
     request_tokens: int = 0
+    prefix_hash: str | None = None
+    """Of what this reply's signed thinking was written after."""
 
 
 class Recalled(Part, frozen=True):
@@ -175,6 +177,10 @@ class Overflow(Event, frozen=True, tag="overflow"):
     request_tokens: int
     counted: int
     window: int
+
+
+class ReasoningReset(Event, frozen=True, tag="reasoning_reset"):
+    """The provider refused stored reasoning, so earlier replies are sent without theirs."""
 
 
 class Pin(Event, frozen=True, tag="pin"):

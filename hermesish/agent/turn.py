@@ -10,10 +10,12 @@ from hermesish.agent.models import Models
 from hermesish.agent.recollection import recall_at
 from hermesish.agent.session import Session
 from hermesish.context.request import Layout
+from hermesish.context.signed_thinking import prefix_hash
 from hermesish.errors import HermesishError
-from hermesish.events import Call, Ending, Failure, Message
+from hermesish.events import Call, Ending, Failure, Message, ReasoningReset
 from hermesish.llm.calls import call, priced, with_room_to_answer
-from hermesish.llm.errors import TooLong, ToolsRejected
+from hermesish.llm.errors import ReasoningRejected, TooLong, ToolsRejected
+from hermesish.llm.provider_profiles import checks_thinking_prefix
 from hermesish.llm.types import Activity, Delta, ModelInfo, Notice, Reply
 from hermesish.text import is_japanese, well_formed
 
@@ -60,7 +62,7 @@ class Turn:
 
     async def _ask(self) -> Message:
         session, models = self._session, self._models
-        overflowed = False
+        overflowed = reasoning_was_reset = False
         while True:
             info = await models.prepare(session.tell)
             session.refresh_context(info)
@@ -72,6 +74,11 @@ class Turn:
                     raise
                 overflowed = True
                 await recover_from_overflow(session, self._compressor, layout, error)
+            except ReasoningRejected:
+                if reasoning_was_reset:
+                    raise
+                reasoning_was_reset = True
+                session.record(ReasoningReset())
             except ToolsRejected:
                 if not info.tools:
                     raise
@@ -97,20 +104,24 @@ class Turn:
         except (asyncio.CancelledError, HermesishError) as error:
             if text := well_formed("".join(delta.text for delta in deltas)):
                 partial = Reply(text, well_formed("".join(delta.reasoning for delta in deltas)))
-                ending: Ending = "cut" if isinstance(error, HermesishError) else "stopped"
-                self._record(info, layout, partial, ending)
+                failed = isinstance(error, HermesishError)
+                self._record(info, layout, partial, "cut" if failed else "stopped")
             raise
-        if not reply.text.strip() and not reply.tool_calls:
+        if reply.text.strip() or reply.tool_calls:
+            ending: Ending | None = "length" if reply.hit_length else None
+            message = self._record(info, layout, reply, "cut" if reply.refused else ending)
+            if not reply.refused:
+                return message
+        else:
             session.record(
                 Call(purpose="chat", model=info.name, usage=priced(info, request, reply))
             )
-            cause = " It reached its length limit while thinking." if reply.hit_length else ""
-            raise HermesishError(f"{info.name} sent an empty reply.{cause} Try again.")
-        return self._record(info, layout, reply, "length" if reply.hit_length else None)
+        raise _no_answer(info.name, reply)
 
     def _record(
         self, info: ModelInfo, layout: Layout, reply: Reply, ending: Ending | None
     ) -> Message:
+        is_bound = "thinking_blocks" in reply.provider_data and checks_thinking_prefix(info.name)
         return self._session.record(
             Message(
                 role="assistant",
@@ -123,5 +134,16 @@ class Turn:
                 purpose="chat",
                 usage=priced(info, layout.request, reply),
                 request_tokens=layout.total,
+                prefix_hash=prefix_hash(layout.request, reply.text) if is_bound else None,
             )
         )
+
+
+def _no_answer(name: str, reply: Reply) -> HermesishError:
+    if reply.refused:
+        return HermesishError(
+            f"{name} declined to answer: its provider's safety filter stopped the reply. "
+            "/undo and put it another way, or choose another model with /model."
+        )
+    cause = " It reached its length limit while thinking." if reply.hit_length else ""
+    return HermesishError(f"{name} sent an empty reply.{cause} Try again.")

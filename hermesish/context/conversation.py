@@ -25,6 +25,8 @@ class Conversation:
         self.context: ev.Context | None = None
         self.files_since = 0
         """The position of the first message that was sent with the files as they are now."""
+        self.reasoning_since = 0
+        """The position of the first message whose stored reasoning may be sent back."""
         self.excerpts: dict[str, int] = {}
         self.recalls: dict[str, ev.Recall] = {}
         """By the id of the message that each rides on."""
@@ -97,6 +99,8 @@ class Conversation:
             case ev.Overflow():
                 self.calibration = self.calibration.updated(event.request_tokens, event.counted)
                 self.real_window = event.window
+            case ev.ReasoningReset():
+                self.reasoning_since = len(self.messages)
             case ev.Compression():
                 # If the line it names was lost, more context is safer than none.
                 start = self.position(event.first_kept)
@@ -166,6 +170,7 @@ class Conversation:
             self.recalls = {id: it for id, it in self.recalls.items() if id not in gone}
             del self.messages[position:]
             self.files_since = min(self.files_since, position)
+            self.reasoning_since = min(self.reasoning_since, position)
             self._positions = {id: at for id, at in self._positions.items() if at < position}
             self.pins = {text: min(at, position) for text, at in self.pins.items()}
         self.cuts = [cut for cut in self.cuts if cut.event.id not in gone]

@@ -7,7 +7,9 @@ from datetime import datetime, timedelta
 
 from hermesish import events as ev
 from hermesish.context.conversation import Conversation
+from hermesish.context.signed_thinking import EXPECTED_PREFIX, drop_stale_thinking
 from hermesish.llm import tokens
+from hermesish.llm.stored_reasoning import without_signature
 from hermesish.llm.types import Json, Request
 from hermesish.prompts import prompt
 
@@ -60,6 +62,7 @@ def build(conversation: Conversation, texts: Texts) -> Layout:
     in_progress = sent[-1]["role"] in ("user", "tool")
     at = 1 if in_progress else len(sent)
     sent[at:at] = profile
+    drop_stale_thinking(layout.request)
     layout.total = tokens.count_request(layout.request)
     return layout
 
@@ -130,6 +133,7 @@ def _messages(conversation: Conversation, context: ev.Context) -> Iterator[tuple
     pins = [(at, text) for text, at in conversation.pins.items() if text not in carried]
     stamped: datetime | None = None
     unanswered: list[str] = []
+    with_reasoning = False
     for message in conversation.in_context():
         id, text = message.id, full_text(message)
         if id in masked:
@@ -137,14 +141,17 @@ def _messages(conversation: Conversation, context: ev.Context) -> Iterator[tuple
         elif id in conversation.excerpts:
             text = excerpt(id, text, conversation.excerpts[id])
         if message.role == "tool":
-            if message.tool_call_id in unanswered:
-                unanswered.remove(message.tool_call_id)
-                yield id, _result(message.tool_call_id, text)
+            if (call_id := _call_id(message.tool_call_id or "", with_reasoning)) in unanswered:
+                unanswered.remove(call_id)
+                yield id, _result(call_id, text)
             continue
         yield from ((id, _result(call, prompt("interrupted"))) for call in unanswered)
         unanswered = []
         if message.role == "assistant":
-            reply = _reply(message, text, context)
+            is_current = (conversation.position(id) or 0) >= conversation.reasoning_since
+            # Signed reasoning is valid only for the model that wrote it.
+            with_reasoning = is_current and message.model == context.model
+            reply = _reply(message, text, context, with_reasoning)
             unanswered = [call["id"] for call in reply.get("tool_calls", ())]
             if unanswered or text.strip():
                 yield id, reply
@@ -170,21 +177,27 @@ def _result(call: str, text: str) -> Json:
     return {"role": "tool", "tool_call_id": call, "content": text or "(empty)"}
 
 
-def _reply(message: ev.Message, text: str, context: ev.Context) -> Json:
-    # Signed reasoning is valid only for the model that wrote it.
-    own = message.model == context.model
-    reply: Json = (message.provider_data if own else {}) | {"role": "assistant", "content": text}
+def _reply(message: ev.Message, text: str, context: ev.Context, with_reasoning: bool) -> Json:
+    reply: Json = {"role": "assistant", "content": text}
+    if with_reasoning:
+        reply = message.provider_data | reply
+        if message.prefix_hash:
+            reply[EXPECTED_PREFIX] = message.prefix_hash
     if message.tool_calls and context.tools:
         reply["tool_calls"] = [
-            (call.provider_data if own else {})
+            (call.provider_data if with_reasoning else {})
             | {
-                "id": call.id,
+                "id": _call_id(call.id, with_reasoning),
                 "type": "function",
                 "function": {"name": call.name, "arguments": _valid_arguments(call.arguments)},
             }
             for call in message.tool_calls
         ]
     return reply
+
+
+def _call_id(id: str, with_reasoning: bool) -> str:
+    return id if with_reasoning else without_signature(id)
 
 
 def _valid_arguments(arguments: str) -> str:

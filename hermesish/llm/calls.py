@@ -7,7 +7,7 @@ import msgspec
 
 from hermesish.events import Usage
 from hermesish.llm import table, tokens
-from hermesish.llm.errors import ModelError
+from hermesish.llm.errors import ModelError, RateLimited
 from hermesish.llm.types import Activity, Delta, Model, ModelInfo, Notice, Reply, Report, Request
 
 WAITS = (0.5, 2.0)
@@ -30,7 +30,8 @@ async def call(model: Model, request: Request, report: Report) -> Reply:
             delay = wait if error.retry_after is None else error.retry_after
             if shown or not error.retry or delay > LONGEST_WAIT:
                 raise
-        report(Activity(f"No answer. Trying again in {delay:.2g} s"))
+            cause = "Rate limited" if isinstance(error, RateLimited) else "No answer"
+        report(Activity(f"{cause}. Trying again in {delay:.2g} s"))
         await asyncio.sleep(delay)
     return await model.complete(request, watch)
 

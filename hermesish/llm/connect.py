@@ -1,5 +1,7 @@
 """From settings to a model. Nothing is contacted until it is prepared."""
 
+from urllib.parse import urlsplit
+
 from hermesish.config import ModelSettings
 from hermesish.llm.types import Confirm, Model
 
@@ -9,10 +11,11 @@ def connect(settings: ModelSettings, confirm: Confirm | None = None) -> Model:
         from hermesish.llm.builtin.model import BuiltinModel
 
         return BuiltinModel(settings, confirm)
-    if settings.provider == "openai" and settings.api_base:
-        from hermesish.llm.openai_server import OpenAIServer
+    is_openai_itself = urlsplit(settings.api_base or "").hostname in (None, "api.openai.com")
+    if settings.provider == "openai" and not is_openai_itself:
+        from hermesish.llm.custom_server import CustomServer
 
-        return OpenAIServer(settings)
+        return CustomServer(settings)
     from hermesish.llm.provider import Provider
 
     return Provider(settings)

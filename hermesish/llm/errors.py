@@ -1,12 +1,12 @@
 """Every provider's failures, sorted into the few that we treat differently."""
 
+import math
 import re
-import time
 from collections.abc import Mapping
-from email.utils import parsedate_to_datetime
 
 from hermesish.config import ModelSettings
 from hermesish.errors import HermesishError
+from hermesish.llm.error_body import message_in, requested_wait
 from hermesish.text import lazy_pattern, mask_secrets, one_line
 
 _OVERFLOW = lazy_pattern(
@@ -23,15 +23,29 @@ _COUNTED = lazy_pattern(
     r"(?:n_prompt_tokens\W+|resulted in |too long: |token count \(|request \("
     r"|request (?:has|contains) |you requested (?:about )?)(\d[\d,]{2,})"
 )
+_OVER_TOKEN_LIMIT = lazy_pattern(r"tokens per min.*Limit (\d+), Requested ~?(\d+)")
+_TOOL_USE = r"(tools?|functions?)([ _-](use|calls|calling))?"
+# Only tools as such: a refusal of one schema, or of tools with another option, is no match.
 _NO_TOOLS = lazy_pattern(
-    r"(not|n't) support (tool|function)|(tools?|function)[\w ]* (is |are )?(not |un)supported"
-    r"|tools param requires|enable-auto-tool-choice|support tool use",
+    rf"((not|n't) support {_TOOL_USE}|(?<!parallel )\b{_TOOL_USE}\W* (is |are )?(currently )?"
+    r"(not supported|unsupported|not enabled))\b(?! (with|when|while) (?!this |the model)| choice)"
+    r"|tools param requires|enable-auto-tool-choice|that support tool use",
+    re.I,
+)
+_NEEDS_RESPONSES = lazy_pattern(r"use /v1/responses|only supported in v1/responses", re.I)
+_BAD_REASONING = lazy_pattern(
+    r"invalid `?signature`? in `?thinking|thinking`? blocks .{0,60}cannot be modified"
+    r"|invalid_encrypted_content|encrypted content .{0,120}could not be"
+    r"|(corrupted|invalid) thought signature",
     re.I,
 )
 _BAD_KEY = lazy_pattern(
     r"api[ _-]?key.{0,30}(invalid|not valid)|(invalid|incorrect).{0,8}api[ _-]?key", re.I
 )
-_NO_CREDIT = lazy_pattern(r"insufficient[_ ](quota|balance|credit)|credit balance|billing", re.I)
+_NO_CREDIT = lazy_pattern(
+    r"insufficient[_ ](quota|balance|credit)|credit balance|credits are depleted", re.I
+)
+_RATE_LIMIT = lazy_pattern(r"RESOURCE_EXHAUSTED|rate[_ ]limit", re.I)
 
 
 class ModelError(HermesishError):
@@ -46,23 +60,58 @@ class ModelError(HermesishError):
 class TooLong(ModelError):
     def __init__(self, name: str, detail: str) -> None:
         super().__init__(
-            f"{name} refused the request as too long ({_quoted(detail)}). "
+            f"{name} refused the request as too long ({_quoted(message_in(detail))}). "
             "Set model.context_window to its real size, or /clear."
         )
         self.window = _number(_WINDOW, detail)
         self.counted = _number(_COUNTED, detail)
 
 
+class OverTokenLimit(TooLong):
+    """The prompt and max_tokens together are more than the plan allows in a minute."""
+
+    def __init__(self, name: str, detail: str, limit: int, requested: int) -> None:
+        super().__init__(name, detail)
+        self.args = (
+            f"The plan for {name} allows {limit:,} tokens a minute, and this request needs "
+            f"{requested:,}. Use /clear, a larger plan or another model.",
+        )
+        self.limit, self.requested = limit, requested
+        self.window, self.counted = limit, requested
+
+
+class RateLimited(ModelError):
+    pass
+
+
 class ToolsRejected(ModelError):
     pass
+
+
+class ReasoningRejected(ModelError):
+    """Signed or encrypted reasoning from an earlier reply is no longer valid."""
+
+
+class NeedsResponsesApi(ModelError):
+    """The model takes this request only on OpenAI's /v1/responses."""
+
+
+class BadRequest(ModelError):
+    """Any other refusal of a request's form. It may pass with fewer options."""
+
+    def __init__(self, message: str, detail: str) -> None:
+        super().__init__(message)
+        self.detail = detail
 
 
 def from_status(
     settings: ModelSettings, status: int, detail: str, headers: Mapping[str, str], key: str | None
 ) -> ModelError:
+    """`detail` is the response's body, or litellm's text around it."""
     name = settings.name
     detail = detail.replace(key, "[secret]") if key and len(key) >= 6 else detail
-    said = f"HTTP {status}: {_quoted(detail)}"
+    said = f"HTTP {status}: {_quoted(message_in(detail))}"
+    wait = requested_wait(headers, detail)
     if status in (401, 403) or (status == 400 and _BAD_KEY.search(detail)):
         if settings.api_key_env:
             mend = f"Check the key in ${settings.api_key_env}."
@@ -71,12 +120,18 @@ def from_status(
         else:
             mend = "Check the provider's API key in your environment."
         return ModelError(f"{name} refused the API key ({said}). {mend}")
-    if status == 402 or (status in (400, 429) and _NO_CREDIT.search(detail)):
+    if over := _OVER_TOKEN_LIMIT.search(detail):
+        return OverTokenLimit(name, detail, int(over[1]), int(over[2]))
+    if status == 402 or (status in (400, 429) and _is_out_of_credit(detail, wait)):
         return ModelError(
             f"The account for {name} is out of credit ({said}). Top it up, or /model."
         )
     if status == 413 or (status != 429 and _OVERFLOW.search(detail)):
         return TooLong(name, detail)
+    if _NEEDS_RESPONSES.search(detail):
+        return NeedsResponsesApi(f"{name} needs OpenAI's Responses API ({said}).")
+    if status == 400 and _BAD_REASONING.search(detail):
+        return ReasoningRejected(f"{name} refused its earlier reasoning ({said}). Use /clear.")
     if _NO_TOOLS.search(detail):
         return ToolsRejected(f"{name} does not take tools ({said}).")
     if status == 404:
@@ -88,14 +143,15 @@ def from_status(
                 else "."
             )
         )
-    if status in (408, 409, 429) or status >= 500:
-        trouble = "is rate limited" if status == 429 else "had a server error"
-        return ModelError(
-            f"{name} {trouble} ({said}). Wait a little, then try again.",
-            retry=True,
-            retry_after=_retry_after(headers),
+    again = f"Try again in {_duration(wait)}." if wait else "Wait a little, then try again."
+    if status == 429:
+        return RateLimited(
+            f"{name} is rate limited ({said}). {again}", retry=True, retry_after=wait
         )
-    return ModelError(f"{name} rejected the request ({said}). Check the model's settings.")
+    if status in (408, 409) or status >= 500:
+        message = f"{name} had a server error ({said}). {again}"
+        return ModelError(message, retry=True, retry_after=wait)
+    return BadRequest(f"{name} rejected the request ({said}). Check the model's settings.", detail)
 
 
 def unreachable(settings: ModelSettings, cause: object) -> ModelError:
@@ -129,12 +185,11 @@ def _number(pattern: re.Pattern[str], text: str) -> int | None:
     return int(match[1].replace(",", "")) if match else None
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    value = next((value for key, value in headers.items() if key.lower() == "retry-after"), "")
-    try:
-        return max(0.0, float(value))
-    except ValueError:
-        try:
-            return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
-        except ValueError:
-            return None
+def _is_out_of_credit(detail: str, wait: float | None) -> bool:
+    """Gemini's and Groq's ordinary rate limits also speak of billing."""
+    is_rate_limit = wait is not None or _RATE_LIMIT.search(detail)
+    return bool(_NO_CREDIT.search(detail)) or ("billing" in detail.lower() and not is_rate_limit)
+
+
+def _duration(seconds: float) -> str:
+    return f"{math.ceil(seconds)} s" if seconds < 120 else f"{math.ceil(seconds / 60)} minutes"

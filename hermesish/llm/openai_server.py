@@ -1,30 +1,19 @@
 """Any OpenAI-compatible server, over plain httpx: importing litellm takes seconds."""
 
-import asyncio
 import json
-import os
 from collections.abc import AsyncIterator
-from typing import Any
-from urllib.parse import urlsplit
 
 import httpx
 
 from hermesish.config import ModelSettings
 from hermesish.llm import errors
+from hermesish.llm.capabilities import Adapter, Capabilities, initial_capabilities
+from hermesish.llm.model_lookup import ASSUMED_WINDOW, assumed_window_notice, server_window
+from hermesish.llm.provider_profiles import profile_for
 from hermesish.llm.stream import ReplyBuilder, malformed
 from hermesish.llm.table import table_row
-from hermesish.llm.types import Json, ModelInfo, Notice, Reply, Report, Request
-from hermesish.llm.web import is_free, look_up, named_key, new_client
-
-ASSUMED_WINDOW = 8192
-
-_WINDOW_KEYS = (
-    "loaded_context_length",
-    "max_model_len",
-    "context_length",
-    "context_window",
-    "n_ctx",
-)
+from hermesish.llm.types import Json, ModelInfo, Reply, Report, Request
+from hermesish.llm.web import is_free, named_key, new_client
 
 
 class OpenAIServer:
@@ -36,15 +25,13 @@ class OpenAIServer:
         self._extra = extra or {}
         self._client: httpx.AsyncClient | None = None
         self._info: ModelInfo | None = None
-        self._refused: set[str] = set()
+        self._profile = profile_for(settings)
+        self._adapter = Adapter(settings.name, initial_capabilities(settings, direct=True))
 
     @property
     def _http(self) -> httpx.AsyncClient:
         if self._client is None:
             self._key = self._key or named_key(self._settings)
-            # OPENAI_API_KEY goes to OpenAI alone, unless api_key_env says otherwise.
-            if not self._key and urlsplit(self._base).hostname == "api.openai.com":
-                self._key = os.environ.get("OPENAI_API_KEY")
             self._client = new_client(self._base, self._key)
         return self._client
 
@@ -54,36 +41,21 @@ class OpenAIServer:
         name = self._settings.name
         window, answered = self._settings.context_window, True
         if not window:
-            window, answered = await self._ask_window()
+            window, answered = await server_window(self._http, self._base, self._id)
         window = window or table_row(name).get("max_input_tokens")
         if not window and answered:
             report(assumed_window_notice(name))
         self._info = ModelInfo(name, window or ASSUMED_WINDOW, free=is_free(self._settings))
         return self._info
 
-    async def _ask_window(self) -> tuple[int | None, bool]:
-        """vLLM and OpenRouter list it; llama.cpp and LM Studio have endpoints of their own."""
-        listed = await look_up(self._http, f"{self._base}/models")
-        if window := self._window_in(listed):
-            return window, True
-        root = self._base.removesuffix("/v1")
-        props, studio = await asyncio.gather(
-            look_up(self._http, f"{root}/props"), look_up(self._http, f"{root}/api/v0/models")
-        )
-        window = _window_of(props.get("default_generation_settings")) or self._window_in(studio)
-        return window, bool(listed or props)
-
-    def _window_in(self, listing: Json) -> int | None:
-        data = listing.get("data")
-        entries = [it for it in data if isinstance(it, dict)] if isinstance(data, list) else []
-        entry = next((it for it in entries if it.get("id") == self._id), None)
-        entry = entry or (entries[0] if len(entries) == 1 else {})
-        return _window_of(entry) or _window_of(entry.get("meta"))
-
     async def complete(self, request: Request, report: Report) -> Reply:
-        builder = ReplyBuilder(self._settings.name, report)
+        return await self._adapter.complete(request, report, self._attempt)
+
+    async def _attempt(
+        self, request: Request, capabilities: Capabilities, builder: ReplyBuilder
+    ) -> Reply:
         timeout = httpx.Timeout(self._settings.timeout, connect=10)
-        url, body = f"{self._base}/chat/completions", self._body(request)
+        url, body = f"{self._base}/chat/completions", self._body(request, capabilities)
         answered = False
         try:
             async with self._http.stream("POST", url, json=body, timeout=timeout) as response:
@@ -98,33 +70,22 @@ class OpenAIServer:
             if answered:
                 return builder.reply()
             raise errors.unreachable(self._settings, str(error) or type(error).__name__) from error
-        if response.status_code in (400, 422) and self._learn_refused_option(body, detail):
-            return await self.complete(request, report)
         raise self._error(response.status_code, detail, response.headers)
 
-    def _body(self, request: Request) -> Json:
-        limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
+    def _body(self, request: Request, capabilities: Capabilities) -> Json:
         options = {
-            "stream_options": {"include_usage": True},
+            "stream_options": capabilities.stream_options and {"include_usage": True},
             "tools": request.tools,
-            "response_format": request.response_format,
-            limit: request.max_tokens,
-            "reasoning_effort": self._settings.reasoning_effort,
+            "response_format": capabilities.response_format(request),
+            capabilities.max_tokens_field: request.max_tokens,
+            "reasoning_effort": capabilities.effort_for(request),
         }
-        sent = {key: value for key, value in options.items() if value and key not in self._refused}
+        if options["reasoning_effort"] == "none" and self._profile and self._profile.thinking_off:
+            options |= {"reasoning_effort": None} | self._profile.thinking_off
+        sent = {key: value for key, value in options.items() if value}
         return (
             {"model": self._id, "messages": request.messages, "stream": True} | sent | self._extra
         )
-
-    def _learn_refused_option(self, body: Json, detail: str) -> bool:
-        signs = {
-            "stream_options": "stream_options",
-            "response_format": "",  # Servers word this one in every way.
-            "max_tokens": "'max_completion_tokens' instead",
-        }
-        refused = {option for option, sign in signs.items() if option in body and sign in detail}
-        self._refused |= refused
-        return bool(refused)
 
     async def _read(self, response: httpx.Response, builder: ReplyBuilder) -> None:
         content_type = response.headers.get("content-type", "")
@@ -147,37 +108,17 @@ class OpenAIServer:
             raise malformed(self._settings.name) from error
         if isinstance(chunk, dict) and (problem := chunk.get("error")):
             code = problem.get("code") if isinstance(problem, dict) else None
-            raise self._error(code if isinstance(code, int) else 500, json.dumps(chunk), {})
+            status = code if isinstance(code, int) else 500
+            raise self._error(status, json.dumps(chunk, ensure_ascii=False), {})
         builder.add(chunk)
 
     def _error(self, status: int, body: str, headers: httpx.Headers | Json) -> errors.ModelError:
-        try:
-            problem = json.loads(body)["error"]
-            message = problem if isinstance(problem, str) else str(problem["message"])
-            if "n_prompt_tokens" in problem:
-                message += f" n_prompt_tokens={problem['n_prompt_tokens']} n_ctx={problem['n_ctx']}"
-            elif "context_length_exceeded" in body:
-                message += " (context_length_exceeded)"
-        except (ValueError, KeyError, TypeError):
-            message = body
-        return errors.from_status(self._settings, status, message, headers, self._key)
+        return errors.from_status(self._settings, status, body, headers, self._key)
 
     async def close(self) -> None:
         if self._client:
             await self._client.aclose()
             self._client = None
-
-
-def assumed_window_notice(name: str) -> Notice:
-    return Notice(
-        f"The context window of {name} is not known, so {ASSUMED_WINDOW:,} tokens are assumed. "
-        "Set context_window in config.toml if it is larger."
-    )
-
-
-def _window_of(entry: Any) -> int | None:
-    values = (entry.get(key) for key in _WINDOW_KEYS) if isinstance(entry, dict) else ()
-    return next((value for value in values if isinstance(value, int) and value >= 1024), None)
 
 
 async def _lines(response: httpx.Response) -> AsyncIterator[bytes]:

@@ -1,34 +1,34 @@
 """Hosted providers and Ollama, through litellm."""
 
-import gc
-import logging
 import os
-import sys
-import threading
-import warnings
-from functools import cache
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal
 
 from hermesish.config import ModelSettings
 from hermesish.errors import HermesishError, UsageError, did_you_mean
 from hermesish.llm import errors
-from hermesish.llm.openai_server import ASSUMED_WINDOW, assumed_window_notice
+from hermesish.llm.capabilities import Adapter, Capabilities, initial_capabilities
+from hermesish.llm.error_body import without_bytes_repr
+from hermesish.llm.litellm_import import load_litellm
+from hermesish.llm.model_lookup import (
+    ASSUMED_WINDOW,
+    OLLAMA_WINDOW,
+    OPENROUTER_API_BASE,
+    ModelListing,
+    assumed_window_notice,
+    ollama_listing,
+    openrouter_listing,
+)
+from hermesish.llm.provider_profiles import (
+    STORES_BY_DEFAULT,
+    profile_for,
+    provider_of,
+    uses_responses_api,
+)
 from hermesish.llm.stream import ReplyBuilder
 from hermesish.llm.table import model_names, table_row
-from hermesish.llm.threads import in_daemon_thread
 from hermesish.llm.types import Activity, Json, ModelInfo, Reply, Report, Request
-from hermesish.llm.web import look_up, named_key, new_client
-
-# Ollama reserves memory for the whole window, so a model's maximum is rarely the right one.
-_OLLAMA_WINDOW = 16_384
-_QUIET_AND_OFFLINE = {
-    "LITELLM_OFFLINE_MODE": "true",
-    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
-    "LITELLM_MODE": "PRODUCTION",
-    "LITELLM_LOG": "ERROR",
-}
-_importing = threading.Lock()
+from hermesish.llm.web import named_key
 
 
 def ollama_address() -> str:
@@ -38,34 +38,8 @@ def ollama_address() -> str:
     return host.replace("//0.0.0.0", "//127.0.0.1").rstrip("/")
 
 
-def _litellm() -> Any:
-    with _importing:
-        return _import_litellm()
-
-
-@cache
-def _import_litellm() -> Any:
-    for name, value in _QUIET_AND_OFFLINE.items():
-        os.environ.setdefault(name, value)
-    # The import takes seconds. These two keep typing smooth meanwhile.
-    interval, collecting = sys.getswitchinterval(), gc.isenabled()
-    gc.disable()
-    sys.setswitchinterval(0.0005)
-    try:
-        import litellm
-    finally:
-        sys.setswitchinterval(interval)
-        if collecting:
-            gc.enable()
-    litellm.suppress_debug_info = True
-    litellm.disable_hf_tokenizer_download = True
-    logging.getLogger("LiteLLM").disabled = True
-    warnings.filterwarnings("ignore", module="pydantic|litellm")
-    return litellm
-
-
 async def embed_with_litellm(settings: ModelSettings, texts: list[str]) -> list[list[float]]:
-    litellm, key = await in_daemon_thread(_litellm), named_key(settings)
+    litellm, key = await load_litellm(), named_key(settings)
     try:
         response = await litellm.aembedding(
             model=settings.name, input=texts, api_base=settings.api_base, api_key=key, max_retries=0
@@ -78,12 +52,28 @@ async def embed_with_litellm(settings: ModelSettings, texts: list[str]) -> list[
 
 
 class Provider:
-    def __init__(self, settings: ModelSettings) -> None:
-        self._is_ollama = settings.provider in ("ollama", "ollama_chat")
+    def __init__(
+        self,
+        settings: ModelSettings,
+        *,
+        route: Literal["ollama", "responses"] | None = None,
+        default_key: str | None = None,
+    ) -> None:
+        """`route` overrides the API that the name implies.
+
+        `default_key` is sent when the settings give no key, in place of one that litellm finds.
+        """
+        self._is_ollama = route == "ollama" or settings.provider in ("ollama", "ollama_chat")
+        self._uses_responses = route == "responses" or uses_responses_api(settings.name)
         if self._is_ollama:
             address = (settings.api_base or ollama_address()).removesuffix("/v1")
             settings = settings.model_copy(update={"api_base": address})
         self._settings = settings
+        self._id = settings.name.partition("/")[2] or settings.name
+        self._profile = profile_for(settings)
+        self._default_key = default_key
+        self._key: str | None = None
+        self._adapter = Adapter(settings.name, initial_capabilities(settings, direct=False))
         self._info: ModelInfo | None = None
         self._litellm: Any = None
 
@@ -91,21 +81,42 @@ class Provider:
         if self._info:
             return self._info
         settings = self._settings
-        key = named_key(settings)
+        self._key = named_key(settings) or self._default_key
         report(Activity(f"Loading {settings.name}"))
-        self._litellm = await in_daemon_thread(_litellm)
-        if self._is_ollama:
-            self._info = await self._ask_ollama()
-            return self._info
-        self._check_name_and_key(key)
-        row = table_row(settings.name)
-        window = settings.context_window or row.get("max_input_tokens")
+        self._litellm = await load_litellm()
+        if not self._is_ollama:
+            self._check_name_and_key(self._key)
+        listing = await self._listing()
+        window = settings.context_window or listing.window
         if not window:
             report(assumed_window_notice(settings.name))
+        if listing.thinking != "unknown":
+            effort = "low" if listing.thinking == "always" else None
+            self._adapter.capabilities = replace(
+                self._adapter.capabilities, background_effort=effort
+            )
         self._info = ModelInfo(
-            settings.name, window or ASSUMED_WINDOW, row.get("max_output_tokens")
+            settings.name,
+            window or ASSUMED_WINDOW,
+            listing.max_output,
+            tools=listing.tools,
+            one_at_a_time=self._is_ollama,
+            free=self._is_ollama,
         )
         return self._info
+
+    async def _listing(self) -> ModelListing:
+        settings, profile = self._settings, self._profile
+        if self._is_ollama:
+            listing = await ollama_listing(settings.api_base or "", self._id, self._key)
+            return listing or ModelListing(OLLAMA_WINDOW)
+        if profile and profile.prefix == "openrouter":
+            base = settings.api_base or os.environ.get("OPENROUTER_API_BASE") or OPENROUTER_API_BASE
+            if listing := await openrouter_listing(base, self._id):
+                return listing
+        row = table_row(settings.name)
+        limits = (row.get("max_output_tokens"), profile.max_output if profile else None)
+        return ModelListing(row.get("max_input_tokens"), min(filter(None, limits), default=None))
 
     def _check_name_and_key(self, key: str | None) -> None:
         name = self._settings.name
@@ -130,33 +141,23 @@ class Provider:
                 f"{name} needs a key. Run `export {missing[-1]}=...`, then start again."
             )
 
-    async def _ask_ollama(self) -> ModelInfo:
-        settings, base = self._settings, self._settings.api_base or ""
-        async with new_client(base) as client:
-            body = {"model": settings.name.partition("/")[2]}
-            shown = await look_up(client, f"{base}/api/show", body)
-        details = shown.get("model_info") or {}
-        lengths = [value for key, value in details.items() if key.endswith(".context_length")]
-        return ModelInfo(
-            settings.name,
-            settings.context_window or min([_OLLAMA_WINDOW, *lengths]),
-            tools="tools" in shown.get("capabilities", ["tools"]),
-            one_at_a_time=True,
-            free=True,
-        )
-
     async def complete(self, request: Request, report: Report) -> Reply:
-        info = await self.prepare(report)
-        builder = ReplyBuilder(info.name, report)
-        stream = None
+        await self.prepare(report)
+        return await self._adapter.complete(request, report, self._attempt)
+
+    async def _attempt(
+        self, request: Request, capabilities: Capabilities, builder: ReplyBuilder
+    ) -> Reply:
+        stream, has_started = None, False
         try:
-            stream = await self._litellm.acompletion(**self._arguments(request, info))
+            stream = await self._litellm.acompletion(**self._arguments(request, capabilities))
             async for chunk in stream:
+                has_started = True
                 builder.add(chunk.model_dump(exclude_none=True, warnings=False))
         except HermesishError:
             raise
         except Exception as error:
-            raise self._translate(error, mid_stream=stream is not None) from error
+            raise self._translate(error, mid_stream=has_started) from error
         finally:
             if stream is not None:
                 await stream.aclose()
@@ -164,33 +165,35 @@ class Provider:
         builder.finished = bool(stream.received_finish_reason or stream.intermittent_finish_reason)
         return builder.reply()
 
-    @property
-    def _takes_a_schema(self) -> bool:
-        return self._is_ollama or bool(
-            table_row(self._settings.name).get("supports_response_schema")
-        )
-
-    def _arguments(self, request: Request, info: ModelInfo) -> Json:
+    def _arguments(self, request: Request, capabilities: Capabilities) -> Json:
         settings = self._settings
         arguments = {
             "model": settings.name,
             "messages": [dict(message) for message in request.messages],
             "tools": request.tools or None,
             "max_tokens": request.max_tokens,
-            "response_format": request.response_format if self._takes_a_schema else None,
+            "response_format": capabilities.response_format(request),
             "api_base": settings.api_base,
-            "api_key": named_key(settings),
-            "reasoning_effort": settings.reasoning_effort,
+            "api_key": self._key,
+            "reasoning_effort": capabilities.effort_for(request),
             "timeout": settings.timeout,
             "stream": True,
             "stream_options": {"include_usage": True},
             "max_retries": 0,
             "drop_params": True,
         }
-        if self._is_ollama:
+        if self._is_ollama and self._info:
             # Without num_ctx, Ollama silently cuts the prompt to its own default.
-            arguments["model"] = f"ollama_chat/{settings.name.partition('/')[2]}"
-            arguments["num_ctx"] = info.window
+            arguments["model"] = f"ollama_chat/{self._id}"
+            arguments["num_ctx"] = self._info.window
+        elif provider_of(settings.name) in STORES_BY_DEFAULT:
+            arguments["store"] = False
+        if self._uses_responses and not self._is_ollama:
+            arguments["model"] = f"openai/responses/{self._id}"
+            arguments["extra_body"] = {"include": ["reasoning.encrypted_content"]}
+        if arguments["response_format"] and self._profile and not self._profile.streams_json:
+            # litellm asks without a stream then, but would still send this.
+            arguments["additional_drop_params"] = ["stream_options"]
         if "claude" in settings.name and not self._is_ollama and not request.one_off:
             # Claude caches only up to a mark. The others cache a repeated prefix by themselves.
             arguments["cache_control_injection_points"] = [
@@ -203,7 +206,7 @@ class Provider:
         litellm, settings = self._litellm, self._settings
         error = getattr(error, "original_exception", None) or error
         detail = str(getattr(error, "message", None) or error).partition("\nTraceback")[0]
-        detail = detail.partition("Exception - ")[2] or detail
+        detail = without_bytes_repr(detail.partition("Exception - ")[2] or detail)
         if isinstance(error, litellm.ContextWindowExceededError):
             return errors.TooLong(settings.name, detail)
         if isinstance(error, litellm.Timeout) or "Timeout on reading" in detail:
@@ -214,7 +217,7 @@ class Provider:
         if status == 500 and "connect" in detail.lower():
             return errors.unreachable(settings, detail)
         headers = getattr(error, "litellm_response_headers", None) or {}
-        return errors.from_status(settings, status, detail, headers, named_key(settings))
+        return errors.from_status(settings, status, detail, headers, self._key)
 
     async def close(self) -> None:
         if self._litellm:

@@ -1,6 +1,15 @@
-"""What differs between hosted providers, as data. Importing this does not import litellm."""
+"""What differs between providers and model families, where litellm's table does not say.
 
+Importing this does not import litellm.
+"""
+
+import re
 from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from hermesish.config import ModelSettings
+from hermesish.llm.table import table_row
+from hermesish.llm.types import Json
 
 
 @dataclass(frozen=True)
@@ -13,6 +22,18 @@ class ProviderProfile:
     """Suggested on the first run, as a full name."""
     summary_model: str
     """A cheap model that is suggested for background work, as a full name."""
+    host: str
+    """Identifies the provider when it is reached as openai/NAME with an api_base."""
+    takes_json_schema: bool = True
+    streams_json: bool = True
+    lowest_effort: str = "none"
+    """The least reasoning_effort, for a model whose row in litellm's table names none."""
+    thinking_off: Json | None = None
+    """Body fields that stand for reasoning_effort "none", which the provider does not take."""
+    requires_reasoning_content: bool = False
+    """With tools, every assistant message must carry the field, even if it is empty."""
+    max_output: int | None = None
+    """A cap below the model's own, where max_tokens counts against a per-minute limit."""
 
 
 # In the order in which the first-run list offers them.
@@ -23,6 +44,7 @@ HOSTED_PROVIDERS = (
         key_variable="ANTHROPIC_API_KEY",
         chat_model="anthropic/claude-sonnet-5-5",
         summary_model="anthropic/claude-haiku-5-5",
+        host="api.anthropic.com",
     ),
     ProviderProfile(
         prefix="openai",
@@ -30,6 +52,8 @@ HOSTED_PROVIDERS = (
         key_variable="OPENAI_API_KEY",
         chat_model="openai/gpt-6-sol",
         summary_model="openai/gpt-6-luna",
+        host="api.openai.com",
+        lowest_effort="low",
     ),
     ProviderProfile(
         prefix="gemini",
@@ -37,6 +61,7 @@ HOSTED_PROVIDERS = (
         key_variable="GEMINI_API_KEY",
         chat_model="gemini/gemini-flash-latest",
         summary_model="gemini/gemini-flash-lite-latest",
+        host="generativelanguage.googleapis.com",
     ),
     ProviderProfile(
         prefix="deepseek",
@@ -44,6 +69,10 @@ HOSTED_PROVIDERS = (
         key_variable="DEEPSEEK_API_KEY",
         chat_model="deepseek/deepseek-v4-pro",
         summary_model="deepseek/deepseek-flash",
+        host="api.deepseek.com",
+        takes_json_schema=False,
+        thinking_off={"thinking": {"type": "disabled"}},
+        requires_reasoning_content=True,
     ),
     ProviderProfile(
         prefix="mistral",
@@ -51,6 +80,7 @@ HOSTED_PROVIDERS = (
         key_variable="MISTRAL_API_KEY",
         chat_model="mistral/mistral-large-latest",
         summary_model="mistral/mistral-small-latest",
+        host="api.mistral.ai",
     ),
     ProviderProfile(
         prefix="groq",
@@ -58,6 +88,9 @@ HOSTED_PROVIDERS = (
         key_variable="GROQ_API_KEY",
         chat_model="groq/openai/gpt-oss-120b",
         summary_model="groq/openai/gpt-oss-20b",
+        host="api.groq.com",
+        streams_json=False,
+        max_output=4096,
     ),
     ProviderProfile(
         prefix="xai",
@@ -65,6 +98,8 @@ HOSTED_PROVIDERS = (
         key_variable="XAI_API_KEY",
         chat_model="xai/grok-4.7",
         summary_model="xai/grok-4.3",
+        host="api.x.ai",
+        lowest_effort="low",
     ),
     ProviderProfile(
         prefix="openrouter",
@@ -72,9 +107,69 @@ HOSTED_PROVIDERS = (
         key_variable="OPENROUTER_API_KEY",
         chat_model="openrouter/openai/gpt-oss-120b",
         summary_model="openrouter/openai/gpt-oss-20b",
+        host="openrouter.ai",
     ),
 )
+
+# These keep each response on their servers unless the request says store=false.
+STORES_BY_DEFAULT = ("openai", "azure")
+
+_ALWAYS_THINKS = re.compile(r"gpt-oss", re.I)
+_TEMPLATE_OPENS_THINK_TAG = re.compile(r"thinking|qwq|\br1\b", re.I)
 
 
 def hosted_provider(prefix: str) -> ProviderProfile | None:
     return next((profile for profile in HOSTED_PROVIDERS if profile.prefix == prefix), None)
+
+
+def provider_of(name: str) -> str:
+    """litellm also takes some names without a prefix, such as gpt-6-sol."""
+    prefix, slash, _ = name.partition("/")
+    return prefix if slash else str(table_row(name).get("litellm_provider", ""))
+
+
+def profile_for(settings: ModelSettings) -> ProviderProfile | None:
+    """Under openai/ with an api_base, the address decides, or else who serves that model's name."""
+    if settings.provider != "openai" or not settings.api_base:
+        return hosted_provider(provider_of(settings.name))
+    host = urlsplit(settings.api_base).hostname
+    by_host = next((profile for profile in HOSTED_PROVIDERS if profile.host == host), None)
+    return by_host or hosted_provider(table_row(settings.name).get("litellm_provider", ""))
+
+
+def lowest_effort(name: str, profile: ProviderProfile | None) -> str | None:
+    """The reasoning_effort that thinks least. None for a model that is known not to think."""
+    row = table_row(name)
+    if row and not row.get("supports_reasoning"):
+        return None
+    if levels := row.get("reasoning_effort_levels"):
+        return str(levels[0])
+    if "supports_none_reasoning_effort" in row:
+        return "none" if row["supports_none_reasoning_effort"] else "low"
+    if row.get("thinking_always_on") or _ALWAYS_THINKS.search(name):
+        return "low"
+    return profile.lowest_effort if profile else "none"
+
+
+def uses_responses_api(name: str) -> bool:
+    """OpenAI's reasoning models keep their reasoning between tool calls only on /v1/responses."""
+    row = table_row(name)
+    offered = row.get("mode") == "responses" or "/v1/responses" in row.get(
+        "supported_endpoints", ()
+    )
+    return provider_of(name) == "openai" and offered and bool(row.get("supports_reasoning"))
+
+
+def checks_thinking_prefix(name: str) -> bool:
+    """Whether signed thinking may be refused once anything before it has changed.
+
+    Claude's models with a fixed thinking budget make no such check, and need their blocks back
+    during a round of tools.
+    """
+    row = table_row(name)
+    return not row or bool(row.get("supports_adaptive_thinking"))
+
+
+def template_opens_think_tag(name: str) -> bool:
+    """Whether a reply is likely to start inside a thought, and so to hold only the closing tag."""
+    return bool(_TEMPLATE_OPENS_THINK_TAG.search(name))

@@ -4,26 +4,35 @@ from typing import Any
 
 from hermesish.events import ToolCall, Usage, new_id
 from hermesish.llm.errors import ModelError, cut_off
+from hermesish.llm.stored_reasoning import ReasoningCollector
+from hermesish.llm.think_tags import ThinkTags
 from hermesish.llm.types import Delta, Json, Reply, Report
 from hermesish.text import well_formed
 
-_OPEN, _CLOSE = "<think>", "</think>"
+_REFUSALS = ("content_filter", "refusal")
 
 
 class ReplyBuilder:
-    def __init__(self, model: str, report: Report) -> None:
+    def __init__(
+        self,
+        model: str,
+        report: Report,
+        *,
+        starts_in_thought: bool = False,
+        always_keep_reasoning: bool = False,
+    ) -> None:
+        """`reasoning_content` is kept for sending back with tool calls, or else always."""
         self.finished = False
+        self.think_tags = ThinkTags(starts_in_thought)
         self._model = model
         self._report = report
-        self._text: list[str] = []
+        self._always_keep_reasoning = always_keep_reasoning
         self._reasoning: list[str] = []
-        self._think = _ThinkTags()
         self._calls: dict[object, Json] = {}
-        self._blocks: list[Json] = []
-        self._provider_data: Json = {}
-        self._returns_reasoning = False
+        self._collector = ReasoningCollector()
+        self._sent_reasoning_content = False
         self._usage: Usage | None = None
-        self._hit_length = False
+        self._finish_reason = ""
 
     def add(self, chunk: Json) -> None:
         try:
@@ -32,14 +41,15 @@ class ReplyBuilder:
             for choice in (chunk.get("choices") or ())[:1]:
                 self._add_delta(choice.get("delta") or choice.get("message") or {})
                 if reason := choice.get("finish_reason"):
-                    self.finished, self._hit_length = True, reason == "length"
+                    self.finished, self._finish_reason = True, reason
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise malformed(self._model) from error
 
     def reply(self) -> Reply:
         if not self.finished:
             raise cut_off(self._model)
-        self._emit(self._think.finish())
+        hit_length, refused = self._finish_reason == "length", self._finish_reason in _REFUSALS
+        self._emit(self.think_tags.finish(complete=not hit_length))
         calls = tuple(
             ToolCall(
                 call["id"] or f"call_{new_id()}",
@@ -48,40 +58,25 @@ class ReplyBuilder:
                 call["provider_data"],
             )
             for call in self._calls.values()
+            if not refused  # The filter may have cut a call short.
         )
         reasoning = well_formed("".join(self._reasoning))
-        data = dict(self._provider_data)
-        if signed := [block for block in self._blocks if _is_closed(block)]:
-            data["thinking_blocks"] = signed
-        elif calls and self._returns_reasoning:
+        data = self._collector.provider_data()
+        if self._sent_reasoning_content and not data and (calls or self._always_keep_reasoning):
             data["reasoning_content"] = reasoning
-        text = well_formed("".join(self._text))
-        return Reply(text, reasoning, calls, data, self._usage, self._hit_length)
+        text, thought = map(well_formed, self.think_tags.text_and_thought())
+        return Reply(text, reasoning + thought, calls, data, self._usage, hit_length, refused)
 
     def _add_delta(self, delta: Json) -> None:
-        self._returns_reasoning |= bool(delta.get("reasoning_content"))
-        self._emit(Delta(reasoning=_text(delta.get("reasoning_content") or delta.get("reasoning"))))
-        self._emit(self._think.feed(_text(delta.get("content") or delta.get("refusal"))))
-        for block in delta.get("thinking_blocks") or ():
-            self._add_thinking(block)
-        if signatures := (delta.get("provider_specific_fields") or {}).get("thought_signatures"):
-            self._provider_data["provider_specific_fields"] = {"thought_signatures": signatures}
+        self._sent_reasoning_content |= bool(delta.get("reasoning_content"))
+        if reasoning := _text(delta.get("reasoning_content") or delta.get("reasoning")):
+            self.think_tags.expect_no_thought()
+            self._reasoning.append(reasoning)
+            self._emit(Delta(reasoning=reasoning))
+        self._emit(self.think_tags.feed(_text(delta.get("content") or delta.get("refusal"))))
+        self._collector.add(delta, calls_so_far=len(self._calls))
         for piece in delta.get("tool_calls") or ():
             self._add_call(piece)
-
-    def _add_thinking(self, piece: Json) -> None:
-        """Text comes in pieces, and a signature closes the block."""
-        if piece.get("type") != "thinking":
-            self._blocks.append(piece)
-            return
-        if not self._blocks or _is_closed(self._blocks[-1]):
-            self._blocks.append({"type": "thinking", "thinking": ""})
-        block, text = self._blocks[-1], piece.get("thinking") or ""
-        if signature := piece.get("signature"):
-            block["signature"] = signature
-            if text == block["thinking"]:  # The closing piece may repeat the whole text.
-                return
-        block["thinking"] += text
 
     def _add_call(self, piece: Json) -> None:
         key: object = piece.get("index", len(self._calls) - (0 if piece.get("id") else 1))
@@ -101,42 +96,7 @@ class ReplyBuilder:
 
     def _emit(self, delta: Delta) -> None:
         if delta.text or delta.reasoning:
-            self._text.append(delta.text)
-            self._reasoning.append(delta.reasoning)
             self._report(delta)
-
-
-class _ThinkTags:
-    """Parts a leading <think> block from the reply, for servers that leave it in the text."""
-
-    def __init__(self) -> None:
-        self._held = ""
-        self._state = "opening"
-
-    def feed(self, text: str) -> Delta:
-        self._held += text
-        thought = ""
-        if self._state == "opening":
-            start = self._held.lstrip()
-            if start.startswith(_OPEN):
-                self._held, self._state = start.removeprefix(_OPEN), "thinking"
-            elif not _OPEN.startswith(start):
-                self._state = "replying"
-        if self._state == "thinking":
-            thought, closed, self._held = self._held.partition(_CLOSE)
-            if closed:
-                self._state = "closed"
-            else:
-                thought, self._held = thought[: -len(_CLOSE)], thought[-len(_CLOSE) :]
-        if self._state == "closed" and self._held.strip():
-            self._held, self._state = self._held.lstrip(), "replying"
-        if self._state != "replying":
-            return Delta(reasoning=thought)
-        text, self._held = self._held, ""
-        return Delta(text, thought)
-
-    def finish(self) -> Delta:
-        return Delta(reasoning=self._held) if self._state == "thinking" else Delta(self._held)
 
 
 def malformed(model: str) -> ModelError:
@@ -145,10 +105,6 @@ def malformed(model: str) -> ModelError:
         "api_base points at an OpenAI-compatible API.",
         retry=True,
     )
-
-
-def _is_closed(block: Json) -> bool:
-    return block.get("type") != "thinking" or "signature" in block
 
 
 def _text(value: Any) -> str:

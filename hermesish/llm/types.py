@@ -32,14 +32,9 @@ class Request:
     tools: list[Json] = field(default_factory=list)
     max_tokens: int | None = None
     one_off: bool = False
-    """No later request will extend it, so paying to cache it would be a waste."""
+    """Background work: it is not worth caching, and thinking is turned off or down."""
     schema: Json | None = None
     """The JSON schema of the reply, for providers that can hold a model to one."""
-
-    @property
-    def response_format(self) -> Json | None:
-        named = {"name": "answer", "strict": True, "schema": self.schema}
-        return {"type": "json_schema", "json_schema": named} if self.schema else None
 
 
 @dataclass(frozen=True)
@@ -56,6 +51,8 @@ class Reply:
     provider_data: Json = field(default_factory=dict)
     usage: Usage | None = None
     hit_length: bool = False
+    refused: bool = False
+    """The provider's safety filter ended the reply."""
 
 
 @dataclass(frozen=True)

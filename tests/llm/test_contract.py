@@ -17,22 +17,26 @@ pytestmark = pytest.mark.xdist_group("litellm")
 
 HELLO = Request([{"role": "user", "content": "hello"}])
 TOOL = {"type": "function", "function": {"name": "look", "parameters": {"type": "object"}}}
+SCHEMA = {"type": "object", "properties": {"town": {"type": "string"}}}
+BACKGROUND = Request(HELLO.messages, max_tokens=500, one_off=True, schema=SCHEMA)
 KEY = "a-key-for-tests"
 
 
 @pytest.fixture(params=["openai", "hosted_vllm"], ids=["httpx", "litellm"])
 async def ask(request, server, updates, monkeypatch):
+    """Calls with the same settings go to the same model, which keeps what it has learnt."""
     monkeypatch.setenv("MY_KEY", KEY)
-    models = []
+    models = {}
 
     async def ask(sent=HELLO, report=updates.append, **settings):
         defaults = {"api_base": server.url, "api_key_env": "MY_KEY", "context_window": 8192}
-        models.append(connect(ModelSettings(name=f"{request.param}/chat", **defaults | settings)))
-        await models[-1].prepare(lambda _: None)
-        return await call(models[-1], sent, report)
+        whole = ModelSettings(name=f"{request.param}/chat", **defaults | settings)
+        model = models.setdefault(repr(whole), connect(whole))
+        await model.prepare(lambda _: None)
+        return await call(model, sent, report)
 
     yield ask
-    for model in models:
+    for model in models.values():
         await model.close()
 
 
@@ -66,12 +70,87 @@ async def test_parallel_tool_calls_are_assembled(ask, server):
 
 
 @pytest.mark.parametrize(
-    "step", [Say("Four.", reasoning="Two and two."), Say("<think>Two and two.</think>\n\nFour.")]
+    "step",
+    [
+        Say("Four.", reasoning="Two and two."),
+        Say("<think>Two and two.</think>\n\nFour."),
+        Say("Two and two.</think>\n\nFour."),
+        Say("Two and two.</think>Four."),
+    ],
 )
 async def test_reasoning_is_kept_apart(ask, server, step):
     server.script(step)
     reply = await ask()
     assert (reply.reasoning, reply.text) == ("Two and two.", "Four.")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The tag `</think>` ends a thought.",
+        "It ends with </think> as a rule.",
+        "So:\n```\nhmm\n</think>\n```",
+        "It looks like <think>this</think>\nin the raw text.",
+    ],
+)
+async def test_a_reply_about_the_closing_tag_stays_whole(ask, server, text):
+    server.script(text)
+    assert (await ask()).text == text
+
+
+async def test_once_a_lone_closing_tag_is_seen_thought_streams_as_thought(ask, server, updates):
+    server.script("Hmm.</think>One.", "Two and two, then.</think>Four.", "No thought this time.")
+    await ask()
+    updates.clear()
+    await ask()
+    assert "".join(update.text for update in updates if isinstance(update, Delta)) == "Four."
+    reply = await ask()
+    assert (reply.text, reply.reasoning) == ("No thought this time.", "")
+
+
+@pytest.mark.parametrize(
+    ("taken", "tried"),
+    [
+        ("json_schema", ["json_schema"]),
+        ("json_object", ["json_schema", "json_object"]),
+        (None, ["json_schema", "json_object", None]),
+    ],
+)
+async def test_json_steps_down_to_what_the_server_takes_once(ask, server, taken, tried):
+    def format_of(request):
+        return request.get("response_format", {}).get("type")
+
+    refusal = refuse(400, "This response_format type is unavailable now")
+    server.defaults["chat"] = lambda request: Say("{}") if format_of(request) == taken else refusal
+    assert [(await ask(BACKGROUND)).text for _ in range(2)] == ["{}", "{}"]
+    assert [format_of(request) for request in server.requests] == [*tried, taken]
+    assert ('"town"' in server.last) == (taken != "json_schema")
+
+
+async def test_a_refusal_for_another_cause_teaches_nothing(ask, server):
+    server.defaults["chat"] = lambda request: refuse(400, "The moon is wrong")
+    with pytest.raises(ModelError, match="moon"):
+        await ask(BACKGROUND)
+    server.script("{}")
+    await ask(BACKGROUND)
+    assert server.requests[-1] == server.requests[0]
+
+
+@pytest.mark.parametrize("tried", [["none"], ["none", "low"], ["none", "low", None]])
+async def test_background_thinking_is_as_low_as_the_server_takes(ask, server, tried):
+    server.script(*[refuse(400, "Invalid value for reasoning_effort")] * (len(tried) - 1))
+    for request in (BACKGROUND, BACKGROUND, HELLO):
+        await ask(request, reasoning_effort="high")
+    efforts = [request.get("reasoning_effort") for request in server.requests]
+    assert efforts == [*tried, tried[-1], "high"]
+    assert server.requests[-2]["response_format"]["type"] == "json_schema"
+
+
+async def test_a_filtered_reply_runs_no_call_and_gives_background_work_no_text(ask, server):
+    server.script(*[Say("Half of", [("look", {})], finish="content_filter")] * 2)
+    reply = await ask(Request(HELLO.messages, [TOOL]))
+    assert (reply.text, reply.tool_calls, reply.refused) == ("Half of", (), True)
+    assert (await ask(BACKGROUND)).text == ""
 
 
 async def test_a_reply_at_the_length_limit_says_so(ask, server):

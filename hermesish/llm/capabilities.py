@@ -1,0 +1,162 @@
+"""Which request options a model takes: first as far as is known, then as its refusals show."""
+
+import json
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from hermesish.config import ModelSettings
+from hermesish.llm import tokens
+from hermesish.llm.errors import BadRequest, OverTokenLimit
+from hermesish.llm.provider_profiles import lowest_effort, profile_for, template_opens_think_tag
+from hermesish.llm.stored_reasoning import in_written_order
+from hermesish.llm.stream import ReplyBuilder
+from hermesish.llm.table import table_row
+from hermesish.llm.types import Json, Reply, Report, Request
+from hermesish.prompts import prompt
+
+JsonFormat = Literal["json_schema", "json_object", "text"]
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    effort: str | None = None
+    background_effort: str | None = None
+    json_format: JsonFormat = "json_schema"
+    reasoning_content: Literal["required", "accepted", "with_calls", "refused"] = "with_calls"
+    """Which assistant messages carry the field: all, those that came with it, or fewer."""
+    tokens_per_minute: int | None = None
+    """The prompt and max_tokens of one request must fit in it."""
+    stream_options: bool = True
+    max_tokens_field: str = "max_tokens"
+    starts_in_thought: bool = False
+
+    def effort_for(self, request: Request) -> str | None:
+        return self.background_effort if request.one_off else self.effort
+
+    def response_format(self, request: Request) -> Json | None:
+        if not request.schema or self.json_format == "text":
+            return None
+        if self.json_format == "json_object":
+            return {"type": "json_object"}
+        named = {"name": "answer", "strict": True, "schema": request.schema}
+        return {"type": "json_schema", "json_schema": named}
+
+
+def initial_capabilities(settings: ModelSettings, *, direct: bool) -> Capabilities:
+    """`direct` is for a server that is called without litellm, whose fields are its own."""
+    if settings.provider == "builtin":
+        return Capabilities()
+    profile, row = profile_for(settings), table_row(settings.name)
+    # litellm's rows for local models lack this flag, though their servers take a schema.
+    row_denies_schema = profile and row and not row.get("supports_response_schema")
+    no_schema = row_denies_schema or (profile and not profile.takes_json_schema)
+    known = Capabilities(
+        effort=settings.reasoning_effort,
+        background_effort=lowest_effort(settings.name, profile),
+        json_format="json_object" if no_schema else "json_schema",
+        reasoning_content="accepted" if direct else "with_calls",
+        starts_in_thought=not profile and template_opens_think_tag(settings.name),
+    )
+    if profile and profile.requires_reasoning_content:
+        return replace(known, reasoning_content="required")
+    return known
+
+
+Attempt = Callable[[Request, Capabilities, ReplyBuilder], Awaitable[Reply]]
+
+
+class Adapter:
+    """Sends a request again in a simpler form when it is refused, and remembers what worked."""
+
+    def __init__(self, name: str, capabilities: Capabilities) -> None:
+        self.capabilities = capabilities
+        self._name = name
+
+    async def complete(self, request: Request, report: Report, attempt: Attempt) -> Reply:
+        capabilities = self.capabilities
+        tried = {capabilities}
+        request = _within_token_limit(request, capabilities.tokens_per_minute)
+        while True:
+            adapted = _adapted(request, capabilities)
+            builder = ReplyBuilder(
+                self._name,
+                report,
+                starts_in_thought=capabilities.starts_in_thought and not request.one_off,
+                always_keep_reasoning=capabilities.reasoning_content in ("required", "accepted"),
+            )
+            try:
+                reply = await attempt(adapted, capabilities, builder)
+                break
+            except OverTokenLimit as error:
+                capabilities = replace(capabilities, tokens_per_minute=error.limit)
+                error.counted = error.requested - (adapted.max_tokens or 0)
+                room = error.limit - error.counted
+                if not _smallest_reply(error.limit) <= room < (adapted.max_tokens or 0):
+                    raise
+                request = replace(request, max_tokens=room)
+            except BadRequest as error:
+                capabilities = _after_refusal(capabilities, request, error.detail)
+                if capabilities in tried:
+                    raise
+                tried.add(capabilities)
+        if (missing := builder.think_tags.opening_tag_missing) is not None:
+            capabilities = replace(capabilities, starts_in_thought=missing)
+        # Only a success shows that the option was the cause.
+        self.capabilities = capabilities
+        # Half a summary or half a list must not pass for a whole one.
+        return replace(reply, text="") if reply.refused and request.one_off else reply
+
+
+def _after_refusal(known: Capabilities, request: Request, detail: str) -> Capabilities:
+    """Unchanged when there is nothing left to give up."""
+    sends_format = known.response_format(request) is not None
+    lowers_effort = request.one_off and known.background_effort is not None
+    if "reasoning_content" in detail:
+        is_missing = re.search(r"passed back|missing|required", detail, re.I)
+        return replace(known, reasoning_content="required" if is_missing else "refused")
+    if "stream_options" in detail:
+        return replace(known, stream_options=False)
+    if "'max_completion_tokens' instead" in detail:
+        return replace(known, max_tokens_field="max_completion_tokens")
+    if lowers_effort and re.search(r"reasoning|thinking|effort", detail, re.I):
+        return replace(
+            known, background_effort="low" if known.background_effort == "none" else None
+        )
+    if sends_format:
+        # A refusal that does not name the format may be about response_format as a whole.
+        is_named = re.search(r"response_?format|schema|structured", detail, re.I)
+        try_json_mode = is_named and known.json_format == "json_schema"
+        return replace(known, json_format="json_object" if try_json_mode else "text")
+    return replace(known, background_effort=None) if lowers_effort else known
+
+
+def _adapted(request: Request, capabilities: Capabilities) -> Request:
+    messages = [part for message in request.messages for part in in_written_order(message)]
+    if capabilities.reasoning_content == "required" and request.tools:
+        blank = {"reasoning_content": ""}
+        messages = [blank | one if one["role"] == "assistant" else one for one in messages]
+    elif capabilities.reasoning_content == "refused":
+        messages = [
+            {key: value for key, value in message.items() if key != "reasoning_content"}
+            for message in messages
+        ]
+    if request.schema and capabilities.json_format != "json_schema":
+        # The model learns the shape only from this, and JSON mode wants the word in the prompt.
+        schema = json.dumps(request.schema, ensure_ascii=False, separators=(",", ":"))
+        instruction = prompt("answer-in-json", schema=schema)
+        messages[0] = messages[0] | {"content": f"{messages[0]['content']}\n\n{instruction}"}
+    return replace(request, messages=messages)
+
+
+def _within_token_limit(request: Request, limit: int | None) -> Request:
+    if not (limit and request.max_tokens):
+        return request
+    room = limit - tokens.count_request(request) * 11 // 10  # Their count may be above ours.
+    return replace(request, max_tokens=min(request.max_tokens, max(room, _smallest_reply(limit))))
+
+
+def _smallest_reply(limit: int) -> int:
+    """With less room than this, the prompt is what has to shrink."""
+    return limit // 10
