@@ -167,7 +167,7 @@ class Provider:
 
     def _arguments(self, request: Request, capabilities: Capabilities) -> Json:
         settings = self._settings
-        arguments = {
+        arguments: Json = {
             "model": settings.name,
             "messages": [dict(message) for message in request.messages],
             "tools": request.tools or None,
