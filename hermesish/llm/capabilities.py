@@ -1,6 +1,7 @@
 """Which request options a model takes: first as far as is known, then as its refusals show."""
 
 import json
+import math
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
@@ -29,6 +30,7 @@ class Capabilities:
     tokens_per_minute: int | None = None
     """The prompt and max_tokens of one request must fit in it."""
     stream_options: bool = True
+    store_option: bool = True
     max_tokens_field: str = "max_tokens"
     starts_in_thought: bool = False
 
@@ -76,7 +78,7 @@ class Adapter:
 
     async def complete(self, request: Request, report: Report, attempt: Attempt) -> Reply:
         capabilities = self.capabilities
-        tried = {capabilities}
+        tried, last_requested = {capabilities}, math.inf
         request = _within_token_limit(request, capabilities.tokens_per_minute)
         while True:
             adapted = _adapted(request, capabilities)
@@ -90,8 +92,11 @@ class Adapter:
                 reply = await attempt(adapted, capabilities, builder)
                 break
             except OverTokenLimit as error:
+                if error.requested >= last_requested:  # The prompt alone is what they count.
+                    raise
+                last_requested = error.requested
                 capabilities = replace(capabilities, tokens_per_minute=error.limit)
-                error.counted = error.requested - (adapted.max_tokens or 0)
+                error.counted = max(0, error.requested - (adapted.max_tokens or 0))
                 room = error.limit - error.counted
                 if not _smallest_reply(error.limit) <= room < (adapted.max_tokens or 0):
                     raise
@@ -118,6 +123,8 @@ def _after_refusal(known: Capabilities, request: Request, detail: str) -> Capabi
         return replace(known, reasoning_content="required" if is_missing else "refused")
     if "stream_options" in detail:
         return replace(known, stream_options=False)
+    if known.store_option and re.search(r"\bstore\b", detail):
+        return replace(known, store_option=False)
     if "'max_completion_tokens' instead" in detail:
         return replace(known, max_tokens_field="max_completion_tokens")
     if lowers_effort and re.search(r"reasoning|thinking|effort", detail, re.I):

@@ -80,6 +80,10 @@ class OverTokenLimit(TooLong):
         self.window, self.counted = limit, requested
 
 
+class NotFound(ModelError):
+    pass
+
+
 class RateLimited(ModelError):
     pass
 
@@ -135,7 +139,7 @@ def from_status(
     if _NO_TOOLS.search(detail):
         return ToolsRejected(f"{name} does not take tools ({said}).")
     if status == 404:
-        return ModelError(
+        return NotFound(
             f"{name} was not found ({said}). Check the model's name"
             + (
                 ", and that api_base ends as the server expects (often /v1)."

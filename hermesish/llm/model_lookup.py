@@ -3,10 +3,11 @@
 import asyncio
 import re
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import httpx
 
+from hermesish.llm.provider_profiles import Thinking
 from hermesish.llm.types import Json, Notice
 from hermesish.llm.web import look_up, new_client
 
@@ -29,7 +30,7 @@ class ModelListing:
     window: int | None
     max_output: int | None = None
     tools: bool = True
-    thinking: Literal["unknown", "never", "always"] = "unknown"
+    thinking: Thinking = "unknown"
 
 
 def assumed_window_notice(name: str) -> Notice:
@@ -93,7 +94,7 @@ async def ollama_listing(root: str, id: str, key: str | None) -> ModelListing | 
     return ModelListing(
         min([int(in_modelfile[1]) if in_modelfile else OLLAMA_WINDOW, *lengths]),
         tools="tools" in capabilities,
-        thinking="unknown" if "thinking" in capabilities else "never",
+        thinking="optional" if "thinking" in capabilities else "never",
     )
 
 

@@ -21,6 +21,7 @@ from hermesish.llm.model_lookup import (
 )
 from hermesish.llm.provider_profiles import (
     STORES_BY_DEFAULT,
+    lowest_effort,
     profile_for,
     provider_of,
     uses_responses_api,
@@ -90,11 +91,8 @@ class Provider:
         window = settings.context_window or listing.window
         if not window:
             report(assumed_window_notice(settings.name))
-        if listing.thinking != "unknown":
-            effort = "low" if listing.thinking == "always" else None
-            self._adapter.capabilities = replace(
-                self._adapter.capabilities, background_effort=effort
-            )
+        effort = lowest_effort(settings.name, self._profile, listing.thinking)
+        self._adapter.capabilities = replace(self._adapter.capabilities, background_effort=effort)
         self._info = ModelInfo(
             settings.name,
             window or ASSUMED_WINDOW,
@@ -143,6 +141,14 @@ class Provider:
 
     async def complete(self, request: Request, report: Report) -> Reply:
         await self.prepare(report)
+        try:
+            return await self._adapter.complete(request, report, self._attempt)
+        except errors.NotFound:
+            # One of these may name a proxy that has only /chat/completions.
+            is_proxy = os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE")
+            if not (self._uses_responses and is_proxy):
+                raise
+        self._uses_responses = False
         return await self._adapter.complete(request, report, self._attempt)
 
     async def _attempt(
@@ -186,7 +192,9 @@ class Provider:
             # Without num_ctx, Ollama silently cuts the prompt to its own default.
             arguments["model"] = f"ollama_chat/{self._id}"
             arguments["num_ctx"] = self._info.window
-        elif provider_of(settings.name) in STORES_BY_DEFAULT:
+        elif provider_of(settings.name) in STORES_BY_DEFAULT and (
+            capabilities.store_option or self._uses_responses
+        ):
             arguments["store"] = False
         if self._uses_responses and not self._is_ollama:
             arguments["model"] = f"openai/responses/{self._id}"

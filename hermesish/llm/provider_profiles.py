@@ -5,11 +5,14 @@ Importing this does not import litellm.
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 from urllib.parse import urlsplit
 
 from hermesish.config import ModelSettings
 from hermesish.llm.table import table_row
 from hermesish.llm.types import Json
+
+Thinking = Literal["unknown", "never", "optional", "always"]
 
 
 @dataclass(frozen=True)
@@ -137,11 +140,18 @@ def profile_for(settings: ModelSettings) -> ProviderProfile | None:
     return by_host or hosted_provider(table_row(settings.name).get("litellm_provider", ""))
 
 
-def lowest_effort(name: str, profile: ProviderProfile | None) -> str | None:
-    """The reasoning_effort that thinks least. None for a model that is known not to think."""
+def lowest_effort(
+    name: str, profile: ProviderProfile | None, thinking: Thinking = "unknown"
+) -> str | None:
+    """The reasoning_effort that thinks least. None for a model that is known not to think.
+
+    `thinking` is what the model's server says, which counts for more than litellm's table.
+    """
     row = table_row(name)
-    if row and not row.get("supports_reasoning"):
+    if thinking == "never" or (thinking == "unknown" and row and not row.get("supports_reasoning")):
         return None
+    if thinking == "always":
+        return "low"
     if levels := row.get("reasoning_effort_levels"):
         return str(levels[0])
     if "supports_none_reasoning_effort" in row:

@@ -9,7 +9,7 @@ from hermesish.config import ModelSettings
 from hermesish.errors import HermesishError
 from hermesish.llm.calls import call
 from hermesish.llm.connect import connect
-from hermesish.llm.errors import ModelError
+from hermesish.llm.errors import ModelError, TooLong
 from hermesish.llm.provider_profiles import HOSTED_PROVIDERS
 from hermesish.llm.table import table_row
 from hermesish.llm.types import Activity, Notice, Request
@@ -158,3 +158,33 @@ async def test_ollama_behind_v1_is_told_the_window(start, open_chat, setting, pa
     await agent.send(chatter(1, 5000))
     assert ollama.sent()[0].body["options"]["num_ctx"] == agent.gauge().window == window
     assert agent.conversation.messages[-1].model == "openai/qwen3:8b"
+
+
+async def test_ollama_is_believed_over_litellms_table_on_thinking(start):
+    ollama = start(Ollama)
+    row = table_row("ollama/llama3")
+    assert row
+    assert not row.get("supports_reasoning")
+    await in_background(ollama, name="ollama/llama3")
+    await in_background(ollama, name="ollama_chat/gpt-oss:20b")
+    assert [request.body["think"] for request in ollama.accepted] == [False, "low"]
+
+
+async def test_a_limit_on_the_prompt_alone_is_not_tried_over_and_over(server):
+    message = "Request too large on tokens per min (TPM): Limit 3000, Requested 3010."
+    server.defaults["chat"] = lambda request: refuse(429, message)
+    model = connect(ModelSettings(name="openai/chat", api_base=server.url))
+    with pytest.raises(TooLong, match="3,000 tokens a minute") as error:
+        await call(model, BACKGROUND, lambda _: None)
+    await model.close()
+    assert (len(server.requests), error.value.counted) == (2, 3010)
+
+
+async def test_a_proxy_in_the_environment_may_lack_responses_and_store(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_BASE", server.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "for-tests")
+    server.script(refuse(400, 'Unknown name "store"'), "Fine.", model="o3")
+    model = connect(ModelSettings(name="openai/o3"))
+    assert (await call(model, BACKGROUND, lambda _: None)).text == "Fine."
+    await model.close()
+    assert [request.get("store") for request in server.requests] == [False, None]
