@@ -24,10 +24,10 @@ class CustomServer:
     async def prepare(self, report: Report) -> ModelInfo:
         if self._info is None:
             settings = self._settings
-            id = settings.name.partition("/")[2]
+            id, key = settings.name.partition("/")[2], named_key(settings)
             # Ollama's /v1 cannot be told a window, and silently cuts a longer prompt.
-            if await is_ollama(settings.api_base or "", id, named_key(settings)):
-                self._model = Provider(settings, route="ollama")
+            if await is_ollama(settings.api_base or "", id, key):
+                self._model = Provider(settings, route="ollama", default_key=key)
             self._info = await self._model.prepare(report)
         return self._info
 
