@@ -42,9 +42,10 @@ def dead_address():
 def home(tmp_path, monkeypatch, dead_address):
     """No test sees the real home, a key, the keyring, a browser, a default port or the hub."""
     ours = ("HERMESISH_", "OLLAMA_", "XDG_", "HF_HOME", "HF_TOKEN", "HF_HUB_CACHE", "OPENAI_")
+    providers = ("_API_KEY", "_AUTH_TOKEN", "_API_BASE", "_BASE_URL")
     terminal = ("VISUAL", "EDITOR", "NO_COLOR", "DISPLAY", "WAYLAND_DISPLAY")
     for name in list(os.environ):
-        if name.startswith(ours) or name.endswith("_API_KEY") or name in terminal:
+        if name.startswith(ours) or name.endswith(providers) or name in terminal:
             monkeypatch.delenv(name)
     # Or each of the many child processes would compile the package again.
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
@@ -72,6 +73,19 @@ def keyring(home, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
     monkeypatch.setenv("TEST_KEYRING", str(tmp_path / "keyring.json"))
     return FileKeyring()
+
+
+@pytest.fixture
+def loopback_only(monkeypatch):
+    """For tests that name a hosted provider: should its stand-in be passed over, nothing leaves."""
+    resolve = socket.getaddrinfo
+
+    def resolve_loopback(host, *arguments, **options):
+        if host not in ("127.0.0.1", b"127.0.0.1"):
+            raise socket.gaierror(f"{host} is not loopback")
+        return resolve(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolve_loopback)
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from hermesish import paths
 from hermesish.agent import pins
 from hermesish.agent.agent import Agent
 from hermesish.agent.frontend import Frontend
+from hermesish.agent.key_commands import ensure_keys
 from hermesish.agent.overview import (
     describe_context,
     describe_trigger,
@@ -70,12 +71,12 @@ async def _search(agent: Agent, frontend: Frontend, argument: str) -> None:
     await frontend.search(argument)
 
 
-@command("context", "", "Show what the context holds, in tokens", any_time=True)
+@command("context", "", "Show what the context holds, in tokens", any_time=True, needs_model=True)
 async def _context(agent: Agent, frontend: Frontend, argument: str) -> None:
     frontend.show(describe_context(agent, await _gauge(agent)))
 
 
-@command("compress", "[FOCUS]", "Compress now, keeping most about FOCUS")
+@command("compress", "[FOCUS]", "Compress now, keeping most about FOCUS", needs_model=True)
 async def _compress(agent: Agent, frontend: Frontend, argument: str) -> None:
     if argument.lower() == "undo":
         await _undo(agent, frontend, "compression")
@@ -83,7 +84,7 @@ async def _compress(agent: Agent, frontend: Frontend, argument: str) -> None:
         frontend.show("There is too little to compress.")
 
 
-@command("threshold", "[PERCENT]", "Show or set where this session compresses")
+@command("threshold", "[PERCENT]", "Show or set where this session compresses", needs_model=True)
 async def _threshold(agent: Agent, frontend: Frontend, argument: str) -> None:
     if argument:
         try:
@@ -98,6 +99,8 @@ async def _threshold(agent: Agent, frontend: Frontend, argument: str) -> None:
 @command("model", "[NAME]", "Change the model, and save the choice")
 async def _model(agent: Agent, frontend: Frontend, argument: str) -> None:
     if choice := named_choice(agent, argument) if argument else await frontend.pick_model():
+        if not await ensure_keys(frontend, choice.model, choice.summary_model):
+            return
         await switch_model(agent, choice)
         summary = f" Summaries: {choice.summary_model.name}." if choice.summary_model else ""
         frontend.show(f"Model: {agent.model_name}.{summary}")
@@ -137,7 +140,7 @@ async def _edit(agent: Agent, frontend: Frontend, argument: str) -> None:
         frontend.show("The settings are valid, and apply from the next start.")
 
 
-@command("retry", "", "Answer the last message again")
+@command("retry", "", "Answer the last message again", needs_model=True)
 async def _retry(agent: Agent, frontend: Frontend, argument: str) -> None:
     await agent.retry()
 

@@ -4,7 +4,13 @@ import re
 import unicodedata
 
 # Importing them fills the table.
-from hermesish.agent import chat_commands, mcp_commands, memory_commands, tool_commands  # noqa: F401
+from hermesish.agent import (  # noqa: F401
+    chat_commands,
+    key_commands,
+    mcp_commands,
+    memory_commands,
+    tool_commands,
+)
 from hermesish.agent.agent import Agent
 from hermesish.agent.frontend import Frontend
 from hermesish.agent.slash import COMMANDS as COMMANDS

@@ -11,7 +11,7 @@ from hermesish import paths
 from hermesish.config import ModelSettings, Settings
 from hermesish.errors import HermesishError
 from hermesish.files import read_text
-from hermesish.llm import tokens
+from hermesish.llm import keys, tokens
 from hermesish.llm.builtin import catalog
 from hermesish.llm.connect import connect
 from hermesish.llm.types import Notice, Request
@@ -49,6 +49,7 @@ def examine(workspace: Workspace) -> Iterator[Finding]:
             if model:
                 yield asyncio.run(_model(check, model, windows))
         yield _embeddings(workspace)
+    yield from _stored_keys()
     yield from _markdown(workspace, settings, windows[0] if windows else None)
     yield from _skills(workspace)
     yield from _logs(workspace)
@@ -94,6 +95,18 @@ async def _model(check: str, settings: ModelSettings, windows: list[int]) -> Fin
     return Finding(
         check, True, f"{info.name} answers{real}{f'; {stated:,} are used' if stated else ''}."
     )
+
+
+def _stored_keys() -> Iterator[Finding]:
+    folder = paths.secrets_folder()
+    if os.name == "posix" and folder.exists() and stat.S_IMODE(folder.stat().st_mode) & 0o077:
+        yield Finding("keys", False, f"Others can open their folder. Run: chmod 700 {folder}")
+    try:
+        for owner in keys.stored_owners():
+            where = keys.key_location(owner)
+            yield Finding("keys", True, f"{owner} has one in {where}. /key in the chat changes it.")
+    except HermesishError as error:
+        yield Finding("keys", False, str(error))
 
 
 def _embeddings(workspace: Workspace) -> Finding:

@@ -1,9 +1,14 @@
 """What the slash commands need from the TUI or from line mode."""
 
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Protocol
 
 from hermesish.llm.discover import Choice
+from hermesish.llm.keys import KeyOwner
+
+KeyCheck = Callable[[str], Awaitable[str]]
+"""Gives the key that is in the text, or raises a HermesishError that says what is wrong."""
 
 
 class Frontend(Protocol):
@@ -19,6 +24,9 @@ class Frontend(Protocol):
     async def pick_session(self) -> str | None: ...
 
     async def pick_model(self) -> Choice | None: ...
+
+    async def ask_for_key(self, owner: KeyOwner, check: KeyCheck, pasted: str) -> str | None:
+        """Asks, without showing the answer, until a key passes. `pasted` is tried first."""
 
     async def search(self, query: str) -> None: ...
 

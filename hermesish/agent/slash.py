@@ -18,6 +18,7 @@ class Command:
     run: Run
     any_time: bool
     """It changes no request, so it need not wait for a reply to end."""
+    needs_model: bool = False
 
     @property
     def usage(self) -> str:
@@ -28,10 +29,10 @@ COMMANDS: dict[str, Command] = {}
 
 
 def command(
-    name: str, arguments: str, help: str, *, any_time: bool = False
+    name: str, arguments: str, help: str, *, any_time: bool = False, needs_model: bool = False
 ) -> Callable[[Run], Run]:
     def register(run: Run) -> Run:
-        COMMANDS[name] = Command(name, arguments, help, run, any_time)
+        COMMANDS[name] = Command(name, arguments, help, run, any_time, needs_model)
         return run
 
     return register

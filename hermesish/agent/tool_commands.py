@@ -28,7 +28,7 @@ async def _skills(agent: Agent, frontend: Frontend, argument: str) -> None:
     )
 
 
-@command("learn", "[FOCUS]", "Make or improve a skill from the last task")
+@command("learn", "[FOCUS]", "Make or improve a skill from the last task", needs_model=True)
 async def _learn(agent: Agent, frontend: Frontend, argument: str) -> None:
     if agent.incognito or not agent.conversation.messages:
         raise UsageError("This session has no stored task to learn from.")
@@ -40,7 +40,9 @@ def skill_command(skill: Skill) -> Command:
     async def run(agent: Agent, frontend: Frontend, argument: str) -> None:
         await agent.send(f"/{skill.name} {argument}".strip(), skill=skill.name)
 
-    return Command(skill.name, "[TEXT]", one_line(skill.description, 70), run, any_time=False)
+    return Command(
+        skill.name, "[TEXT]", one_line(skill.description, 70), run, any_time=False, needs_model=True
+    )
 
 
 async def _shell(agent: Agent, frontend: Frontend, argument: str) -> None:

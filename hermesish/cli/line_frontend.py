@@ -2,11 +2,14 @@
 
 import asyncio
 import re
+import signal
 import sys
+from getpass import getpass
 from pathlib import Path
 from typing import Any, Literal
 
 from hermesish.agent import Agent, desktop
+from hermesish.agent.frontend import KeyCheck
 from hermesish.agent.updates import Changed, Output, Switched, Update
 from hermesish.cli.output import format_hits, say, say_json, warn
 from hermesish.cli.progress import ProgressLine
@@ -15,6 +18,7 @@ from hermesish.context.transcript import entries
 from hermesish.errors import HermesishError, UsageError
 from hermesish.events import Event, Failure, Message
 from hermesish.llm.discover import Choice, discover
+from hermesish.llm.keys import KeyOwner
 from hermesish.llm.threads import in_daemon_thread
 from hermesish.llm.types import Activity, Delta, Notice
 from hermesish.memory.history import change_line
@@ -181,6 +185,26 @@ class LineFrontend:
         )
         return None
 
+    async def ask_for_key(self, owner: KeyOwner, check: KeyCheck, pasted: str) -> str | None:
+        if not sys.stderr.isatty():
+            other = (
+                f"Run `export {owner.variables[0]}=...`" if owner.variables else "Set api_key_env"
+            )
+            raise UsageError(
+                f"There is no terminal in which to paste a key for {owner.title}. "
+                f"{other}, then start again."
+            )
+        self.end_line()
+        question = f"Paste your key for {owner.title} (it is not shown; Enter alone goes back): "
+        while text := pasted or _read_hidden(question):
+            pasted = ""
+            self._aside("Checking the key with one tiny request.")
+            try:
+                return await check(text)
+            except HermesishError as error:
+                self._aside(str(error))
+        return None
+
     async def search(self, query: str) -> None:
         if not query:
             raise UsageError("Write it as /search QUERY.")
@@ -209,3 +233,15 @@ class LineFrontend:
 
     def leave(self) -> None:
         self.leaving = True
+
+
+def _read_hidden(question: str) -> str:
+    """In this thread, and open to Ctrl+C, or leaving would keep the terminal's echo off."""
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return getpass(printable(question)).strip()
+    except (EOFError, KeyboardInterrupt):
+        print(file=sys.stderr)
+        return ""
+    finally:
+        signal.signal(signal.SIGINT, handler)

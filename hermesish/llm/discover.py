@@ -5,22 +5,12 @@ import os
 from dataclasses import dataclass
 
 from hermesish.config import ModelSettings
+from hermesish.errors import HermesishError
 from hermesish.llm.builtin.catalog import CHAT_MODELS, DEFAULT, stand_in
+from hermesish.llm.keys import key_owner, stored_owners
 from hermesish.llm.provider import ollama_address
-from hermesish.llm.table import table_row
+from hermesish.llm.provider_profiles import HOSTED_PROVIDERS
 from hermesish.llm.web import look_up, new_client
-
-# A key's variable, then the chat and the cheap model.
-_PROVIDERS = (
-    ("ANTHROPIC_API_KEY", "anthropic/claude-sonnet-5-5", "anthropic/claude-haiku-5-5"),
-    ("OPENAI_API_KEY", "openai/gpt-6-sol", "openai/gpt-6-luna"),
-    ("GEMINI_API_KEY", "gemini/gemini-flash-latest", "gemini/gemini-flash-lite-latest"),
-    ("DEEPSEEK_API_KEY", "deepseek/deepseek-v4-pro", "deepseek/deepseek-flash"),
-    ("MISTRAL_API_KEY", "mistral/mistral-large-latest", "mistral/mistral-small-latest"),
-    ("GROQ_API_KEY", "groq/openai/gpt-oss-120b", "groq/openai/gpt-oss-20b"),
-    ("XAI_API_KEY", "xai/grok-4.7", "xai/grok-4.3"),
-    ("OPENROUTER_API_KEY", "openrouter/openai/gpt-oss-120b", "openrouter/openai/gpt-oss-20b"),
-)
 
 
 @dataclass(frozen=True)
@@ -28,20 +18,35 @@ class Choice:
     model: ModelSettings
     detail: str
     summary_model: ModelSettings | None = None
+    needs_key: bool = False
 
 
 async def discover() -> list[Choice]:
     """The first choice is the one most likely to work at once."""
     ollama, studio = await asyncio.gather(_ollama(), _lm_studio())
-    return [*_hosted(), *ollama, *studio, *_builtin()]
+    hosted = hosted_choices()
+    ready = [choice for choice in hosted if not choice.needs_key]
+    return [*ready, *ollama, *studio, *_builtin(), *(c for c in hosted if c.needs_key)]
 
 
-def _hosted() -> list[Choice]:
-    return [
-        Choice(ModelSettings(name=chat), f"hosted, with ${variable}", ModelSettings(name=cheap))
-        for variable, chat, cheap in _PROVIDERS
-        if os.environ.get(variable, "").strip() and table_row(chat)
-    ]
+def hosted_choices() -> list[Choice]:
+    try:
+        stored = stored_owners()
+    except HermesishError:  # Choosing a hosted model reports it. The others need no key.
+        stored = []
+    choices = []
+    for profile in HOSTED_PROVIDERS:
+        chat, summary = (ModelSettings(name=n) for n in (profile.chat_model, profile.summary_model))
+        owner = key_owner(chat)
+        assert owner
+        if variable := owner.variable_in_use:
+            choices.append(Choice(chat, f"hosted, with ${variable}", summary))
+        elif owner.name in stored:
+            choices.append(Choice(chat, "hosted, with your stored key", summary))
+        else:
+            detail = f"asks for your {profile.title} key"
+            choices.append(Choice(chat, detail, summary, needs_key=True))
+    return choices
 
 
 async def _listed(url: str, key: str, field: str) -> list[str]:

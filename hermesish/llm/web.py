@@ -9,6 +9,7 @@ import httpx
 
 from hermesish.config import ModelSettings
 from hermesish.errors import UsageError
+from hermesish.llm.keys import key_on_trial, stored_key
 from hermesish.llm.table import table_row
 from hermesish.llm.types import Json
 
@@ -43,7 +44,12 @@ async def look_up(client: httpx.AsyncClient, url: str, body: Json | None = None)
 
 
 def named_key(settings: ModelSettings) -> str | None:
-    """The key that api_key_env names, if it names one."""
+    """The key that api_key_env names, or else the stored one.
+
+    None leaves it to the transport, which reads the provider's usual variable.
+    """
+    if key := key_on_trial() or stored_key(settings):
+        return key
     if not settings.api_key_env:
         return None
     key = os.environ.get(settings.api_key_env, "").strip()

@@ -17,6 +17,7 @@ from textual.theme import Theme
 from textual.worker import Worker
 
 from hermesish.agent import Agent, chat_commands, commands
+from hermesish.agent.key_commands import ensure_keys
 from hermesish.context.transcript import Entry
 from hermesish.errors import HermesishError
 from hermesish.llm.types import Activity
@@ -90,7 +91,6 @@ class ChatApp(App[None]):
         self.frontend = TuiFrontend(self, agent, self.shown.view, self.composer, self._turn)
         self._resume = resume
         self._worker: Worker[None] | None = None
-        self._needs_model = not agent.settings.model_chosen
         self._panel_wanted: bool | None = None
         self._interrupted_at = -10.0
         self._watcher: Watcher | None = None
@@ -144,7 +144,7 @@ class ChatApp(App[None]):
             self.composer.restore(line)
             return
         if parsed and parsed[0].any_time:
-            self.run_worker(self._attempt(lambda: commands.submit(self.agent, self.frontend, line)))
+            self.run_worker(self._attempt(lambda: self._submit(line)))
             return
         self.queue.append(line)
         if self.busy:
@@ -175,28 +175,36 @@ class ChatApp(App[None]):
     async def _open(self) -> None:
         if self._resume:
             await chat_commands.resume_or_fork(self.agent, self.frontend, self._resume)
-        if not self._needs_model:
-            await self.agent.prepare()
-        elif not await self._choose_model():
+        if await self._ensure_model():
+            if self.agent.models.info is None:
+                await self.agent.prepare()
+        elif self.agent.settings.model_chosen:
+            self.frontend.show("The model has no key yet. /key set asks again; /model changes it.")
+        else:
             self.frontend.show("No model is chosen yet. /model opens the list again.")
 
-    async def _choose_model(self) -> bool:
+    async def _ensure_model(self) -> bool:
+        """Asks for a model or its key if one is missing. False if the user gives none."""
+        settings = self.agent.settings
+        if self.agent.models.info is not None:
+            return True
+        if settings.model_chosen:
+            return await ensure_keys(self.frontend, settings.model, settings.summary_model)
         if choice := await self.frontend.pick_model():
             await chat_commands.switch_model(self.agent, choice)
         return choice is not None
+
+    async def _submit(self, line: str) -> None:
+        parsed = commands.parse(line, self.agent.workspace)
+        if (parsed and not parsed[0].needs_model) or await self._ensure_model():
+            await commands.submit(self.agent, self.frontend, line)
 
     async def _run(self, line: str) -> bool:
         self.shown.activity.queued = tuple(self.queue)
         is_message = self._is_message(line)
         before = self.agent.conversation.last("user")
-
-        async def submit() -> None:
-            chosen = not self._needs_model or self.agent.models.info is not None
-            if not is_message or chosen or await self._choose_model():
-                await commands.submit(self.agent, self.frontend, line)
-
         try:
-            return await self._attempt(submit)
+            return await self._attempt(lambda: self._submit(line))
         finally:
             if is_message and self.agent.conversation.last("user") is before:
                 self.queue.insert(0, line) if self._exit else self.composer.restore(line)

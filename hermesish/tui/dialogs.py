@@ -66,6 +66,8 @@ class Picker(ModalScreen[T | None], Generic[T]):
     placeholder = ""
     keys = "↑↓ move · Enter choose · Esc back"
     nothing = "Nothing matches."
+    no_default = ""
+    """If set, no row starts highlighted, and this says why."""
 
     def __init__(self, text: str = "") -> None:
         super().__init__()
@@ -106,8 +108,10 @@ class Picker(ModalScreen[T | None], Generic[T]):
         self._shown_for, self._values = text, [value for _, value in found]
         options = self.query_one(OptionList)
         options.set_options(label for label, _ in found)
-        options.highlighted = 0 if found else None
-        if not found:
+        options.highlighted = 0 if found and not self.no_default else None
+        if self.no_default:
+            self.query_one(".detail", Static).update(self.no_default)
+        elif not found:
             self.query_one(".detail", Static).update(self.nothing if text.strip() else "")
 
     async def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:

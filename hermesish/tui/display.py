@@ -93,7 +93,7 @@ class Display:
         self._texts = texts
         gauge = agent.gauge()
         self.bar.status = Status(
-            agent.model_name,
+            agent.model_name if agent.settings.model_chosen or gauge else "",
             gauge,
             agent.settings.compression.strategy != "off",
             conversation.cost + agent.jobs.cost,

@@ -8,9 +8,12 @@ from typing import Any
 from textual.app import App, SuspendNotSupported
 
 from hermesish.agent import Agent, chat_commands, desktop, memory_commands
+from hermesish.agent.frontend import KeyCheck
+from hermesish.agent.key_commands import ask_for_key, ensure_keys
 from hermesish.context.transcript import Entry, entries
 from hermesish.errors import HermesishError
 from hermesish.llm.discover import Choice, discover
+from hermesish.llm.keys import KeyOwner
 from hermesish.memory.history import act_on_change
 from hermesish.memory.views import memory_details
 from hermesish.records import Hit
@@ -18,6 +21,7 @@ from hermesish.tools.approval import Answer, Permission
 from hermesish.tui.approval import ApprovalDialog, HistoryScreen
 from hermesish.tui.composer import Composer
 from hermesish.tui.dialogs import Prompt, Question
+from hermesish.tui.key_dialog import KeyDialog
 from hermesish.tui.memory_screen import MemoryScreen
 from hermesish.tui.pickers import ModelPicker, SearchPicker, SessionPicker
 from hermesish.tui.transcript_view import TranscriptView
@@ -82,17 +86,30 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
         return await self._app.push_screen_wait(SessionPicker(sessions, self._agent.session_id))
 
     async def pick_model(self) -> Choice | None:
-        agent = self._agent
-        is_first_run = not agent.settings.model_chosen
-        picker = ModelPicker(
-            await discover(),
-            lambda name: chat_commands.named_choice(agent, name),
-            offer_embeddings=is_first_run and agent.workspace.embeddings.on_offer,
-        )
-        choice = await self._app.push_screen_wait(picker)
-        if choice and picker.wants_embeddings:
+        """Leaving the question for a key goes back to the list."""
+        agent, choices = self._agent, await discover()
+        offers_embeddings = not agent.settings.model_chosen and agent.workspace.embeddings.on_offer
+        wants_embeddings = offers_embeddings
+        while True:
+            picker = ModelPicker(
+                choices,
+                lambda name: chat_commands.named_choice(agent, name),
+                offer_embeddings=offers_embeddings,
+                wants_embeddings=wants_embeddings,
+            )
+            if (choice := await self._app.push_screen_wait(picker)) is None:
+                return None
+            wants_embeddings = picker.wants_embeddings
+            if picker.pasted_key and not await ask_for_key(self, choice.model, picker.pasted_key):
+                continue
+            if await ensure_keys(self, choice.model, choice.summary_model):
+                break
+        if wants_embeddings:
             agent.upkeep.wake(download=True)
         return choice
+
+    async def ask_for_key(self, owner: KeyOwner, check: KeyCheck, pasted: str) -> str | None:
+        return await self._app.push_screen_wait(KeyDialog(owner.title, check, pasted))
 
     async def search(self, query: str) -> None:
         if hit := await self._app.push_screen_wait(SearchPicker(self._agent.workspace, query)):

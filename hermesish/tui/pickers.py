@@ -6,10 +6,12 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual.binding import Binding, BindingType
-from textual.widgets import Static
+from textual.widgets import Input, Static
 
 from hermesish.llm.builtin.catalog import EMBEDDINGS
-from hermesish.llm.discover import Choice
+from hermesish.llm.discover import Choice, hosted_choices
+from hermesish.llm.key_check import looks_like_a_key
+from hermesish.llm.provider_profiles import HOSTED_PROVIDERS
 from hermesish.llm.web import is_loopback
 from hermesish.records import Hit, SessionInfo
 from hermesish.store.terms import fold
@@ -27,18 +29,34 @@ def _line(*parts: str | tuple[str, str]) -> Text:
 
 class ModelPicker(Picker[Choice]):
     heading = "Choose a model"
-    placeholder = "Filter, or type any name such as anthropic/claude-haiku-4-5"
+    placeholder = "Filter, paste an API key, or type any name as PROVIDER/MODEL"
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("tab", "switch_embeddings", priority=True)]
 
     def __init__(
-        self, choices: Sequence[Choice], named: Callable[[str], Choice], *, offer_embeddings: bool
+        self,
+        choices: Sequence[Choice],
+        named: Callable[[str], Choice],
+        *,
+        offer_embeddings: bool,
+        wants_embeddings: bool,
     ) -> None:
         super().__init__()
-        self.wants_embeddings = self._offers_embeddings = offer_embeddings
+        self.wants_embeddings = wants_embeddings
+        self.pasted_key = ""
+        self._offers_embeddings = offer_embeddings
         self._choices = choices
         self._named = named
         self.keys = self._keys()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        """Textual calls the base class's handler afterwards."""
+        # It stays hidden while it is edited, until the box is empty.
+        is_key = looks_like_a_key(event.value) or bool(self.pasted_key and event.value)
+        event.input.password = is_key
+        self.pasted_key = event.value if is_key else ""
+        # Enter alone must not send a key to a provider that it is not for.
+        self.no_default = "That looks like a key. Choose its provider with ↓." if is_key else ""
 
     def action_switch_embeddings(self) -> None:
         self.wants_embeddings = self._offers_embeddings and not self.wants_embeddings
@@ -54,6 +72,9 @@ class ModelPicker(Picker[Choice]):
         )
 
     async def find(self, text: str) -> Sequence[tuple[Text, Choice]]:
+        if self.pasted_key:
+            hosted = zip(HOSTED_PROVIDERS, hosted_choices(), strict=True)
+            return [(_line(f"Use this key with {one.title}"), choice) for one, choice in hosted]
         found = [it for it in self._choices if fold(text) in fold(it.model.name)]
         if "/" in text.strip("/") and all(it.model.name != text for it in found):
             found.append(self._named(text))

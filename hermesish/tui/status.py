@@ -68,6 +68,8 @@ class StatusBar(Widget):
         if model.cell_len > room:
             model = Text(printable(status.model.rpartition("/")[2]), "bold")
             model.truncate(max(8, room), overflow="ellipsis")
+        if not status.model:
+            model = Text("No model yet", palette.quiet)
         line = Text("  ", no_wrap=True).join([model, *parts])
         hint = "/help"
         if (gap := self.size.width - line.cell_len - len(hint)) >= 2:

@@ -11,6 +11,7 @@ import pyte
 import pytest
 
 from tests.support import HERMESISH, run
+from tests.support.server import refuse
 
 
 class Terminal:
@@ -83,3 +84,19 @@ def test_one_turn_asks_before_a_download(hub, terminal):
     screen.type("n\r")
     assert screen.exit_code() == 1
     assert [method for method, _ in hub.asked] == ["HEAD"]
+
+
+def test_line_mode_takes_a_key_without_echo(server, terminal):
+    server.script(refuse(401, "Unauthorized"), "OK", "Welcome.")
+    screen = terminal("--plain")
+    screen.type("/key set\r")
+    screen.see("Paste your key")
+    screen.type("hidden-wrong-key\r")
+    screen.see("still active.")
+    assert screen.child.waitnoecho()
+    screen.type("hidden-right-key\r")
+    screen.see("The key works")
+    screen.type("Hello\r")
+    screen.see("Welcome.")
+    assert server.headers[-1]["Authorization"] == "Bearer hidden-right-key"
+    assert (b"hidden-" in screen.raw, b"Hello" in screen.raw) == (False, True)

@@ -1,0 +1,49 @@
+"""Trying a pasted key before it is stored."""
+
+import asyncio
+import re
+
+from hermesish.config import ModelSettings
+from hermesish.errors import HermesishError, UsageError
+from hermesish.llm.connect import connect
+from hermesish.llm.keys import trying_key
+from hermesish.llm.types import Request
+from hermesish.text import mask_secrets
+
+_SECONDS = 60
+_SHORTEST_REAL_KEY = 8
+_REFUSED = re.compile(r".* refused the API key (\(.*\))\. ", re.S)
+
+
+def looks_like_a_key(text: str) -> bool:
+    """As opposed to a model's name."""
+    is_random = re.fullmatch(r"\s*[A-Za-z0-9]{24,}\s*|\s*(sk-|gsk_|xai-|AIza)[\w.-]*\s*", text)
+    return bool(is_random) or mask_secrets(text) != text
+
+
+async def checked_key(settings: ModelSettings, pasted: str) -> str:
+    """The key in the pasted text, once the model has answered one tiny request with it."""
+    key = re.sub(r"^(export +)?[A-Z_]+(KEY|TOKEN) *= *|^Bearer +", "", pasted.strip()).strip("\"'")
+    if not re.fullmatch(r"[!-~]+", key):
+        raise UsageError("That is not a key: a key has no spaces, and only ASCII characters.")
+    model = connect(settings)
+    request = Request([{"role": "user", "content": "Say OK."}], max_tokens=16, one_off=True)
+    try:
+        with trying_key(key):
+            async with asyncio.timeout(_SECONDS):
+                await model.prepare(lambda _: None)
+                await model.complete(request, lambda _: None)
+    except TimeoutError:
+        raise HermesishError(
+            f"{settings.name} gave no answer in {_SECONDS} s. Check the network."
+        ) from None
+    except Exception as error:  # A traceback could show the key.
+        message = str(error) or type(error).__name__
+        if len(key) >= _SHORTEST_REAL_KEY:
+            message = message.replace(key, "[secret]")
+        if refused := _REFUSED.match(message):  # Its advice is about the environment.
+            message = f"The key was refused {refused[1]}. Check that it is whole and still active."
+        raise HermesishError(message) from None
+    finally:
+        await model.close()
+    return key
