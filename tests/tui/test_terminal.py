@@ -100,3 +100,9 @@ def test_line_mode_takes_a_key_without_echo(server, terminal):
     screen.see("Welcome.")
     assert server.headers[-1]["Authorization"] == "Bearer hidden-right-key"
     assert (b"hidden-" in screen.raw, b"Hello" in screen.raw) == (False, True)
+    screen.type("/key set\r")
+    assert screen.child.waitnoecho()
+    screen.child.sendintr()
+    screen.type("/key\r")
+    screen.see("/key remove")
+    assert screen.child.getecho()
