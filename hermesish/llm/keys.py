@@ -8,8 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 from hermesish.config import ModelSettings, secret_store
-from hermesish.llm.provider_profiles import hosted_provider
-from hermesish.llm.table import table_row
+from hermesish.llm.provider_profiles import hosted_provider, provider_of
 
 _SECRET_PREFIX = "key:"
 # What litellm reads beside a provider's usual variable.
@@ -47,21 +46,25 @@ class KeyOwner:
 
 def key_owner(settings: ModelSettings) -> KeyOwner | None:
     """None for a model on this machine, and for a provider that only litellm knows."""
-    prefix = settings.provider or table_row(settings.name).get("litellm_provider", "")
-    profile = hosted_provider(prefix)
+    profile = hosted_provider(prefix := provider_of(settings.name))
     if prefix == "builtin" or not (profile or settings.api_base):
         return None
-    addresses = [settings.api_base] if settings.api_base else _addresses_in_environment(prefix)
-    name = " ".join(dict.fromkeys(map(_without_credentials, addresses))) or prefix
+    given = [settings.api_base] if settings.api_base else _addresses_in_environment(prefix)
+    elsewhere = [
+        address
+        for address in map(_without_credentials, given)
+        if not (profile and f"{address}/".startswith(f"https://{profile.host}/"))
+    ]
+    is_own_server = bool(settings.api_base and elsewhere)
+    name = title = " ".join(dict.fromkeys(elsewhere)) or prefix
+    if profile and not is_own_server:
+        title = f"{profile.title} at {name}" if elsewhere else profile.title
     variables: tuple[str, ...] = ()
     if settings.api_key_env:
         variables = (settings.api_key_env,)
-    elif profile and not (prefix == "openai" and settings.api_base):
+    elif profile and not (prefix == "openai" and is_own_server):
         variables = (profile.key_variable, *_OTHER_KEY_VARIABLES.get(prefix, ()))
-    title = name
-    if profile and not settings.api_base:
-        title = f"{profile.title} at {name}" if addresses else profile.title
-    return KeyOwner(name, title, variables, bool(settings.api_key_env or not settings.api_base))
+    return KeyOwner(name, title, variables, bool(settings.api_key_env) or not is_own_server)
 
 
 def stored_owners() -> list[str]:

@@ -18,13 +18,16 @@ def test_a_stored_key_goes_to_its_own_provider_alone(dead_address):
     keys.store_key("anthropic", KEY)
     keys.store_key("openai", KEY)
     assert named_key(CLAUDE) == named_key(ModelSettings(name="claude-haiku-4-5")) == KEY
+    assert named_key(ModelSettings(name="openai/x", api_base="https://api.openai.com/v1")) == KEY
     others = [
+        ModelSettings(name="openai/x", api_base="https://api.openai.com.example.com/v1"),
+        ModelSettings(name="openai/x", api_base="http://api.openai.com/v1"),
         ModelSettings(name="deepseek/deepseek-flash"),
         ModelSettings(name="openrouter/anthropic/claude-haiku-4-5"),
         ModelSettings(name="anthropic/claude-haiku-4-5", api_base=dead_address),
         ModelSettings(name="openai/gpt-6-sol", api_base=dead_address),
     ]
-    assert [named_key(model) for model in others] == [None] * 4
+    assert [named_key(model) for model in others] == [None] * len(others)
     named = ModelSettings(name="openai/x", api_base=dead_address, api_key_env="OPENAI_API_KEY")
     with pytest.raises(UsageError, match="is not set"):
         named_key(named)
