@@ -14,7 +14,9 @@ from hermesish.files import read_text
 from hermesish.llm import keys, tokens
 from hermesish.llm.builtin import catalog
 from hermesish.llm.connect import connect
+from hermesish.llm.model_lookup import is_ollama
 from hermesish.llm.types import Notice, Request
+from hermesish.llm.web import named_key
 from hermesish.store.jsonl import Damage
 from hermesish.store.logs import log_files, parse_lines
 from hermesish.store.markdown import CORE_FILES, without_comments
@@ -64,7 +66,7 @@ async def _model(check: str, settings: ModelSettings, windows: list[int]) -> Fin
             if not entry.path.exists():
                 return Finding(check, True, f"{entry.name} is downloaded at the first chat.")
         # Without the setting, so that the model's own word on its window is heard.
-        is_asked = settings.provider not in ("builtin", "ollama", "ollama_chat")
+        is_asked = not await _is_told_its_window(settings)
         model = connect(
             settings.model_copy(update={"context_window": None}) if is_asked else settings
         )
@@ -95,6 +97,13 @@ async def _model(check: str, settings: ModelSettings, windows: list[int]) -> Fin
     return Finding(
         check, True, f"{info.name} answers{real}{f'; {stated:,} are used' if stated else ''}."
     )
+
+
+async def _is_told_its_window(settings: ModelSettings) -> bool:
+    if settings.provider == "openai" and settings.api_base:
+        name = settings.name.partition("/")[2]
+        return await is_ollama(settings.api_base, name, named_key(settings))
+    return settings.provider in ("builtin", "ollama", "ollama_chat")
 
 
 def _stored_keys() -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from hermesish.config import ModelSettings
 from hermesish.errors import HermesishError
-from hermesish.llm.builtin.catalog import CHAT_MODELS, DEFAULT, stand_in
+from hermesish.llm.builtin.catalog import CHAT_MODELS, DEFAULT, runtime_is_installed, stand_in
 from hermesish.llm.keys import key_owner, stored_owners
 from hermesish.llm.provider import ollama_address
 from hermesish.llm.provider_profiles import HOSTED_PROVIDERS
@@ -75,6 +75,8 @@ async def _lm_studio() -> list[Choice]:
 
 
 def _builtin() -> list[Choice]:
+    if not runtime_is_installed():
+        return []
     choices = []
     for entry in sorted(CHAT_MODELS, key=lambda entry: entry.name != stand_in(DEFAULT)):
         size = "downloaded" if entry.path.exists() else f"{entry.size} download"

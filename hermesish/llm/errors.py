@@ -120,9 +120,9 @@ def from_status(
         if settings.api_key_env:
             mend = f"Check the key in ${settings.api_key_env}."
         elif settings.api_base:
-            mend = "Put a valid key in an environment variable, and name that in api_key_env."
+            mend = "Store a valid key with /key set, or name its variable in api_key_env."
         else:
-            mend = "Check the provider's API key in your environment."
+            mend = "Check the provider's key in your environment, or store one with /key set."
         return ModelError(f"{name} refused the API key ({said}). {mend}")
     if over := _OVER_TOKEN_LIMIT.search(detail):
         return OverTokenLimit(name, detail, int(over[1]), int(over[2]))

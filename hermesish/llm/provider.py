@@ -136,7 +136,8 @@ class Provider:
         # Clouds with several ways to sign in are left to litellm.
         if missing and all(variable.endswith("_API_KEY") for variable in missing):
             raise UsageError(
-                f"{name} needs a key. Run `export {missing[-1]}=...`, then start again."
+                f"{name} needs a key. Store one with /key set in the chat, or run "
+                f"`export {missing[-1]}=...` and start again."
             )
 
     async def complete(self, request: Request, report: Report) -> Reply:

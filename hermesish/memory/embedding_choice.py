@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from hermesish.errors import UsageError
-from hermesish.llm.builtin.catalog import EMBEDDINGS
+from hermesish.llm.builtin.catalog import EMBEDDINGS, runtime_is_installed
 from hermesish.store.index import Index
 
 if TYPE_CHECKING:
@@ -38,7 +38,8 @@ class EmbeddingChoice:
     @property
     def on_offer(self) -> bool:
         """Whether all that is missing is the user's consent to the download."""
-        return self._settings().recall.embeddings == "auto" and not EMBEDDINGS.path.exists()
+        is_wanted = self._settings().recall.embeddings == "auto"
+        return is_wanted and not EMBEDDINGS.path.exists() and runtime_is_installed()
 
     def get(self, wanted: bool | None = None) -> "Meaning | None":
         if wanted is False:

@@ -1,5 +1,7 @@
 """The real builtin/tiny on llama.cpp, and downloads from a loopback hub."""
 
+import json
+import sys
 from types import SimpleNamespace
 
 import httpx
@@ -11,12 +13,14 @@ from hermesish.config import ModelSettings
 from hermesish.errors import HermesishError
 from hermesish.llm.builtin.catalog import CHAT_MODELS, stand_in
 from hermesish.llm.connect import connect
-from hermesish.llm.types import Activity, Notice
+from hermesish.llm.discover import discover
+from hermesish.llm.shapes import one_of, record
+from hermesish.llm.types import Activity, Notice, Request
 from tests.support import chatter
 
 pytestmark = pytest.mark.xdist_group("builtin")
 
-STANDARD, SMALL, TINY = CHAT_MODELS
+STANDARD, SMALL, SMOL, TINY = CHAT_MODELS
 
 
 def servers():
@@ -74,7 +78,7 @@ async def test_the_server_is_closed_to_others_and_restarts_after_dying(tiny, wor
 
 
 async def test_a_refused_model_steps_down_and_is_remembered(hub, tiny_weights, updates, one_core):
-    hub.files[SMALL.gguf] = tiny_weights
+    hub.files[SMALL.path.name] = tiny_weights
     questions = []
 
     async def agree(question):
@@ -111,14 +115,14 @@ async def test_offline_with_nothing_downloaded_says_so(updates):
 
 
 async def test_a_declined_download_fetches_nothing(hub, tmp_path):
-    hub.files["model.safetensors"] = tmp_path / "weights"
-    hub.files["model.safetensors"].write_bytes(b"weights")
+    hub.files[SMALL.path.name] = tmp_path / "weights"
+    hub.files[SMALL.path.name].write_bytes(b"weights")
 
     async def decline(question):
         return False
 
     with pytest.raises(HermesishError, match="was not downloaded"):
-        await prepared([], "builtin/tiny", decline)
+        await prepared([], "builtin/small", decline)
     assert [method for method, _ in hub.asked] == ["HEAD"]
 
 
@@ -127,3 +131,57 @@ async def test_a_damaged_model_file_is_named():
     TINY.path.write_bytes(b"not a model")
     with pytest.raises(HermesishError, match=f"{TINY.path} is damaged"):
         await prepared([], "builtin/tiny")
+
+
+@pytest.fixture
+async def smol(tiny_weights, one_core):
+    """The tiny weights, served as builtin/smol is: its template, slots, sampling and grammars."""
+    SMOL.path.parent.mkdir(parents=True)
+    SMOL.path.symlink_to(tiny_weights)
+    model = connect(ModelSettings(name="builtin/smol", context_window=2048))
+    yield model
+    await model.close()
+
+
+def chat(*messages, **options):
+    return Request([{"role": "system", "content": chatter(1, 60)}, *messages], **options)
+
+
+async def test_the_chats_prefix_survives_a_background_call_whose_json_is_held_to_its_schema(smol):
+    asked = chat({"role": "user", "content": "[Mon 2026-09-14]\nRepeat: [a]"}, max_tokens=4)
+    first = await smol.complete(asked, lambda _: None)
+    assert first.text and not first.text.startswith(("[", "\n"))
+    schema = record(colour=one_of(["red", "blue"]))
+    job = Request(
+        [{"role": "user", "content": "Hello"}], max_tokens=80, one_off=True, schema=schema
+    )
+    assert json.loads((await smol.complete(job, lambda _: None)).text)["colour"] in ("red", "blue")
+    again = await smol.complete(asked, lambda _: None)
+    assert again.usage.cached_tokens >= first.usage.input_tokens - 1
+
+
+async def test_a_guided_call_fits_its_schema_and_follows_an_error_that_names_it(smol):
+    parameters = record(path=one_of(["docs/a.txt"]))
+    tool = {"name": "read_file", "description": "Read a file.", "parameters": parameters}
+    call = {"id": "1", "type": "function", "function": {"name": "read_file", "arguments": "{}"}}
+    failed = [
+        {"role": "assistant", "content": "", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "Error: no. Call read_file again."},
+    ]
+    asked = {"role": "user", "content": "What is in a.txt?"}
+    options = {"tools": [{"type": "function", "function": tool}], "max_tokens": 60}
+    (made,) = (await smol.complete(chat(asked, *failed, **options), lambda _: None)).tool_calls
+    assert (made.name, json.loads(made.arguments)) == ("read_file", {"path": "docs/a.txt"})
+    options["max_tokens"] = 2
+    given_up = await smol.complete(chat(asked, *failed * 3, **options), lambda _: None)
+    assert given_up.text and not given_up.tool_calls
+    chosen = await smol.complete(chat(asked, **options), lambda _: None)
+    assert chosen.text or [call.name for call in chosen.tool_calls] == ["read_file"]
+
+
+async def test_without_llama_cpp_the_error_says_so_and_none_is_offered(hub, monkeypatch):
+    monkeypatch.setitem(sys.modules, "xllamacpp", None)
+    with pytest.raises(HermesishError, match="needs the xllamacpp package"):
+        await prepared([])
+    assert hub.asked == []
+    assert not any(choice.model.provider == "builtin" for choice in await discover())

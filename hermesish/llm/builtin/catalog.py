@@ -1,8 +1,10 @@
 """The built-in models, what each is fit for, and which one stands in for which."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 
 from hermesish import paths
@@ -12,28 +14,28 @@ from hermesish.files import replace_file
 DEFAULT = "builtin/standard"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Entry:
-    name: str
-    description: str
+# Each kind of request has a slot of the server to itself, so none evicts another's cached prefix.
+CHAT_SLOT, BACKGROUND_SLOT, NEXT_STEP_SLOT = range(3)
+# A hybrid model can go back only to a saved copy of its recurrent state. This many are kept a slot.
+CHECKPOINTS = 4
+
+_WORKING_BYTES = 0.6e9
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where weights come from: a GGUF file on the hub, or else safetensors to be converted."""
+
     repo: str
-    gguf: str | None = None
-    """Without a GGUF file on the hub, the safetensors weights are converted here."""
     download_bytes: float
-    memory_bytes: float
-    window: int
-    max_window: int
-    max_output: int = 4096
-    temperature: float = 0.7
-    tools: bool = True
-    summarises: bool = True
-    simple_prompt: bool = False
-    english_only: bool = False
-    embeds: bool = False
+    gguf: str | None = None
+    quantization: str = "Q8_0"
+    sharded: bool = False
 
     @property
     def path(self) -> Path:
-        return paths.model_cache() / (self.gguf or f"{self.repo.partition('/')[2]}-Q8_0.gguf")
+        converted = f"{self.repo.partition('/')[2]}-{self.quantization}.gguf"
+        return paths.model_cache() / (self.gguf or converted)
 
     @property
     def size(self) -> str:
@@ -41,37 +43,115 @@ class Entry:
         return f"{megabytes / 1000:.1f} GB" if megabytes >= 1000 else f"{megabytes:.0f} MB"
 
 
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    name: str
+    description: str
+    sources: tuple[Source, ...]
+    """Each is tried when the hub refuses the one before."""
+    weight_bytes: float
+    cache_bytes_per_token: int = 0
+    checkpoint_bytes: float = 0
+    window: int
+    max_window: int
+    max_output: int = 4096
+    sampling: Mapping[str, object] = field(default_factory=dict)
+    """For replies in the chat."""
+    chat_template: str | None = None
+    """A file in this folder that replaces the model's own template."""
+    tools: bool = True
+    guided_tools: bool = False
+    """It is asked for its next step first, and then for that tool's arguments."""
+    summarises: bool = True
+    simple_prompt: bool = False
+    english_only: bool = False
+    embeds: bool = False
+
+    @property
+    def path(self) -> Path:
+        candidates = [source.path for source in self.sources]
+        return next(filter(Path.exists, candidates), candidates[0])
+
+    @property
+    def size(self) -> str:
+        return self.sources[0].size
+
+    @property
+    def slots(self) -> int:
+        return 3 if self.guided_tools else 2 if self.summarises and not self.embeds else 1
+
+    def memory_bytes(self, window: int) -> float:
+        slot = window * self.cache_bytes_per_token + (CHECKPOINTS + 1) * self.checkpoint_bytes
+        return self.weight_bytes + self.slots * slot + _WORKING_BYTES
+
+
+# From the model cards, for replies without thinking.
+_QWEN_SAMPLING = {
+    "temperature": 0.7,
+    "top_p": 0.8,
+    "top_k": 20,
+    "min_p": 0,
+    "presence_penalty": 1.5,
+}
+_SMOLLM3_SAMPLING = {
+    "temperature": 0.6,
+    "top_p": 0.95,
+    # Calls are asked for apart from replies.
+    "logit_bias": [["<tool_call>", False]],
+    # Whatever it is told, it would begin each reply with a copy of the message's [time].
+    "grammar": r"root ::= [^\[\n ] .*",
+}
+
 CHAT_MODELS = (
     Entry(
         name="builtin/standard",
         description="Qwen3.5 4B: tools, Japanese",
-        repo="unsloth/Qwen3.5-4B-GGUF",
-        gguf="Qwen3.5-4B-Q4_K_M.gguf",
-        download_bytes=2.7e9,
-        memory_bytes=4.2e9,
+        sources=(Source("unsloth/Qwen3.5-4B-GGUF", 2.7e9, "Qwen3.5-4B-Q4_K_M.gguf"),),
+        weight_bytes=2.74e9,
+        cache_bytes_per_token=32_768,
+        checkpoint_bytes=53e6,
         window=16_384,
         max_window=262_144,
+        sampling=_QWEN_SAMPLING,
     ),
     Entry(
         name="builtin/small",
         description="Qwen3.5 2B: faster, plainer",
-        repo="unsloth/Qwen3.5-2B-GGUF",
-        gguf="Qwen3.5-2B-Q4_K_M.gguf",
-        download_bytes=1.3e9,
-        memory_bytes=2.2e9,
+        sources=(Source("unsloth/Qwen3.5-2B-GGUF", 1.3e9, "Qwen3.5-2B-Q4_K_M.gguf"),),
+        weight_bytes=1.28e9,
+        cache_bytes_per_token=12_288,
+        checkpoint_bytes=20e6,
         window=16_384,
         max_window=262_144,
+        sampling=_QWEN_SAMPLING,
+    ),
+    Entry(
+        name="builtin/smol",
+        description="SmolLM3 3B: tools, no Japanese",
+        sources=(
+            Source("ggml-org/SmolLM3-3B-GGUF", 1.9e9, "SmolLM3-Q4_K_M.gguf"),
+            Source("HuggingFaceTB/SmolLM3-3B", 6.15e9, quantization="Q4_0", sharded=True),
+        ),
+        weight_bytes=1.9e9,
+        cache_bytes_per_token=73_728,
+        window=8192,
+        max_window=65_536,
+        max_output=2048,
+        sampling=_SMOLLM3_SAMPLING,
+        chat_template="smollm3.jinja",
+        guided_tools=True,
+        english_only=True,
     ),
     Entry(
         name="builtin/tiny",
         description="SmolLM2 360M: simple English, no tools",
-        repo="HuggingFaceTB/SmolLM2-360M-Instruct",
-        download_bytes=724e6,
-        memory_bytes=0.9e9,
+        sources=(Source("HuggingFaceTB/SmolLM2-360M-Instruct", 724e6),),
+        weight_bytes=0.39e9,
+        cache_bytes_per_token=40_960,
         window=8192,
         max_window=8192,
         max_output=768,
-        temperature=0.2,
+        sampling={"temperature": 0.2},
         tools=False,
         summarises=False,
         simple_prompt=True,
@@ -82,13 +162,26 @@ CHAT_MODELS = (
 EMBEDDINGS = Entry(
     name="builtin/embeddings",
     description="multilingual MiniLM: search and recall by meaning",
-    repo="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-    download_bytes=471e6,
-    memory_bytes=0.4e9,
+    sources=(Source("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 471e6),),
+    weight_bytes=0.13e9,
     window=512,
     max_window=512,
     embeds=True,
 )
+
+
+def runtime_is_installed() -> bool:
+    """llama.cpp is left out of the install on systems for which it has no wheel."""
+    return find_spec("xllamacpp") is not None
+
+
+def require_runtime(name: str) -> None:
+    if not runtime_is_installed():
+        raise HermesishError(
+            f"{name} needs the xllamacpp package, which has no build for this system. Choose a "
+            "hosted model or a local server with /model or -m, or build it with "
+            "`pip install xllamacpp` in hermesish's environment."
+        )
 
 
 def from_here_down(name: str) -> tuple[Entry, ...]:

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import signal
 import sys
 import tempfile
 import threading
@@ -81,13 +80,13 @@ class Parent:
     def tell(self, **message: object) -> None:
         print(json.dumps(message), file=self._out, flush=True)
 
-    def end_with_parent(self, *, clean_up: bool) -> None:
+    def end_with_parent(self) -> None:
+        """Import numpy and other native modules first: Windows cannot load one while a thread
+        is blocked on standard input."""
+
         def watch() -> None:
             while os.read(0, 1024):
                 pass
-            if clean_up:
-                signal.raise_signal(signal.SIGINT)
-                threading.Event().wait(1.5)
             os._exit(0)
 
         threading.Thread(target=watch, daemon=True).start()

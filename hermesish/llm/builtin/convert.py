@@ -1,8 +1,9 @@
-"""Safetensors to Q8_0 GGUF with numpy alone, for models whose makers publish no GGUF."""
+"""Safetensors to GGUF with numpy alone, for when no GGUF file can be downloaded."""
 
 import base64
 import json
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,20 @@ from numpy.typing import NDArray
 Json = dict[str, Any]
 Floats = NDArray[np.float32]
 
+_ARCHITECTURES = {
+    "bert": gguf.MODEL_ARCH.BERT,
+    "llama": gguf.MODEL_ARCH.LLAMA,
+    "smollm3": gguf.MODEL_ARCH.SMOLLM3,
+}
+_PRE_TOKENIZERS = {"llama": "smollm", "smollm3": "smaug-bpe"}
+# These lose the most at four bits.
+_AT_LEAST_Q8 = ("token_embd", "attn_v")
+# The quantiser makes several copies of what it is given, so a large matrix goes in parts.
+_ROWS_AT_ONCE = 8192
 
-def convert(folder: Path, target: Path) -> None:
+
+def convert(folder: Path, target: Path, quantization: str) -> None:
+    """`quantization` is Q8_0 or Q4_0."""
     config, tokenizer, tokenizer_config = (
         json.loads((folder / f"{name}.json").read_bytes())
         for name in ("config", "tokenizer", "tokenizer_config")
@@ -26,14 +39,15 @@ def convert(folder: Path, target: Path) -> None:
     writer.add_embedding_length(config["hidden_size"])
     writer.add_feed_forward_length(config["intermediate_size"])
     writer.add_head_count(config["num_attention_heads"])
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quantization}"])
     if is_bert:
         _describe_bert(writer, config, tokenizer)
     else:
         _describe_llama(writer, config, tokenizer, tokenizer_config)
-    architecture = gguf.MODEL_ARCH.BERT if is_bert else gguf.MODEL_ARCH.LLAMA
+    architecture = _ARCHITECTURES[config["model_type"]]
     names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
-    for source, tensor in _tensors(folder / "model.safetensors"):
+    shards = sorted(folder.glob("*.safetensors"))
+    for source, tensor in chain.from_iterable(map(_tensors, shards)):
         name = names.get_name(source, try_suffixes=(".weight", ".bias"))
         if name is None or source.startswith("pooler."):
             continue
@@ -42,8 +56,9 @@ def convert(folder: Path, target: Path) -> None:
         elif source.endswith("k_proj.weight"):
             tensor = _pair_rotation(tensor, config["num_key_value_heads"])
         if tensor.ndim == 2 and not name.startswith(("position_embd", "token_types")):
-            q8 = gguf.GGMLQuantizationType.Q8_0
-            writer.add_tensor(name, gguf.quantize(tensor, q8), raw_dtype=q8)
+            is_sensitive = any(part in name for part in _AT_LEAST_Q8)
+            kind = gguf.GGMLQuantizationType["Q8_0" if is_sensitive else quantization]
+            writer.add_tensor(name, _quantized(tensor, kind), raw_dtype=kind)
         else:
             writer.add_tensor(name, tensor)
     writer.write_header_to_file()
@@ -52,26 +67,35 @@ def convert(folder: Path, target: Path) -> None:
     writer.close()
 
 
+def _quantized(tensor: Floats, kind: gguf.GGMLQuantizationType) -> NDArray[np.uint8]:
+    starts = range(0, len(tensor), _ROWS_AT_ONCE)
+    return np.concatenate([gguf.quantize(tensor[at : at + _ROWS_AT_ONCE], kind) for at in starts])
+
+
 def _describe_llama(writer: gguf.GGUFWriter, config: Json, tokenizer: Json, extra: Json) -> None:
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
-    vocabulary = tokenizer["model"]["vocab"]
+    added = tokenizer["added_tokens"]
+    vocabulary = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in added}
     tokens = sorted(vocabulary, key=vocabulary.get)
-    special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
+    # A control token is never shown, so <tool_call> and its like must be user-defined.
+    kinds = {
+        token["content"]: gguf.TokenType["CONTROL" if token["special"] else "USER_DEFINED"]
+        for token in added
+    }
     merges = tokenizer["model"]["merges"]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(_PRE_TOKENIZERS[config["model_type"]])
     writer.add_token_list(tokens)
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens]
-    )
+    writer.add_token_types([kinds.get(token, gguf.TokenType.NORMAL) for token in tokens])
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in merges])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(extra["chat_template"])
+    if template := extra.get("chat_template"):
+        writer.add_chat_template(template)
 
 
 def _describe_bert(writer: gguf.GGUFWriter, config: Json, tokenizer: Json) -> None:

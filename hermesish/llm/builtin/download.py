@@ -1,8 +1,11 @@
 """Getting a built-in model onto the disk."""
 
+from contextlib import suppress
+from dataclasses import asdict
+
 from hermesish import paths
 from hermesish.errors import HermesishError
-from hermesish.llm.builtin.catalog import Entry
+from hermesish.llm.builtin.catalog import Entry, Source, require_runtime
 from hermesish.llm.builtin.child import Child
 from hermesish.llm.types import Activity, Confirm, Notice, Report
 from hermesish.text import one_line
@@ -12,42 +15,54 @@ class Unavailable(HermesishError):
     """This model cannot be had here, but a smaller one might."""
 
 
+class RefusedByHub(Unavailable):
+    pass
+
+
 class DownloadFailed(HermesishError):
     """The network or the disk failed, which a smaller model would not cure."""
 
 
 async def download(entry: Entry, report: Report, confirm: Confirm | None) -> None:
-    where = paths.for_display(entry.path.parent)
-    report(Activity(f"Looking for {entry.name}"))
+    require_runtime(entry.name)
+    for source in entry.sources[:-1]:
+        with suppress(RefusedByHub):
+            return await _download(entry.name, source, report, confirm)
+    return await _download(entry.name, entry.sources[-1], report, confirm)
+
+
+async def _download(name: str, source: Source, report: Report, confirm: Confirm | None) -> None:
+    where = paths.for_display(source.path.parent)
+    report(Activity(f"Looking for {name}"))
     child = Child()
     try:
-        await child.start(
-            "fetch", {"repo": entry.repo, "gguf": entry.gguf, "target": str(entry.path)}
-        )
+        await child.start("fetch", asdict(source))
         while message := await child.listen():
             if "done" in message:
                 return
-            if reason := message.get("refused") or message.get("short"):
-                raise Unavailable(reason)
+            if "refused" in message:
+                raise RefusedByHub(message["refused"])
+            if "short" in message:
+                raise Unavailable(message["short"])
             if "failed" in message:
                 break
             if "available" in message:
-                what = f"{entry.name} ({entry.size}) to {where}"
+                what = f"{name} ({source.size}) to {where}"
                 if confirm and not await confirm(f"Download {what}?"):
                     raise HermesishError(
-                        f"{entry.name} was not downloaded. Choose another model with -m, "
+                        f"{name} was not downloaded. Choose another model with -m, "
                         "or run `hermesish` to pick one."
                     )
                 report(Notice(f"Downloading {what}."))
                 child.tell({"go": True})
             elif "converting" in message:
-                report(Activity(f"Converting {entry.name}"))
+                report(Activity(f"Converting {name}"))
             else:
-                report(Activity(f"Downloading {entry.name}", message["progress"]))
+                report(Activity(f"Downloading {name}", message["progress"]))
         cause = one_line(message["failed"] if message else child.last_words()[-200:], 200)
         raise DownloadFailed(
-            f"Could not download {entry.name} to {where} ({cause}). "
-            "Check the network and the free space, then try again."
+            f"Could not download {name} to {where} ({cause}). "
+            "Check the network and the free space, then try again: it goes on where it stopped."
         )
     finally:
         await child.stop()

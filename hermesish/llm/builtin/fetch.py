@@ -1,67 +1,131 @@
 """The child process that downloads a model, and converts it where needed."""
 
+import hashlib
+import json
 import shutil
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+from huggingface_hub import get_hf_file_metadata, get_session, hf_hub_url
 from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.file_download import http_get
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status
 from huggingface_hub.utils.tqdm import tqdm
 
+from hermesish.llm.builtin.catalog import Source
 from hermesish.llm.builtin.child import Parent
+from hermesish.llm.builtin.convert import convert
 
-_WEIGHTS = "model.safetensors"
 _SIDE_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
+_SHA256_LENGTH = 64
+_CONVERTED_SHARE = 0.6
 
 
-def _download(parent: Parent, repo: str, name: str, folder: Path, size: int) -> Path:
-    class Progress(tqdm):
-        done, told = 0, 0.0
+@dataclass(frozen=True)
+class RemoteFile:
+    name: str
+    url: str
+    size: int
+    etag: str
 
-        def update(self, n: Any = 1) -> None:
-            self.done += int(n or 0)
-            if size and (time.monotonic() - self.told > 0.1 or self.done >= size):
-                self.told = time.monotonic()
-                parent.tell(progress=min(1, self.done / size))
+    @classmethod
+    def look_up(cls, repo: str, name: str) -> "RemoteFile":
+        metadata = get_hf_file_metadata(url := hf_hub_url(repo, name))
+        return cls(name, url, metadata.size or 0, metadata.etag or "")
 
-    return Path(hf_hub_download(repo, name, local_dir=folder, tqdm_class=Progress))
+    def path_in(self, folder: Path) -> Path:
+        return folder / self.name
+
+    def bytes_in(self, folder: Path) -> int:
+        """How much an earlier try has left of this version of the file."""
+        path, etag = self.path_in(folder), folder / f"{self.name}.etag"
+        is_same = path.exists() and etag.exists() and etag.read_text() == self.etag
+        return path.stat().st_size if is_same else 0
+
+    def download_to(self, folder: Path, on_progress: Callable[[], None]) -> None:
+        """hf_hub_download would start again from nothing in each new process."""
+
+        class Progress(tqdm):
+            def update(self, n: Any = 1) -> None:
+                on_progress()
+
+        path, done = self.path_in(folder), self.bytes_in(folder)
+        with path.open("ab" if done else "wb") as file:
+            (folder / f"{self.name}.etag").write_text(self.etag)
+            http_get(
+                self.url,
+                file,
+                resume_size=done,
+                headers=build_hf_headers(),
+                expected_size=self.size or None,
+                tqdm_class=Progress,
+            )
+        if len(self.etag) == _SHA256_LENGTH:  # The hub names a large file by its digest.
+            with path.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            if digest != self.etag:
+                path.unlink()
+                raise OSError(f"{self.name} arrived damaged")
 
 
-def _fetch(parent: Parent, repo: str, gguf: str | None, target: Path) -> None:
-    size = get_hf_file_metadata(hf_hub_url(repo, gguf or _WEIGHTS)).size or 0
+def _file_names(source: Source) -> list[str]:
+    if source.gguf:
+        return [source.gguf]
+    if not source.sharded:
+        return ["model.safetensors", *_SIDE_FILES]
+    url = hf_hub_url(source.repo, "model.safetensors.index.json")
+    response = get_session().get(url, headers=build_hf_headers(), follow_redirects=True)
+    hf_raise_for_status(response)
+    shards = {Path(name).name for name in json.loads(response.content)["weight_map"].values()}
+    return [*sorted(shards), *_SIDE_FILES]
+
+
+def _fetch(parent: Parent, source: Source) -> None:
+    target, scratch = source.path, source.path.with_suffix(".partial")
+    files = [RemoteFile.look_up(source.repo, name) for name in _file_names(source)]
+    total, last_told = sum(file.size for file in files), 0.0
+
+    def downloaded() -> int:
+        return sum(file.bytes_in(scratch) for file in files)
+
+    def tell_progress() -> None:
+        nonlocal last_told
+        if time.monotonic() - last_told > 0.1:
+            last_told = time.monotonic()
+            parent.tell(progress=downloaded() / max(1, total))
+
     target.parent.mkdir(parents=True, exist_ok=True)
-    needed = size if gguf else size * 1.6
+    needed = total - downloaded() + (0 if source.gguf else total * _CONVERTED_SHARE)
     if (free := shutil.disk_usage(target.parent).free) < needed:
         parent.tell(short=f"it needs {needed / 1e9:.1f} GB of disk and {free / 1e9:.1f} GB is free")
         return
     parent.tell(available=True)
     parent.listen()  # The user may be asked first.
-    parent.end_with_parent(clean_up=True)
-    scratch = target.with_suffix(".partial")
+    parent.end_with_parent()
     with FileLock(target.with_suffix(".lock")):
-        try:
-            if not target.exists():
-                result = _download(parent, repo, gguf or _WEIGHTS, scratch, size)
-                if not gguf:
-                    from hermesish.llm.builtin.convert import convert
-
-                    for name in _SIDE_FILES:
-                        _download(parent, repo, name, scratch, 0)
-                    parent.tell(converting=True)
-                    convert(scratch, result := scratch / "converted.gguf")
-                result.replace(target)
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+        if not target.exists():
+            scratch.mkdir(exist_ok=True)
+            for file in files:
+                file.download_to(scratch, tell_progress)
+            parent.tell(progress=1)
+            result = scratch / (source.gguf or "converted.gguf")
+            if not source.gguf:
+                parent.tell(converting=True)
+                convert(scratch, result, source.quantization)
+            result.replace(target)
+        shutil.rmtree(scratch, ignore_errors=True)
     parent.tell(done=True)
 
 
 def main() -> None:
     parent = Parent()
-    task = parent.listen()
+    source = Source(**parent.listen())
     try:
-        _fetch(parent, task["repo"], task["gguf"], Path(task["target"]))
+        _fetch(parent, source)
     except Exception as error:
         cause = error.__cause__ if isinstance(error.__cause__, HfHubHTTPError) else error
         status = cause.response.status_code if isinstance(cause, HfHubHTTPError) else None

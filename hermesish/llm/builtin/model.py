@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import psutil
 
@@ -11,6 +12,7 @@ from hermesish.errors import HermesishError
 from hermesish.llm.builtin import catalog
 from hermesish.llm.builtin.catalog import Entry
 from hermesish.llm.builtin.download import DownloadFailed, Unavailable, download
+from hermesish.llm.builtin.guided_tools import GuidedTools, with_tools_as_text
 from hermesish.llm.builtin.server import Server, start_server
 from hermesish.llm.errors import ModelError
 from hermesish.llm.openai_server import OpenAIServer
@@ -19,6 +21,30 @@ from hermesish.llm.types import Activity, Confirm, Json, ModelInfo, Notice, Repl
 _CONTROL_TOKEN = re.compile(r"<(?=\|\w+\|>)")
 # A processor may read a long prompt for many minutes before the first word.
 _TIMEOUT = 3600
+# Background work copies and checks what was said, so it is not made to vary its words. A greedy
+# choice would let a small model repeat itself without end.
+_BACKGROUND_SAMPLING = {"temperature": 0.2}
+
+
+@dataclass(frozen=True)
+class _Running:
+    server: Server
+    info: ModelInfo
+    chat: OpenAIServer
+    background: OpenAIServer
+    guided_tools: GuidedTools | None
+
+    async def complete(self, request: Request, report: Report) -> Reply:
+        if self.guided_tools and request.tools:
+            if reply := await self.guided_tools.next_call(request):
+                return reply
+            request = with_tools_as_text(request)
+        return await (self.background if request.one_off else self.chat).complete(request, report)
+
+    async def close(self) -> None:
+        for client in filter(None, (self.chat, self.background, self.guided_tools)):
+            await client.close()
+        await self.server.child.stop()
 
 
 class BuiltinModel:
@@ -27,22 +53,22 @@ class BuiltinModel:
         self._settings = settings
         self._confirm = confirm
         self._starting = asyncio.Lock()
-        self._running: tuple[Server, OpenAIServer, ModelInfo] | None = None
+        self._running: _Running | None = None
 
     async def prepare(self, report: Report) -> ModelInfo:
-        return (await self._ensure_running(report))[2]
+        return (await self._ensure_running(report)).info
 
     async def complete(self, request: Request, report: Report) -> Reply:
-        server, client, info = await self._ensure_running(report)
+        running = await self._ensure_running(report)
         messages = [_defused(message) for message in request.messages]
         try:
-            return await client.complete(replace(request, messages=messages), report)
+            return await running.complete(replace(request, messages=messages), report)
         except ModelError as error:
             await asyncio.sleep(0.1)  # Its exit is noticed a moment after its sockets close.
-            if server.child.exit_code is None:
+            if running.server.child.exit_code is None:
                 raise
             raise ModelError(
-                f"The server for {info.name} died, perhaps for lack of memory. "
+                f"The server for {running.info.name} died, perhaps for lack of memory. "
                 "Try again, and it restarts.",
                 retry=True,
             ) from error
@@ -50,17 +76,16 @@ class BuiltinModel:
     async def close(self) -> None:
         running, self._running = self._running, None
         if running:
-            await running[1].close()
-            await running[0].child.stop()
+            await running.close()
 
-    async def _ensure_running(self, report: Report) -> tuple[Server, OpenAIServer, ModelInfo]:
+    async def _ensure_running(self, report: Report) -> _Running:
         async with self._starting:
-            if self._running and self._running[0].child.exit_code is not None:
+            if self._running and self._running.server.child.exit_code is not None:
                 await self.close()
             self._running = self._running or await self._start_largest(report)
             return self._running
 
-    async def _start_largest(self, report: Report) -> tuple[Server, OpenAIServer, ModelInfo]:
+    async def _start_largest(self, report: Report) -> _Running:
         wanted = self._settings.name
         ladder = list(catalog.from_here_down(catalog.stand_in(wanted)))
         lasting = True
@@ -86,26 +111,26 @@ class BuiltinModel:
                 return running
             report(Notice(f"Cannot use {entry.name}: {reason}. Stepping down to {ladder[0].name}."))
 
-    async def _start(
-        self, entry: Entry, report: Report, *, last_resort: bool
-    ) -> tuple[Server, OpenAIServer, ModelInfo]:
-        free = psutil.virtual_memory().available
-        if free < entry.memory_bytes and not last_resort:
+    async def _start(self, entry: Entry, report: Report, *, last_resort: bool) -> _Running:
+        window = min(self._settings.context_window or entry.window, entry.max_window)
+        needed, free = entry.memory_bytes(window), psutil.virtual_memory().available
+        if free < needed and not last_resort:
             raise Unavailable(
-                f"it needs {entry.memory_bytes / 1e9:.1f} GB of memory "
-                f"and {free / 1e9:.1f} GB is free"
+                f"it needs {needed / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB is free"
             )
         if not entry.path.exists():
             await download(entry, report, self._confirm)
         report(Activity(f"Starting {entry.name}"))
-        window = min(self._settings.context_window or entry.window, entry.max_window)
         server = await start_server(entry, window)
-        thinks = self._settings.reasoning_effort not in (None, "none")
-        client = OpenAIServer(
-            ModelSettings(name=entry.name, api_base=f"{server.address}/v1", timeout=_TIMEOUT),
-            server.key,
-            {"temperature": entry.temperature, "chat_template_kwargs": {"enable_thinking": thinks}},
-        )
+        settings = ModelSettings(name=entry.name, api_base=f"{server.address}/v1", timeout=_TIMEOUT)
+
+        def client(slot: int, sampling: Mapping[str, object], *, thinks: bool) -> OpenAIServer:
+            options = {
+                "id_slot": slot % entry.slots,
+                "chat_template_kwargs": {"enable_thinking": thinks},
+            }
+            return OpenAIServer(settings, server.key, {**sampling, **options})
+
         info = ModelInfo(
             entry.name,
             window,
@@ -118,7 +143,14 @@ class BuiltinModel:
             warms=True,
             free=True,
         )
-        return server, client, info
+        thinks = self._settings.reasoning_effort not in (None, "none")
+        return _Running(
+            server,
+            info,
+            client(catalog.CHAT_SLOT, entry.sampling, thinks=thinks),
+            client(catalog.BACKGROUND_SLOT, _BACKGROUND_SAMPLING, thinks=False),
+            GuidedTools(settings, server) if entry.guided_tools else None,
+        )
 
 
 def _defused(message: Json) -> Json:

@@ -4,25 +4,31 @@ import os
 import threading
 
 import psutil
+import xllamacpp
 
 from hermesish.llm.builtin.child import Parent
+
+# The server notices a cancelled request only between batches. A processor reads a small batch as
+# fast as a large one, so background work gives way to the user within seconds.
+_CPU_BATCH = 64
 
 
 def main() -> None:
     parent = Parent()
     task = parent.listen()
-    parent.end_with_parent(clean_up=False)
-
-    import xllamacpp
+    parent.end_with_parent()
 
     params = xllamacpp.CommonParams()
     params.model.path = task["path"]
-    params.n_ctx = task["window"]
+    params.chat_template = task["chat_template"]
+    params.n_parallel = task["slots"]
+    params.n_ctx = task["window"] * task["slots"]
+    params.n_ctx_checkpoints = task["checkpoints"]
+    params.cache_ram_mib = 0  # Each slot keeps its own prefix.
     params.hostnames, params.port = ["127.0.0.1"], 0
     params.api_keys = [task["key"]]
     params.ui = params.endpoint_slots = params.cors_credentials = False
     params.cors_origins = "http://127.0.0.1"
-    params.cache_ram_mib = 256
     params.verbosity = 1
     # Threads that wait for one another crawl when the chat model is using the cores too.
     threads = max(1, _threads() // 2) if task["gentle"] else _threads()
@@ -30,10 +36,19 @@ def main() -> None:
     if task["embeds"]:
         params.embedding = True
         params.n_batch = params.n_ubatch = params.n_ctx
-        params.cache_ram_mib = 0
+    elif not _has_gpu():
+        params.n_batch = params.n_ubatch = _CPU_BATCH
+        # On a processor it reads no faster, and writes more slowly as the context grows.
+        params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     server = xllamacpp.Server(params)
     parent.tell(address=server.listening_address)
     threading.Event().wait()
+
+
+def _has_gpu() -> bool:
+    kinds = xllamacpp.ggml_backend_dev_type
+    others = (kinds.GGML_BACKEND_DEVICE_TYPE_CPU, kinds.GGML_BACKEND_DEVICE_TYPE_ACCEL)
+    return any(device["type"] not in others for device in xllamacpp.get_device_info())
 
 
 def _threads() -> int:

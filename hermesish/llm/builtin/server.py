@@ -4,9 +4,10 @@ import re
 import secrets
 import signal
 from dataclasses import dataclass
+from pathlib import Path
 
 from hermesish.errors import HermesishError
-from hermesish.llm.builtin.catalog import Entry
+from hermesish.llm.builtin.catalog import CHECKPOINTS, Entry, require_runtime
 from hermesish.llm.builtin.child import Child
 from hermesish.llm.builtin.download import Unavailable
 from hermesish.text import one_line
@@ -20,16 +21,33 @@ class Server:
 
 
 async def start_server(entry: Entry, window: int, *, gentle: bool = False) -> Server:
+    require_runtime(entry.name)
     child, key = Child(), secrets.token_urlsafe(24)
     try:
-        task = {"path": str(entry.path), "window": window, "key": key, "embeds": entry.embeds}
-        await child.start("serve", task | {"gentle": gentle})
+        task = {
+            "path": str(entry.path),
+            "chat_template": _chat_template(entry),
+            "window": window,
+            "slots": entry.slots,
+            "checkpoints": CHECKPOINTS,
+            "key": key,
+            "embeds": entry.embeds,
+            "gentle": gentle,
+        }
+        await child.start("serve", task)
         if message := await child.listen():
             return Server(child, message["address"], key)
         raise _explain(entry, child.exit_code, child.last_words())
     except BaseException:
         await child.stop()
         raise
+
+
+def _chat_template(entry: Entry) -> str:
+    """Empty for the one in the model's file."""
+    if entry.chat_template is None:
+        return ""
+    return Path(__file__).with_name(entry.chat_template).read_text(encoding="utf-8")
 
 
 def _explain(entry: Entry, exit_code: int | None, log: str) -> HermesishError:

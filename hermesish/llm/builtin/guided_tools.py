@@ -1,0 +1,173 @@
+"""Tool calls for a model that cannot tell by itself when to make one.
+
+Given JSON schemas, a model of 3B parameters calls a tool for everything or for nothing, by small
+changes to the prompt, and often writes the call as text. It does well at two narrower jobs: naming
+the next step after a page of examples, and filling in one tool's arguments. A grammar holds both.
+"""
+
+import json
+import re
+from dataclasses import replace
+from itertools import takewhile
+
+import httpx
+
+from hermesish.config import ModelSettings
+from hermesish.events import ToolCall, Usage, new_id
+from hermesish.llm import errors
+from hermesish.llm.builtin.catalog import CHAT_SLOT, NEXT_STEP_SLOT
+from hermesish.llm.builtin.server import Server
+from hermesish.llm.types import Json, Reply, Request
+from hermesish.llm.web import new_client
+from hermesish.prompts import prompt
+from hermesish.text import one_line, well_formed
+
+_REPLY = "reply"
+_ERROR = "Error: "
+_MAX_FAILURES_IN_A_ROW = 3
+_MESSAGE_CHARACTERS = 400
+_EARLIER_REPLY_CHARACTERS = 120
+_NOTE_LINE = re.compile(r"^\[.*\]\n", re.M)
+_FILE_OR_ADDRESS = re.compile(r"https?://\S*[\w/]|[\w~./-]*\w\.[a-z]{2,5}\b", re.ASCII)
+
+
+class GuidedTools:
+    def __init__(self, settings: ModelSettings, server: Server) -> None:
+        self._settings = settings
+        self._server = server
+        self._http = new_client(server.address, server.key)
+
+    async def next_call(self, request: Request) -> Reply | None:
+        """None when the next step is to answer the user."""
+        tool = await self._choose(request)
+        return None if tool is None else await self._fill_in(request, tool)
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def _choose(self, request: Request) -> Json | None:
+        tools = {tool["function"]["name"]: tool["function"] for tool in request.tools}
+        done = _calls_this_turn(request.messages)
+        failures = list(takewhile(lambda call: call[1].startswith(_ERROR), reversed(done)))
+        if len(failures) >= _MAX_FAILURES_IN_A_ROW:
+            return None
+        if failures and f"Call {failures[0][0]} again" in failures[0][1]:
+            return tools.get(failures[0][0])
+        menu = "\n".join(f"- {name}: {_description(tool)}" for name, tool in tools.items())
+        choices = " | ".join(json.dumps(f" {name}\n") for name in [*tools, _REPLY])
+        body = {
+            "prompt": prompt("next-step", tools=menu, situation=situation(request.messages)),
+            "grammar": f"root ::= {choices}",
+            "temperature": 0,
+            "id_slot": NEXT_STEP_SLOT,
+        }
+        choice = (await self._post("completion", body))["content"].strip()
+        if choice == "edit_file" and all(name != "read_file" for name, _ in done):
+            choice = "read_file"  # It would make up the text to replace.
+        return tools.get(choice)
+
+    async def _fill_in(self, request: Request, tool: Json) -> Reply:
+        chat = {
+            "messages": with_tools_as_text(request).messages,
+            "chat_template_kwargs": {"enable_thinking": False},
+        }
+        rendered = (await self._post("apply-template", chat))["prompt"]
+        body = {
+            "prompt": f'{rendered}<tool_call>\n{{"name": "{tool["name"]}", "arguments":',
+            "json_schema": argument_schema(tool, request.messages),
+            "n_predict": request.max_tokens or -1,
+            "temperature": 0,
+            "id_slot": CHAT_SLOT,
+        }
+        result = await self._post("completion", body)
+        read = result["tokens_evaluated"]
+        return Reply(
+            "",
+            tool_calls=(
+                ToolCall(f"call_{new_id()}", tool["name"], well_formed(result["content"].strip())),
+            ),
+            usage=Usage(read, result["tokens_predicted"], read - result["timings"]["prompt_n"]),
+            hit_length=result["stop_type"] == "limit",
+        )
+
+    async def _post(self, route: str, body: Json) -> Json:
+        url = f"{self._server.address}/{route}"
+        try:
+            response = await self._http.post(url, json=body, timeout=self._settings.timeout)
+        except httpx.HTTPError as error:
+            raise errors.unreachable(self._settings, str(error) or type(error).__name__) from error
+        if not response.is_success:
+            raise errors.from_status(
+                self._settings, response.status_code, response.text, {}, self._server.key
+            )
+        return dict(response.json())
+
+
+def with_tools_as_text(request: Request) -> Request:
+    """A line for each tool, ahead of the user's files so that it stays cached when they change."""
+    lines = []
+    for tool in (tool["function"] for tool in request.tools):
+        arguments = ", ".join(tool["parameters"].get("required", ()))
+        lines.append(f"- {tool['name']}({arguments}): {_description(tool)}\n")
+    system, *rest = request.messages
+    content = f"Your tools:\n{''.join(lines)}\n{system['content']}"
+    return replace(request, messages=[system | {"content": content}, *rest], tools=[])
+
+
+def argument_schema(tool: Json, messages: list[Json]) -> Json:
+    """An edit can only name a line of the file that was just read, so it cannot miscopy one."""
+    schema: Json = tool["parameters"] | {"additionalProperties": False}
+    read = [text for name, text in _calls_this_turn(messages) if name == "read_file"]
+    if tool["name"] != "edit_file" or not read or read[-1].startswith(_ERROR):
+        return schema
+    lines = [line for line in read[-1].split("\n") if line.strip() and read[-1].count(line) == 1]
+    if not lines:
+        return schema
+    return schema | {"properties": schema["properties"] | {"old": {"enum": lines}}}
+
+
+def situation(messages: list[Json]) -> str:
+    """The turn so far, in the form of the examples."""
+    start = _turn_start(messages)
+    lines = []
+    if (before := messages[start - 1])["role"] == "assistant":
+        lines.append(f"Assistant: {_flat(before['content'])[-_EARLIER_REPLY_CHARACTERS:]}")
+    # The time, pins and recalled text stand before the user's own words.
+    said = _flat(_NOTE_LINE.split(messages[start]["content"])[-1])
+    if len(said) > _MESSAGE_CHARACTERS:
+        said = f"{said[: _MESSAGE_CHARACTERS // 2]} … {said[-_MESSAGE_CHARACTERS // 2 :]}"
+    done = [
+        f"{name} ({one_line(re.split(r'[.,]( |$)', text)[0], 60)})"
+        if text.startswith(_ERROR)
+        else name
+        for name, text in _calls_this_turn(messages)
+    ]
+    named = _FILE_OR_ADDRESS.findall(said) or _FILE_OR_ADDRESS.findall("".join(lines))
+    lines.append(f"User: {said}")
+    lines.append(f"Named: {', '.join(dict.fromkeys(named)) or 'nothing'}")
+    lines.append(f"Done: {', '.join(done) or 'nothing'}")
+    return "\n".join(lines)
+
+
+def _turn_start(messages: list[Json]) -> int:
+    return max(at for at, message in enumerate(messages) if message["role"] == "user")
+
+
+def _calls_this_turn(messages: list[Json]) -> list[tuple[str, str]]:
+    """Each call's tool and result."""
+    turn = messages[_turn_start(messages) :]
+    calls = (call for message in turn for call in message.get("tool_calls", ()))
+    names = {call["id"]: call["function"]["name"] for call in calls}
+    return [
+        (names[message["tool_call_id"]], message["content"])
+        for message in turn
+        if message["role"] == "tool"
+    ]
+
+
+def _description(tool: Json) -> str:
+    return one_line(tool.get("description") or "", 250)
+
+
+def _flat(text: str) -> str:
+    return " ".join(text.split())
