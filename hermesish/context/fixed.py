@@ -44,7 +44,7 @@ class FixedPrompt:
     previous: Callable[[], Conversation | None]
     """The session before, where a new one is to be told how that ended."""
     held: dict[Path, tuple[str, str]] = field(default_factory=dict)
-    """What the background wrote to a file, and the text that stands in to keep the prefix."""
+    """What the agent wrote to a file, and the text that stands in to keep the prefix."""
 
     def context(
         self, conversation: Conversation, info: ModelInfo, tools: list[Json], today: date
@@ -57,7 +57,7 @@ class FixedPrompt:
         room = int(window * MAX_SHARE / self._density(conversation)) - tokens.count_tools(tools)
         pieces = self._fitted(
             [
-                *self._files(info),
+                *self._files(info, bool(tools)),
                 *self._skills(window, bool(tools)),
                 *notes,
                 *self._hint(before, info),
@@ -77,11 +77,12 @@ class FixedPrompt:
         # In coarse steps, so that a drifting calibration does not cut a file anew each turn.
         return max(1, round(conversation.calibration.slope * 4) / 4)
 
-    def _files(self, info: ModelInfo) -> list[_Piece]:
+    def _files(self, info: ModelInfo, has_tools: bool) -> list[_Piece]:
         root = self.files.root
         pieces = [_Piece(name, "core", self._core(root / name)) for name in CORE_FILES]
         if not info.simple_prompt:
-            pieces.insert(0, _Piece("System prompt", "prompt", prompt("system")))
+            parts = [prompt("system"), *([prompt("system-tools")] if has_tools else [])]
+            pieces.insert(0, _Piece("System prompt", "prompt", "\n\n".join(parts)))
         if self.folder and self.folder.resolve() != root.resolve():
             pieces.append(
                 _Piece("./AGENTS.md", "project", self.files.read(self.folder / "AGENTS.md"))

@@ -51,7 +51,9 @@ def _read(reader: Reader, arguments: SearchArguments, bench: Bench) -> str:
     budget = bench.tokens
     row = reader.by_key(arguments.id)
     if row is None:
-        raise UsageError(f"no message has the id {arguments.id}.")
+        raise UsageError(
+            f"no message has the id {arguments.id}. Call {SEARCH_TOOL} again with a query alone."
+        )
     lines = []
     for it in [row] if arguments.offset else reader.around(row, 2, 3):
         if it.role == "tool" or it.kind == "attachment":
