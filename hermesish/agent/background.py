@@ -6,7 +6,8 @@ from hermesish.entries import Spend
 from hermesish.errors import HermesishError
 from hermesish.llm import tokens
 from hermesish.llm.calls import call, priced
-from hermesish.llm.types import Model, ModelInfo, Reply, Request
+from hermesish.llm.loose_json import objects_with
+from hermesish.llm.types import Json, Model, ModelInfo, Reply, Request
 from hermesish.workspace import Workspace
 
 BATCH_TURNS = 10
@@ -21,6 +22,8 @@ class Done:
     cost: float = 0
     stopped: str = ""
     """Why some of the work is still waiting."""
+    postponed: int = 0
+    """Jobs whose answers could not be used, and which are tried again next time."""
 
 
 class OverBudget(HermesishError):
@@ -29,6 +32,10 @@ class OverBudget(HermesishError):
 
 class Unfit(HermesishError):
     pass
+
+
+class UnusableAnswer(HermesishError):
+    """The model answered, but not with what the job needs."""
 
 
 @dataclass
@@ -54,6 +61,17 @@ class Background:
         self.cost += usage.cost or 0
         memory.journal.append(Spend(purpose=purpose, model=self.info.name, usage=usage))
         return reply
+
+    async def ask_for_objects(self, purpose: str, request: Request, key: str) -> list[Json]:
+        """The objects of a JSON answer that have this key. A cut answer may lack any of them."""
+        reply = await self.ask(purpose, request)
+        if reply.refused:
+            raise UnusableAnswer(f"{self.info.name} declined to answer")
+        if reply.hit_length:
+            raise UnusableAnswer(f"{self.info.name} reached its length limit")
+        if (objects := objects_with(key, reply.text)) is None:
+            raise UnusableAnswer(f"{self.info.name} did not answer in JSON")
+        return objects
 
 
 def spent_today(workspace: Workspace) -> list[Spend]:

@@ -1,11 +1,12 @@
 """The work that is waiting in a workspace: each log, minus the cursor of each kind of job."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from hermesish.agent import learning
-from hermesish.agent.background import BATCH_TURNS, Background, Done
+from hermesish.agent.background import BATCH_TURNS, Background, Done, UnusableAnswer
 from hermesish.agent.extractor import Extractor, has_substance, messages_after
 from hermesish.agent.learning import Task
 from hermesish.agent.review import review
@@ -81,19 +82,37 @@ async def work_through(
         for change in changes:
             show(change)
 
+    failed: set[str] = set()
+
+    @contextmanager
+    def kept_for_later_on_failure(job: str) -> Iterator[None]:
+        """The job's cursor stays where it is, and the other jobs go on."""
+        try:
+            yield
+        except UnusableAnswer as error:
+            failed.add(job)
+            done.postponed += 1
+            done.stopped = (
+                f"{error}, so some {job} is kept for later. "
+                "`hermesish lab model --summary-model` shows what the model can do."
+            )
+
     for task in found.tasks:
-        change = await learning.learn(background, task, found.generation)
-        journal.append(Reviewed(job="skills", upto=(task.messages[-1].id,)))
-        changed([change] if change else [])
+        with kept_for_later_on_failure("skill writing"):
+            change = await learning.learn(background, task, found.generation)
+            journal.append(Reviewed(job="skills", upto=(task.messages[-1].id,)))
+            changed([change] if change else [])
     try:
         for session in found.sessions:
-            await extractor.run(session)
-            done.sessions += 1
+            with kept_for_later_on_failure("extraction"):
+                await extractor.run(session)
+                done.sessions += 1
     finally:
         done.memories = extractor.added
     if found.said:
-        changed(await review(background, found.said, found.generation))
-        journal.append(Reviewed(job="notes", upto=tuple(found.ends["notes"])))
+        with kept_for_later_on_failure("review"):
+            changed(await review(background, found.said, found.generation))
+            journal.append(Reviewed(job="notes", upto=tuple(found.ends["notes"])))
         changed(await asyncio.to_thread(workspace.skills.archive_unused, workspace.clock()))
-    if found.ends["skills"]:
+    if found.ends["skills"] and "skill writing" not in failed:
         journal.append(Reviewed(job="skills", upto=tuple(found.ends["skills"])))

@@ -6,12 +6,11 @@ from dataclasses import replace
 
 import msgspec
 
-from hermesish.agent.background import Background
+from hermesish.agent.background import Background, UnusableAnswer
 from hermesish.context.conversation import Conversation
 from hermesish.events import ERASED, Event, Message
 from hermesish.llm import tokens
 from hermesish.llm.errors import TooLong
-from hermesish.llm.loose_json import objects_with
 from hermesish.memory import extraction
 from hermesish.memory.extraction import Batch
 from hermesish.memory.ledger import Kept
@@ -61,29 +60,58 @@ class Extractor:
         self._room = min(_MOST_TOKENS, background.info.window // 4)
 
     async def run(self, session: str) -> None:
+        """A batch that gives no usable answer is halved, down to one turn.
+
+        Such a turn is passed over only once the next has shown that the model works. Otherwise
+        this raises UnusableAnswer, and the cursor stays before the turn.
+        """
         generation = self._memory.generation
         events = await asyncio.to_thread(self._workspace.logs.read, session)
         conversation = Conversation(events)
         waiting = messages_after(events, self._memory.ledger.cursors)
+        most_turns = len(waiting)
+        failed: tuple[Message, UnusableAnswer] | None = None
         while waiting:
-            taken = self._take(waiting)
+            taken = self._take(waiting, most_turns)
             usable = [it for it in taken if _is_material(it, conversation)]
             try:
-                await self._extract(session, usable, taken[-1].id, generation)
+                if strategies(self._workspace) and has_substance(usable):
+                    await self._extract(session, usable, taken[-1].id, generation)
+                    if failed:
+                        self._warn_of_skipped_turn(session, *failed)
+                    failed = None
+                elif not failed:
+                    self._memory.save([], upto=taken[-1].id)
             except TooLong:
                 self._room //= 2
                 if self._room < 100:
                     raise
                 continue
+            except UnusableAnswer as error:
+                if (turns := sum(message.role == "user" for message in taken)) > 1:
+                    most_turns = turns // 2
+                    continue
+                if failed:
+                    raise
+                failed = (next(message for message in usable if message.role == "user"), error)
             del waiting[: len(taken)]
+        if failed:
+            raise failed[1]
 
-    def _take(self, waiting: Sequence[Message]) -> list[Message]:
+    def _warn_of_skipped_turn(self, session: str, turn: Message, error: UnusableAnswer) -> None:
+        self._workspace.warn(
+            f"{error}, so the turn of {turn.moment:%Y-%m-%d %H:%M} in session {session} gave no "
+            "memories. Search and recall still find it."
+        )
+
+    def _take(self, waiting: Sequence[Message], most_turns: int) -> list[Message]:
         taken: list[Message] = []
         room = self._room
         for message in waiting:
             short = msgspec.structs.replace(message, text=tokens.head(message.text, self._room))
             room -= tokens.count(extraction.as_line(short))
-            if taken and room < 0:
+            most_turns -= message.role == "user"
+            if taken and (room < 0 or most_turns < 0):
                 break
             taken.append(short)
         return taken
@@ -91,24 +119,11 @@ class Extractor:
     async def _extract(
         self, session: str, messages: list[Message], upto: str, generation: int
     ) -> None:
-        kinds, info = strategies(self._workspace), self._background.info
-        if not kinds or not has_substance(messages):
-            self._memory.save([], upto=upto)
-            return
         known = await asyncio.to_thread(self._related, session, messages)
-        batch = Batch(session, messages, kinds, known)
-        request = extraction.request(batch, min(_ANSWER_TOKENS, info.window // 4))
-        items = None
-        for _ in range(2):
-            reply = await self._background.ask("extraction", request)
-            if (items := objects_with("text", reply.text)) is not None:
-                break
-        else:
-            self._workspace.warn(
-                f"{info.name} did not answer in JSON, so some turns gave no memories. "
-                "Search and recall still find them."
-            )
-        found = list(extraction.checked(batch, items or [], self._memory))
+        batch = Batch(session, messages, strategies(self._workspace), known)
+        request = extraction.request(batch, min(_ANSWER_TOKENS, self._background.info.window // 4))
+        items = await self._background.ask_for_objects("extraction", request, "text")
+        found = list(extraction.checked(batch, items, self._memory))
         repeats = {draft.id: twin for draft, twin in found if twin}
         with self._memory.unless_erased_since(generation):
             ids = self._memory.save([draft for draft, _ in found], repeats, upto)

@@ -140,6 +140,8 @@ class Jobs:
         except HermesishError as error:
             self._workspace.warn(f"Memories are not being made for now. {error}")
             return
+        if done.postponed:
+            self._workspace.warn(done.stopped)
         if done.memories:
             kept = "1 new memory" if done.memories == 1 else f"{done.memories} new memories"
             self._tell(Notice(f"Kept {kept}. /memory shows them."))

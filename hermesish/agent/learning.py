@@ -11,8 +11,9 @@ from hermesish.entries import Change
 from hermesish.errors import UsageError
 from hermesish.events import Message
 from hermesish.llm import tokens
-from hermesish.llm.loose_json import objects_with, text_in
-from hermesish.llm.types import Request
+from hermesish.llm.loose_json import text_in
+from hermesish.llm.shapes import TEXT, one_of, record
+from hermesish.llm.types import Json, Request
 from hermesish.prompts import prompt
 from hermesish.text import lazy_pattern, mask_secrets, one_line
 from hermesish.tools.shell import reaches_out
@@ -120,10 +121,9 @@ async def learn(
         {"role": "system", "content": prompt("learn", focus=mask_secrets(asked))},
         {"role": "user", "content": mask_secrets(material)},
     ]
-    reply = await background.ask(
-        "skill", Request(messages, max_tokens=min(3000, room), one_off=True)
-    )
-    item = next(iter(objects_with("action", reply.text) or []), {})
+    schema = _schema(can_patch=bool(near))
+    request = Request(messages, max_tokens=min(3000, room), one_off=True, schema=schema)
+    item = next(iter(await background.ask_for_objects("skill", request, "action")), {})
     name, reason = (
         text_in(item, "name"),
         one_line(text_in(item, "reason"), 120) or "learned from a task",
@@ -139,6 +139,15 @@ async def learn(
             old, new = text_in(item, "old"), text_in(item, "new")
             return workspace.skills.patch(name, old, new, reason, propose=propose)
     return None
+
+
+def _schema(*, can_patch: bool) -> Json:
+    """A small model would patch a skill that is not there."""
+    actions = ["create", *(["patch"] if can_patch else []), "none"]
+    patch = {"old": TEXT, "new": TEXT} if can_patch else {}
+    return record(
+        action=one_of(actions), name=TEXT, description=TEXT, content=TEXT, **patch, reason=TEXT
+    )
 
 
 def _account(task: Task, room: int) -> str:

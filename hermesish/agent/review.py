@@ -11,12 +11,13 @@ from hermesish.entries import Change
 from hermesish.errors import UsageError
 from hermesish.events import Message
 from hermesish.llm import tokens
-from hermesish.llm.loose_json import objects_with, text_in
+from hermesish.llm.loose_json import text_in
 from hermesish.llm.shapes import TEXT, list_of, one_of, record
 from hermesish.llm.threads import in_daemon_thread
 from hermesish.llm.types import Request
 from hermesish.memory.dating import dated
 from hermesish.memory.notebook import Action, Target
+from hermesish.memory.passing_requests import only_records_a_request
 from hermesish.memory.query import is_pleasantry
 from hermesish.memory.words import matched, weight, words
 from hermesish.prompts import prompt
@@ -62,15 +63,16 @@ async def review(background: Background, said: Sequence[Message], generation: in
         {"role": "user", "content": mask_secrets(prompt("review-input", **material, **limits))},
     ]
     request = Request(messages, max_tokens=min(2000, room), one_off=True, schema=_SCHEMA)
-    reply = await background.ask("review", request)
+    items = await background.ask_for_objects("review", request, "action")
     known, changes = set(terms("\n".join(material.values()))), []
-    for item in (objects_with("action", reply.text) or [])[:_MOST_CHANGES]:
+    for item in items[:_MOST_CHANGES]:
         action, target, text, old, reason = (
             text_in(item, key).strip() for key in ("action", "target", "text", "old", "reason")
         )
         claims = words(text)
         is_grounded = matched(claims, known) >= weight(claims) / 2
-        if action in _ACTIONS and target in _TARGETS and is_grounded and not _is_chatter(text):
+        is_chatter = action != "remove" and _is_chatter(text, material["turns"])
+        if action in _ACTIONS and target in _TARGETS and is_grounded and not is_chatter:
             # It may name an entry that is not there.
             with workspace.long_term.unless_erased_since(generation), suppress(UsageError):
                 written = notebook.write(cast(Action, action), target, text, old, reason, "review")
@@ -78,9 +80,9 @@ async def review(background: Background, said: Sequence[Message], generation: in
     return changes
 
 
-def _is_chatter(text: str) -> bool:
-    """A small model copies greetings and questions into the notes."""
-    return is_question(text) or is_pleasantry(plain(text))
+def _is_chatter(text: str, turns: str) -> bool:
+    """A small model copies greetings, questions and passing requests into the notes."""
+    return is_question(text) or is_pleasantry(plain(text)) or only_records_a_request(text, turns)
 
 
 def _standing_out(workspace: Workspace, said: Sequence[Message]) -> str:

@@ -14,6 +14,7 @@ from hermesish.llm.types import Json, Request
 from hermesish.memory.dating import dated
 from hermesish.memory.ledger import Kept
 from hermesish.memory.long_term import LongTerm
+from hermesish.memory.passing_requests import is_passing_request
 from hermesish.memory.sameness import statement
 from hermesish.memory.words import matched, weight, words
 from hermesish.prompts import prompt
@@ -94,7 +95,7 @@ def checked(
         source = _quoted(batch, quote)
         if source is None or kind not in batch.strategies:
             continue
-        if kind in ("facts", "preferences") and _only_asks(source, quote):
+        if kind in ("facts", "preferences") and _only_asks(source, quote, item["text"], kind):
             continue
         text = quote if is_japanese(quote) and item["text"].isascii() else item["text"]
         repeated, replaced = (known.get(_string(item, it)) for it in ("repeats", "supersedes"))
@@ -141,10 +142,13 @@ def _bare(quote: str) -> str:
     return plain(quote).strip("\"'“”「」.。 …?")
 
 
-def _only_asks(source: Message, quote: str) -> bool:
-    """Whether it quotes the whole of a question that says nothing of the user."""
-    asked = filter(is_a_general_question, sentences(source.text[:4000]))
-    return _bare(quote) in map(_bare, asked)
+def _only_asks(source: Message, quote: str, text: str, kind: str) -> bool:
+    """Whether it records a passing request, or a question that says nothing of the user."""
+    wanted, said = _bare(quote), sentences(source.text[:4000])
+    if wanted in map(_bare, filter(is_a_general_question, said)):
+        return True
+    sentence = next((sentence for sentence in said if wanted in plain(sentence)), quote)
+    return is_passing_request(text, sentence, as_preference=kind == "preferences")
 
 
 def _is_borne_out(

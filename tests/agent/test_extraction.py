@@ -241,3 +241,82 @@ async def test_expiry_is_opt_in_and_spares_the_memories(extract, open_agent, wor
     assert (await open_agent().consolidate()).expired == 0
     assert (await open_agent(memory={"expire_days": 90}).consolidate()).expired == 1
     assert [hit.kind for hit in workspace.search("bees")] == ["memory"]
+
+
+@pytest.mark.parametrize(
+    ("said", "text", "is_kept"),
+    [
+        ("Read the file notes.txt", "The user requested to read the file notes.txt.", False),
+        ("write me a haiku about rain", "The user wants a haiku about rain.", False),
+        ("Delete the old invoices", "Delete the old invoices", False),
+        ("Defragment the backup disk", "The user asked to defragment the backup disk.", False),
+        ("議事録を要約してください", "ユーザーは議事録の要約を依頼した。", False),
+        ("I asked my landlord about the damp", "The user asked their landlord about damp.", True),
+        ("Find a gift for my niece Ottilie", "The user has a niece, Ottilie.", True),
+        ("Always show prices in euros", "The user asked to always show prices in euros.", True),
+        ("I want to learn the accordion", "The user wants to learn the accordion.", True),
+        ("息子が水泳教室に通っています", "息子が水泳教室に通っている。", True),
+    ],
+)
+async def test_a_passing_request_is_no_memory(extract, server, said, text, is_kept):
+    assert bool(await extract(said, answer(fact(text, said)))) == is_kept
+    assert server.sent("extract")
+
+
+HOBBIES = ("bees", "hens", "goats", "ferrets")
+
+
+def record_hobbies(workspace):
+    for hobby in HOBBIES:
+        workspace.record("s", "user", f"I keep {hobby} on the allotment")
+
+
+def extractor_that_fails(when, failure):
+    def respond(request):
+        turns = re.findall(r"\] user: (.*)", request["messages"][-1]["content"])
+        return failure if when(turns) else answer(*map(fact, turns))
+
+    return respond
+
+
+CUT_OFF = Say('{"memories": [{"text": "I keep', finish="length")
+
+
+async def test_a_batch_whose_answer_is_cut_off_is_split(agent, server, workspace):
+    record_hobbies(workspace)
+    server.defaults["extract"] = extractor_that_fails(lambda turns: len(turns) > 1, CUT_OFF)
+    done = await agent.consolidate()
+    assert (done.memories, done.stopped) == (4, "")
+
+
+@pytest.mark.parametrize("failure", [CUT_OFF, Say("Let me think.")], ids=["cut", "prose"])
+async def test_turns_that_a_model_fails_on_are_kept_for_later(agent, server, workspace, failure):
+    record_hobbies(workspace)
+    server.defaults["extract"] = extractor_that_fails(lambda turns: True, failure)
+    done = await agent.consolidate()
+    assert (done.memories, done.postponed) == (0, 1)
+    assert "extraction is kept for later" in done.stopped
+    server.defaults["extract"] = extractor_that_fails(lambda turns: False, failure)
+    assert (await agent.consolidate()).memories == 4
+
+
+async def test_one_turn_that_always_fails_is_named_and_holds_up_no_other(
+    agent, server, workspace, warnings
+):
+    record_hobbies(workspace)
+    server.defaults["extract"] = extractor_that_fails(lambda turns: "hens" in str(turns), CUT_OFF)
+    assert (await agent.consolidate()).memories == 3
+    assert "gave no memories" in warnings[-1]
+
+
+async def test_a_failed_review_is_tried_again_and_takes_no_passing_request(
+    agent, server, workspace
+):
+    await agent.send("I keep bees and hens. List the files here")
+    server.script("No JSON here.", model="review")
+    assert "review is kept for later" in (await agent.consolidate()).stopped
+    notes = ("Keeps bees and hens", "List the files here", "User asked to list the files here")
+    changes = [{"action": "add", "target": "user", "text": text} for text in notes]
+    server.script(json.dumps(changes), model="review")
+    assert (await agent.consolidate()).changes == 1
+    assert (workspace.path / "USER.md").read_text().endswith("- Keeps bees and hens\n")
