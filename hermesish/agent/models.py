@@ -9,19 +9,20 @@ from hermesish.llm.types import Activity, Confirm, Model, ModelInfo
 
 
 class Models:
-    def __init__(self, chat: Model, summary: Model | None = None) -> None:
+    def __init__(self, chat: Model, summary: Model | None = None, *, tools: bool = True) -> None:
         self.chat = chat
         self.summary = summary or chat
         self.info: ModelInfo | None = None
         """Known once the chat model has been prepared."""
-        self.tools_rejected = False
+        self.tools_off = not tools
+        """By the settings, or because the model has refused them."""
 
     @classmethod
     def connect(
         cls, chat: ModelSettings, summary: ModelSettings | None, confirm: Confirm | None
     ) -> "Models":
         separate = connect(summary, confirm) if summary and summary != chat else None
-        return cls(connect(chat, confirm), separate)
+        return cls(connect(chat, confirm), separate, tools=chat.tools)
 
     @property
     def share_a_server(self) -> bool:
@@ -33,7 +34,7 @@ class Models:
             info = await self.chat.prepare(tell)
         finally:
             tell(Activity(""))
-        self.info = replace(info, tools=False) if self.tools_rejected else info
+        self.info = replace(info, tools=False) if self.tools_off else info
         return self.info
 
     async def close(self) -> None:

@@ -17,7 +17,7 @@ from hermesish.context.conversation import Conversation
 from hermesish.context.fixed import FixedPrompt
 from hermesish.context.request import Layout, build
 from hermesish.entries import Change
-from hermesish.events import Clear, Compression, Context, Event, Message, Recall
+from hermesish.events import Clear, Compression, Context, Event, Message, Recall, Undo
 from hermesish.llm import tokens
 from hermesish.llm.types import ModelInfo
 from hermesish.memory.history import change_notice
@@ -77,6 +77,7 @@ class Session:
         self.speakers: dict[str, str] = {}
         """Names by role, where a recording is being replayed."""
         self.blobs = Blobs(None if self.incognito else workspace.path / ".history" / "context")
+        self._reads_slowly = False
         self._fixed = FixedPrompt(
             workspace.files,
             self.blobs,
@@ -97,7 +98,7 @@ class Session:
             event = replace(event, name=self.speakers[event.role])
         event = self.log.append(event)
         self.conversation.apply(event)
-        if isinstance(event, Compression | Clear):
+        if isinstance(event, Compression | Clear | Undo):
             self._fixed.held.clear()
         self.tell(event)
         return event
@@ -110,7 +111,11 @@ class Session:
 
     def show_change(self, change: Change) -> None:
         versions, path = self.workspace.versions, self.workspace.path / change.path
-        if change.by == "review" and not change.proposed and change.path in CORE_FILES:
+        # A local model would read the whole conversation again, for a note that it can see in
+        # its own tool call.
+        is_own_note = change.by == "agent" and self._reads_slowly
+        keeps_prefix = change.by == "review" or is_own_note
+        if keeps_prefix and not change.proposed and change.path in CORE_FILES:
             before, after = (
                 without_comments(versions.text(it) or "") for it in (change.before, change.after)
             )
@@ -120,6 +125,7 @@ class Session:
 
     def refresh_context(self, info: ModelInfo) -> None:
         """Read the files again, and log it if what requests stand on has changed."""
+        self._reads_slowly = info.one_at_a_time
         context = self._context(info)
         if self.blobs.unsaved(_texts_of(context)):
             # Once more under the lock, or the copy of a file could outlive an erase.

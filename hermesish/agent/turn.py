@@ -82,7 +82,7 @@ class Turn:
             except ToolsRejected:
                 if not info.tools:
                     raise
-                models.tools_rejected = True
+                models.tools_off = True
                 session.tell(
                     Notice(f"{info.name} does not take tools, so it goes on without them.")
                 )

@@ -62,6 +62,7 @@ class ModelSettings(Table):
     context_window: Annotated[Count, Field(ge=1024)] | None = None
     reasoning_effort: str | None = None
     timeout: float = Field(300, gt=0)
+    tools: bool = True
 
     @field_validator("api_base")
     @classmethod

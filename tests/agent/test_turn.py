@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from hermesish import Agent
 from hermesish.errors import HermesishError, UsageError
 from hermesish.llm import tokens
-from hermesish.llm.types import Delta, Notice
+from hermesish.llm.types import Delta, ModelInfo, Notice
 from tests.support import files_holding, until
+from tests.support.scripted import Scripted
 from tests.support.server import Say, refuse, size_of
 
 
@@ -193,3 +195,18 @@ async def test_a_huge_soul_is_cut_and_the_user_is_told(agent, server, workspace,
     assert await agent.send("hello") == "Noted."
     assert "Rule number 0." in server.last and "I am Haruka." in server.last
     assert "SOUL.md" in warnings[0] and "left out" in warnings[0]
+
+
+async def test_a_local_models_own_note_leaves_its_prefix_alone(workspace):
+    class Local(Scripted):
+        async def prepare(self, report):
+            return ModelInfo("local", self.window, one_at_a_time=True)
+
+    model = Local()
+    async with Agent(workspace, _models=model.as_models()) as agent:
+        await agent.send("note: zebrafinch")
+        assert "zebrafinch" in (workspace.path / "MEMORY.md").read_text()
+        assert model.requests[0].messages[0] == model.requests[1].messages[0]
+        agent.undo()
+        await agent.send("Hello")
+        assert "zebrafinch" in model.requests[-1].messages[0]["content"]
