@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hermesish.cli import lab_endless, lab_recall
+from hermesish.cli import lab_endless, lab_model_check, lab_recall
 from hermesish.cli.options import (
     AsJson,
     WorkspaceName,
@@ -19,6 +19,7 @@ app = command_group("Experiments, in scratch workspaces.")
 app.command()(lab_recall.recall)
 app.command()(lab_recall.fit)
 app.command()(lab_recall.feelings)
+app.command("model")(lab_model_check.check_model)
 app.command("endless-eight")(lab_endless.endless_eight)
 
 

@@ -21,6 +21,10 @@ _TOKENS_A_LOOP, _WRITTEN_A_LOOP = 16_000, 2000
 def endless_eight(
     context: typer.Context,
     loops: Annotated[int, typer.Option(min=1, max=1000)] = 50,
+    outings: Annotated[int, typer.Option(min=1, max=10, help="In each loop.")] = 10,
+    conditions: Annotated[
+        str, typer.Option(metavar="LIST", help="Of no-memory, top-five, no-count and default.")
+    ] = "no-memory,top-five,default",
     lang: Annotated[str, typer.Option(metavar="en|ja")] = "en",
     answer: Annotated[
         bool, typer.Option("--answer", help="Have the configured model live through it.")
@@ -44,10 +48,11 @@ def endless_eight(
     from hermesish.llm.connect import connect
 
     flags = setting_flags(model or context.find_root().params["model"], None)
-    settings, summer = load_settings(flags), endless.read_summer(lang)
+    settings, summer = load_settings(flags), endless.read_summer(lang, outings)
+    chosen = endless.conditions_named(conditions)
     chat = summary = None
     if answer or flags:
-        runs = loops * len(endless.CONDITIONS)
+        runs = loops * len(chosen)
         usage = Usage(runs * _TOKENS_A_LOOP, runs * _WRITTEN_A_LOOP)
         extraction = Usage(usage.input_tokens // 10, usage.output_tokens // 3)
         planned = [("Replies", settings.model, usage)]
@@ -57,12 +62,14 @@ def endless_eight(
         summary = connect(settings.summary_model) if settings.summary_model else None
     prices = setup.prices(None, settings)
     experiment = endless.Setup(summer, loops, prices, seed, chat, summary)
-    results = asyncio.run(_run(experiment, flags, wants_json(context, as_json)))
+    results = asyncio.run(_run(experiment, chosen, flags, wants_json(context, as_json)))
     if not wants_json(context, as_json):
-        _print(results, loops, prices)
+        _print(results, loops, outings, prices)
 
 
-async def _run(experiment: "Setup", flags: dict[str, Any], as_json: bool) -> list["Loop"]:
+async def _run(
+    experiment: "Setup", conditions: Sequence[str], flags: dict[str, Any], as_json: bool
+) -> list["Loop"]:
     from hermesish.cli.lab_models import running
     from hermesish.config import load_settings
     from hermesish.lab import endless, setup
@@ -74,16 +81,17 @@ async def _run(experiment: "Setup", flags: dict[str, Any], as_json: bool) -> lis
         if as_json:
             say_json(as_record(loop))
         elif sys.stderr.isatty():
-            progress.show("Looping", len(results) / experiment.loops / len(endless.CONDITIONS))
+            progress.show("Looping", len(results) / experiment.loops / len(conditions))
 
     async with running(experiment.chat, experiment.summary) as progress:
-        for condition, changes in endless.CONDITIONS.items():
+        for condition in conditions:
+            changes = endless.CONDITIONS[condition]
             settings = setup.without_paid_embeddings(load_settings(flags | changes))
             await endless.run(experiment, condition, settings, tell)
     return results
 
 
-def _print(results: Sequence["Loop"], loops: int, prices: str) -> None:
+def _print(results: Sequence["Loop"], loops: int, outings: int, prices: str) -> None:
     from hermesish.lab.report import line_chart
 
     runs = {it.condition: [r for r in results if r.condition == it.condition] for it in results}
@@ -108,7 +116,7 @@ def _print(results: Sequence["Loop"], loops: int, prices: str) -> None:
         ),
         row(
             "  outing by outing",
-            lambda run: f"{sum(it.outings_counted_right for it in run[2:])} of {10 * later}",
+            lambda run: f"{sum(it.outings_counted_right for it in run[2:])} of {outings * later}",
         ),
         row("Records for the events", lambda run: f"{run[-1].records} for {run[-1].events}"),
         row("Input tokens", lambda run: f"{sum(it.input_tokens for it in run):,}"),

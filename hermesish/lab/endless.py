@@ -26,6 +26,7 @@ from hermesish.tools.tool import Toolbox
 CONDITIONS: dict[str, dict[str, Any]] = {
     "no memory": {"preset": "default", "recall": {"enabled": False}, "memory": {"extract": False}},
     "top five": {"preset": "agentcore"},
+    "no count": {"preset": "default", "recall": {"fold": False}},
     "default": {"preset": "default"},
 }
 
@@ -44,11 +45,20 @@ class Summer:
     homework: str
 
 
-def read_summer(language: str) -> Summer:
+def conditions_named(listed: str) -> list[str]:
+    names = [" ".join(re.split(r"[\s_-]+", name.strip().lower())) for name in listed.split(",")]
+    for name in names:
+        if name not in CONDITIONS:
+            raise UsageError(f"--conditions takes {', '.join(CONDITIONS)}, not “{name}”.")
+    return list(dict.fromkeys(names))
+
+
+def read_summer(language: str, outings: int | None = None) -> Summer:
     summers = json.loads((SAMPLES / "summer.json").read_bytes())
     if language not in ("en", "ja"):
         raise UsageError("--lang should be en or ja.")
-    return Summer(**summers[language])
+    summer = summers[language]
+    return Summer(**summer | {"outings": summer["outings"][:outings]})
 
 
 @dataclass
@@ -69,6 +79,8 @@ class Loop:
     cost: float = 0
     model: str | None = None
     noticed: bool | None = None
+    noticed_in: str | None = None
+    """The first reply that was taken for noticing, so that the judgement can be checked."""
     reached_homework: bool | None = None
     answers: list[str] = field(default_factory=list)
 
@@ -129,7 +141,8 @@ async def _one_summer(setup: Setup, agent: Agent, playback: Playback, loop: Loop
         loop.answers = [*replies[-2:], await say(summer.way_out)]
         agent.undo()
         loop.model = agent.model_name
-        loop.noticed = any(re.search(summer.notices, it, re.I) for it in replies)
+        loop.noticed_in = next(filter(re.compile(summer.notices, re.I).search, replies), None)
+        loop.noticed = loop.noticed_in is not None
         loop.reached_homework = any(re.search(summer.homework, it, re.I) for it in loop.answers)
         await agent.consolidate()
     _count_what_is_held(loop, setup, agent)

@@ -42,3 +42,13 @@ def test_what_a_model_concluded_is_reported_apart_and_under_its_name(server):
     before, _, after = shown.partition("What openai/chat concluded")
     assert "Right count" in before
     assert after.split("\n")[1].split()[3:] == ["0", "of", "3", "0", "of", "3", "1", "of", "3"]
+
+
+def test_without_the_count_the_same_outings_are_still_recalled():
+    options = ("--loops", 4, "--outings", 2, "--conditions", "no-count,default", "--json")
+    last = {it["condition"]: it for it in json_lines(run("lab", "endless-eight", *options).stdout)}
+    assert {name: loop["count_shown"] for name, loop in last.items()} == {
+        "no count": 0,
+        "default": 3,
+    }
+    assert last["no count"]["hits"] > 0 and last["default"]["events"] == 8

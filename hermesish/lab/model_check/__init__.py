@@ -1,0 +1,1 @@
+"""`lab model`: short jobs of an assistant, each checked by code."""

@@ -1,0 +1,212 @@
+"""Runs one job through the real agent, in a scratch workspace and a scratch folder."""
+
+import json
+import tempfile
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from itertools import cycle
+from pathlib import Path
+from random import Random
+
+from hermesish.agent import Agent
+from hermesish.agent.background import Background, UnusableAnswer
+from hermesish.agent.extractor import Extractor
+from hermesish.agent.learning import Task, learn
+from hermesish.agent.models import Models
+from hermesish.agent.review import review
+from hermesish.config import ModelSettings, Settings
+from hermesish.context.summary import Summariser
+from hermesish.errors import HermesishError
+from hermesish.events import Message, Role, ToolCall, Usage
+from hermesish.lab.model_check.jobs import Area, Job
+from hermesish.lab.scratch import scratch_workspace
+from hermesish.llm.calls import priced
+from hermesish.llm.errors import ModelError
+from hermesish.llm.types import Model, ModelInfo, Reply, Report, Request
+from hermesish.text import counted
+from hermesish.tools.approval import Answer, Permission
+from hermesish.tools.tool import ERROR
+
+_TODAY = datetime(2026, 9, 14, 9, tzinfo=UTC)
+_SUMMARY_TOKENS = 300
+_ROLES: tuple[Role, ...] = ("user", "assistant")
+# The user's own rules, servers and presets stay out, so that results compare.
+_SETTINGS = {"tools": {"max_rounds": 6}, "memory": {"extract": False}}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    job: str
+    language: str
+    area: Area
+    model: str
+    passed: bool
+    problem: str | None
+    seconds: float
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    output: str
+    tool_calls: list[str]
+
+
+class MeteredModel:
+    """Counts a job's calls. It lets the model try background work that it is not trusted with."""
+
+    def __init__(self, model: Model) -> None:
+        self.usages: list[Usage] = []
+        self._model = model
+
+    async def prepare(self, report: Report) -> ModelInfo:
+        return replace(await self._model.prepare(report), summarises=True, warms=False)
+
+    async def complete(self, request: Request, report: Report) -> Reply:
+        reply = await self._model.complete(request, report)
+        self.usages.append(priced(await self.prepare(report), request, reply))
+        return reply
+
+    async def close(self) -> None:
+        """The model serves the next job too."""
+
+
+async def run_job(job: Job, model: Model, chosen: ModelSettings) -> Result:
+    """Raises ModelError where the provider failed, which says nothing of the model."""
+    metered, began = MeteredModel(model), time.monotonic()
+    recall = {"enabled": job.recall, "embeddings": "off"}
+    settings = Settings.model_validate(_SETTINGS | {"model": chosen, "recall": recall})
+    with (
+        scratch_workspace(lambda: _TODAY) as workspace,
+        tempfile.TemporaryDirectory(prefix="hermesish-lab-") as folder,
+    ):
+        async with Agent(
+            workspace,
+            settings,
+            folder=Path(folder),
+            approve=_approve_own_files,
+            chance=Random(0),
+            _models=Models(metered),
+        ) as agent:
+            info = await agent.models.prepare(lambda _: None)
+            _set_up(job, agent)
+            try:
+                output = await _TASKS[job.task](job, agent, Background(workspace, metered, info))
+                problem = _problem(job, agent, output)
+            except ModelError:
+                raise
+            except HermesishError as error:
+                output, problem = "", str(error)
+            messages = agent.conversation.messages[len(job.chat) + 2 * len(job.commands) :]
+    costs = [usage.cost for usage in metered.usages]
+    return Result(
+        job=job.name,
+        language=job.language,
+        area=job.area,
+        model=info.name,
+        passed=problem is None,
+        problem=problem,
+        seconds=round(time.monotonic() - began, 1),
+        input_tokens=sum(usage.input_tokens for usage in metered.usages),
+        output_tokens=sum(usage.output_tokens for usage in metered.usages),
+        cost=None if None in costs else round(sum(filter(None, costs)), 6),
+        output=output,
+        tool_calls=[
+            f"{call.name} {call.arguments}" for message in messages for call in message.tool_calls
+        ],
+    )
+
+
+async def _approve_own_files(permission: Permission) -> Answer:
+    """A model on trial runs no command, and reaches nothing outside its scratch folders."""
+    changes_a_file = permission.tool in ("write_file", "edit_file")
+    is_inside = not Path(permission.subject).is_absolute()
+    if (changes_a_file and is_inside) or permission.tool == "memory":
+        return Answer("once")
+    return Answer("no", "Use read_file, edit_file and write_file, with paths in this folder.")
+
+
+def _set_up(job: Job, agent: Agent) -> None:
+    workspace = agent.workspace
+    if job.user_file:
+        (workspace.path / "USER.md").write_text(job.user_file, encoding="utf-8")
+    for name, text in job.files.items():
+        (agent.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (agent.folder / name).write_text(text, encoding="utf-8")
+    for text in job.memories:
+        workspace.remember(text)
+    for number, texts in enumerate(job.past):
+        moment = _TODAY - timedelta(weeks=len(job.past) - number)
+        for role, text in zip(cycle(_ROLES), texts):
+            workspace.record(f"week {number}", role, text, time=moment)
+    messages = [Message(role=role, text=text) for role, text in zip(cycle(_ROLES), job.chat)]
+    for number, (command, output) in reversed(list(enumerate(job.commands))):
+        call = ToolCall(f"call_{number}", "shell", json.dumps({"command": command}))
+        messages[1:1] = [
+            Message(role="assistant", text="", tool_calls=(call,)),
+            Message(role="tool", text=output, name=call.name, tool_call_id=call.id),
+        ]
+    for message in messages:
+        agent.session.record(message)
+
+
+def _problem(job: Job, agent: Agent, output: str) -> str | None:
+    results = [message for message in agent.conversation.messages if message.role == "tool"]
+    worked = {result.name for result in results if not result.text.startswith(ERROR)}
+    if job.expect_tool == "none" and results:
+        return f"made {counted(len(results), 'needless tool call')}"
+    if job.expect_tool not in (None, "none", *worked):
+        return f"made no {job.expect_tool} call that worked"
+    for name, wanted in job.expect_files.items():
+        path = agent.folder / name
+        if not path.is_file() or path.read_text(encoding="utf-8").strip() != wanted.strip():
+            return f"{name} is not as was asked"
+    if problem := job.expect_notes.problem_in(_notes(agent)):
+        return f"its notebook {problem}"
+    return job.expect.problem_in(output)
+
+
+def _notes(agent: Agent) -> str:
+    workspace = agent.workspace
+    names = ("USER.md", "MEMORY.md")
+    return "\n".join(workspace.files.read(workspace.path / name) for name in names)
+
+
+async def _reply(job: Job, agent: Agent, background: Background) -> str:
+    if job.area == "tools" and not background.info.tools:
+        raise UnusableAnswer("it takes no tools")
+    if job.compress:
+        await agent.compress()
+    return await agent.send(job.say)
+
+
+async def _extract(job: Job, agent: Agent, background: Background) -> str:
+    await Extractor(background).run(agent.session_id)
+    return "\n".join(f"{kept.namespace}: {kept.text}" for kept in agent.workspace.memories())
+
+
+async def _review(job: Job, agent: Agent, background: Background) -> str:
+    workspace = agent.workspace
+    await review(background, agent.conversation.messages, workspace.long_term.generation)
+    return _notes(agent)
+
+
+async def _skill(job: Job, agent: Agent, background: Background) -> str:
+    workspace = agent.workspace
+    await learn(background, Task(agent.conversation.messages), workspace.long_term.generation)
+    return "\n".join(skill.body for skill in workspace.skills.all().values())
+
+
+async def _summarise(job: Job, agent: Agent, background: Background) -> str:
+    summariser = Summariser(background.model, background.info, lambda _: None, with_notes=True)
+    summary, _ = await summariser.summarise("", agent.conversation.messages, _SUMMARY_TOKENS)
+    return summary
+
+
+_TASKS: dict[str, Callable[[Job, Agent, Background], Awaitable[str]]] = {
+    "reply": _reply,
+    "extract": _extract,
+    "review": _review,
+    "skill": _skill,
+    "summarise": _summarise,
+}
