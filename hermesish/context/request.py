@@ -163,10 +163,19 @@ def _messages(conversation: Conversation, context: ev.Context) -> Iterator[tuple
         while pins and pins[0][0] <= (conversation.position(id) or 0):
             lead.append(prompt("pinned", text=pins.pop(0)[1]))
         if (recall := conversation.recalls.get(id)) and recall.hits:
-            lines = "\n".join(f"- {hit.line}" for hit in recall.hits)
+            lines = "\n".join(_recalled_lines(recall.hits, context))
             lead.append(prompt(f"recalled{'-simple' * context.simple_prompt}", lines=lines))
         yield id, {"role": "user", "content": "\n".join([*lead, text])}
     yield from ((call, _result(call, prompt("interrupted"))) for call in unanswered)
+
+
+def _recalled_lines(hits: tuple[ev.Recalled, ...], context: ev.Context) -> Iterator[str]:
+    """A small model overlooks a count inside a record, so the highest is spelt out after it."""
+    most_repeated = max(hits, key=lambda hit: hit.times)
+    for hit in hits:
+        yield f"- {hit.line}"
+        if hit is most_repeated and hit.times > 1 and not context.simple_prompt:
+            yield prompt("recalled-repeat", times=hit.times)
 
 
 def _time_has_passed(stamped: datetime | None, now: datetime) -> bool:

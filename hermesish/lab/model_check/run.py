@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import cycle
 from pathlib import Path
 from random import Random
+from typing import Literal
 
 from hermesish.agent import Agent
 from hermesish.agent.background import Background, UnusableAnswer
@@ -19,7 +20,7 @@ from hermesish.agent.review import review
 from hermesish.config import ModelSettings, Settings
 from hermesish.context.summary import Summariser
 from hermesish.errors import HermesishError
-from hermesish.events import Message, Role, ToolCall, Usage
+from hermesish.events import Message, ToolCall, Usage
 from hermesish.lab.model_check.jobs import Area, Job
 from hermesish.lab.scratch import scratch_workspace
 from hermesish.llm.calls import priced
@@ -31,7 +32,7 @@ from hermesish.tools.tool import ERROR
 
 _TODAY = datetime(2026, 9, 14, 9, tzinfo=UTC)
 _SUMMARY_TOKENS = 300
-_ROLES: tuple[Role, ...] = ("user", "assistant")
+_ROLES: tuple[Literal["user", "assistant"], ...] = ("user", "assistant")
 # The user's own rules, servers and presets stay out, so that results compare.
 _SETTINGS = {"tools": {"max_rounds": 6}, "memory": {"extract": False}}
 

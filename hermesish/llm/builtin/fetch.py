@@ -13,7 +13,7 @@ from filelock import FileLock
 from huggingface_hub import get_hf_file_metadata, get_session, hf_hub_url
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.file_download import http_get
-from huggingface_hub.utils import build_hf_headers, hf_raise_for_status
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 from huggingface_hub.utils.tqdm import tqdm
 
 from hermesish.llm.builtin.catalog import Source
@@ -65,8 +65,8 @@ class RemoteFile:
                 tqdm_class=Progress,
             )
         if len(self.etag) == _SHA256_LENGTH:  # The hub names a large file by its digest.
-            with path.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            with path.open("rb") as whole:
+                digest = hashlib.file_digest(whole, "sha256").hexdigest()
             if digest != self.etag:
                 path.unlink()
                 raise OSError(f"{self.name} arrived damaged")

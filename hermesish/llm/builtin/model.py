@@ -42,8 +42,10 @@ class _Running:
         return await (self.background if request.one_off else self.chat).complete(request, report)
 
     async def close(self) -> None:
-        for client in filter(None, (self.chat, self.background, self.guided_tools)):
-            await client.close()
+        await self.chat.close()
+        await self.background.close()
+        if self.guided_tools:
+            await self.guided_tools.close()
         await self.server.child.stop()
 
 
