@@ -170,7 +170,10 @@ def _messages(conversation: Conversation, context: ev.Context) -> Iterator[tuple
 
 
 def _recalled_lines(hits: tuple[ev.Recalled, ...], context: ev.Context) -> Iterator[str]:
-    """A small model overlooks a count inside a record, so the highest is spelt out after it."""
+    """A small model overlooks a count inside a record, so the highest is spelt out after it.
+
+    As a statement: such a model would copy an instruction into its reply.
+    """
     most_repeated = max(hits, key=lambda hit: hit.times)
     for hit in hits:
         yield f"- {hit.line}"

@@ -24,6 +24,14 @@ def recalls(agent):
     return [it for it in agent.conversation.timeline if isinstance(it, Recall)]
 
 
+async def test_a_repeats_count_is_spelt_out_after_its_record(agent, server, workspace, clock):
+    for day in range(3):
+        clock.now += timedelta(days=1)
+        workspace.record(f"day {day}", "user", "The boiler is banging in the cellar")
+    await agent.send("The boiler is banging in the cellar")
+    assert "cellar\n[This keeps happening: 3 times so far.]\n" in server.last
+
+
 async def test_the_earlier_times_ride_on_the_message_unasked(trouble, agent, server):
     await agent.send(CUE)
     (request,) = server.sent()
