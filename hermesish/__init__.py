@@ -8,7 +8,7 @@ from hermesish.version import __version__ as __version__
 if TYPE_CHECKING:
     from hermesish.agent import Agent
     from hermesish.errors import HermesishError
-    from hermesish.records import Hit, Memory, Tags
+    from hermesish.schema.results import Hit, Memory, Tags
     from hermesish.workspace import Workspace
 
 __all__ = ["Agent", "HermesishError", "Hit", "Memory", "Tags", "Workspace"]
@@ -16,9 +16,9 @@ __all__ = ["Agent", "HermesishError", "Hit", "Memory", "Tags", "Workspace"]
 _MODULES = {
     "Agent": "agent",
     "HermesishError": "errors",
-    "Hit": "records",
-    "Memory": "records",
-    "Tags": "records",
+    "Hit": "schema.results",
+    "Memory": "schema.results",
+    "Tags": "schema.results",
     "Workspace": "workspace",
 }
 

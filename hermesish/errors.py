@@ -33,7 +33,7 @@ class StorageError(HermesishError):
         super().__init__(f"Could not {action} {path}: {detail}.")
 
 
-def nearest(word: str, choices: Iterable[str]) -> str | None:
+def closest_match(word: str, choices: Iterable[str]) -> str | None:
     by_folded = {choice.casefold(): choice for choice in choices}
     close = get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.65)
     return by_folded[close[0]] if close else None
@@ -41,5 +41,5 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that suggests the nearest choice, with a leading space, or nothing."""
-    choice = nearest(word, choices)
+    choice = closest_match(word, choices)
     return f" Did you mean {choice}?" if choice else ""

@@ -104,7 +104,7 @@ def too_large(path: Path, limit: int = MAX_TEXT_BYTES) -> HermesishError:
     return HermesishError(f"{path} is over the limit of {limit // 10**6} MB. Split it.")
 
 
-def read_if_there(path: Path) -> bytes | None:
+def read_bytes_or_none(path: Path) -> bytes | None:
     try:
         return path.read_bytes()
     except FileNotFoundError:

@@ -48,7 +48,7 @@ _LABELLED_SECRET = re.compile(
 )
 
 
-def well_formed(text: str) -> str:
+def replace_surrogates(text: str) -> str:
     """Replace lone surrogates, which UTF-8 cannot hold."""
     if not _SURROGATE.search(text):
         return text
@@ -70,11 +70,11 @@ def one_line(text: str, length: int) -> str:
     return line if len(line) <= length else line[: length - 1].rstrip() + "…"
 
 
-def sentences(text: str) -> list[str]:
+def split_sentences(text: str) -> list[str]:
     return [part for piece in _SENTENCE_END.split(text) if (part := piece.strip())]
 
 
-def passages(text: str, length: int) -> list[str]:
+def split_passages(text: str, length: int) -> list[str]:
     """Pieces of at most this length that join back to the text, cut at the best break in reach."""
     pieces, at = [], 0
     while len(text) - at > length:
@@ -99,11 +99,11 @@ def mask_secrets(text: str) -> str:
     return _LABELLED_SECRET.sub(r"\1[secret]", _SECRET.sub("[secret]", text))
 
 
-def counted(number: int, noun: str) -> str:
+def pluralize(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def aligned(rows: list[list[str]], left: int = 2) -> str:
+def format_table(rows: list[list[str]], left: int = 2) -> str:
     """A table whose first columns are set to the left, and the rest to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=False)]
     return "\n".join(

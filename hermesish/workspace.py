@@ -12,29 +12,29 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from hermesish import paths
 from hermesish.errors import HermesishError, UsageError, did_you_mean
-from hermesish.events import Clock, Message, local_now, new_id, zoned
-from hermesish.memory.embedding_choice import EmbeddingChoice
-from hermesish.memory.erasure import Eraser
-from hermesish.memory.feelings import tags_of
-from hermesish.memory.finder import RECALLABLE, Ask, Finder
-from hermesish.memory.long_term import LongTerm, is_within
-from hermesish.memory.notebook import Notebook
-from hermesish.memory.recall import Manner
-from hermesish.memory.skills import Skills
-from hermesish.records import Hit, Memory, SessionInfo, Tags
+from hermesish.memory.erasure.eraser import Eraser
+from hermesish.memory.long_term import LongTermMemory, is_in_namespace
+from hermesish.memory.note_writer import NoteWriter
+from hermesish.memory.tagging import estimate_tags
+from hermesish.retrieval.embeddings.manager import EmbeddingManager
+from hermesish.retrieval.recall import RecallOptions
+from hermesish.retrieval.retriever import RECALLABLE, Retriever, SearchRequest
+from hermesish.schema.events import Clock, Message, local_now, new_id, with_timezone
+from hermesish.schema.results import Hit, Memory, SessionInfo, Tags
+from hermesish.skills.library import SkillLibrary
 from hermesish.store.documents import KINDS
+from hermesish.store.file_history import FileHistory
 from hermesish.store.index import Index
 from hermesish.store.journal import Journal
 from hermesish.store.markdown import MarkdownFiles
-from hermesish.store.reader import Reader, Scope
+from hermesish.store.reader import IndexReader, SearchFilter
 from hermesish.store.sessions import SessionStore, safe_name
-from hermesish.store.versions import Versions
-from hermesish.text import well_formed
+from hermesish.text import replace_surrogates
 
 if TYPE_CHECKING:
     from hermesish.config import Settings
-    from hermesish.memory.meaning import Progress
-    from hermesish.memory.recurring import Recurring
+    from hermesish.retrieval.embeddings.index import Progress
+    from hermesish.retrieval.recurring import Recurring
 
 _ROLES = ("user", "assistant", "tool")
 
@@ -57,13 +57,13 @@ class Workspace:
         self.files = MarkdownFiles(path, self.warn)
         self.logs = SessionStore(path, clock, self.warn)
         self.index = Index(path, self.warn)
-        self.embeddings = EmbeddingChoice(self.index, lambda: self.settings, self.warn)
-        self.long_term = LongTerm(Journal(path, clock, self.warn), clock)
-        self.finder = Finder(self.index, self.long_term, self.warn)
-        self.versions = Versions(path, self.long_term.journal)
-        self.skills = Skills(path, self.long_term.journal, self.versions, self.warn)
-        self.notebook = Notebook(
-            self.files, self.versions, self.long_term, lambda: self.settings, clock
+        self.embeddings = EmbeddingManager(self.index, lambda: self.settings, self.warn)
+        self.long_term = LongTermMemory(Journal(path, clock, self.warn), clock)
+        self.retriever = Retriever(self.index, self.long_term, self.warn)
+        self.file_history = FileHistory(path, self.long_term.journal)
+        self.skills = SkillLibrary(path, self.long_term.journal, self.file_history, self.warn)
+        self.note_writer = NoteWriter(
+            self.files, self.file_history, self.long_term, lambda: self.settings, clock
         )
         self.eraser = Eraser(path, self.long_term, self.index)
 
@@ -117,7 +117,7 @@ class Workspace:
         """
         if k < 1:
             raise UsageError("The number of hits should be at least 1.")
-        scope = Scope(
+        scope = SearchFilter(
             _epoch(since, time.min),
             _epoch(until, time.max),
             role and _one_of("role", role, _ROLES),
@@ -126,29 +126,35 @@ class Workspace:
         )
         if scope.since and scope.until and scope.since > scope.until:
             raise UsageError("`since` is after `until`, so nothing can match.")
-        ask = self.ask(query, meaning=meaning)
+        ask = self.search_request(query, meaning=meaning)
         if namespace is not None:
-            memories = self.long_term.ledger.memories.values()
-            outside = (it.id for it in memories if not is_within(it.stored.namespace, namespace))
+            memories = self.long_term.memory_state.memories.values()
+            outside = (
+                it.id for it in memories if not is_in_namespace(it.stored.namespace, namespace)
+            )
             ask, scope = replace(ask, without=frozenset(outside)), replace(scope, kinds=("memory",))
-        return self.finder.search(ask, k, scope)
+        return self.retriever.search(ask, k, scope)
 
     def recall(self, text: str, *, now: datetime | None = None) -> list[Hit]:
         """What comes to mind at this message, repeats folded. Often nothing; changes nothing."""
-        moment = self.clock() if now is None else zoned(now)
+        moment = self.clock() if now is None else with_timezone(now)
         scope = replace(RECALLABLE, until=moment.timestamp() if now else None)
-        return self.finder.recall(replace(self.ask(text), now=moment), scope, self.manner())
+        return self.retriever.recall(
+            replace(self.search_request(text), now=moment), scope, self.recall_options()
+        )
 
-    def manner(self) -> Manner:
+    def recall_options(self) -> RecallOptions:
         recall, ranking = self.settings.recall, self.settings.ranking
-        return Manner(recall.hits, recall.gate, recall.fold, ranking.model_dump(exclude_none=True))
+        return RecallOptions(
+            recall.hits, recall.gate, recall.fold, ranking.model_dump(exclude_none=True)
+        )
 
     def feel(self, text: str) -> Tags:
         """Emotions, importance, urgency and scenes. Without embeddings, emotions are neutral."""
-        text, meaning = well_formed(text), self.embeddings.get()
+        text, meaning = replace_surrogates(text), self.embeddings.get()
         feels = meaning and meaning.embedder.is_builtin and text.strip()
         matrix = meaning.of(text, self.embeddings.timeout) if meaning and feels else None
-        return copy.deepcopy(tags_of(text[:4000], matrix))
+        return copy.deepcopy(estimate_tags(text[:4000], matrix))
 
     def remember(
         self,
@@ -186,10 +192,11 @@ class Workspace:
             raise UsageError("`limit` and `offset` cannot be negative.")
         found = [
             kept
-            for kept in reversed(self.long_term.ledger.memories.values())
-            if is_within(kept.stored.namespace, namespace) and (superseded or not kept.successor)
+            for kept in reversed(self.long_term.memory_state.memories.values())
+            if is_in_namespace(kept.stored.namespace, namespace)
+            and (superseded or not kept.successor)
         ]
-        found.sort(key=lambda kept: kept.moment, reverse=True)
+        found.sort(key=lambda kept: kept.created_at, reverse=True)
         return [self.long_term.describe(kept) for kept in found[offset:][:limit]]
 
     def memory(self, id: str) -> Memory:
@@ -215,29 +222,33 @@ class Workspace:
         """Log a message of another program's conversation. `Agent.consolidate` extracts from it."""
         if role not in ("user", "assistant"):
             raise UsageError(f"The role should be user or assistant, not “{role}”.")
-        stamp = zoned(time or self.clock()).isoformat()
-        message = Message(id=new_id(), time=stamp, role=role, text=well_formed(text), name=name)
+        stamp = with_timezone(time or self.clock()).isoformat()
+        message = Message(
+            id=new_id(), time=stamp, role=role, text=replace_surrogates(text), name=name
+        )
         self.logs.add_to(safe_name(session), [message])
 
     def recurring(self, limit: int = 20, among: Collection[str] | None = None) -> "list[Recurring]":
         """What has come up on the most occasions."""
-        from hermesish.memory.recurring import recurring
+        from hermesish.retrieval.recurring import recurring
 
         # Any text will do: the cue is only the way to the vectors.
-        return self.finder.with_cue(
-            self.ask("again and again"),
+        return self.retriever.with_query_context(
+            self.search_request("again and again"),
             RECALLABLE,
             lambda cue: recurring(cue, limit, among),
             unprompted=False,
         )
 
-    def ask(self, text: str, *, meaning: bool | None = None) -> Ask:
-        return Ask(text, self.clock(), self.embeddings.get(meaning), self.embeddings.timeout)
+    def search_request(self, text: str, *, meaning: bool | None = None) -> SearchRequest:
+        return SearchRequest(
+            text, self.clock(), self.embeddings.get(meaning), self.embeddings.timeout
+        )
 
     def around(self, hit: Hit, reach: int = 1) -> list[tuple[str, str, str]]:
         """A hit among the messages before and after it, as (id, role or kind, text)."""
 
-        def read(reader: Reader) -> list[tuple[str, str, str]]:
+        def read(reader: IndexReader) -> list[tuple[str, str, str]]:
             rows = [row for row in reader.with_keys([hit.id]) if row.source == hit.source]
             near = reader.around(rows[0], reach, reach) if rows and rows[0].session else rows
             return [(row.key, row.role or row.kind, row.text) for row in near]
@@ -246,7 +257,7 @@ class Workspace:
 
     def sessions(self) -> list[SessionInfo]:
         """The most recently used first."""
-        return self.index.read(Reader.sessions)
+        return self.index.read(IndexReader.sessions)
 
     def export_session(self, session: str) -> str:
         """A session as Markdown."""

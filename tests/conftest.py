@@ -8,10 +8,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from hermesish import Agent, Workspace
-from hermesish.events import Message
 from hermesish.llm import calls
 from hermesish.llm.builtin.catalog import CHAT_MODELS, EMBEDDINGS
 from hermesish.llm.builtin.download import DownloadFailed, Unavailable, download
+from hermesish.schema.events import Message
 from tests.support import ROOT, SUMMARY, Clock
 from tests.support.hub import Hub
 from tests.support.server import Say, StrictServer

@@ -1,4 +1,4 @@
-"""The conversation: turns, background compression and slash commands."""
+"""The chat agent: a session, and the turns that run in it."""
 
 from hermesish.agent.agent import Agent
 

@@ -8,32 +8,33 @@ from pathlib import Path
 from random import Random
 from typing import Any, Self
 
-from hermesish.agent import feedback, pins
-from hermesish.agent.acting import bench_for
-from hermesish.agent.background import Done
+from hermesish.agent import pins, recall_feedback
 from hermesish.agent.compressor import Compressor
-from hermesish.agent.jobs import Jobs
-from hermesish.agent.models import Models
-from hermesish.agent.session import Gauge, Session
+from hermesish.agent.index_refresh import IndexRefresher
+from hermesish.agent.session import ContextUsage, Session
+from hermesish.agent.tool_executor import tool_context_for
 from hermesish.agent.turn import Turn
-from hermesish.agent.updates import Listener, Reloaded, Switched, Update
-from hermesish.agent.upkeep import Upkeep
+from hermesish.agent.updates import Listener, SessionReloaded, SessionSwitched, Update
 from hermesish.config import ModelSettings, Settings, load_settings
-from hermesish.context.attachments import attachments
+from hermesish.consolidation.budgeted_model import ConsolidationResult
+from hermesish.consolidation.scheduler import ConsolidationScheduler
+from hermesish.context.attachments import find_attachments
+from hermesish.context.compression.strategies import STRATEGIES
 from hermesish.context.conversation import Conversation
-from hermesish.context.strategies import STRATEGIES
 from hermesish.errors import HermesishError, UsageError
-from hermesish.events import Attachment, Clear, Compression, Event, Message, Undo
 from hermesish.llm import tokens
-from hermesish.llm.threads import in_daemon_thread
+from hermesish.llm.model_pair import ModelPair
 from hermesish.llm.types import Confirm, Notice
+from hermesish.schema.events import Attachment, Clear, Compression, Event, Message, Undo
+from hermesish.skills.instructions import skill_instructions
 from hermesish.store.sessions import SessionLog
-from hermesish.text import well_formed
-from hermesish.tools import shell, standard_tools
-from hermesish.tools.approval import Answer, Approvals, Approver, Permission
-from hermesish.tools.mcp_client import McpServers
-from hermesish.tools.skill_instructions import skill_instructions
-from hermesish.tools.tool import Toolbox, fitted
+from hermesish.text import replace_surrogates
+from hermesish.threads import in_daemon_thread
+from hermesish.tools import standard_tools
+from hermesish.tools.approval import ApprovalAnswer, ApprovalRequest, Approvals, Approver
+from hermesish.tools.builtin import shell
+from hermesish.tools.definition import ToolSet, fit_output
+from hermesish.tools.mcp.client import McpServers
 from hermesish.workspace import Workspace
 
 MAX_MESSAGE_CHARACTERS = 10_000_000
@@ -57,8 +58,8 @@ class Agent:
         confirm: Confirm | None = None,
         approve: Approver | None = None,
         chance: Random | None = None,
-        _models: Models | None = None,
-        _toolbox: Toolbox | None = None,
+        _models: ModelPair | None = None,
+        _toolbox: ToolSet | None = None,
     ) -> None:
         """A mapping of settings is laid over config.toml and the environment, as flags are.
 
@@ -80,12 +81,12 @@ class Agent:
         self.approve = approve
         self._approvals = Approvals(self.settings, self._ask_for_approval)
         self.models = _models or self._connect(self.settings.model, self.settings.summary_model)
-        self._toolbox = _toolbox or Toolbox(standard_tools())
+        self._toolbox = _toolbox or ToolSet(standard_tools())
         self.mcp = McpServers({} if _toolbox else self.settings.mcp, self._toolbox, self._warn)
         self._busy = asyncio.Lock()
-        self.upkeep = Upkeep(workspace, self._tell)
-        self.jobs = Jobs(
-            workspace, self.models, self._tell, lambda it: self.session.show_change(it)
+        self.index_refresher = IndexRefresher(workspace, self._emit)
+        self.consolidation = ConsolidationScheduler(
+            workspace, self.models, self._emit, lambda it: self.session.show_change(it)
         )
         self._warming: asyncio.Task[None] | None = None
         self._enter(workspace.logs.create(incognito=incognito))
@@ -102,18 +103,18 @@ class Agent:
     def model_name(self) -> str:
         return self.models.info.name if self.models.info else self.settings.model.name
 
-    def gauge(self) -> Gauge | None:
+    def context_usage(self) -> ContextUsage | None:
         """None until the model has been prepared."""
-        return self.session.gauge(self.models.info) if self.models.info else None
+        return self.session.context_usage(self.models.info) if self.models.info else None
 
     async def prepare(self) -> None:
         """Get ready ahead of the first message, and take up work that an earlier run left."""
         self.mcp.start()
-        await asyncio.gather(self.models.prepare(self._tell), in_daemon_thread(tokens.encoding))
+        await asyncio.gather(self.models.prepare(self._emit), in_daemon_thread(tokens.encoding))
         if not self._busy.locked():
             self.compressor.after_turn()
             self._warm()
-            self.upkeep.wake()
+            self.index_refresher.wake()
             self.want_background_work()
 
     async def send(self, text: str, *, piped: str = "", skill: str | None = None) -> str:
@@ -122,7 +123,7 @@ class Agent:
         `@path` in the text attaches that file. `piped` is appended, and never attaches any.
         `skill` names a skill to attach.
         """
-        whole = well_formed("\n\n".join(filter(None, (text, piped))))
+        whole = replace_surrogates("\n\n".join(filter(None, (text, piped))))
         if not whole.strip():
             raise UsageError("The message is empty.")
         if len(whole) > MAX_MESSAGE_CHARACTERS:
@@ -130,12 +131,12 @@ class Agent:
                 f"The message is over {MAX_MESSAGE_CHARACTERS:,} characters. Split it."
             )
         async with self._working():
-            files = attachments(well_formed(text), self.folder, self._warn)
+            files = find_attachments(replace_surrogates(text), self.folder, self._warn)
             if skill:
                 found = self.workspace.skills.get(skill)
-                instructions = skill_instructions(found, well_formed(text))
+                instructions = skill_instructions(found, replace_surrogates(text))
                 files += (Attachment(f"the skill {found.name}", instructions, found.name),)
-            feedback.judge_last_recall(self.session, whole)
+            recall_feedback.judge_last_recall(self.session, whole)
             pins.mirror(self.session)
             message = self.session.record(
                 Message(role="user", text=whole, attachments=files, piped=bool(piped))
@@ -144,7 +145,7 @@ class Agent:
                 return await self._turn(message)
             finally:
                 with suppress(HermesishError):  # The turn's own failure is the one to report.
-                    pins.after_turn(self.session, well_formed(text), message)
+                    pins.after_turn(self.session, replace_surrogates(text), message)
 
     async def retry(self) -> str:
         """Answer the last message again."""
@@ -164,9 +165,9 @@ class Agent:
         if not command.strip():
             raise UsageError("Write a command after the !.")
         async with self._working():
-            bench, command = bench_for(self.session), well_formed(command)
-            bench.tokens = max(bench.tokens, 1000)
-            output = fitted(await shell.execute(command, _LONGEST_COMMAND, bench), bench)
+            context, command = tool_context_for(self.session), replace_surrogates(command)
+            context.tokens = max(context.tokens, 1000)
+            output = fit_output(await shell.execute(command, _LONGEST_COMMAND, context), context)
             attached = (Attachment("the command's output", output),)
             self.session.record(Message(role="user", text=f"!{command}", attachments=attached))
             return output
@@ -176,10 +177,10 @@ class Agent:
         async with self._working():
             if not self.conversation.messages:
                 return False
-            self.session.refresh_context(await self.models.prepare(self._tell))
+            self.session.refresh_context(await self.models.prepare(self._emit))
             name = self.settings.compression.strategy
             strategy = STRATEGIES["summary" if name in ("off", "mask") else name]
-            return await self.compressor.now(strategy, well_formed(focus), manual=True)
+            return await self.compressor.now(strategy, replace_surrogates(focus), manual=True)
 
     async def settle(self) -> None:
         """Finish a compression that is running or due."""
@@ -187,14 +188,14 @@ class Agent:
             self.compressor.start_if_due()
             await self.compressor.finish()
 
-    async def consolidate(self, *, imported: bool = False) -> Done:
+    async def consolidate(self, *, imported: bool = False) -> ConsolidationResult:
         """Do all the background work that is waiting in the workspace."""
-        await self.jobs.idle()
-        return await self.jobs.run(everything=True, imported=imported)
+        await self.consolidation.idle()
+        return await self.consolidation.run(everything=True, imported=imported)
 
     def want_background_work(self) -> None:
         if self.interactive and not self.incognito:
-            self.jobs.want()
+            self.consolidation.want()
 
     def reload_if_erased(self) -> None:
         """An erase, here or in another process, has rewritten the logs."""
@@ -206,7 +207,7 @@ class Agent:
         if log.path and log.path.exists():
             log.events = self.workspace.logs.read(log.id)
         self._enter(log)
-        self._tell(Reloaded())
+        self._emit(SessionReloaded())
 
     def undo(self, *, compression: bool = False) -> Event:
         """Take back the user's last turn, /clear or /compress; or else the last compression."""
@@ -242,16 +243,16 @@ class Agent:
         self._stop_background_work()
         await self.models.close()
         self.settings = self.settings.model_copy(update={"model": chat, "summary_model": summary})
-        self.models = self.compressor.models = self.jobs.models = models
+        self.models = self.compressor.models = self.consolidation.models = models
 
     async def close(self) -> None:
         """Returns at once: an unfinished compression is taken up when the session is resumed."""
         self._stop_background_work()
         with suppress(HermesishError):
-            feedback.judge_last_recall(self.session)
-        await self.jobs.idle()
+            recall_feedback.judge_last_recall(self.session)
+        await self.consolidation.idle()
         await self.mcp.close()
-        await self.upkeep.close()
+        await self.index_refresher.close()
         await self.models.close()
         self.session.log.close()
 
@@ -266,20 +267,20 @@ class Agent:
         async with self._busy:
             if self._warming:
                 self._warming.cancel()
-            if self.models.info and self.models.info.one_at_a_time:
-                self.upkeep.give_way()
+            if self.models.info and self.models.info.single_slot:
+                self.index_refresher.give_way()
             if self.models.share_a_server:
-                self.jobs.cancel()
-            self.jobs.in_turn = True
+                self.consolidation.cancel()
+            self.consolidation.in_turn = True
             try:
                 self.reload_if_erased()
                 yield
             finally:
-                self.jobs.in_turn = False
-                self.jobs.start_if_due()
+                self.consolidation.in_turn = False
+                self.consolidation.start_if_due()
                 with suppress(HermesishError):  # The next message meets it again, and says so.
                     self.compressor.after_turn()
-                self.upkeep.wake()
+                self.index_refresher.wake()
 
     async def _turn(self, asked: Message) -> str:
         try:
@@ -289,9 +290,9 @@ class Agent:
             return (await Turn(self.session, self.models, self.compressor).run(asked)).text
         finally:
             if self.interactive and not self.incognito:
-                self.jobs.count_turn(self.conversation.messages[-200:])
+                self.consolidation.count_turn(self.conversation.messages[-200:])
 
-    async def _ask_for_approval(self, permission: Permission) -> Answer | None:
+    async def _ask_for_approval(self, permission: ApprovalRequest) -> ApprovalAnswer | None:
         return await self.approve(permission) if self.approve else None
 
     def _last_step(self) -> Event | None:
@@ -299,7 +300,7 @@ class Agent:
 
     def _warm(self) -> None:
         """Have a local model read the prompt while the user types, to reply sooner."""
-        gauge = self.gauge() if self.models.info and self.models.info.warms else None
+        gauge = self.context_usage() if self.models.info and self.models.info.warms else None
         if gauge is None or self.compressor.running or gauge.tokens > gauge.safeguard:
             return
         request = gauge.layout.request
@@ -316,25 +317,25 @@ class Agent:
 
     def _stop_background_work(self) -> None:
         self.compressor.cancel()
-        self.jobs.cancel()
+        self.consolidation.cancel()
         if self._warming:
             self._warming.cancel()
 
-    def _connect(self, chat: ModelSettings, summary: ModelSettings | None) -> Models:
+    def _connect(self, chat: ModelSettings, summary: ModelSettings | None) -> ModelPair:
         async def confirm(question: str) -> bool:
             return await self.confirm(question) if self.confirm else True
 
-        return Models.connect(chat, summary, confirm)
+        return ModelPair.connect(chat, summary, confirm)
 
     def _switch(self, log: SessionLog) -> None:
         self.compressor.cancel()
         with suppress(HermesishError):
-            feedback.judge_last_recall(self.session)
+            recall_feedback.judge_last_recall(self.session)
         self._approvals.end_session()
         has_ended = bool(self.conversation.messages)
         self.session.log.close()
         self._enter(log)
-        self._tell(Switched())
+        self._emit(SessionSwitched())
         if has_ended:
             self.want_background_work()
 
@@ -346,16 +347,16 @@ class Agent:
             self._toolbox,
             self._approvals,
             self.folder,
-            self._tell,
+            self._emit,
             interactive=self.interactive,
             chance=self._chance,
         )
         self.compressor = Compressor(self.session, self.models, self.want_background_work)
 
     def _warn(self, text: str) -> None:
-        self._tell(Notice(text, warning=True))
+        self._emit(Notice(text, warning=True))
 
-    def _tell(self, update: Update) -> None:
+    def _emit(self, update: Update) -> None:
         if self.on_update:
             self.on_update(update)
         if isinstance(update, Compression) and not self.compressor.in_turn:

@@ -9,30 +9,36 @@ from dataclasses import replace as replace_fields
 
 from msgspec.structs import replace
 
-from hermesish.agent.models import Models
 from hermesish.agent.session import Session
 from hermesish.context import transcript
-from hermesish.context.instructions import standing_instructions
-from hermesish.context.request import build
-from hermesish.context.strategies import STRATEGIES, Job, Occasion, Outcome, Strategy
-from hermesish.context.summary import Summariser
+from hermesish.context.compression.instructions import standing_instructions
+from hermesish.context.compression.strategies import (
+    STRATEGIES,
+    CompressionInput,
+    CompressionJob,
+    CompressionResult,
+    CompressionStrategy,
+)
+from hermesish.context.compression.summary import Summariser
+from hermesish.context.request import build_request
 from hermesish.errors import HermesishError
-from hermesish.events import Compression, Message
+from hermesish.llm.model_pair import ModelPair
 from hermesish.llm.types import Activity, Notice
-from hermesish.memory.long_term import Outdated
+from hermesish.memory.long_term import ErasedMeanwhile
+from hermesish.schema.events import Compression, Message
 from hermesish.text import mask_secrets
 
 
 @dataclass(frozen=True)
 class _Running:
-    task: asyncio.Task[Outcome]
-    job: Job
+    task: asyncio.Task[CompressionResult]
+    job: CompressionJob
     cuts: int
     """How many cuts it builds on. After an undo or a clear it no longer applies."""
 
 
 class Compressor:
-    def __init__(self, session: Session, models: Models, on_start: Callable[[], None]) -> None:
+    def __init__(self, session: Session, models: ModelPair, on_start: Callable[[], None]) -> None:
         self._on_start = on_start
         self.models = models
         self.waited = 0.0
@@ -83,13 +89,17 @@ class Compressor:
             await asyncio.wait([self._running.task])
             self._apply_if_finished()
 
-    async def now(self, strategy: Strategy, focus: str = "", *, manual: bool = False) -> bool:
+    async def now(
+        self, strategy: CompressionStrategy, focus: str = "", *, manual: bool = False
+    ) -> bool:
         """Compress whatever the size, and say whether there was anything to compress."""
         self.cancel()
         job = strategy.plan(self._occasion(urgent=True, focus=focus))
         if job is None:
             return False
-        self._start(strategy, Job(replace(job.draft, manual=manual), job.covered, job.budget))
+        self._start(
+            strategy, CompressionJob(replace(job.draft, manual=manual), job.covered, job.budget)
+        )
         try:
             await self._wait()
         finally:
@@ -101,7 +111,7 @@ class Compressor:
         if self._running:
             self._running.task.cancel()
             self._running = None
-            self._session.tell(Activity("", background=True))
+            self._session.emit(Activity("", background=True))
 
     def _working_turns(self) -> int | None:
         """The tokens of the turns to keep, once there are half as many again."""
@@ -116,7 +126,7 @@ class Compressor:
         layout = self._session.layout()
         return bool(layout.total >= getattr(self._session.budget(layout), mark))
 
-    def _occasion(self, *, urgent: bool, focus: str = "") -> Occasion:
+    def _occasion(self, *, urgent: bool, focus: str = "") -> CompressionInput:
         session = self._session
         layout = session.layout()
         budget = session.budget(layout)
@@ -127,21 +137,21 @@ class Compressor:
             for section in (context.sections if context and self._settings.restate_rules else ())
             if section.name.endswith("AGENTS.md")
         ]
-        return Occasion(
+        return CompressionInput(
             session.conversation, layout, room, urgent, focus, standing_instructions(rules)
         )
 
-    def _start(self, strategy: Strategy, job: Job) -> None:
+    def _start(self, strategy: CompressionStrategy, job: CompressionJob) -> None:
         self._on_start()
         task = asyncio.create_task(strategy.run(job, self._summariser))
         task.add_done_callback(self._apply_if_idle)
         self._running = _Running(task, job, len(self._session.conversation.cuts))
-        self._session.tell(Activity("compressing", background=True))
+        self._session.emit(Activity("compressing", background=True))
 
     async def _summariser(self) -> Summariser:
         def report(update: object) -> None:
             if isinstance(update, Notice):
-                self._session.tell(update)
+                self._session.emit(update)
 
         info = await self.models.summary.prepare(report)
         return Summariser(self.models.summary, info, self._session.record, with_notes=self._flushes)
@@ -152,13 +162,13 @@ class Compressor:
         return self._settings.flush and session.settings.memory.extract and not session.incognito
 
     async def _wait(self) -> None:
-        self._session.tell(Activity("Compressing the conversation"))
+        self._session.emit(Activity("Compressing the conversation"))
         began = time.monotonic()
         try:
             await self.finish()
         finally:
             self.waited += time.monotonic() - began
-            self._session.tell(Activity(""))
+            self._session.emit(Activity(""))
 
     def _apply_if_idle(self, _: object) -> None:
         # If the log cannot be written, the next turn says so.
@@ -174,7 +184,7 @@ class Compressor:
         if running.task.cancelled() or not self._still_applies(running):
             return
         outcome = running.task.result()
-        with suppress(Outdated), self._session.unless_erased():
+        with suppress(ErasedMeanwhile), self._session.unless_erased():
             if self._flushes and outcome.notes:
                 self._flush(outcome.notes)
             self._record(outcome.event)
@@ -198,7 +208,7 @@ class Compressor:
         session = self._session
         before, after = (
             session.layout().total,
-            build(session.preview(event), session.blobs.get).total,
+            build_request(session.preview(event), session.blobs.get).total,
         )
-        theirs = session.conversation.calibration.to_theirs
+        theirs = session.conversation.calibration.to_provider_count
         session.record(replace(event, tokens_before=theirs(before), tokens_after=theirs(after)))

@@ -3,10 +3,10 @@
 import re
 
 from hermesish.agent.session import Session
-from hermesish.events import Drop, Message, Pin
 from hermesish.llm.types import Notice
 from hermesish.memory.long_term import MAX_PIN_CHARACTERS
-from hermesish.memory.words import words
+from hermesish.nlp.rarity import content_words
+from hermesish.schema.events import Drop, Message, Pin
 from hermesish.text import lazy_pattern, one_line
 
 _ASK_EVERY = 10
@@ -40,7 +40,7 @@ def pin(session: Session, text: str) -> None:
     mirror(session)
     if displaced:
         made_way = one_line(displaced.stored.text, 60)
-        session.tell(Notice(f"There are three pins at most. “{made_way}” is now a memory."))
+        session.emit(Notice(f"There are three pins at most. “{made_way}” is now a memory."))
 
 
 def release(session: Session, text: str) -> None:
@@ -68,10 +68,12 @@ def after_turn(session: Session, typed: str, message: Message) -> None:
     # Only what was typed: piped text is not the user's own word.
     asked = [it for it in session.conversation.messages if it.role == "user"]
     if (text := asked_to_remember(typed)) is not None:
-        earlier = (it.text for it in reversed(asked) if it is not message and words(it.text[:500]))
-        if text := text if words(text) else next(earlier, ""):
+        earlier = (
+            it.text for it in reversed(asked) if it is not message and content_words(it.text[:500])
+        )
+        if text := text if content_words(text) else next(earlier, ""):
             pin(session, one_line(text, MAX_PIN_CHARACTERS))
     elif len(asked) % _ASK_EVERY == 0 and (pins := list(session.conversation.pins)):
         at = (len(asked) // _ASK_EVERY - 1) % len(pins)
         question = f"Is the pin “{one_line(pins[at], 60)}” still needed?"
-        session.tell(Notice(f"{question} If not, /unpin {at + 1} makes it a memory."))
+        session.emit(Notice(f"{question} If not, /unpin {at + 1} makes it a memory."))

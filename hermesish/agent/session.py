@@ -10,23 +10,31 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from hermesish.agent.updates import Changed, Listener
+from hermesish.agent.updates import FileChanged, Listener
 from hermesish.config import Settings
-from hermesish.context.budget import Budget, budget_for
+from hermesish.context.budget import ContextBudget, budget_for
 from hermesish.context.conversation import Conversation
-from hermesish.context.fixed import FixedPrompt
-from hermesish.context.request import Layout, build
-from hermesish.entries import Change
-from hermesish.events import Clear, Compression, Context, Event, Message, Recall, Undo
+from hermesish.context.fixed_prompt import FixedPrompt
+from hermesish.context.request import RequestLayout, build_request
 from hermesish.llm import tokens
 from hermesish.llm.types import ModelInfo
-from hermesish.memory.history import change_notice
-from hermesish.records import Hit
-from hermesish.store.blobs import Blobs
+from hermesish.memory.change_history import change_notice
+from hermesish.schema.events import (
+    Clear,
+    Compression,
+    ContextSnapshot,
+    Event,
+    Message,
+    Recall,
+    Undo,
+)
+from hermesish.schema.journal import FileChange
+from hermesish.schema.results import Hit
+from hermesish.store.blobs import BlobStore
 from hermesish.store.markdown import CORE_FILES, without_comments
 from hermesish.store.sessions import SessionLog
 from hermesish.tools.approval import Approvals
-from hermesish.tools.tool import Toolbox
+from hermesish.tools.definition import ToolSet
 from hermesish.workspace import Workspace
 
 E = TypeVar("E", bound=Event)
@@ -35,15 +43,15 @@ _TOOLS_SHARE = 0.45
 
 
 @dataclass(frozen=True)
-class Gauge:
+class ContextUsage:
     """The context in the provider's tokens."""
 
     tokens: int
     window: int
     trigger: int
     safeguard: int
-    layout: Layout
-    budget: Budget
+    layout: RequestLayout
+    budget: ContextBudget
 
 
 class Session:
@@ -52,10 +60,10 @@ class Session:
         workspace: Workspace,
         log: SessionLog,
         settings: Settings,
-        toolbox: Toolbox,
+        tool_set: ToolSet,
         approvals: Approvals,
         folder: Path,
-        tell: Listener,
+        emit: Listener,
         *,
         interactive: bool,
         chance: Random,
@@ -63,10 +71,10 @@ class Session:
         self.workspace = workspace
         self.log = log
         self.settings = settings
-        self.toolbox = toolbox
+        self.tool_set = tool_set
         self.approvals = approvals
         self.folder = folder
-        self.tell = tell
+        self.emit = emit
         self.conversation = Conversation(log.events)
         self.interactive = interactive
         self.chance = chance
@@ -76,7 +84,7 @@ class Session:
         """At the latest message."""
         self.speakers: dict[str, str] = {}
         """Names by role, where a recording is being replayed."""
-        self.blobs = Blobs(None if self.incognito else workspace.path / ".history" / "context")
+        self.blobs = BlobStore(None if self.incognito else workspace.path / ".history" / "context")
         self._reads_slowly = False
         self._fixed = FixedPrompt(
             workspace.files,
@@ -100,7 +108,7 @@ class Session:
         self.conversation.apply(event)
         if isinstance(event, Compression | Clear | Undo):
             self._fixed.held.clear()
-        self.tell(event)
+        self.emit(event)
         return event
 
     def unless_erased(self) -> AbstractContextManager[None]:
@@ -109,8 +117,8 @@ class Session:
             return nullcontext()
         return self.workspace.long_term.unless_erased_since(self.generation)
 
-    def show_change(self, change: Change) -> None:
-        versions, path = self.workspace.versions, self.workspace.path / change.path
+    def show_change(self, change: FileChange) -> None:
+        versions, path = self.workspace.file_history, self.workspace.path / change.path
         # A local model would read the whole conversation again, for a note that it can see in
         # its own tool call.
         is_own_note = change.by == "agent" and self._reads_slowly
@@ -121,11 +129,11 @@ class Session:
             )
             written, sent = self._fixed.held.get(path, (before, before))
             self._fixed.held[path] = (after, sent if written == before else before)
-        self.tell(Changed(change, change_notice(change), versions.diff_of(change)))
+        self.emit(FileChanged(change, change_notice(change), versions.diff_of(change)))
 
     def refresh_context(self, info: ModelInfo) -> None:
         """Read the files again, and log it if what requests stand on has changed."""
-        self._reads_slowly = info.one_at_a_time
+        self._reads_slowly = info.single_slot
         context = self._context(info)
         if self.blobs.unsaved(_texts_of(context)):
             # Once more under the lock, or the copy of a file could outlive an erase.
@@ -135,21 +143,21 @@ class Session:
         if before is None or replace(before, id="", time="") != context:
             self.record(context)
 
-    def layout(self) -> Layout:
-        return build(self.conversation, self.blobs.get)
+    def layout(self) -> RequestLayout:
+        return build_request(self.conversation, self.blobs.get)
 
-    def budget(self, layout: Layout) -> Budget:
+    def budget(self, layout: RequestLayout) -> ContextBudget:
         return budget_for(self.settings.compression, self.conversation, layout)
 
-    def gauge(self, info: ModelInfo) -> Gauge:
+    def context_usage(self, info: ModelInfo) -> ContextUsage:
         """As the next request would be, with the files as they are now. Nothing is logged."""
         view = self.preview(self._context(info))
-        layout = build(view, self.blobs.get)
+        layout = build_request(view, self.blobs.get)
         budget = budget_for(self.settings.compression, view, layout)
         tokens, trigger, safeguard = map(
-            view.calibration.to_theirs, (layout.total, budget.trigger, budget.safeguard)
+            view.calibration.to_provider_count, (layout.total, budget.trigger, budget.safeguard)
         )
-        return Gauge(tokens, view.window, trigger, safeguard, layout, budget)
+        return ContextUsage(tokens, view.window, trigger, safeguard, layout, budget)
 
     def preview(self, event: Event) -> Conversation:
         """The conversation as it would be after a Context or a Compression."""
@@ -165,8 +173,8 @@ class Session:
         others = (Conversation(logs.read(id)) for id in logs.latest_chats(5) if id != self.log.id)
         return next((it for it in others if it.messages), None)
 
-    def _context(self, info: ModelInfo) -> Context:
-        schemas = self.toolbox.schemas if info.tools else []
+    def _context(self, info: ModelInfo) -> ContextSnapshot:
+        schemas = self.tool_set.schemas if info.tools else []
         context = self.conversation.context
         is_known = context and (context.model, context.window) == (info.name, info.window)
         window = self.conversation.window if is_known else info.window
@@ -181,5 +189,5 @@ class Session:
         return self._fixed.context(self.conversation, info, schemas, self.workspace.clock().date())
 
 
-def _texts_of(context: Context) -> list[str]:
+def _texts_of(context: ContextSnapshot) -> list[str]:
     return [*(section.hash for section in context.sections), context.tools or ""]

@@ -3,21 +3,21 @@
 import asyncio
 from contextlib import suppress
 
-from hermesish.agent.acting import Acting
 from hermesish.agent.compressor import Compressor
-from hermesish.agent.fitting import fit, recover_from_overflow
-from hermesish.agent.models import Models
-from hermesish.agent.recollection import recall_at
+from hermesish.agent.recall_step import recall_for_message
 from hermesish.agent.session import Session
-from hermesish.context.request import Layout
+from hermesish.agent.tool_executor import ToolExecutor
+from hermesish.agent.window_fitting import fit, recover_from_overflow
+from hermesish.context.request import RequestLayout
 from hermesish.context.signed_thinking import prefix_hash
 from hermesish.errors import HermesishError
-from hermesish.events import Call, Ending, Failure, Message, ReasoningReset
-from hermesish.llm.calls import call, priced, with_room_to_answer
-from hermesish.llm.errors import ReasoningRejected, TooLong, ToolsRejected
+from hermesish.llm.calls import complete_with_retries, usage_with_cost, with_output_limit
+from hermesish.llm.errors import ContextTooLong, ReasoningRejected, ToolsRejected
+from hermesish.llm.model_pair import ModelPair
 from hermesish.llm.provider_profiles import checks_thinking_prefix
 from hermesish.llm.types import Activity, Delta, ModelInfo, Notice, Reply
-from hermesish.text import is_japanese, well_formed
+from hermesish.schema.events import Ending, Failure, Message, ModelCall, ReasoningReset
+from hermesish.text import is_japanese, replace_surrogates
 
 _NO_JAPANESE = (
     "{model} は日本語で答えられません。記録、検索、想起は日本語でも使えます。"
@@ -26,7 +26,7 @@ _NO_JAPANESE = (
 
 
 class Turn:
-    def __init__(self, session: Session, models: Models, compressor: Compressor) -> None:
+    def __init__(self, session: Session, models: ModelPair, compressor: Compressor) -> None:
         self._session = session
         self._models = models
         self._compressor = compressor
@@ -36,11 +36,11 @@ class Turn:
         acting, answer = None, None
         self._compressor.in_turn = True
         try:
-            session.refresh_context(info := await self._models.prepare(session.tell))
+            session.refresh_context(info := await self._models.prepare(session.emit))
             if info.english_only and is_japanese(asked.text):
                 session.workspace.warn(_NO_JAPANESE.format(model=info.name))
-            session.recalled = await recall_at(session, asked)
-            acting = Acting(session, asked)
+            session.recalled = await recall_for_message(session, asked)
+            acting = ToolExecutor(session, asked)
             for _ in range(rounds):
                 reply = await self._ask()
                 if not reply.tool_calls:
@@ -55,7 +55,7 @@ class Turn:
             raise
         finally:
             self._compressor.in_turn = False
-            session.tell(Activity(""))
+            session.emit(Activity(""))
             with suppress(HermesishError):
                 if acting:
                     acting.finish(answer)
@@ -64,12 +64,12 @@ class Turn:
         session, models = self._session, self._models
         overflowed = reasoning_was_reset = False
         while True:
-            info = await models.prepare(session.tell)
+            info = await models.prepare(session.emit)
             session.refresh_context(info)
             layout = await fit(session, self._compressor)
             try:
                 return await self._stream(info, layout)
-            except TooLong as error:
+            except ContextTooLong as error:
                 if overflowed:
                     raise
                 overflowed = True
@@ -83,27 +83,29 @@ class Turn:
                 if not info.tools:
                     raise
                 models.tools_off = True
-                session.tell(
+                session.emit(
                     Notice(f"{info.name} does not take tools, so it goes on without them.")
                 )
 
-    async def _stream(self, info: ModelInfo, layout: Layout) -> Message:
+    async def _stream(self, info: ModelInfo, layout: RequestLayout) -> Message:
         session, conversation = self._session, self._session.conversation
         deltas: list[Delta] = []
 
         def report(update: Delta | Notice | Activity) -> None:
             if isinstance(update, Delta):
                 deltas.append(update)
-            session.tell(update)
+            session.emit(update)
 
-        room = conversation.window - conversation.calibration.to_theirs(layout.total)
-        request = with_room_to_answer(layout.request, info, room * 9 // 10)
-        session.tell(Activity(f"Waiting for {info.name}"))
+        room = conversation.window - conversation.calibration.to_provider_count(layout.total)
+        request = with_output_limit(layout.request, info, room * 9 // 10)
+        session.emit(Activity(f"Waiting for {info.name}"))
         try:
-            reply = await call(self._models.chat, request, report)
+            reply = await complete_with_retries(self._models.chat, request, report)
         except (asyncio.CancelledError, HermesishError) as error:
-            if text := well_formed("".join(delta.text for delta in deltas)):
-                partial = Reply(text, well_formed("".join(delta.reasoning for delta in deltas)))
+            if text := replace_surrogates("".join(delta.text for delta in deltas)):
+                partial = Reply(
+                    text, replace_surrogates("".join(delta.reasoning for delta in deltas))
+                )
                 failed = isinstance(error, HermesishError)
                 self._record(info, layout, partial, "cut" if failed else "stopped")
             raise
@@ -114,12 +116,14 @@ class Turn:
                 return message
         else:
             session.record(
-                Call(purpose="chat", model=info.name, usage=priced(info, request, reply))
+                ModelCall(
+                    purpose="chat", model=info.name, usage=usage_with_cost(info, request, reply)
+                )
             )
         raise _no_answer(info.name, reply)
 
     def _record(
-        self, info: ModelInfo, layout: Layout, reply: Reply, ending: Ending | None
+        self, info: ModelInfo, layout: RequestLayout, reply: Reply, ending: Ending | None
     ) -> Message:
         is_bound = "thinking_blocks" in reply.provider_data and checks_thinking_prefix(info.name)
         return self._session.record(
@@ -132,7 +136,7 @@ class Turn:
                 ending=ending,
                 model=info.name,
                 purpose="chat",
-                usage=priced(info, layout.request, reply),
+                usage=usage_with_cost(info, layout.request, reply),
                 request_tokens=layout.total,
                 prefix_hash=prefix_hash(layout.request, reply.text) if is_bound else None,
             )

@@ -3,36 +3,45 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hermesish.entries import Change
-from hermesish.events import Event
 from hermesish.llm.types import Activity, Delta, Notice
+from hermesish.schema.events import Event
+from hermesish.schema.journal import FileChange
 
 
 @dataclass(frozen=True)
-class Switched:
+class SessionSwitched:
     """Another session is open."""
 
 
 @dataclass(frozen=True)
-class Reloaded:
+class SessionReloaded:
     """The session was read again, because something was erased."""
 
 
 @dataclass(frozen=True)
-class Output:
+class CommandOutput:
     """More of what a running command has written."""
 
     text: str
 
 
 @dataclass(frozen=True)
-class Changed:
-    change: Change
+class FileChanged:
+    change: FileChange
     text: str
     diff: str
 
 
-Update = Event | Changed | Output | Delta | Notice | Activity | Switched | Reloaded
+Update = (
+    Event
+    | FileChanged
+    | CommandOutput
+    | Delta
+    | Notice
+    | Activity
+    | SessionSwitched
+    | SessionReloaded
+)
 """An Event is told once it is in the log; the others are never stored."""
 
 Listener = Callable[[Update], None]

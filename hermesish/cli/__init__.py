@@ -65,7 +65,7 @@ def _run_hook(arguments: list[str]) -> int:
     """Any other status would show as an error in Claude Code, and 2 would block the prompt."""
     try:
         if arguments == ["hook"]:
-            from hermesish.cli.hook_call import answer_hook
+            from hermesish.cli.hook_entry import answer_hook
 
             answer_hook(None)
         else:

@@ -1,19 +1,19 @@
 """The command tree."""
 
-from hermesish.cli import (
-    care,
+from hermesish.cli.commands import (
+    background_work,
     chat,
     forget,
     history,
     importing,
-    lab,
+    integrations,
+    maintenance,
     memory,
     search,
-    serving,
     sessions,
     skills,
-    upkeep,
 )
+from hermesish.cli.commands.lab import group
 from hermesish.cli.options import command_group
 
 app = command_group(
@@ -23,14 +23,21 @@ app = command_group(
 app.callback(invoke_without_command=True)(chat.chat)
 app.command()(search.search)
 app.command()(search.recall)
-app.command()(upkeep.reindex)
+app.command()(background_work.reindex)
 app.command()(forget.forget)
-app.command()(upkeep.consolidate)
+app.command()(background_work.consolidate)
 app.command()(history.history)
 app.command("import")(importing.import_)
-for command in (serving.mcp, serving.hook, care.doctor, care.usage, care.backup, care.restore):
+for command in (
+    integrations.mcp,
+    integrations.hook,
+    maintenance.doctor,
+    maintenance.usage,
+    maintenance.backup,
+    maintenance.restore,
+):
     app.command()(command)
 app.add_typer(skills.app, name="skills", no_args_is_help=True)
 app.add_typer(sessions.app, name="sessions", no_args_is_help=True)
 app.add_typer(memory.app, name="memory", no_args_is_help=True)
-app.add_typer(lab.app, name="lab", no_args_is_help=True)
+app.add_typer(group.app, name="lab", no_args_is_help=True)

@@ -8,25 +8,26 @@ from getpass import getpass
 from pathlib import Path
 from typing import Any, Literal
 
-from hermesish.agent import Agent, desktop
-from hermesish.agent.frontend import KeyCheck
-from hermesish.agent.updates import Changed, Output, Switched, Update
-from hermesish.cli.output import format_hits, say, say_json, warn
+from hermesish.agent import Agent
+from hermesish.agent.updates import CommandOutput, FileChanged, SessionSwitched, Update
+from hermesish.cli.commands.sessions import format_sessions
+from hermesish.cli.output import format_hits, print_json, print_text, warn
 from hermesish.cli.progress import ProgressLine
-from hermesish.cli.sessions import format_sessions
-from hermesish.context.transcript import entries
+from hermesish.commands import desktop
+from hermesish.commands.frontend import KeyCheck
+from hermesish.context.transcript import transcript_entries
 from hermesish.errors import HermesishError, UsageError
-from hermesish.events import Event, Failure, Message
-from hermesish.llm.discover import Choice, discover
+from hermesish.llm.discover import ModelChoice, discover
 from hermesish.llm.keys import KeyOwner
-from hermesish.llm.threads import in_daemon_thread
 from hermesish.llm.types import Activity, Delta, Notice
-from hermesish.memory.history import change_line
-from hermesish.memory.views import memory_line
-from hermesish.records import as_record
-from hermesish.store.terms import fold
+from hermesish.memory.change_history import change_line
+from hermesish.memory.formatting import memory_line
+from hermesish.nlp.tokenizer import normalize
+from hermesish.schema.events import Event, Failure, Message
+from hermesish.schema.results import to_json_dict
 from hermesish.text import one_line, printable
-from hermesish.tools.approval import Answer, Permission
+from hermesish.threads import in_daemon_thread
+from hermesish.tools.approval import ApprovalAnswer, ApprovalRequest
 
 _CHOICES: dict[str, Literal["once", "session", "always"]] = {
     **dict.fromkeys(("y", "yes"), "once"),
@@ -57,9 +58,9 @@ class LineFrontend:
         self.end_line()
         output, self._output = "\n".join(self._output), []
         if self._as_json:
-            say_json(self._record(output, error))
+            print_json(self._record(output, error))
         elif output:
-            say(output)
+            print_text(output)
         if error:
             kept = error.logged and not self._agent.incognito
             again = (
@@ -75,21 +76,21 @@ class LineFrontend:
             return {"session": agent.session_id, "error": str(error)} | (
                 {"reply": reply} if reply else {}
             )
-        gauge = agent.gauge()
+        gauge = agent.context_usage()
         return {
             "session": agent.session_id,
             "reply": reply,
             "context_tokens": gauge.tokens if gauge else None,
             "context_window": gauge.window if gauge else None,
             "compressions": agent.conversation.compressions,
-            "recalled": [as_record(hit) for hit in agent.session.recalled],
+            "recalled": [to_json_dict(hit) for hit in agent.session.recalled],
         }
 
     def _on_update(self, update: Update) -> None:
         match update:
             case Delta(text=text) if text and self._streams:
                 self._progress.clear()
-                say(text, end="")
+                print_text(text, end="")
                 self._mid_line = True
             case Activity(background=False) if not self._mid_line:
                 # A screen reader would read out every change of a status line.
@@ -99,18 +100,18 @@ class LineFrontend:
                     self._progress.clear()
             case Notice():
                 self._aside(update.text)
-            case Changed():
+            case FileChanged():
                 self._aside(update.text)
-            case Output() if sys.stderr.isatty() and not self._as_json:
+            case CommandOutput() if sys.stderr.isatty() and not self._as_json:
                 self.end_line()
                 print(printable(update.text), end="", file=sys.stderr, flush=True)
-            case Switched():
+            case SessionSwitched():
                 self.show(f"Session {self._agent.session_id}")
             case Event() if not isinstance(update, Failure):
                 is_reply = isinstance(update, Message) and update.role == "assistant"
                 if isinstance(update, Message) and is_reply and not self._streams:
                     self._output = [] if update.tool_calls else [update.text]
-                for entry in entries([update]):
+                for entry in transcript_entries([update]):
                     if entry.kind == "warning" or (entry.kind == "quiet" and not self._one_turn):
                         self._aside(entry.text)
                 if is_reply:
@@ -123,14 +124,14 @@ class LineFrontend:
     def end_line(self) -> None:
         self._progress.clear()
         if self._mid_line:
-            say("")
+            print_text("")
             self._mid_line = False
 
     async def _confirm_download(self, question: str) -> bool:
         answer = await self._answer(f"{question} [Y/n] ")
         return answer is None or answer in ("", "y", "yes")
 
-    async def _approve(self, permission: Permission) -> Answer | None:
+    async def _approve(self, permission: ApprovalRequest) -> ApprovalAnswer | None:
         lasting = "" if permission.guarded else ", [s]ession, [a]lways"
         shown = filter(None, (permission.subject, permission.guarded, permission.detail))
         question = "\n".join(
@@ -142,7 +143,11 @@ class LineFrontend:
             self._aside(f"{permission.tool} was refused, with nobody to ask: {subject}")
             return None
         choice = _CHOICES.get(answer.lower())
-        return Answer(choice) if choice else Answer("no", re.sub(r"(?i)^no?\b\W*", "", answer))
+        return (
+            ApprovalAnswer(choice)
+            if choice
+            else ApprovalAnswer("no", re.sub(r"(?i)^no?\b\W*", "", answer))
+        )
 
     async def ask(self, question: str) -> bool:
         return await self._answer(f"{question} [y/N] ") in ("y", "yes")
@@ -178,7 +183,7 @@ class LineFrontend:
         )
         return None
 
-    async def pick_model(self) -> Choice | None:
+    async def pick_model(self) -> ModelChoice | None:
         lines = [f"{choice.model.name}  ({choice.detail})" for choice in await discover()]
         self.show(
             "\n".join([*lines, f"Now: {self._agent.model_name}. Change it with /model NAME."])
@@ -212,12 +217,14 @@ class LineFrontend:
         self.show(format_hits(hits, self._agent.workspace.around, colour=False) or "Nothing found.")
 
     async def browse_memories(self, query: str) -> None:
-        found = [it for it in self._agent.workspace.memories() if fold(query) in fold(it.text)]
+        found = [
+            it for it in self._agent.workspace.memories() if normalize(query) in normalize(it.text)
+        ]
         lines = [f"{it.id}  {memory_line(it)}" for it in found[:50]]
         self.show("\n".join(lines) or "There are no such memories.")
 
     async def browse_history(self) -> None:
-        listed = self._agent.workspace.versions.listed()[:-31:-1]
+        listed = self._agent.workspace.file_history.listed()[:-31:-1]
         lines = [f"{it.change.id}  {change_line(it)}" for it in listed]
         self.show("\n".join(lines) or "Nothing has been changed yet.")
 

@@ -5,12 +5,12 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from hermesish.records import Hit
+from hermesish.schema.results import Hit
 from hermesish.store.jsonl import dumps
 from hermesish.text import one_line, printable
 
 
-def say(text: str, end: str = "\n") -> None:
+def print_text(text: str, end: str = "\n") -> None:
     print(printable(text), end=end, flush=True)
 
 
@@ -18,7 +18,7 @@ def warn(text: str) -> None:
     print(f"hermesish: {printable(text)}", file=sys.stderr, flush=True)
 
 
-def say_json(record: dict[str, Any]) -> None:
+def print_json(record: dict[str, Any]) -> None:
     print(dumps(record), flush=True)
 
 

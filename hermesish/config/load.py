@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from hermesish import paths
 from hermesish.config.environment import from_environment
 from hermesish.config.schema import ENV_PREFIX, ModelSettings, Settings, setting_keys
-from hermesish.errors import HermesishError, UsageError, did_you_mean, nearest
+from hermesish.errors import HermesishError, UsageError, closest_match, did_you_mean
 from hermesish.files import TextFile, read_text, replace_file
 from hermesish.presets import preset_names, read_preset
 from hermesish.text import mask_secrets
@@ -142,6 +142,6 @@ def _suggest(table: str, key: str, known: list[str]) -> str:
     beside = [dotted for dotted in known if dotted.rpartition(".")[0] == table]
     for candidates in (beside, known):
         by_key = {dotted.rpartition(".")[2]: dotted for dotted in reversed(candidates)}
-        if close := nearest(key, by_key):
+        if close := closest_match(key, by_key):
             return f" Did you mean {by_key[close]}?"
     return " config.example.toml lists every key."

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hermesish.errors import UsageError
-from hermesish.events import Attachment
 from hermesish.files import read_text
+from hermesish.schema.events import Attachment
 
 MAX_BYTES = 5_000_000
 
@@ -19,7 +19,9 @@ _BOUNDARY = re.compile(r"[^A-Za-z0-9_/.-]|\.+(?![A-Za-z0-9])")
 _LOOKS_LIKE_A_PATH = re.compile(r"[~.]{0,2}/.*|[\w/-]+\.(md|txt|py|json|toml|ya?ml|csv|log)\W*")
 
 
-def attachments(text: str, folder: Path, warn: Callable[[str], None]) -> tuple[Attachment, ...]:
+def find_attachments(
+    text: str, folder: Path, warn: Callable[[str], None]
+) -> tuple[Attachment, ...]:
     """An @word that names no file is ordinary text."""
     found: dict[str, Attachment] = {}
     for quoted, bare in _MENTION.findall(_CODE.sub(" ", text)):

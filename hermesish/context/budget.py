@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from hermesish.config import CompressionSettings
 from hermesish.context.conversation import Conversation
-from hermesish.context.request import Layout
+from hermesish.context.request import RequestLayout
 
 _REPLY_SHARE, _REPLY_MAX = 0.1, 16_000
 _ROOM_SHARE, _ROOM_MAX = 0.2, 4000
@@ -12,7 +12,7 @@ _SAFEGUARD_GAP = 0.1
 
 
 @dataclass(frozen=True)
-class Budget:
+class ContextBudget:
     """In o200k tokens, scaled so that they stand for the provider's own count."""
 
     fixed: int
@@ -24,7 +24,7 @@ class Budget:
 
 
 @dataclass(frozen=True)
-class Allowance:
+class TokenAllowance:
     """What stays after a compression: half of the room that it had, so the next is far off."""
 
     tail: int
@@ -32,7 +32,7 @@ class Allowance:
     instructions: int
 
     @classmethod
-    def within(cls, room: int) -> "Allowance":
+    def within(cls, room: int) -> "TokenAllowance":
         return cls(
             tail=min(room // 5, 40_000),
             summary=min(room * 3 // 10, 8000),
@@ -40,7 +40,9 @@ class Allowance:
         )
 
 
-def shares(settings: CompressionSettings, conversation: Conversation) -> tuple[float, float]:
+def thresholds_in_force(
+    settings: CompressionSettings, conversation: Conversation
+) -> tuple[float, float]:
     """The threshold and the safeguard in force."""
     threshold = conversation.threshold or settings.threshold
     if not settings.background:
@@ -50,9 +52,11 @@ def shares(settings: CompressionSettings, conversation: Conversation) -> tuple[f
     return threshold, min(1.0, threshold + _SAFEGUARD_GAP)
 
 
-def budget_for(settings: CompressionSettings, conversation: Conversation, layout: Layout) -> Budget:
-    window, ours = conversation.window, conversation.calibration.to_ours
-    threshold, safeguard_share = shares(settings, conversation)
+def budget_for(
+    settings: CompressionSettings, conversation: Conversation, layout: RequestLayout
+) -> ContextBudget:
+    window, ours = conversation.window, conversation.calibration.to_local_count
+    threshold, safeguard_share = thresholds_in_force(settings, conversation)
     fixed = layout.fixed_total
     limit = ours(window - min(window * _REPLY_SHARE, _REPLY_MAX))
     trigger, safeguard = (min(ours(window * it), limit) for it in (threshold, safeguard_share))
@@ -71,4 +75,4 @@ def budget_for(settings: CompressionSettings, conversation: Conversation, layout
         )
     if conversation.holding:
         trigger, reason = safeguard, "you undid the last compression"
-    return Budget(fixed, trigger, safeguard, limit, reason)
+    return ContextBudget(fixed, trigger, safeguard, limit, reason)

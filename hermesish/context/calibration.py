@@ -18,10 +18,10 @@ class Calibration:
     def slope(self) -> float:
         return (self.theirs + _PRIOR_TOKENS) / (self.ours + _PRIOR_TOKENS)
 
-    def to_theirs(self, tokens: int) -> int:
+    def to_provider_count(self, tokens: int) -> int:
         return max(tokens // 3, round(self.theirs + (tokens - self.ours) * self.slope))
 
-    def to_ours(self, tokens: float) -> int:
+    def to_local_count(self, tokens: float) -> int:
         return round(self.ours + (tokens - self.theirs) / self.slope)
 
     def updated(self, ours: int, theirs: int) -> Self:

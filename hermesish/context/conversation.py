@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from hermesish import events as ev
 from hermesish.context.calibration import Calibration
+from hermesish.schema import events as ev
 
 
 @dataclass(frozen=True)
-class Cut:
+class ContextBoundary:
     """A compression or a clear, and the position of the first message that it leaves."""
 
     event: ev.Compression | ev.Clear
@@ -19,10 +19,10 @@ class Cut:
 class Conversation:
     def __init__(self, events: Iterable[ev.Event] = ()) -> None:
         self.messages: list[ev.Message] = []
-        self.cuts: list[Cut] = []
+        self.cuts: list[ContextBoundary] = []
         self.timeline: list[ev.Event] = []
         """What a reader should see: every event that has not been undone."""
-        self.context: ev.Context | None = None
+        self.context: ev.ContextSnapshot | None = None
         self.files_since = 0
         """The position of the first message that was sent with the files as they are now."""
         self.reasoning_since = 0
@@ -92,9 +92,9 @@ class Conversation:
         match event:
             case ev.Message():
                 self._add_message(event)
-            case ev.Call():
+            case ev.ModelCall():
                 self._add_cost(event.usage)
-            case ev.Context():
+            case ev.ContextSnapshot():
                 self._set_context(event)
             case ev.Overflow():
                 self.calibration = self.calibration.updated(event.request_tokens, event.counted)
@@ -124,7 +124,7 @@ class Conversation:
             case ev.Title():
                 self.title = event.text
 
-    def _set_context(self, context: ev.Context) -> None:
+    def _set_context(self, context: ev.ContextSnapshot) -> None:
         before, self.context = self.context, context
         if not before or before.model != context.model:
             self.calibration, self.real_window = Calibration(), None
@@ -152,7 +152,7 @@ class Conversation:
         self.cost_is_partial |= usage.cost is None
 
     def _cut(self, event: ev.Compression | ev.Clear, start: int) -> None:
-        self.cuts.append(Cut(event, start, frozenset(self.pins)))
+        self.cuts.append(ContextBoundary(event, start, frozenset(self.pins)))
         self.holding = False
 
     def _undo(self, target: str) -> None:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from hermesish import events as ev
 from hermesish.context.conversation import Conversation
 from hermesish.context.signed_thinking import EXPECTED_PREFIX, drop_stale_thinking
 from hermesish.llm import tokens
 from hermesish.llm.stored_reasoning import without_signature
 from hermesish.llm.types import Json, Request
 from hermesish.prompts import prompt
+from hermesish.schema import events as ev
 
 Texts = Callable[[str], str]
 """Gives the text that has this hash."""
@@ -20,7 +20,7 @@ _RESTAMP_AFTER = timedelta(minutes=10)
 
 
 @dataclass
-class Layout:
+class RequestLayout:
     """A request, and how many o200k tokens each of its parts takes."""
 
     request: Request
@@ -35,8 +35,8 @@ class Layout:
         return sum(self.fixed.values())
 
 
-def build(conversation: Conversation, texts: Texts) -> Layout:
-    context = conversation.context or ev.Context(model="", window=0)
+def build_request(conversation: Conversation, texts: Texts) -> RequestLayout:
+    context = conversation.context or ev.ContextSnapshot(model="", window=0)
     layout, profile = _fixed_part(context, texts)
     sent = layout.request.messages
     summary = conversation.compression.summary if conversation.compression else ""
@@ -72,7 +72,7 @@ def replay(events: Iterable[ev.Event], texts: Texts) -> Iterator[Request]:
     conversation = Conversation()
     for event in events:
         if isinstance(event, ev.Message) and event.role == "assistant":
-            yield build(conversation, texts).request
+            yield build_request(conversation, texts).request
         conversation.apply(event)
 
 
@@ -96,7 +96,7 @@ def excerpt(id: str, text: str, characters: int) -> str:
     )
 
 
-def _fixed_part(context: ev.Context, texts: Texts) -> tuple[Layout, list[Json]]:
+def _fixed_part(context: ev.ContextSnapshot, texts: Texts) -> tuple[RequestLayout, list[Json]]:
     """The system message and tools; and, for a very small model, the user's files as a turn."""
     system: list[str] = []
     profile: list[str] = []
@@ -118,16 +118,18 @@ def _fixed_part(context: ev.Context, texts: Texts) -> tuple[Layout, list[Json]]:
     tools = json.loads(texts(context.tools) or "[]") if context.tools else []
     if tools:
         sizes["Tools"] = tokens.count_tools(tools)
-    return Layout(Request(messages, tools), sizes), turn
+    return RequestLayout(Request(messages, tools), sizes), turn
 
 
-def _acknowledgement(context: ev.Context) -> Json:
+def _acknowledgement(context: ev.ContextSnapshot) -> Json:
     # A very small model would take a one-word reply as the pattern for its own.
     text = prompt("acknowledge-simple" if context.simple_prompt else "acknowledge")
     return {"role": "assistant", "content": text}
 
 
-def _messages(conversation: Conversation, context: ev.Context) -> Iterator[tuple[str, Json]]:
+def _messages(
+    conversation: Conversation, context: ev.ContextSnapshot
+) -> Iterator[tuple[str, Json]]:
     masked = set(conversation.compression.masked) if conversation.compression else set()
     carried = conversation.cuts[-1].pins if conversation.cuts else frozenset()
     pins = [(at, text) for text, at in conversation.pins.items() if text not in carried]
@@ -157,7 +159,7 @@ def _messages(conversation: Conversation, context: ev.Context) -> Iterator[tuple
                 yield id, reply
             continue
         lead = []
-        if not context.simple_prompt and _time_has_passed(stamped, moment := message.moment):
+        if not context.simple_prompt and _time_has_passed(stamped, moment := message.created_at):
             stamped = moment
             lead.append(f"[{moment:%a %Y-%m-%d %H:%M %z}]")
         while pins and pins[0][0] <= (conversation.position(id) or 0):
@@ -169,7 +171,7 @@ def _messages(conversation: Conversation, context: ev.Context) -> Iterator[tuple
     yield from ((call, _result(call, prompt("interrupted"))) for call in unanswered)
 
 
-def _recalled_lines(hits: tuple[ev.Recalled, ...], context: ev.Context) -> Iterator[str]:
+def _recalled_lines(hits: tuple[ev.RecalledHit, ...], context: ev.ContextSnapshot) -> Iterator[str]:
     """A small model overlooks a count inside a record, so the highest is spelt out after it.
 
     As a statement: such a model would copy an instruction into its reply.
@@ -189,7 +191,9 @@ def _result(call: str, text: str) -> Json:
     return {"role": "tool", "tool_call_id": call, "content": text or "(empty)"}
 
 
-def _reply(message: ev.Message, text: str, context: ev.Context, with_reasoning: bool) -> Json:
+def _reply(
+    message: ev.Message, text: str, context: ev.ContextSnapshot, with_reasoning: bool
+) -> Json:
     reply: Json = {"role": "assistant", "content": text}
     if with_reasoning:
         reply = message.provider_data | reply

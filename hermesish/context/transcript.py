@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from hermesish import events as ev
 from hermesish.context.conversation import Conversation
-from hermesish.text import counted, one_line
+from hermesish.schema import events as ev
+from hermesish.text import one_line, pluralize
 
 _ENDINGS = {
     "stopped": "Stopped. The reply so far is kept.",
@@ -18,7 +18,7 @@ _ENDINGS = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class TranscriptEntry:
     kind: Literal["user", "assistant", "quiet", "info", "warning"]
     text: str
     detail: str = ""
@@ -26,7 +26,7 @@ class Entry:
     id: str = ""
 
 
-def entries(events: Iterable[ev.Event]) -> Iterator[Entry]:
+def transcript_entries(events: Iterable[ev.Event]) -> Iterator[TranscriptEntry]:
     for event in events:
         match event:
             case ev.Message():
@@ -35,46 +35,54 @@ def entries(events: Iterable[ev.Event]) -> Iterator[Entry]:
                 yield from _compression(event)
             case ev.Recall() if event.hits:
                 more = f" (and {len(event.hits) - 1} more)" if event.hits[1:] else ""
-                title = f"Remembered: {one_line(to_the_user(event.hits[0].line), 110)}{more}"
-                detail = "\n".join(to_the_user(hit.line) for hit in event.hits)
-                yield Entry("quiet", title, detail, event.id)
+                title = f"Remembered: {one_line(address_to_user(event.hits[0].line), 110)}{more}"
+                detail = "\n".join(address_to_user(hit.line) for hit in event.hits)
+                yield TranscriptEntry("quiet", title, detail, event.id)
             case ev.Clear():
-                yield Entry("quiet", "Context cleared. The model no longer sees what is above.")
+                yield TranscriptEntry(
+                    "quiet", "Context cleared. The model no longer sees what is above."
+                )
             case ev.Excerpt():
                 text = "A message is too large, so only its start and end are sent. All is stored."
-                yield Entry("warning", text)
+                yield TranscriptEntry("warning", text)
             case ev.Pin():
-                yield Entry("quiet", f"Pinned: {event.text}")
+                yield TranscriptEntry("quiet", f"Pinned: {event.text}")
             case ev.Drop():
-                yield Entry("quiet", f"No longer carried: {event.text}")
+                yield TranscriptEntry("quiet", f"No longer carried: {event.text}")
             case ev.Failure():
-                yield Entry("warning", event.text)
+                yield TranscriptEntry("warning", event.text)
 
 
-def to_the_user(line: str) -> str:
+def address_to_user(line: str) -> str:
     when, _, text = line.partition(": ")
     return f"{when.replace('you said', 'I said').replace('the user', 'you')}: {text}"
 
 
-def _message(message: ev.Message) -> Iterator[Entry]:
+def _message(message: ev.Message) -> Iterator[TranscriptEntry]:
     if message.role == "tool":
         is_short = len(message.text) <= 60 and "\n" not in message.text
         gist = one_line(message.text.partition("\n")[0], 60)
         lines = message.text.count("\n") + 1
         size = f" ({lines:,} lines)" if lines > 1 else ""
-        yield Entry("quiet", f"↳ {gist}{size}", "" if is_short else message.text, message.id)
+        yield TranscriptEntry(
+            "quiet", f"↳ {gist}{size}", "" if is_short else message.text, message.id
+        )
         return
     if message.reasoning.strip():
-        yield Entry("quiet", "Thought", message.reasoning.strip())
+        yield TranscriptEntry("quiet", "Thought", message.reasoning.strip())
     if message.text.strip():
-        yield Entry(message.role, message.text, id=message.id)
+        yield TranscriptEntry(message.role, message.text, id=message.id)
     for number, file in enumerate(message.attachments, 1):
-        size = counted(len(file.text), "character")
-        yield Entry("quiet", f"Attached {file.path}, {size}", file.text, f"{message.id}.{number}")
+        size = pluralize(len(file.text), "character")
+        yield TranscriptEntry(
+            "quiet", f"Attached {file.path}, {size}", file.text, f"{message.id}.{number}"
+        )
     for call in message.tool_calls:
-        yield Entry("quiet", f"{call.name} {one_line(_gist(call.arguments), 70)}", call.arguments)
+        yield TranscriptEntry(
+            "quiet", f"{call.name} {one_line(_gist(call.arguments), 70)}", call.arguments
+        )
     if message.ending:
-        yield Entry("quiet", _ENDINGS[message.ending])
+        yield TranscriptEntry("quiet", _ENDINGS[message.ending])
 
 
 def _gist(arguments: str) -> str:
@@ -87,20 +95,20 @@ def _gist(arguments: str) -> str:
         return arguments
 
 
-def _compression(event: ev.Compression) -> Iterator[Entry]:
+def _compression(event: ev.Compression) -> Iterator[TranscriptEntry]:
     how = f"summary by {event.model}" if event.model else event.strategy
     parts = [f"Focus: {event.focus}"] if event.focus else []
     if event.masked:
-        parts.append(f"{counted(len(event.masked), 'old tool output')} left out.")
+        parts.append(f"{pluralize(len(event.masked), 'old tool output')} left out.")
     parts += [event.summary] if event.summary else []
     if event.instructions:
         parts.append(
             "\n".join(["Carried word for word:", *(f"- {it}" for it in event.instructions)])
         )
     title = f"Compressed {event.tokens_before:,} → {event.tokens_after:,} tokens ({how})"
-    yield Entry("quiet", title, "\n\n".join(parts), event.id)
+    yield TranscriptEntry("quiet", title, "\n\n".join(parts), event.id)
     if event.remark:
-        yield Entry("warning", event.remark)
+        yield TranscriptEntry("warning", event.remark)
 
 
 def title(conversation: Conversation) -> str:
@@ -111,9 +119,9 @@ def title(conversation: Conversation) -> str:
 def to_markdown(session: str, conversation: Conversation) -> str:
     parts = [f"# {_escaped(title(conversation) or session)}", f"Session `{session}`"]
     for event in conversation.timeline:
-        for entry in entries([event]):
+        for entry in transcript_entries([event]):
             if entry.kind == "user":
-                parts += [f"## You, {event.moment:%Y-%m-%d %H:%M}", _fenced(entry.text)]
+                parts += [f"## You, {event.created_at:%Y-%m-%d %H:%M}", _fenced(entry.text)]
             elif entry.kind == "assistant":
                 parts += ["## Assistant", _fences_closed(entry.text)]
             else:

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from hermesish import salience
 from hermesish.errors import UsageError
 from hermesish.lab.recording import Recording
+from hermesish.nlp import salience
+from hermesish.nlp.tokenizer import normalize
 from hermesish.store.chat_file import parse_time, read_records
-from hermesish.store.terms import fold
-from hermesish.text import sentences, well_formed
+from hermesish.text import replace_surrogates, split_sentences
 
 _MOST_DRAWN = 100
 
@@ -28,7 +28,7 @@ class Probe:
 
     def is_answered_in(self, folded: str) -> bool:
         """Whole words only: the answer 20 is not in 2026."""
-        answer = fold(self.answer).strip(" .")
+        answer = normalize(self.answer).strip(" .")
         if not answer or answer not in folded:
             return False
         return re.search(rf"(?<![a-z0-9]){re.escape(answer)}(?![a-z0-9])", folded) is not None
@@ -57,9 +57,9 @@ def read_probes(path: Path, messages: set[int] | None = None) -> list[Probe]:
         probes.append(
             Probe(
                 str(record.get("kind") or "question").strip().lower(),
-                well_formed(query),
+                replace_surrogates(query),
                 evidence,
-                "" if answer is None else well_formed(str(answer)),
+                "" if answer is None else replace_surrogates(str(answer)),
                 parse_time(record.get("now"), where),
                 str(record.get("group", "")),
             )
@@ -71,7 +71,7 @@ def draw_probes(recording: Recording, seed: int) -> list[Probe]:
     """Fill-in-the-blank questions on the identifiers, numbers and names that were said once."""
     found = []
     for number, said in recording.said.items():
-        for sentence in sentences(said.text) if said.role != "tool" else ():
+        for sentence in split_sentences(said.text) if said.role != "tool" else ():
             for pattern in (salience.IDENTIFIER, salience.NUMBER, salience.NAME):
                 if (
                     len(sentence) <= 300

@@ -7,10 +7,10 @@ from pathlib import Path
 from hermesish.context.conversation import Conversation
 from hermesish.context.request import full_text
 from hermesish.errors import UsageError
-from hermesish.events import Event, Message
 from hermesish.llm.types import Reply
+from hermesish.schema.events import Event, Message
 from hermesish.store.chat_file import read_chat
-from hermesish.store.jsonl import Damage
+from hermesish.store.jsonl import DamagedLine
 from hermesish.store.logs import parse_lines
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -88,7 +88,7 @@ def _joined(first: str, second: str) -> str:
 def from_events(title: str, events: list[Event]) -> Recording:
     recording = Recording(title)
     for number, message in enumerate(Conversation(events).messages):
-        recording.add(number, message, message.moment)
+        recording.add(number, message, message.created_at)
     return recording.completed()
 
 
@@ -97,7 +97,9 @@ def from_file(path: Path, title: str = "") -> Recording:
     with path.open("rb") as file:
         is_log = b'"type": "session"' in file.readline(1000)
     if is_log:
-        events = [it for it in parse_lines(path.read_bytes(), Event) if not isinstance(it, Damage)]
+        events = [
+            it for it in parse_lines(path.read_bytes(), Event) if not isinstance(it, DamagedLine)
+        ]
         return from_events(path.name, events)
     recording = Recording(title or path.name)
     for line in read_chat(path):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from hermesish.events import Clock
+from hermesish.schema.events import Clock
 from hermesish.workspace import Workspace
 
 

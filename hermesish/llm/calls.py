@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import msgspec
 
-from hermesish.events import Usage
-from hermesish.llm import table, tokens
+from hermesish.llm import model_table, tokens
 from hermesish.llm.errors import ModelError, RateLimited
-from hermesish.llm.types import Activity, Delta, Model, ModelInfo, Notice, Reply, Report, Request
+from hermesish.llm.types import Activity, Delta, Model, ModelInfo, Notice, Reply, Reporter, Request
+from hermesish.schema.events import Usage
 
 WAITS = (0.5, 2.0)
 LONGEST_WAIT = 60.0
 
 
-async def call(model: Model, request: Request, report: Report) -> Reply:
+async def complete_with_retries(model: Model, request: Request, report: Reporter) -> Reply:
     """Retry passing failures, unless the user has already seen part of the reply."""
     shown = False
 
@@ -36,7 +36,7 @@ async def call(model: Model, request: Request, report: Report) -> Reply:
     return await model.complete(request, watch)
 
 
-def priced(info: ModelInfo, request: Request, reply: Reply) -> Usage:
+def usage_with_cost(info: ModelInfo, request: Request, reply: Reply) -> Usage:
     """The provider's usage, or our own count where it gave none, with the cost."""
     written = reply.text + reply.reasoning + "".join(call.arguments for call in reply.tool_calls)
     usage = reply.usage or Usage(
@@ -44,10 +44,12 @@ def priced(info: ModelInfo, request: Request, reply: Reply) -> Usage:
     )
     if usage.cost is not None:
         return usage
-    return msgspec.structs.replace(usage, cost=0.0 if info.free else table.cost(info.name, usage))
+    return msgspec.structs.replace(
+        usage, cost=0.0 if info.free else model_table.cost(info.name, usage)
+    )
 
 
-def with_room_to_answer(request: Request, info: ModelInfo, room: int) -> Request:
+def with_output_limit(request: Request, info: ModelInfo, room: int) -> Request:
     """Some providers refuse a request whose default output limit would overrun the window."""
     if info.max_output is None:
         return request

@@ -10,11 +10,11 @@ from typing import Literal
 from hermesish.config import ModelSettings
 from hermesish.llm import tokens
 from hermesish.llm.errors import BadRequest, OverTokenLimit
+from hermesish.llm.model_table import table_row
 from hermesish.llm.provider_profiles import lowest_effort, profile_for, template_opens_think_tag
 from hermesish.llm.stored_reasoning import in_written_order
 from hermesish.llm.stream import ReplyBuilder
-from hermesish.llm.table import table_row
-from hermesish.llm.types import Json, Reply, Report, Request
+from hermesish.llm.types import Json, Reply, Reporter, Request
 from hermesish.prompts import prompt
 
 JsonFormat = Literal["json_schema", "json_object", "text"]
@@ -35,7 +35,7 @@ class Capabilities:
     starts_in_thought: bool = False
 
     def effort_for(self, request: Request) -> str | None:
-        return self.background_effort if request.one_off else self.effort
+        return self.background_effort if request.is_background else self.effort
 
     def response_format(self, request: Request) -> Json | None:
         if not request.schema or self.json_format == "text":
@@ -76,7 +76,7 @@ class Adapter:
         self.capabilities = capabilities
         self._name = name
 
-    async def complete(self, request: Request, report: Report, attempt: Attempt) -> Reply:
+    async def complete(self, request: Request, report: Reporter, attempt: Attempt) -> Reply:
         capabilities = self.capabilities
         tried, last_requested = {capabilities}, math.inf
         request = _within_token_limit(request, capabilities.tokens_per_minute)
@@ -85,7 +85,7 @@ class Adapter:
             builder = ReplyBuilder(
                 self._name,
                 report,
-                starts_in_thought=capabilities.starts_in_thought and not request.one_off,
+                starts_in_thought=capabilities.starts_in_thought and not request.is_background,
                 always_keep_reasoning=capabilities.reasoning_content in ("required", "accepted"),
             )
             try:
@@ -111,13 +111,13 @@ class Adapter:
         # Only a success shows that the option was the cause.
         self.capabilities = capabilities
         # Half a summary or half a list must not pass for a whole one.
-        return replace(reply, text="") if reply.refused and request.one_off else reply
+        return replace(reply, text="") if reply.refused and request.is_background else reply
 
 
 def _after_refusal(known: Capabilities, request: Request, detail: str) -> Capabilities:
     """Unchanged when there is nothing left to give up."""
     sends_format = known.response_format(request) is not None
-    lowers_effort = request.one_off and known.background_effort is not None
+    lowers_effort = request.is_background and known.background_effort is not None
     if "reasoning_content" in detail:
         is_missing = re.search(r"passed back|missing|required", detail, re.I)
         return replace(known, reasoning_content="required" if is_missing else "refused")

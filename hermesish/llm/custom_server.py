@@ -2,11 +2,11 @@
 
 from hermesish.config import ModelSettings
 from hermesish.llm.errors import NeedsResponsesApi
+from hermesish.llm.http_client import named_key
 from hermesish.llm.model_lookup import is_ollama
 from hermesish.llm.openai_server import OpenAIServer
 from hermesish.llm.provider import Provider
-from hermesish.llm.types import Model, ModelInfo, Reply, Report, Request
-from hermesish.llm.web import named_key
+from hermesish.llm.types import Model, ModelInfo, Reply, Reporter, Request
 
 # Without a key of its own, litellm would send OPENAI_API_KEY to this other server.
 _NO_KEY = "none"
@@ -21,7 +21,7 @@ class CustomServer:
         self._model: Model = self._chat_completions
         self._info: ModelInfo | None = None
 
-    async def prepare(self, report: Report) -> ModelInfo:
+    async def prepare(self, report: Reporter) -> ModelInfo:
         if self._info is None:
             settings = self._settings
             id, key = settings.name.partition("/")[2], named_key(settings)
@@ -31,7 +31,7 @@ class CustomServer:
             self._info = await self._model.prepare(report)
         return self._info
 
-    async def complete(self, request: Request, report: Report) -> Reply:
+    async def complete(self, request: Request, report: Reporter) -> Reply:
         await self.prepare(report)
         model = self._model
         try:

@@ -6,22 +6,22 @@ from dataclasses import dataclass
 
 from hermesish.config import ModelSettings
 from hermesish.errors import HermesishError
-from hermesish.llm.builtin.catalog import CHAT_MODELS, DEFAULT, runtime_is_installed, stand_in
+from hermesish.llm.builtin.catalog import CHAT_MODELS, DEFAULT, fallback_for, runtime_is_installed
+from hermesish.llm.http_client import look_up, new_client
 from hermesish.llm.keys import key_owner, stored_owners
 from hermesish.llm.provider import ollama_address
 from hermesish.llm.provider_profiles import HOSTED_PROVIDERS
-from hermesish.llm.web import look_up, new_client
 
 
 @dataclass(frozen=True)
-class Choice:
+class ModelChoice:
     model: ModelSettings
     detail: str
     summary_model: ModelSettings | None = None
     needs_key: bool = False
 
 
-async def discover() -> list[Choice]:
+async def discover() -> list[ModelChoice]:
     """The first choice is the one most likely to work at once."""
     ollama, studio = await asyncio.gather(_ollama(), _lm_studio())
     hosted = hosted_choices()
@@ -29,7 +29,7 @@ async def discover() -> list[Choice]:
     return [*ready, *ollama, *studio, *_builtin(), *(c for c in hosted if c.needs_key)]
 
 
-def hosted_choices() -> list[Choice]:
+def hosted_choices() -> list[ModelChoice]:
     try:
         stored = stored_owners()
     except HermesishError:  # Choosing a hosted model reports it. The others need no key.
@@ -40,12 +40,12 @@ def hosted_choices() -> list[Choice]:
         owner = key_owner(chat)
         assert owner
         if variable := owner.variable_in_use:
-            choices.append(Choice(chat, f"hosted, with ${variable}", summary))
+            choices.append(ModelChoice(chat, f"hosted, with ${variable}", summary))
         elif owner.name in stored:
-            choices.append(Choice(chat, "hosted, with your stored key", summary))
+            choices.append(ModelChoice(chat, "hosted, with your stored key", summary))
         else:
             detail = f"asks for your {profile.title} key"
-            choices.append(Choice(chat, detail, summary, needs_key=True))
+            choices.append(ModelChoice(chat, detail, summary, needs_key=True))
     return choices
 
 
@@ -58,27 +58,27 @@ async def _listed(url: str, key: str, field: str) -> list[str]:
     return [name for name in names if name and "embed" not in name.lower()]
 
 
-async def _ollama() -> list[Choice]:
+async def _ollama() -> list[ModelChoice]:
     base = ollama_address()
     return [
-        Choice(ModelSettings(name=f"ollama_chat/{name}", api_base=base), "in your Ollama")
+        ModelChoice(ModelSettings(name=f"ollama_chat/{name}", api_base=base), "in your Ollama")
         for name in await _listed(f"{base}/api/tags", "models", "name")
     ]
 
 
-async def _lm_studio() -> list[Choice]:
+async def _lm_studio() -> list[ModelChoice]:
     base = os.environ.get("LM_STUDIO_API_BASE", "http://127.0.0.1:1234/v1").rstrip("/")
     return [
-        Choice(ModelSettings(name=f"openai/{name}", api_base=base), "in your LM Studio")
+        ModelChoice(ModelSettings(name=f"openai/{name}", api_base=base), "in your LM Studio")
         for name in await _listed(f"{base}/models", "data", "id")
     ]
 
 
-def _builtin() -> list[Choice]:
+def _builtin() -> list[ModelChoice]:
     if not runtime_is_installed():
         return []
     choices = []
-    for entry in sorted(CHAT_MODELS, key=lambda entry: entry.name != stand_in(DEFAULT)):
+    for entry in sorted(CHAT_MODELS, key=lambda entry: entry.name != fallback_for(DEFAULT)):
         size = "downloaded" if entry.path.exists() else f"{entry.size} download"
-        choices.append(Choice(ModelSettings(name=entry.name), f"{size}; {entry.description}"))
+        choices.append(ModelChoice(ModelSettings(name=entry.name), f"{size}; {entry.description}"))
     return choices

@@ -16,11 +16,11 @@ from hermesish.errors import HermesishError
 from hermesish.llm.builtin.catalog import EMBEDDINGS
 from hermesish.llm.builtin.download import download
 from hermesish.llm.builtin.server import Server, start_server
+from hermesish.llm.http_client import named_key, new_client
 from hermesish.llm.provider import embed_with_litellm
-from hermesish.llm.types import Activity, Report
-from hermesish.llm.web import named_key, new_client
+from hermesish.llm.types import Activity, Reporter
 from hermesish.prompts import prompt
-from hermesish.text import mask_secrets, one_line, passages, sentences
+from hermesish.text import mask_secrets, one_line, split_passages, split_sentences
 
 T = TypeVar("T")
 Vectors = NDArray[np.float32]
@@ -32,10 +32,10 @@ _SHORTEST_BYTES, _LONGEST_BYTES = 40, 450
 def chunks(text: str) -> list[str]:
     """A sentence or so each: a message's one fact would be lost in the mean of its small talk."""
     pieces: list[str] = []
-    for sentence in sentences(mask_secrets(text)):
+    for sentence in split_sentences(mask_secrets(text)):
         plain = " ".join(unicodedata.normalize("NFKC", sentence).split())
         length = _LONGEST_BYTES * len(plain) // max(1, len(plain.encode()))
-        for piece in passages(plain, length):
+        for piece in split_passages(plain, length):
             if pieces and len(pieces[-1].encode()) < _SHORTEST_BYTES:
                 piece = f"{pieces.pop()} {piece}"
             pieces.append(piece.strip())
@@ -43,7 +43,7 @@ def chunks(text: str) -> list[str]:
 
 
 class Embedder:
-    def __init__(self, settings: ModelSettings | None, report: Report, *, gentle: bool) -> None:
+    def __init__(self, settings: ModelSettings | None, report: Reporter, *, gentle: bool) -> None:
         """No settings means the built-in model. A gentle one leaves half of the cores free."""
         self.name = settings.name if settings else EMBEDDINGS.name
         self.is_builtin = settings is None

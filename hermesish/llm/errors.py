@@ -57,7 +57,7 @@ class ModelError(HermesishError):
         self.retry_after = retry_after
 
 
-class TooLong(ModelError):
+class ContextTooLong(ModelError):
     def __init__(self, name: str, detail: str) -> None:
         super().__init__(
             f"{name} refused the request as too long ({_quoted(message_in(detail))}). "
@@ -67,7 +67,7 @@ class TooLong(ModelError):
         self.counted = _number(_COUNTED, detail)
 
 
-class OverTokenLimit(TooLong):
+class OverTokenLimit(ContextTooLong):
     """The prompt and max_tokens together are more than the plan allows in a minute."""
 
     def __init__(self, name: str, detail: str, limit: int, requested: int) -> None:
@@ -131,7 +131,7 @@ def from_status(
             f"The account for {name} is out of credit ({said}). Top it up, or /model."
         )
     if status == 413 or (status != 429 and _OVERFLOW.search(detail)):
-        return TooLong(name, detail)
+        return ContextTooLong(name, detail)
     if _NEEDS_RESPONSES.search(detail):
         return NeedsResponsesApi(f"{name} needs OpenAI's Responses API ({said}).")
     if status == 400 and _BAD_REASONING.search(detail):

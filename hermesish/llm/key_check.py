@@ -27,7 +27,7 @@ async def checked_key(settings: ModelSettings, pasted: str) -> str:
     if not re.fullmatch(r"[!-~]+", key):
         raise UsageError("That is not a key: a key has no spaces, and only ASCII characters.")
     model = connect(settings)
-    request = Request([{"role": "user", "content": "Say OK."}], max_tokens=16, one_off=True)
+    request = Request([{"role": "user", "content": "Say OK."}], max_tokens=16, is_background=True)
     try:
         with trying_key(key):
             async with asyncio.timeout(_SECONDS):

@@ -9,7 +9,7 @@ import warnings
 from functools import cache
 from typing import Any
 
-from hermesish.llm.threads import in_daemon_thread
+from hermesish.threads import in_daemon_thread
 
 _QUIET_AND_OFFLINE = {
     "LITELLM_OFFLINE_MODE": "true",

@@ -7,9 +7,9 @@ from typing import Any
 
 import httpx
 
+from hermesish.llm.http_client import look_up, new_client
 from hermesish.llm.provider_profiles import Thinking
 from hermesish.llm.types import Json, Notice
-from hermesish.llm.web import look_up, new_client
 
 ASSUMED_WINDOW = 8192
 # Ollama reserves memory for the whole window, so a model's maximum is rarely the right one.

@@ -8,12 +8,12 @@ import httpx
 from hermesish.config import ModelSettings
 from hermesish.llm import errors
 from hermesish.llm.capabilities import Adapter, Capabilities, initial_capabilities
+from hermesish.llm.http_client import is_free, named_key, new_client
 from hermesish.llm.model_lookup import ASSUMED_WINDOW, assumed_window_notice, server_window
+from hermesish.llm.model_table import table_row
 from hermesish.llm.provider_profiles import profile_for
 from hermesish.llm.stream import ReplyBuilder, malformed
-from hermesish.llm.table import table_row
-from hermesish.llm.types import Json, ModelInfo, Reply, Report, Request
-from hermesish.llm.web import is_free, named_key, new_client
+from hermesish.llm.types import Json, ModelInfo, Reply, Reporter, Request
 
 
 class OpenAIServer:
@@ -35,7 +35,7 @@ class OpenAIServer:
             self._client = new_client(self._base, self._key)
         return self._client
 
-    async def prepare(self, report: Report) -> ModelInfo:
+    async def prepare(self, report: Reporter) -> ModelInfo:
         if self._info:
             return self._info
         name = self._settings.name
@@ -48,7 +48,7 @@ class OpenAIServer:
         self._info = ModelInfo(name, window or ASSUMED_WINDOW, free=is_free(self._settings))
         return self._info
 
-    async def complete(self, request: Request, report: Report) -> Reply:
+    async def complete(self, request: Request, report: Reporter) -> Reply:
         return await self._adapter.complete(request, report, self._attempt)
 
     async def _attempt(

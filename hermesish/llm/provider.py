@@ -9,6 +9,7 @@ from hermesish.errors import HermesishError, UsageError, did_you_mean
 from hermesish.llm import errors
 from hermesish.llm.capabilities import Adapter, Capabilities, initial_capabilities
 from hermesish.llm.error_body import without_bytes_repr
+from hermesish.llm.http_client import named_key
 from hermesish.llm.litellm_import import load_litellm
 from hermesish.llm.model_lookup import (
     ASSUMED_WINDOW,
@@ -19,6 +20,7 @@ from hermesish.llm.model_lookup import (
     ollama_listing,
     openrouter_listing,
 )
+from hermesish.llm.model_table import model_names, table_row
 from hermesish.llm.provider_profiles import (
     STORES_BY_DEFAULT,
     lowest_effort,
@@ -27,9 +29,7 @@ from hermesish.llm.provider_profiles import (
     uses_responses_api,
 )
 from hermesish.llm.stream import ReplyBuilder
-from hermesish.llm.table import model_names, table_row
-from hermesish.llm.types import Activity, Json, ModelInfo, Reply, Report, Request
-from hermesish.llm.web import named_key
+from hermesish.llm.types import Activity, Json, ModelInfo, Reply, Reporter, Request
 
 
 def ollama_address() -> str:
@@ -78,7 +78,7 @@ class Provider:
         self._info: ModelInfo | None = None
         self._litellm: Any = None
 
-    async def prepare(self, report: Report) -> ModelInfo:
+    async def prepare(self, report: Reporter) -> ModelInfo:
         if self._info:
             return self._info
         settings = self._settings
@@ -98,7 +98,7 @@ class Provider:
             window or ASSUMED_WINDOW,
             listing.max_output,
             tools=listing.tools,
-            one_at_a_time=self._is_ollama,
+            single_slot=self._is_ollama,
             free=self._is_ollama,
         )
         return self._info
@@ -140,7 +140,7 @@ class Provider:
                 f"`export {missing[-1]}=...` and start again."
             )
 
-    async def complete(self, request: Request, report: Report) -> Reply:
+    async def complete(self, request: Request, report: Reporter) -> Reply:
         await self.prepare(report)
         try:
             return await self._adapter.complete(request, report, self._attempt)
@@ -203,7 +203,7 @@ class Provider:
         if arguments["response_format"] and self._profile and not self._profile.streams_json:
             # litellm asks without a stream then, but would still send this.
             arguments["additional_drop_params"] = ["stream_options"]
-        if "claude" in settings.name and not self._is_ollama and not request.one_off:
+        if "claude" in settings.name and not self._is_ollama and not request.is_background:
             # Claude caches only up to a mark. The others cache a repeated prefix by themselves.
             arguments["cache_control_injection_points"] = [
                 {"location": "message", "role": "system"},
@@ -217,7 +217,7 @@ class Provider:
         detail = str(getattr(error, "message", None) or error).partition("\nTraceback")[0]
         detail = without_bytes_repr(detail.partition("Exception - ")[2] or detail)
         if isinstance(error, litellm.ContextWindowExceededError):
-            return errors.TooLong(settings.name, detail)
+            return errors.ContextTooLong(settings.name, detail)
         if isinstance(error, litellm.Timeout) or "Timeout on reading" in detail:
             return errors.stalled(settings)
         status = getattr(error, "status_code", None) or 500

@@ -9,7 +9,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from hermesish.config import ModelSettings
-from hermesish.llm.table import table_row
+from hermesish.llm.model_table import table_row
 from hermesish.llm.types import Json
 
 Thinking = Literal["unknown", "never", "optional", "always"]

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from hermesish.events import ToolCall, Usage, new_id
 from hermesish.llm.errors import ModelError, cut_off
 from hermesish.llm.stored_reasoning import ReasoningCollector
 from hermesish.llm.think_tags import ThinkTags
-from hermesish.llm.types import Delta, Json, Reply, Report
-from hermesish.text import well_formed
+from hermesish.llm.types import Delta, Json, Reply, Reporter
+from hermesish.schema.events import ToolCall, Usage, new_id
+from hermesish.text import replace_surrogates
 
 _REFUSALS = ("content_filter", "refusal")
 
@@ -16,7 +16,7 @@ class ReplyBuilder:
     def __init__(
         self,
         model: str,
-        report: Report,
+        report: Reporter,
         *,
         starts_in_thought: bool = False,
         always_keep_reasoning: bool = False,
@@ -54,17 +54,17 @@ class ReplyBuilder:
             ToolCall(
                 call["id"] or f"call_{new_id()}",
                 call["name"],
-                well_formed(call["arguments"]) or "{}",
+                replace_surrogates(call["arguments"]) or "{}",
                 call["provider_data"],
             )
             for call in self._calls.values()
             if not refused  # The filter may have cut a call short.
         )
-        reasoning = well_formed("".join(self._reasoning))
+        reasoning = replace_surrogates("".join(self._reasoning))
         data = self._collector.provider_data()
         if self._sent_reasoning_content and not data and (calls or self._always_keep_reasoning):
             data["reasoning_content"] = reasoning
-        text, thought = map(well_formed, self.think_tags.text_and_thought())
+        text, thought = map(replace_surrogates, self.think_tags.text_and_thought())
         return Reply(text, reasoning + thought, calls, data, self._usage, hit_length, refused)
 
     def _add_delta(self, delta: Json) -> None:

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from hermesish.llm.types import Json, Request
-from hermesish.llm.vocabulary import vocabulary_file
+from hermesish.nlp.vocabulary import vocabulary_file
 
 if TYPE_CHECKING:
     from tiktoken import Encoding

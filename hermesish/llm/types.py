@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from hermesish.events import ToolCall, Usage
+from hermesish.schema.events import ToolCall, Usage
 
 Json = dict[str, Any]
 
@@ -15,11 +15,11 @@ class ModelInfo:
     window: int
     max_output: int | None = None
     tools: bool = True
-    summarises: bool = True
+    can_summarise: bool = True
     simple_prompt: bool = False
     """Too small to follow a system prompt: it gets the user's files as an opening turn."""
     english_only: bool = False
-    one_at_a_time: bool = False
+    single_slot: bool = False
     """A local server, on which background work would hold up the chat."""
     warms: bool = False
     """Worth sending the prompt ahead while idle, so that the next turn finds it cached."""
@@ -31,7 +31,7 @@ class Request:
     messages: list[Json]
     tools: list[Json] = field(default_factory=list)
     max_tokens: int | None = None
-    one_off: bool = False
+    is_background: bool = False
     """Background work: it is not worth caching, and thinking is turned off or down."""
     schema: Json | None = None
     """The JSON schema of the reply, for providers that can hold a model to one."""
@@ -70,15 +70,15 @@ class Activity:
     background: bool = False
 
 
-Report = Callable[[Delta | Notice | Activity], None]
+Reporter = Callable[[Delta | Notice | Activity], None]
 Confirm = Callable[[str], Awaitable[bool]]
 
 
 class Model(Protocol):
-    async def prepare(self, report: Report) -> ModelInfo:
+    async def prepare(self, report: Reporter) -> ModelInfo:
         """Download, start or look up whatever the first call needs. Cheap to repeat."""
 
-    async def complete(self, request: Request, report: Report) -> Reply:
+    async def complete(self, request: Request, report: Reporter) -> Reply:
         """One attempt, reporting each Delta. Raises ModelError."""
 
     async def close(self) -> None: ...

@@ -1,1 +1,1 @@
-"""Finding the past again, with no chat model."""
+"""Long-term memory: what is kept, and how it changes."""

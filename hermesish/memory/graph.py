@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from hermesish.memory.words import words
-from hermesish.store.terms import fold
+from hermesish.nlp.rarity import content_words
+from hermesish.nlp.tokenizer import normalize
 from hermesish.text import lazy_pattern
 
 _HUB = 12
@@ -29,7 +29,7 @@ def entities_in(text: str) -> tuple[str, ...]:
     found = []
     for match in _CAPITALISED.finditer(text):
         opens = not text[: match.start()].strip() or text[: match.start()].rstrip()[-1] in ".!?:"
-        rarity = max((word.rarity for word in words(match[0])), default=0)
+        rarity = max((word.rarity for word in content_words(match[0])), default=0)
         if rarity > (_RARE if opens else 0) and not _NOT_NAMES.fullmatch(match[0]):
             found.append(match[0])
     return tuple(dict.fromkeys([*found, *_japanese_names(text), *_KATAKANA_WORD.findall(text)]))[:8]
@@ -39,7 +39,7 @@ def is_a_proper_name(entity: str, memory: str, cue: str) -> bool:
     """No mere topic. A name that is also a common word, such as Max, needs its capital."""
     if entity in _japanese_names(memory):
         return True
-    is_rare = any(word.rarity >= _RARE for word in words(entity))
+    is_rare = any(word.rarity >= _RARE for word in content_words(entity))
     return entity[:1].isupper() and entity in memory and (is_rare or entity in cue)
 
 
@@ -47,17 +47,17 @@ def _japanese_names(text: str) -> list[str]:
     return [titled or related for titled, related in _JAPANESE_NAME.findall(text)]
 
 
-class Graph:
+class EntityGraph:
     def __init__(self, entities: Mapping[str, Sequence[str]]) -> None:
         self.names: dict[str, str] = {}
         """As first written, by their folded form."""
         self.memories: dict[str, list[str]] = defaultdict(list)
         self.entities = {
-            id: list(dict.fromkeys(map(fold, named))) for id, named in entities.items()
+            id: list(dict.fromkeys(map(normalize, named))) for id, named in entities.items()
         }
         for id, named in entities.items():
             for name in named:
-                self.names.setdefault(fold(name), name)
+                self.names.setdefault(normalize(name), name)
             for name in self.entities[id]:
                 self.memories[name].append(id)
 

@@ -6,20 +6,19 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from hermesish import entries as en
 from hermesish.errors import HermesishError, UsageError
-from hermesish.events import Clock, moment_of, new_id
-from hermesish.memory import feelings, leaning
+from hermesish.memory import current_values, tagging
 from hermesish.memory.graph import entities_in
-from hermesish.memory.ledger import Kept, Ledger
-from hermesish.memory.repeats import OCCASION_GAP
-from hermesish.memory.sameness import overlap, says_the_same, statement
-from hermesish.records import Memory, Tags
+from hermesish.memory.state import OCCASION_GAP, MemoryEntry, MemoryState
+from hermesish.nlp.near_duplicates import is_near_duplicate, parse_statement, word_overlap
+from hermesish.nlp.tokenizer import normalize_line
+from hermesish.schema import journal as en
+from hermesish.schema.events import Clock, new_id, parse_timestamp
+from hermesish.schema.results import Memory, Tags
 from hermesish.store.journal import Journal
-from hermesish.store.terms import plain
-from hermesish.text import mask_secrets, well_formed
+from hermesish.text import mask_secrets, replace_surrogates
 
-MAX_CHARACTERS = 10_000
+MAX_MEMORY_CHARACTERS = 10_000
 MAX_PIN_CHARACTERS = 500
 
 _NAMESPACE = re.compile(r"(/[^/\s][^/\n]{0,250}){1,4}")
@@ -27,33 +26,35 @@ _NAMESPACE = re.compile(r"(/[^/\s][^/\n]{0,250}){1,4}")
 _SAME_WORDS = 0.9
 
 
-class Outdated(HermesishError):
+class ErasedMeanwhile(HermesishError):
     """Something was erased during the work, so its result may hold what must go."""
 
 
-class LongTerm:
+class LongTermMemory:
     def __init__(self, journal: Journal, clock: Clock) -> None:
         self.journal = journal
         self._clock = clock
-        self._ledger = Ledger()
+        self._memory_state = MemoryState()
 
     @property
-    def ledger(self) -> Ledger:
-        if (entries := self.journal.entries()) is not self._ledger.entries:
-            self._ledger = self._ledger.followed_by(entries)
-        return self._ledger
+    def memory_state(self) -> MemoryState:
+        if (entries := self.journal.entries()) is not self._memory_state.entries:
+            self._memory_state = self._memory_state.followed_by(entries)
+        return self._memory_state
 
     @property
     def generation(self) -> int:
         """It goes up at each erase. Work that began in an earlier one is dropped."""
-        return len(self.ledger.erasures)
+        return len(self.memory_state.erasures)
 
     @contextmanager
     def unless_erased_since(self, generation: int) -> Iterator[None]:
         """For writing what was made from stored text. No erase can slip in after the check."""
         with self.journal.locked():
             if self.generation != generation:
-                raise Outdated("Something was erased meanwhile, so that work starts afresh later.")
+                raise ErasedMeanwhile(
+                    "Something was erased meanwhile, so that work starts afresh later."
+                )
             yield
 
     def draft(
@@ -68,48 +69,52 @@ class LongTerm:
         entities: Iterable[str] | None = None,
         by: str = "user",
         session: str | None = None,
-    ) -> en.Stored:
-        text = mask_secrets(well_formed(text)).strip()
-        if not text or len(text) > MAX_CHARACTERS:
-            raise UsageError(f"A memory has from 1 to {MAX_CHARACTERS:,} characters.")
+    ) -> en.StoredMemory:
+        text = mask_secrets(replace_surrogates(text)).strip()
+        if not text or len(text) > MAX_MEMORY_CHARACTERS:
+            raise UsageError(f"A memory has from 1 to {MAX_MEMORY_CHARACTERS:,} characters.")
         named = entities_in(text) if entities is None else entities
-        return en.Stored(
+        return en.StoredMemory(
             id=new_id(),
             text=text,
             time=self._clock().isoformat(timespec="seconds"),
             namespace=checked_namespace(namespace),
             by=by,
             session=session,
-            emotions=feelings.checked_emotions(emotions or {}),
-            importance=feelings.checked_share("importance", importance),
-            urgency=feelings.checked_share("urgency", urgency),
-            scenes=feelings.checked_scenes(scenes),
-            entities=tuple(mask_secrets(well_formed(it)).strip() for it in named if it.strip()),
+            emotions=tagging.checked_emotions(emotions or {}),
+            importance=tagging.checked_share("importance", importance),
+            urgency=tagging.checked_share("urgency", urgency),
+            scenes=tagging.checked_scenes(scenes),
+            entities=tuple(
+                mask_secrets(replace_surrogates(it)).strip() for it in named if it.strip()
+            ),
         )
 
     def save(
         self,
-        drafts: Sequence[en.Stored],
+        drafts: Sequence[en.StoredMemory],
         repeats: Mapping[str, str] | None = None,
         upto: str | None = None,
     ) -> list[str]:
         """One line. A draft that is known already, or is named in `repeats`, adds an occasion."""
-        known = [kept.stored for kept in self.ledger.current()]
+        known = [kept.stored for kept in self.memory_state.current()]
         new, occasions, ids = [], [], []
         for draft in drafts:
             twin = (repeats or {}).get(draft.id) or _twin(draft, known)
             if twin:
-                occasions.append(en.Occasion(twin, draft.time, draft.session, draft.source))
+                occasions.append(en.Occurrence(twin, draft.time, draft.session, draft.source))
             else:
                 new.append(draft)
                 known.append(draft)
             ids.append(twin or draft.id)
-        self.journal.append(en.Remember(memories=tuple(new), repeats=tuple(occasions), upto=upto))
+        self.journal.append(
+            en.MemoriesAdded(memories=tuple(new), repeats=tuple(occasions), upto=upto)
+        )
         return ids
 
-    def find(self, id: str) -> Kept:
+    def find(self, id: str) -> MemoryEntry:
         """By its id, or the start of it."""
-        memories, id = self.ledger.memories, id.strip()
+        memories, id = self.memory_state.memories, id.strip()
         found = [memories[id]] if id in memories else []
         found = found or [kept for key, kept in memories.items() if id and key.startswith(id)]
         if len(found) != 1:
@@ -122,10 +127,10 @@ class LongTerm:
     ) -> str:
         """New words supersede it, and keep it as history. New emotions reinterpret it."""
         kept = self.find(id).current()
-        checked = feelings.checked_emotions(emotions or {})
+        checked = tagging.checked_emotions(emotions or {})
         if text is None or text.strip() == kept.stored.text:
             if checked:
-                self.journal.append(en.Reinterpret(target=kept.id, emotions=checked))
+                self.journal.append(en.EmotionsUpdated(target=kept.id, emotions=checked))
             return kept.id
         old = kept.stored
         draft = self.draft(
@@ -136,39 +141,48 @@ class LongTerm:
             scenes=old.scenes,
             by=by,
         )
-        if kept.id in self.ledger.pins:
+        if kept.id in self.memory_state.pins:
             _check_pin(draft.text)
-        entities = (it for it in old.entities if plain(it) in plain(text))
+        entities = (it for it in old.entities if normalize_line(it) in normalize_line(text))
         named = tuple(dict.fromkeys([*entities, *draft.entities]))
         return self.save([replace(draft, supersedes=(kept.id,), entities=named)])[0]
 
-    def pin(self, id: str) -> Kept | None:
+    def pin(self, id: str) -> MemoryEntry | None:
         """Returns the oldest pin, if it had to make way."""
-        kept, before = self.find(id).current(), self.ledger.pins
+        kept, before = self.find(id).current(), self.memory_state.pins
         _check_pin(kept.stored.text)
-        self.journal.append(en.Pinned(target=kept.id))
-        ledger = self.ledger
-        return next((ledger.memories[it] for it in before if it not in ledger.pins), None)
+        self.journal.append(en.MemoryPinned(target=kept.id))
+        memory_state = self.memory_state
+        return next(
+            (memory_state.memories[it] for it in before if it not in memory_state.pins), None
+        )
 
-    def pin_text(self, text: str, by: str = "user", session: str | None = None) -> Kept | None:
+    def pin_text(
+        self, text: str, by: str = "user", session: str | None = None
+    ) -> MemoryEntry | None:
         draft = self.draft(text, by=by, session=session)
         _check_pin(draft.text)
         return self.pin(self.save([draft])[0])
 
     def unpin(self, id: str) -> None:
         kept = self.find(id).current()
-        if kept.id not in self.ledger.pins:
+        if kept.id not in self.memory_state.pins:
             raise UsageError(f"Memory {kept.id} is not pinned.")
-        self.journal.append(en.Released(target=kept.id))
+        self.journal.append(en.MemoryUnpinned(target=kept.id))
 
-    def pins(self) -> list[Kept]:
-        ledger = self.ledger
-        return [ledger.memories[id] for id in ledger.pins]
+    def pins(self) -> list[MemoryEntry]:
+        memory_state = self.memory_state
+        return [memory_state.memories[id] for id in memory_state.pins]
 
-    def describe(self, kept: Kept, estimate: Callable[[str], Tags] = feelings.plain_tags) -> Memory:
-        ledger, stored = self._ledger, kept.stored
-        tags, trace = leaning.tags_with(kept, ledger, estimate(stored.text)), ledger.trace(kept.id)
-        said = sorted((moment_of(it.time), it.session or "") for it in kept.occasions)
+    def describe(
+        self, kept: MemoryEntry, estimate: Callable[[str], Tags] = tagging.keyword_tags
+    ) -> Memory:
+        memory_state, stored = self._memory_state, kept.stored
+        tags, trace = (
+            current_values.tags_with(kept, memory_state, estimate(stored.text)),
+            memory_state.trace(kept.id),
+        )
+        said = sorted((parse_timestamp(it.time), it.session or "") for it in kept.occasions)
         sittings = {
             (session, at.timestamp() // OCCASION_GAP * (not session)) for at, session in said
         }
@@ -177,7 +191,7 @@ class LongTerm:
             id=kept.id,
             text=stored.text,
             namespace=stored.namespace,
-            time=kept.moment,
+            time=kept.created_at,
             by=stored.by,
             session=stored.session,
             source=stored.source,
@@ -186,40 +200,43 @@ class LongTerm:
             entities=stored.entities,
             times=len(sittings),
             last_seen=said[-1][0],
-            pinned=kept.id in ledger.pins,
+            pinned=kept.id in memory_state.pins,
             strength=round(trace.strength, 3),
             uses=trace.uses,
             retention=round(
-                leaning.retention(ledger, kept.id, tags, kept.moment.timestamp(), now), 3
+                current_values.retention(
+                    memory_state, kept.id, tags, kept.created_at.timestamp(), now
+                ),
+                3,
             ),
             superseded_by=kept.successor.id if kept.successor else None,
-            history=tuple((it.moment, it.stored.text) for it in kept.history()),
+            history=tuple((it.created_at, it.stored.text) for it in kept.history()),
         )
 
 
 def checked_namespace(given: str) -> str:
-    namespace = "/" + well_formed(given).strip().strip("/")
+    namespace = "/" + replace_surrogates(given).strip().strip("/")
     if not _NAMESPACE.fullmatch(namespace):
         raise UsageError("A namespace is a path such as /facts or /projects/lantern.")
     return namespace
 
 
-def is_within(namespace: str, wanted: str | None) -> bool:
+def is_in_namespace(namespace: str, wanted: str | None) -> bool:
     return f"{namespace}/".casefold().startswith(
         f"/{(wanted or '').strip('/ ')}/".casefold().replace("//", "/")
     )
 
 
-def _twin(draft: en.Stored, known: Iterable[en.Stored]) -> str | None:
+def _twin(draft: en.StoredMemory, known: Iterable[en.StoredMemory]) -> str | None:
     if draft.supersedes or draft.namespace.startswith("/summaries"):
         return None
-    said = statement(draft.text)
+    said = parse_statement(draft.text)
     for other in known:
         is_comparable = 0.4 < len(other.text) / len(draft.text) < 2.5
         if is_comparable and other.namespace == draft.namespace:
-            theirs = statement(other.text)
-            if plain(other.text) == plain(draft.text) or (
-                overlap(said, theirs) >= _SAME_WORDS and says_the_same(said, theirs)
+            theirs = parse_statement(other.text)
+            if normalize_line(other.text) == normalize_line(draft.text) or (
+                word_overlap(said, theirs) >= _SAME_WORDS and is_near_duplicate(said, theirs)
             ):
                 return other.id
     return None

@@ -7,7 +7,7 @@ from pathlib import Path
 from hermesish.files import replace_file
 
 
-class Blobs:
+class BlobStore:
     def __init__(self, folder: Path | None) -> None:
         """Without a folder, texts are kept in memory only."""
         self._folder = folder

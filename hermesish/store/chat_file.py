@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Literal
 
 from hermesish.errors import UsageError
-from hermesish.events import moment_of
 from hermesish.files import decode, read_text
+from hermesish.nlp.tokenizer import normalize
+from hermesish.schema.events import parse_timestamp
 from hermesish.store import jsonl
-from hermesish.store.jsonl import Damage, Record
-from hermesish.store.terms import fold
-from hermesish.text import one_line, well_formed
+from hermesish.store.jsonl import DamagedLine, Record
+from hermesish.text import one_line, replace_surrogates
 
 MAX_BYTES = 500_000_000
 
@@ -43,13 +43,13 @@ def read_records(path: Path) -> Iterator[tuple[str, Record]]:
     """Each record with lower-case keys, and where it stands, for messages."""
     unit, items = _items(path)
     for item in items:
-        if isinstance(item, Damage):
+        if isinstance(item, DamagedLine):
             raise UsageError(f"{path}, line {item.line}: {item.cause}. Write one object a line.")
         where = f"{path}, {unit} {item[0]}"
         yield where, {key.strip().lower(): value for key, value in item[1].items()}
 
 
-def _items(path: Path) -> tuple[str, Iterator[tuple[int, Record] | Damage]]:
+def _items(path: Path) -> tuple[str, Iterator[tuple[int, Record] | DamagedLine]]:
     try:
         if path.stat().st_size > _STREAMED_FROM:
             with path.open("rb") as stream:
@@ -66,7 +66,7 @@ def _items(path: Path) -> tuple[str, Iterator[tuple[int, Record] | Damage]]:
     return "line", jsonl.parse(file.text.encode())
 
 
-def _streamed(path: Path) -> Iterator[tuple[int, Record] | Damage]:
+def _streamed(path: Path) -> Iterator[tuple[int, Record] | DamagedLine]:
     with path.open("rb") as lines:
         for number, line in enumerate(lines, 1):
             yield from jsonl.parse(line + b"\n", number)
@@ -86,7 +86,7 @@ def _array(path: Path, text: str) -> Iterator[tuple[int, Record]]:
 def read_chat(path: Path, skipped: Counter[str] | None = None) -> Iterator[ChatLine]:
     is_empty = True
     for number, (where, record) in enumerate(read_records(path)):
-        role = fold(str(record.get("role", ""))).strip()
+        role = normalize(str(record.get("role", ""))).strip()
         if role in _NOT_CONVERSATION:
             if skipped is not None:
                 skipped["system or tool message"] += 1
@@ -106,11 +106,11 @@ def read_chat(path: Path, skipped: Counter[str] | None = None) -> Iterator[ChatL
         yield (
             ChatLine(
                 number,
-                well_formed(str(_session(record) or path.stem)).strip(),
+                replace_surrogates(str(_session(record) or path.stem)).strip(),
                 parse_time(record.get("time", record.get("timestamp")), where),
                 _ROLES[role],
                 _text(record.get("text", record.get("content")), where),
-                well_formed(str(name)).strip() if name else None,
+                replace_surrogates(str(name)).strip() if name else None,
             )
         )
     if is_empty:
@@ -127,7 +127,7 @@ def _text(value: object, where: str) -> str:
         value = "\n".join(str(part["text"]) for part in value if "text" in part)
     if not isinstance(value, str | int | float):
         raise UsageError(f"{where}: `text` is missing, or is not text.")
-    return well_formed(str(value))
+    return replace_surrogates(str(value))
 
 
 def parse_time(value: object, where: str) -> datetime | None:
@@ -143,7 +143,7 @@ def parse_time(value: object, where: str) -> datetime | None:
             year, month, day, hour, rest = match.groups()
             rest = re.sub(" ?(UTC|GMT|z)$", "Z", rest or ":00").replace(" ", "")
             text = f"{year}-{month:0>2}-{day:0>2}T{hour or 0:0>2}{rest}"
-        return moment_of(text)
+        return parse_timestamp(text)
     except (ValueError, OverflowError, OSError):
         raise UsageError(
             f"{where}: the time “{one_line(str(value), 40)}” is unclear. "

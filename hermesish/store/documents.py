@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from hermesish.entries import Remember
-from hermesish.events import ERASED, Message, moment_of
 from hermesish.files import decode
+from hermesish.schema.events import ERASED, Message, parse_timestamp
+from hermesish.schema.journal import MemoriesAdded
 from hermesish.store.markdown import CORE_FILES, without_comments
 from hermesish.store.skill_files import skill_paths
 from hermesish.text import mask_secrets
@@ -65,17 +65,17 @@ def from_message(message: Message, *, echo: bool) -> Iterator[Document]:
     if message.text.strip() and message.text != ERASED:
         text = mask_secrets(message.text)
         yield Document(
-            message.id, "message", message.role, message.name, message.moment, text, echo
+            message.id, "message", message.role, message.name, message.created_at, text, echo
         )
     for number, attachment in enumerate(message.attachments, 1):
         text = mask_secrets(f"{attachment.path}\n{attachment.text}")
-        yield Document(f"{message.id}.{number}", "attachment", None, None, message.moment, text)
+        yield Document(f"{message.id}.{number}", "attachment", None, None, message.created_at, text)
 
 
-def from_memories(entry: Remember) -> Iterator[Document]:
+def from_memories(entry: MemoriesAdded) -> Iterator[Document]:
     for memory in entry.memories:
         with suppress(ValueError):
-            time = moment_of(memory.time)
+            time = parse_timestamp(memory.time)
             yield Document(memory.id, "memory", None, None, time, mask_secrets(memory.text))
 
 

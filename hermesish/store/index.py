@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from hermesish.store.database import Database
 from hermesish.store.indexer import catch_up
-from hermesish.store.reader import Reader
+from hermesish.store.reader import IndexReader
 
 T = TypeVar("T")
 
@@ -19,14 +19,14 @@ class Index:
         self._database = Database(root / ".cache" / "index.db", warn)
         self._caught_up: sqlite3.Connection | None = None
 
-    def read(self, question: Callable[[Reader], T], *, fresh: bool = True) -> T:
+    def read(self, question: Callable[[IndexReader], T], *, fresh: bool = True) -> T:
         """Without `fresh`, it goes on from an earlier question and does not look at the files."""
 
         def answer(db: sqlite3.Connection) -> T:
             if fresh or db is not self._caught_up:
                 catch_up(db, self._root, self._warn)
                 self._caught_up = db
-            return question(Reader(db))
+            return question(IndexReader(db))
 
         return self._database.run(answer)
 
@@ -40,12 +40,12 @@ class Index:
 
     def rebuild(self) -> int:
         self._database.discard()
-        return self.read(Reader.size)
+        return self.read(IndexReader.size)
 
     def scrub(self) -> None:
         """Leave no trace of removed text: FTS5 keeps deleted terms until it is optimised."""
 
-        def work(reader: Reader) -> bool:
+        def work(reader: IndexReader) -> bool:
             reader.db.execute("INSERT INTO words(words) VALUES ('optimize')")
             reader.db.execute("VACUUM")
             was_in_use, pages, _ = reader.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()

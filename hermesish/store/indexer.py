@@ -9,16 +9,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from hermesish.entries import Entry, Remember
 from hermesish.errors import StorageError
-from hermesish.events import Event, Line, Message, Recall, Start, Title, Undo
 from hermesish.files import MAX_TEXT_BYTES, too_large
+from hermesish.nlp.tokenizer import tokenize
+from hermesish.schema.events import Event, LogLine, Message, Recall, SessionStart, Title, Undo
+from hermesish.schema.journal import JournalEntry, MemoriesAdded
 from hermesish.store import documents, jsonl
 from hermesish.store.documents import SEARCH_TOOL, Document
-from hermesish.store.jsonl import Damage
+from hermesish.store.jsonl import DamagedLine
 from hermesish.store.logs import parse_lines
-from hermesish.store.terms import terms
-from hermesish.text import mask_secrets, one_line, passages
+from hermesish.text import mask_secrets, one_line, split_passages
 
 PASSAGE_CHARACTERS = 1000
 
@@ -62,7 +62,7 @@ def catch_up(db: sqlite3.Connection, root: Path, warn: Callable[[str], None]) ->
                 _update(db, root, path, files.get(path), warn)
     for path, damage in db.execute("SELECT path, damage FROM sources WHERE damage != '[]'"):
         for line, cause in json.loads(damage):
-            warn(Damage(line, cause).describe(root / path))
+            warn(DamagedLine(line, cause).describe(root / path))
 
 
 def _update(
@@ -106,16 +106,16 @@ def _only_grew(source: _Source, data: bytes) -> bool:
 
 def _read_on(db: sqlite3.Connection, source: _Source, data: bytes) -> None:
     damage, added = json.loads(source.damage), data[source.offset :]
-    base: type[Line] = Event if documents.session_of(source.path) else Entry
+    base: type[LogLine] = Event if documents.session_of(source.path) else JournalEntry
     for event in parse_lines(added, base, source.lines + 1):
         match event:
-            case Damage():
+            case DamagedLine():
                 damage.append([event.line, event.cause])
             case Message():
                 _add_message(db, source, event)
-            case Remember():
+            case MemoriesAdded():
                 _insert(db, source, documents.from_memories(event))
-            case Start():
+            case SessionStart():
                 source.origin = event.origin
             case Recall():
                 source.echoing = True
@@ -146,15 +146,15 @@ def _add_message(db: sqlite3.Connection, source: _Source, message: Message) -> N
     source.messages += 1
     source.last_message = message.id
     source.started = source.started or message.time
-    source.updated, source.updated_epoch = message.time, message.moment.timestamp()
+    source.updated, source.updated_epoch = message.time, message.created_at.timestamp()
 
 
 def _insert(db: sqlite3.Connection, source: _Source, found: Iterable[Document]) -> None:
     for it in found:
         source.places += 1
         is_talk = it.role != "tool" and it.kind != "attachment"
-        for part, text in enumerate(passages(it.text, PASSAGE_CHARACTERS)):
-            words = terms(text)
+        for part, text in enumerate(split_passages(it.text, PASSAGE_CHARACTERS)):
+            words = tokenize(text)
             row = db.execute(
                 "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?)",
                 (
@@ -184,7 +184,7 @@ def _remove(db: sqlite3.Connection, source: _Source) -> list[int]:
     # A contentless FTS5 table must be told the terms that it is to forget.
     db.executemany(
         "INSERT INTO words(words, rowid, terms) VALUES ('delete', ?, ?)",
-        ((id, " ".join(terms(text))) for id, text, _ in rows),
+        ((id, " ".join(tokenize(text))) for id, text, _ in rows),
     )
     db.execute("DELETE FROM documents WHERE source = ?", (source.id,))
     db.execute("DELETE FROM speakers WHERE source = ?", (source.id,))

@@ -10,23 +10,23 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from hermesish.entries import Entry
 from hermesish.errors import StorageError
-from hermesish.events import Clock, new_id, to_record
+from hermesish.schema.events import Clock, new_id, to_record
+from hermesish.schema.journal import JournalEntry
 from hermesish.store import jsonl
-from hermesish.store.jsonl import Damage
+from hermesish.store.jsonl import DamagedLine
 from hermesish.store.locks import write_lock
 from hermesish.store.logs import parse_lines
 from hermesish.store.machine import machine_id
 
-E = TypeVar("E", bound=Entry)
+E = TypeVar("E", bound=JournalEntry)
 
 
 @dataclass(frozen=True)
 class _File:
     stamp: tuple[int, int]
     data: bytes
-    entries: list[Entry]
+    entries: list[JournalEntry]
 
 
 class Journal:
@@ -36,7 +36,7 @@ class Journal:
         self._warn = warn
         self._lock = threading.Lock()
         self._files: dict[Path, _File] = {}
-        self._merged: list[Entry] = []
+        self._merged: list[JournalEntry] = []
 
     def append(self, entry: E) -> E:
         path = self._root / "journal" / f"{machine_id()}.jsonl"
@@ -49,7 +49,7 @@ class Journal:
         """Nobody else appends meanwhile."""
         return write_lock(self._root)
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[JournalEntry]:
         """Every machine's, in order of time. It is the same list until a file changes."""
         with self._lock:
             paths = sorted((self._root / "journal").glob("*.jsonl"))
@@ -71,15 +71,15 @@ class Journal:
             return before
         grew = before.data.endswith(b"\n") and data.startswith(before.data) and jsonl.is_plain(data)
         seen, entries = (before.data, list(before.entries)) if grew else (b"", [])
-        for item in parse_lines(data[len(seen) :], Entry, seen.count(b"\n") + 1):
-            if isinstance(item, Damage):
+        for item in parse_lines(data[len(seen) :], JournalEntry, seen.count(b"\n") + 1):
+            if isinstance(item, DamagedLine):
                 self._warn(item.describe(path))
             else:
                 entries.append(item)
         return _File(stamp, data, entries)
 
 
-def _merged(files: list[list[Entry]]) -> list[Entry]:
+def _merged(files: list[list[JournalEntry]]) -> list[JournalEntry]:
     """Each file keeps its own order, even where its machine's clock went back."""
-    in_order = files[0] if len(files) == 1 else merge(*files, key=lambda entry: entry.moment)
+    in_order = files[0] if len(files) == 1 else merge(*files, key=lambda entry: entry.created_at)
     return list({entry.id: entry for entry in in_order}.values())

@@ -14,7 +14,7 @@ import msgspec
 
 from hermesish.errors import StorageError
 from hermesish.files import decode, make_private_folder, replace_file, sync_folder
-from hermesish.text import well_formed
+from hermesish.text import replace_surrogates
 
 Record = dict[str, Any]
 
@@ -23,7 +23,7 @@ _ESCAPE_TOO = re.compile("[\x7f-\x9f\u2028\u2029]")
 
 
 @dataclass(frozen=True)
-class Damage:
+class DamagedLine:
     line: int
     cause: str
 
@@ -32,7 +32,7 @@ class Damage:
 
 
 def dumps(record: Record) -> str:
-    line = well_formed(json.dumps(record, ensure_ascii=False))
+    line = replace_surrogates(json.dumps(record, ensure_ascii=False))
     return _ESCAPE_TOO.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
 
 
@@ -41,7 +41,7 @@ def is_plain(data: bytes) -> bool:
     return not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"{\0", b"\0{\0"))
 
 
-def parse(data: bytes, first_line: int = 1) -> Iterator[tuple[int, Record] | Damage]:
+def parse(data: bytes, first_line: int = 1) -> Iterator[tuple[int, Record] | DamagedLine]:
     """Each line's number and object, or what is wrong with it."""
     if not is_plain(data) or b"\n" not in data:
         data = decode(data).text.encode()
@@ -49,17 +49,17 @@ def parse(data: bytes, first_line: int = 1) -> Iterator[tuple[int, Record] | Dam
         line = raw.removeprefix(codecs.BOM_UTF8).strip(b"\0 \t\r")
         if not line:
             if b"\0" in raw:
-                yield Damage(number, "it holds only NUL bytes")
+                yield DamagedLine(number, "it holds only NUL bytes")
             continue
         try:
             record = _loads(line)
         except (ValueError, RecursionError):
-            yield Damage(number, "it is not complete JSON")
+            yield DamagedLine(number, "it is not complete JSON")
             continue
         if isinstance(record, dict):
             yield number, record
         else:
-            yield Damage(number, "it is not a JSON object")
+            yield DamagedLine(number, "it is not a JSON object")
 
 
 def _loads(line: bytes) -> object:

@@ -6,21 +6,23 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from hermesish.entries import Entry
-from hermesish.events import Event, L, Line, from_record
+from hermesish.schema.events import Event, LineT, LogLine, from_record
+from hermesish.schema.journal import JournalEntry
 from hermesish.store import jsonl
-from hermesish.store.jsonl import Damage, Record
+from hermesish.store.jsonl import DamagedLine, Record
 
 
-def log_files(root: Path) -> Iterator[tuple[Path, type[Line]]]:
+def log_files(root: Path) -> Iterator[tuple[Path, type[LogLine]]]:
     """Each log of a workspace, with the kind of line that it holds."""
-    for folder, base in (("sessions", Event), ("journal", Entry)):
+    for folder, base in (("sessions", Event), ("journal", JournalEntry)):
         yield from ((path, base) for path in sorted((root / folder).glob("*.jsonl")))
 
 
-def parse_lines(data: bytes, base: type[L], first_line: int = 1) -> Iterator[L | Damage]:
+def parse_lines(
+    data: bytes, base: type[LineT], first_line: int = 1
+) -> Iterator[LineT | DamagedLine]:
     for item in jsonl.parse(data, first_line):
-        if isinstance(item, Damage):
+        if isinstance(item, DamagedLine):
             yield item
             continue
         line, record = item
@@ -28,7 +30,7 @@ def parse_lines(data: bytes, base: type[L], first_line: int = 1) -> Iterator[L |
             if event := from_record(record, base):
                 yield event if event.id else replace(event, id=_content_id(record))
         except ValueError as error:
-            yield Damage(line, str(error))
+            yield DamagedLine(line, str(error))
 
 
 def _content_id(record: Record) -> str:

@@ -13,7 +13,7 @@ from hermesish.store.locks import write_lock
 from hermesish.store.rewrite import editable, rewrite
 
 CORE_FILES = ("SOUL.md", "USER.md", "MEMORY.md", "AGENTS.md")
-OWN_FOLDERS = ("sessions", "journal", "memory", "skills", "strategies", ".history")
+DATA_FOLDERS = ("sessions", "journal", "memory", "skills", "strategies", ".history")
 
 _CODE_OR_COMMENT = re.compile(r"(^```.*?^```|`[^`\n]+`)|<!--(?:(?!<!--).)*?-->\n?", re.S | re.M)
 _SAVE_GAP_SECONDS = 0.05

@@ -8,14 +8,14 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from hermesish.records import SessionInfo
+from hermesish.schema.results import SessionInfo
 from hermesish.store.documents import session_of
 
 _FROM = "FROM documents d JOIN sources s ON s.id = d.source"
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
-class Row(NamedTuple):
+class Passage(NamedTuple):
     """A passage: all of a short document, or one part of a long one."""
 
     id: int
@@ -47,7 +47,7 @@ class Row(NamedTuple):
         return -self.epoch, self.source, self.place, self.part
 
 
-class Brief(NamedTuple):
+class PassageInfo(NamedTuple):
     id: int
     length: int
     epoch: float
@@ -57,7 +57,7 @@ class Brief(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scope:
+class SearchFilter:
     """Which documents a question is about."""
 
     since: float | None = None
@@ -82,10 +82,10 @@ class Scope:
         return " AND ".join(given) or "1", list(given.values())
 
 
-EVERYTHING = Scope()
+EVERYTHING = SearchFilter()
 
 
-class Reader:
+class IndexReader:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
         self._counts: dict[str, int] = {}
@@ -114,7 +114,7 @@ class Reader:
         ).fetchone()
         return list(json.loads(ids))
 
-    def briefs(self, ids: Iterable[int], scope: Scope) -> list[Brief]:
+    def briefs(self, ids: Iterable[int], scope: SearchFilter) -> list[PassageInfo]:
         where, values = scope.sql()
         rows = self.db.execute(
             "SELECT d.id, d.length, d.epoch, d.key, d.part, s.path FROM json_each(?) j "
@@ -122,18 +122,18 @@ class Reader:
             f"WHERE {where}",
             (json.dumps(sorted(ids)), *values),
         )
-        return list(map(Brief._make, rows))
+        return list(map(PassageInfo._make, rows))
 
-    def rows(self, ids: Iterable[int], scope: Scope = EVERYTHING) -> list[Row]:
+    def rows(self, ids: Iterable[int], scope: SearchFilter = EVERYTHING) -> list[Passage]:
         return self._looked_up("d.id = j.value", list(ids), scope)
 
-    def with_digests(self, digests: Iterable[int], scope: Scope) -> list[Row]:
+    def with_digests(self, digests: Iterable[int], scope: SearchFilter) -> list[Passage]:
         return self._looked_up("d.digest = j.value", list(digests), scope)
 
-    def with_keys(self, keys: Iterable[str], scope: Scope = EVERYTHING) -> list[Row]:
+    def with_keys(self, keys: Iterable[str], scope: SearchFilter = EVERYTHING) -> list[Passage]:
         return self._looked_up("d.key = j.value AND d.part = 0", list(keys), scope)
 
-    def beside(self, rows: Collection[Row], reach: int, scope: Scope) -> list[Row]:
+    def beside(self, rows: Collection[Passage], reach: int, scope: SearchFilter) -> list[Passage]:
         """The first passage of each document within reach of these."""
         return self._looked_up(
             "d.source = (SELECT source FROM documents WHERE id = json_extract(j.value, '$[0]')) "
@@ -149,25 +149,27 @@ class Reader:
             scope,
         )
 
-    def latest(self, scope: Scope, limit: int) -> list[Row]:
+    def latest(self, scope: SearchFilter, limit: int) -> list[Passage]:
         return self._rows("d.part = 0", [], scope, f"ORDER BY d.epoch DESC, d.key LIMIT {limit}")
 
-    def containing(self, text: str, scope: Scope, limit: int) -> list[Row]:
+    def containing(self, text: str, scope: SearchFilter, limit: int) -> list[Passage]:
         """A scan, for what is no whole term: punctuation, emoji, part of a word."""
         # The plus keeps SQLite to one pass over the table, instead of a seek for each row.
         order = f"ORDER BY +d.epoch DESC, d.key LIMIT {limit}"
         return self._rows("instr(lower(d.text), lower(?))", [text], scope, order)
 
-    def by_key(self, key: str) -> Row | None:
+    def by_key(self, key: str) -> Passage | None:
         """The whole document."""
         found = self.with_keys([key])
         return self.whole(min(found, key=lambda row: row.source)) if found else None
 
-    def whole(self, row: Row) -> Row:
+    def whole(self, row: Passage) -> Passage:
         parts = self._rows("s.path = ? AND d.place = ?", [row.source, row.place], EVERYTHING)
         return row._replace(text="".join(it.text for it in sorted(parts, key=lambda it: it.part)))
 
-    def around(self, row: Row, before: int, after: int, scope: Scope = EVERYTHING) -> list[Row]:
+    def around(
+        self, row: Passage, before: int, after: int, scope: SearchFilter = EVERYTHING
+    ) -> list[Passage]:
         where = "s.path = ? AND d.place BETWEEN ? AND ? AND d.part = 0"
         span = [row.source, row.place - before, row.place + after]
         return self._rows(where, span, scope, "ORDER BY d.place")
@@ -176,7 +178,7 @@ class Reader:
         return [name for (name,) in self.db.execute("SELECT DISTINCT name FROM speakers")]
 
     def last_typed(self, limit: int) -> list[str]:
-        rows = self.latest(Scope(role="user"), limit)
+        rows = self.latest(SearchFilter(role="user"), limit)
         return list(dict.fromkeys(self.whole(row).text for row in rows))
 
     def sessions(self, limit: int = -1) -> list[SessionInfo]:
@@ -208,7 +210,9 @@ class Reader:
     def size(self) -> int:
         return int(self.db.execute("SELECT total(places) FROM sources").fetchone()[0])
 
-    def _looked_up(self, match: str, wanted: Sequence[object], scope: Scope) -> list[Row]:
+    def _looked_up(
+        self, match: str, wanted: Sequence[object], scope: SearchFilter
+    ) -> list[Passage]:
         # CROSS JOIN fixes the order: a filter on time must not tempt SQLite into a range scan.
         where, values = scope.sql()
         rows = self.db.execute(
@@ -216,16 +220,18 @@ class Reader:
             f"CROSS JOIN sources s ON s.id = d.source WHERE {where}",
             (json.dumps(wanted), *values),
         )
-        return list(map(Row._make, rows))
+        return list(map(Passage._make, rows))
 
-    def _rows(self, match: str, given: Sequence[object], scope: Scope, rest: str = "") -> list[Row]:
+    def _rows(
+        self, match: str, given: Sequence[object], scope: SearchFilter, rest: str = ""
+    ) -> list[Passage]:
         where, values = scope.sql()
         rows = self.db.execute(
             f"SELECT {_COLUMNS} {_FROM} WHERE {match} AND {where} {rest}", (*given, *values)
         )
-        return list(map(Row._make, rows))
+        return list(map(Passage._make, rows))
 
 
 _COLUMNS = ", ".join(
-    {"source": "s.path", "iso_time": "d.time"}.get(name, f"d.{name}") for name in Row._fields
+    {"source": "s.path", "iso_time": "d.time"}.get(name, f"d.{name}") for name in Passage._fields
 )

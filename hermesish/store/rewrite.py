@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hermesish.errors import HermesishError, StorageError
-from hermesish.files import TextFile, decode, delete_file, read_if_there, replace_file
+from hermesish.files import TextFile, decode, delete_file, read_bytes_or_none, replace_file
 from hermesish.store.locks import write_lock
 
 _TRIES = 5
@@ -19,7 +19,7 @@ def rewrite(
     """
     with write_lock(root):
         for _ in range(_TRIES):
-            before = read_if_there(path)
+            before = read_bytes_or_none(path)
             after = edit(before)
             if after == before:
                 return
@@ -33,7 +33,7 @@ def rewrite(
 
 
 def read_for_edit(path: Path) -> TextFile | None:
-    data = read_if_there(path)
+    data = read_bytes_or_none(path)
     return None if data is None else editable(path, data)
 
 
@@ -47,7 +47,7 @@ def editable(path: Path, data: bytes) -> TextFile:
 
 def _replace_if_unchanged(path: Path, before: bytes | None, after: bytes | None) -> bool:
     def is_unchanged() -> bool:
-        return read_if_there(path) == before
+        return read_bytes_or_none(path) == before
 
     if after is not None:
         return replace_file(path, after, only_if=is_unchanged)

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from msgspec.structs import replace
 
 from hermesish.errors import HermesishError, StorageError, UsageError
-from hermesish.events import Clock, Event, Start, new_id, to_record
 from hermesish.files import delete_file, replace_file
+from hermesish.schema.events import Clock, Event, SessionStart, new_id, to_record
 from hermesish.store import jsonl
-from hermesish.store.jsonl import Damage
+from hermesish.store.jsonl import DamagedLine
 from hermesish.store.locks import try_lock, write_lock
 from hermesish.store.logs import parse_lines
 from hermesish.store.machine import machine_id, machine_ids
-from hermesish.text import well_formed
+from hermesish.text import replace_surrogates
 from hermesish.version import __version__
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class SessionBusy(HermesishError):
 
 def safe_name(given: str) -> str:
     """Another program's name for a session, where that makes a safe file name."""
-    given = well_formed(given)
+    given = replace_surrogates(given)
     if re.fullmatch(r"\w[\w.-]{0,70}", given) and len(given.encode()) <= 200:
         return given
     digest = hashlib.sha256(given.encode()).hexdigest()[:12]
@@ -81,8 +81,8 @@ class SessionLog:
             self._lock = None
 
 
-def new_start(**values: Any) -> Start:
-    return Start(machine=machine_id(), version=__version__, **values)
+def new_start(**values: Any) -> SessionStart:
+    return SessionStart(machine=machine_id(), version=__version__, **values)
 
 
 class SessionStore:
@@ -121,7 +121,7 @@ class SessionStore:
     def read(self, session: str) -> list[Event]:
         events = []
         for item in parse_lines(self._bytes(session), Event):
-            if isinstance(item, Damage):
+            if isinstance(item, DamagedLine):
                 self._warn(item.describe(self.path(session)))
             else:
                 events.append(item)
@@ -139,7 +139,7 @@ class SessionStore:
         log = SessionLog(session, self.path(session), self._clock, lock)
         try:
             log.events = self.read(session)
-            start = next((event for event in log.events if isinstance(event, Start)), None)
+            start = next((event for event in log.events if isinstance(event, SessionStart)), None)
             if start and start.machine not in ("", *machine_ids()):
                 log.close()
                 self._warn(f"Session {session} began on another machine, so this is a fork of it.")
@@ -154,7 +154,9 @@ class SessionStore:
         copy = self.create()
         start = new_start(forked_from=session, id=new_id(), time=self._clock().isoformat())
         with write_lock(self._root):  # Or the copy could outlive an erase.
-            lines = (it for it in jsonl.parse(self._bytes(session)) if not isinstance(it, Damage))
+            lines = (
+                it for it in jsonl.parse(self._bytes(session)) if not isinstance(it, DamagedLine)
+            )
             records = [to_record(start), *(r for _, r in lines if r.get("type") != "session")]
             text = "".join(f"{jsonl.dumps(record)}\n" for record in records)
             replace_file(self.path(copy.id), text.encode())
@@ -166,7 +168,7 @@ class SessionStore:
         if lock is None:
             raise SessionBusy(session)
         try:
-            if not self.path(session).exists() and not isinstance(events[0], Start):
+            if not self.path(session).exists() and not isinstance(events[0], SessionStart):
                 events = [new_start(id=new_id(), time=events[0].time, origin=origin), *events]
             with write_lock(self._root):
                 jsonl.append(self.path(session), map(to_record, events))

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from hermesish.entries import Spend
-from hermesish.events import Call, Line, Message
-from hermesish.store.jsonl import Damage
+from hermesish.schema.events import LogLine, Message, ModelCall
+from hermesish.schema.journal import BackgroundCall
+from hermesish.store.jsonl import DamagedLine
 from hermesish.store.logs import log_files, parse_lines
-from hermesish.text import aligned
+from hermesish.text import format_table
 
 
 @dataclass
-class Total:
+class UsageTotal:
     day: str
     model: str
     purpose: str
@@ -24,20 +24,24 @@ class Total:
     unpriced_calls: int = 0
 
 
-def paid_lines(root: Path) -> Iterator[Line]:
+def paid_lines(root: Path) -> Iterator[LogLine]:
     for path, base in log_files(root):
         lines = parse_lines(path.read_bytes(), base)
-        yield from (line for line in lines if not isinstance(line, Damage))
+        yield from (line for line in lines if not isinstance(line, DamagedLine))
 
 
-def totals(lines: Iterable[Line]) -> list[Total]:
+def totals(lines: Iterable[LogLine]) -> list[UsageTotal]:
     """By day, model and purpose. A fork's copy of a call is not paid for again."""
-    found: dict[tuple[str, str, str], Total] = {}
-    paid = {it.id: it for it in lines if isinstance(it, Message | Call | Spend) and it.usage}
+    found: dict[tuple[str, str, str], UsageTotal] = {}
+    paid = {
+        it.id: it
+        for it in lines
+        if isinstance(it, Message | ModelCall | BackgroundCall) and it.usage
+    }
     for line in paid.values():
         assert line.usage
-        key = (f"{line.moment.astimezone():%Y-%m-%d}", line.model or "", line.purpose or "chat")
-        total = found.setdefault(key, Total(*key))
+        key = (f"{line.created_at.astimezone():%Y-%m-%d}", line.model or "", line.purpose or "chat")
+        total = found.setdefault(key, UsageTotal(*key))
         total.calls += 1
         total.input_tokens += line.usage.input_tokens
         total.cached_tokens += line.usage.cached_tokens
@@ -47,8 +51,8 @@ def totals(lines: Iterable[Line]) -> list[Total]:
     return [found[key] for key in sorted(found)]
 
 
-def as_table(found: list[Total]) -> str:
-    def row(day: str, model: str, purpose: str, parts: list[Total]) -> list[str]:
+def as_table(found: list[UsageTotal]) -> str:
+    def row(day: str, model: str, purpose: str, parts: list[UsageTotal]) -> list[str]:
         sent = sum(it.input_tokens for it in parts)
         unpriced = "+" * any(it.unpriced_calls for it in parts)
         return [
@@ -60,4 +64,4 @@ def as_table(found: list[Total]) -> str:
 
     heading = ["Day", "Model", "Purpose", "Calls", "Input", "Cached", "Output", "Cost"]
     rows = (row(it.day, it.model, it.purpose, [it]) for it in found)
-    return aligned([heading, *rows, row("Total", "", "", found)], left=3)
+    return format_table([heading, *rows, row("Total", "", "", found)], left=3)

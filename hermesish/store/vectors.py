@@ -98,7 +98,7 @@ def most_intense(db: sqlite3.Connection, limit: int) -> list[int]:
     return [digest for (digest,) in rows]
 
 
-class Signs:
+class SignIndex:
     """The sign of every number of every vector: enough to choose which ones to look at."""
 
     def __init__(self) -> None:

@@ -12,7 +12,7 @@ _SHELL_SYNTAX = re.compile(r"[;&|<>`()\n\r]|\$\{")
 
 
 @dataclass(frozen=True)
-class Permission:
+class ApprovalRequest:
     tool: str
     subject: str
     """The exact command, path or address."""
@@ -31,16 +31,16 @@ class Permission:
 
 
 @dataclass(frozen=True)
-class Answer:
+class ApprovalAnswer:
     choice: Literal["once", "session", "always", "no"]
     reason: str = ""
 
 
-Approver = Callable[[Permission], Awaitable[Answer | None]]
+Approver = Callable[[ApprovalRequest], Awaitable[ApprovalAnswer | None]]
 """None means that there is nobody to ask."""
 
 
-class Refused(HermesishError):
+class ToolRefused(HermesishError):
     pass
 
 
@@ -60,7 +60,7 @@ def _covers(rule: str, tool: str, subject: str, *, wildcards: bool = True) -> bo
     return fits(name.strip(), tool, ".*") and (not bracket or fits(pattern, subject, star))
 
 
-def _is_allowed(rules: Iterable[str], permission: Permission) -> bool:
+def _is_allowed(rules: Iterable[str], permission: ApprovalRequest) -> bool:
     # A wildcard must not stretch over a second command or a redirect.
     is_compound = permission.tool == "shell" and _SHELL_SYNTAX.search(permission.subject)
     return any(
@@ -69,7 +69,7 @@ def _is_allowed(rules: Iterable[str], permission: Permission) -> bool:
     )
 
 
-def _denying(rules: Iterable[str], permission: Permission) -> str | None:
+def _denying(rules: Iterable[str], permission: ApprovalRequest) -> str | None:
     parts = _SHELL_SYNTAX.split(permission.subject) if permission.tool == "shell" else []
     subjects = [permission.subject, *(" ".join(part.split()) for part in parts)]
     return next((r for r in rules for it in subjects if _covers(r, permission.tool, it)), None)
@@ -85,9 +85,9 @@ class Approvals:
     def end_session(self) -> None:
         self._this_session.clear()
 
-    async def require(self, permission: Permission) -> None:
+    async def require(self, permission: ApprovalRequest) -> None:
         if rule := _denying(self._tools.deny, permission):
-            raise Refused(f"the user's rule {rule} forbids this. Do not try another way.")
+            raise ToolRefused(f"the user's rule {rule} forbids this. Do not try another way.")
         if not permission.guarded and (
             permission.free
             or self._tools.approval == "auto"
@@ -97,10 +97,10 @@ class Approvals:
         answer = await self._approver(permission)
         if answer is None:
             why = f" {permission.guarded}" if permission.guarded else ""
-            raise Refused(f"this needs the user's approval, and there is nobody to ask.{why}")
+            raise ToolRefused(f"this needs the user's approval, and there is nobody to ask.{why}")
         if answer.choice == "no":
             reason = f" Their reason: {answer.reason}" if answer.reason else ""
-            raise Refused(f"the user said no.{reason}")
+            raise ToolRefused(f"the user said no.{reason}")
         if not permission.guarded and answer.choice == "session":
             self._this_session.append(permission.rule)
         elif not permission.guarded and answer.choice == "always":

@@ -12,11 +12,11 @@ from hermesish import paths
 from hermesish.config import secret_store
 from hermesish.files import decode, replace_file
 from hermesish.llm.types import Json
-from hermesish.store.markdown import CORE_FILES, OWN_FOLDERS
-from hermesish.store.versions import diff
+from hermesish.store.file_history import diff
+from hermesish.store.markdown import CORE_FILES, DATA_FOLDERS
 from hermesish.text import lazy_pattern
-from hermesish.tools.approval import Permission, Refused
-from hermesish.tools.tool import Bench, Tool
+from hermesish.tools.approval import ApprovalRequest, ToolRefused
+from hermesish.tools.definition import Tool, ToolContext
 
 _SECRET_NAME = lazy_pattern(
     r"\.env(?!\.(?:example|sample|template))(?:\..*|rc)?|.*\.(?:env|pem|key|p12|pfx|kdbx|tfvars|tfstate)"
@@ -37,30 +37,30 @@ def may_hold_secrets(path: Path) -> bool:
 def redacting(tool: Tool) -> Tool:
     """The same tool, with no stored secret in its results, which are logged and sent on."""
 
-    async def run(arguments: Json, bench: Bench) -> str:
-        return secret_store.redact(await tool.run(arguments, bench))
+    async def run(arguments: Json, context: ToolContext) -> str:
+        return secret_store.redact(await tool.run(arguments, context))
 
     return replace(tool, run=run)
 
 
-def steers_the_assistant(path: Path, bench: Bench) -> bool:
+def steers_the_assistant(path: Path, context: ToolContext) -> bool:
     if secret_store.holds(path):
         return True
-    root = bench.workspace.path
-    is_inside = any(path.resolve().is_relative_to((root / it).resolve()) for it in OWN_FOLDERS)
+    root = context.workspace.path
+    is_inside = any(path.resolve().is_relative_to((root / it).resolve()) for it in DATA_FOLDERS)
     return is_inside or _is_among(path, [paths.config_file(), *(root / it for it in CORE_FILES)])
 
 
-def names_a_guarded_file(command: str, bench: Bench) -> bool:
-    named = _paths_in(command, bench)
-    return "SOUL.md" in command or any(_is_among(path, _guarded(bench)) for path in named)
+def names_a_guarded_file(command: str, context: ToolContext) -> bool:
+    named = _paths_in(command, context)
+    return "SOUL.md" in command or any(_is_among(path, _guarded(context)) for path in named)
 
 
-def names_the_secret_store(command: str, bench: Bench) -> bool:
-    return any(map(secret_store.holds, _paths_in(command, bench)))
+def names_the_secret_store(command: str, context: ToolContext) -> bool:
+    return any(map(secret_store.holds, _paths_in(command, context)))
 
 
-def _paths_in(command: str, bench: Bench) -> list[Path]:
+def _paths_in(command: str, context: ToolContext) -> list[Path]:
     expanded = os.path.expandvars(command)
     if os.name == "nt":  # There a backslash separates folders, and escapes nothing.
         expanded = expanded.replace("\\", "/")
@@ -72,42 +72,42 @@ def _paths_in(command: str, bench: Bench) -> list[Path]:
         words = expanded.split()
     words += [word.partition("=")[2] for word in words if "=" in word]
     usable = (word for word in words if "\0" not in word and len(word) < 1000)
-    return [bench.folder / os.path.expanduser(word) for word in usable]  # noqa: PTH111
+    return [context.folder / os.path.expanduser(word) for word in usable]  # noqa: PTH111
 
 
 @asynccontextmanager
-async def watching(tool: str, bench: Bench) -> AsyncIterator[None]:
+async def watching(tool: str, context: ToolContext) -> AsyncIterator[None]:
     """A program can reach a file in ways that no command line shows, so look afterwards too."""
-    before = {path: _content(path) for path in _guarded(bench)}
+    before = {path: _content(path) for path in _guarded(context)}
     try:
         yield
     finally:
         for path, old in before.items():
             if (new := _content(path)) != old:
-                await _approve_or_restore(tool, path, old, new, bench)
+                await _approve_or_restore(tool, path, old, new, context)
 
 
 async def _approve_or_restore(
-    tool: str, path: Path, old: bytes | None, new: bytes | None, bench: Bench
+    tool: str, path: Path, old: bytes | None, new: bytes | None, context: ToolContext
 ) -> None:
     shown = diff(*(None if it is None else decode(it).text for it in (old, new)))
     why = f"It changed while the tool ran. {STEERS} No puts it back."
     try:
-        await bench.require(Permission(tool, str(path), shown, guarded=why))
+        await context.require(ApprovalRequest(tool, str(path), shown, guarded=why))
     except BaseException as error:
         # It may have been the user's own save, so the text is not thrown away.
         aside = path.with_name(f"{path.name}.refused")
         replace_file(aside, new or b"")
         replace_file(path, old) if old is not None else path.unlink(missing_ok=True)
-        if isinstance(error, Refused):
-            raise Refused(
+        if isinstance(error, ToolRefused):
+            raise ToolRefused(
                 f"{path.name} was put back, and the change is in {aside}: {error}"
             ) from None
         raise
 
 
-def _guarded(bench: Bench) -> list[Path]:
-    return [paths.config_file(), bench.workspace.path / "SOUL.md"]
+def _guarded(context: ToolContext) -> list[Path]:
+    return [paths.config_file(), context.workspace.path / "SOUL.md"]
 
 
 def _content(path: Path) -> bytes | None:

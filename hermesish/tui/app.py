@@ -16,16 +16,17 @@ from textual.message import Message
 from textual.theme import Theme
 from textual.worker import Worker
 
-from hermesish.agent import Agent, chat_commands, commands
-from hermesish.agent.key_commands import ensure_keys
-from hermesish.context.transcript import Entry
+from hermesish.agent import Agent
+from hermesish.commands import chat_commands, dispatch
+from hermesish.commands.key_commands import ensure_keys
+from hermesish.context.transcript import TranscriptEntry
 from hermesish.errors import HermesishError
 from hermesish.llm.types import Activity
-from hermesish.tui.composer import Composer, Menu
 from hermesish.tui.display import Display
+from hermesish.tui.file_watcher import FileWatcher
 from hermesish.tui.frontend import TuiFrontend
 from hermesish.tui.render import DARK, LIGHT
-from hermesish.tui.watcher import Watcher
+from hermesish.tui.widgets.composer import Composer, Menu
 
 _PANEL_FROM_WIDTH = 100
 _THEMES = (
@@ -93,7 +94,7 @@ class ChatApp(App[None]):
         self._worker: Worker[None] | None = None
         self._panel_wanted: bool | None = None
         self._interrupted_at = -10.0
-        self._watcher: Watcher | None = None
+        self._watcher: FileWatcher | None = None
         for theme in _THEMES:
             self.register_theme(theme)
         self.theme = agent.settings.interface.theme
@@ -107,7 +108,7 @@ class ChatApp(App[None]):
         self.agent.approve = self.frontend.approve
         # Both of these are called from other threads too.
         self.agent.workspace.on_warning = lambda text: self.post_message(Warned(text))
-        self._watcher = Watcher(
+        self._watcher = FileWatcher(
             self.shown.files.values(), lambda: self.post_message(FilesChanged())
         )
         self.shown.show_session()
@@ -138,7 +139,7 @@ class ChatApp(App[None]):
     def action_enter(self, line: str) -> None:
         self.shown.view.follow()
         try:
-            parsed = commands.parse(line, self.agent.workspace)
+            parsed = dispatch.parse(line, self.agent.workspace)
         except HermesishError as error:
             self._warn(str(error))
             self.composer.restore(line)
@@ -195,9 +196,9 @@ class ChatApp(App[None]):
         return choice is not None
 
     async def _submit(self, line: str) -> None:
-        parsed = commands.parse(line, self.agent.workspace)
+        parsed = dispatch.parse(line, self.agent.workspace)
         if (parsed and not parsed[0].needs_model) or await self._ensure_model():
-            await commands.submit(self.agent, self.frontend, line)
+            await dispatch.submit(self.agent, self.frontend, line)
 
     async def _run(self, line: str) -> bool:
         self.shown.activity.queued = tuple(self.queue)
@@ -211,7 +212,7 @@ class ChatApp(App[None]):
 
     def _is_message(self, line: str) -> bool:
         with suppress(HermesishError):  # A skill may have gone since the line was entered.
-            return commands.parse(line, self.agent.workspace) is None
+            return dispatch.parse(line, self.agent.workspace) is None
         return False
 
     async def _attempt(self, work: Callable[[], Awaitable[None]]) -> bool:
@@ -227,7 +228,7 @@ class ChatApp(App[None]):
         return True
 
     def _warn(self, text: str) -> None:
-        self.shown.view.add(Entry("warning", text))
+        self.shown.view.add(TranscriptEntry("warning", text))
 
     def on_warned(self, event: Warned) -> None:
         self._warn(event.text)

@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 
 from hermesish.agent import Agent
-from hermesish.agent.commands import COMMANDS
-from hermesish.agent.tool_commands import skill_command
+from hermesish.commands.dispatch import COMMANDS
+from hermesish.commands.tool_commands import skill_command
 
 _COMMAND = re.compile(r"/[\w-]*")
 _FILE = re.compile(r"(?<![A-Za-z0-9_.@/-])@((?:\\ |\S)*)$")

@@ -7,16 +7,22 @@ from textual.timer import Timer
 
 from hermesish import paths
 from hermesish.agent import Agent
-from hermesish.agent.updates import Changed, Output, Reloaded, Switched, Update
+from hermesish.agent.updates import (
+    CommandOutput,
+    FileChanged,
+    SessionReloaded,
+    SessionSwitched,
+    Update,
+)
 from hermesish.context import transcript
-from hermesish.context.transcript import Entry
-from hermesish.events import Event, Failure, Message, Undo
+from hermesish.context.transcript import TranscriptEntry
 from hermesish.llm.types import Activity, Delta, Notice
+from hermesish.schema.events import Event, Failure, Message, Undo
 from hermesish.store.markdown import CORE_FILES
 from hermesish.text import one_line
-from hermesish.tui.side_panel import SidePanel
-from hermesish.tui.status import ActivityLine, Status, StatusBar
-from hermesish.tui.transcript_view import TranscriptView
+from hermesish.tui.widgets.side_panel import SidePanel
+from hermesish.tui.widgets.status import ActivityLine, Status, StatusBar
+from hermesish.tui.widgets.transcript_view import TranscriptView
 
 
 class Display:
@@ -43,11 +49,11 @@ class Display:
                     # A long reply is drawn less often, so that typing stays quick.
                     delay = min(0.5, 0.05 + len(self._streamed) / 20_000)
                     self._redraw = self.view.set_timer(delay, self._draw_stream)
-            case Output():
+            case CommandOutput():
                 self._output = (self._output + update.text)[-4000:]
                 self._redraw = self._redraw or self.view.set_timer(0.1, self._draw_stream)
-            case Changed():
-                self.view.add(Entry("quiet", update.text, update.diff))
+            case FileChanged():
+                self.view.add(TranscriptEntry("quiet", update.text, update.diff))
                 self._texts.pop(update.change.path, None)
                 self.refresh()
             case Activity(background=True):
@@ -55,26 +61,32 @@ class Display:
             case Activity():
                 self.activity.activity = update
             case Notice():
-                self.view.add(Entry("warning" if update.warning else "quiet", update.text))
-            case Switched() | Reloaded() | Undo():
+                self.view.add(
+                    TranscriptEntry("warning" if update.warning else "quiet", update.text)
+                )
+            case SessionSwitched() | SessionReloaded() | Undo():
                 self.show_session()
             case Event():
                 if isinstance(update, Message | Failure):
                     self.end_stream()
-                for entry in transcript.entries([update]):
+                for entry in transcript.transcript_entries([update]):
                     self.view.add(entry)
                 if isinstance(update, Failure):
-                    self.view.add(Entry("quiet", "Your message is kept. /retry sends it again."))
+                    self.view.add(
+                        TranscriptEntry("quiet", "Your message is kept. /retry sends it again.")
+                    )
                 self.refresh()
 
     def show_session(self) -> None:
         agent = self._agent
-        shown = list(transcript.entries(agent.conversation.timeline))
+        shown = list(transcript.transcript_entries(agent.conversation.timeline))
         if not shown:
             where = paths.for_display(agent.workspace.path)
             greeting = f"Your files and logs are in {where}. /edit tells the assistant about you."
             shown = [
-                Entry("quiet", "Nothing of this chat is stored." if agent.incognito else greeting)
+                TranscriptEntry(
+                    "quiet", "Nothing of this chat is stored." if agent.incognito else greeting
+                )
             ]
         self.view.load(shown)
         self.refresh()
@@ -89,14 +101,14 @@ class Display:
         texts = {name: agent.workspace.files.read(path) for name, path in self.files.items()}
         for name, text in texts.items():
             if self._texts.get(name, text) != text:
-                self.view.add(Entry("quiet", f"{name} changed. The next turn has it."))
+                self.view.add(TranscriptEntry("quiet", f"{name} changed. The next turn has it."))
         self._texts = texts
-        gauge = agent.gauge()
+        gauge = agent.context_usage()
         self.bar.status = Status(
             agent.model_name if agent.settings.model_chosen or gauge else "",
             gauge,
             agent.settings.compression.strategy != "off",
-            conversation.cost + agent.jobs.cost,
+            conversation.cost + agent.consolidation.cost,
             conversation.cost_is_partial,
             self.bar.status.background,
             agent.incognito,
@@ -113,8 +125,8 @@ class Display:
         text = "".join(delta.text for delta in self._streamed)
         thought = "".join(delta.reasoning for delta in self._streamed).strip()
         title = "Thought" if text else f"Thinking: {one_line(thought[-50:], 50)}"
-        live = [Entry("quiet", title, thought)] if thought else []
+        live = [TranscriptEntry("quiet", title, thought)] if thought else []
         if self._output.strip():
             lines = [line.rpartition("\r")[2] for line in self._output.rstrip().split("\n")[-8:]]
-            live.append(Entry("info", "\n".join(f"│ {line[:200]}" for line in lines)))
-        self.view.set_live([*live, Entry("assistant", text)] if text.strip() else live)
+            live.append(TranscriptEntry("info", "\n".join(f"│ {line[:200]}" for line in lines)))
+        self.view.set_live([*live, TranscriptEntry("assistant", text)] if text.strip() else live)

@@ -7,24 +7,25 @@ from typing import Any
 
 from textual.app import App, SuspendNotSupported
 
-from hermesish.agent import Agent, chat_commands, desktop, memory_commands
-from hermesish.agent.frontend import KeyCheck
-from hermesish.agent.key_commands import ask_for_key, ensure_keys
-from hermesish.context.transcript import Entry, entries
+from hermesish.agent import Agent
+from hermesish.commands import chat_commands, desktop, memory_commands
+from hermesish.commands.frontend import KeyCheck
+from hermesish.commands.key_commands import ask_for_key, ensure_keys
+from hermesish.context.transcript import TranscriptEntry, transcript_entries
 from hermesish.errors import HermesishError
-from hermesish.llm.discover import Choice, discover
+from hermesish.llm.discover import ModelChoice, discover
 from hermesish.llm.keys import KeyOwner
-from hermesish.memory.history import act_on_change
-from hermesish.memory.views import memory_details
-from hermesish.records import Hit
-from hermesish.tools.approval import Answer, Permission
-from hermesish.tui.approval import ApprovalDialog, HistoryScreen
-from hermesish.tui.composer import Composer
-from hermesish.tui.dialogs import Prompt, Question
-from hermesish.tui.key_dialog import KeyDialog
-from hermesish.tui.memory_screen import MemoryScreen
-from hermesish.tui.pickers import ModelPicker, SearchPicker, SessionPicker
-from hermesish.tui.transcript_view import TranscriptView
+from hermesish.memory.change_history import act_on_change
+from hermesish.memory.formatting import memory_details
+from hermesish.schema.results import Hit
+from hermesish.tools.approval import ApprovalAnswer, ApprovalRequest
+from hermesish.tui.screens.approval import ApprovalDialog, HistoryScreen
+from hermesish.tui.screens.dialogs import Prompt, Question
+from hermesish.tui.screens.key_dialog import KeyDialog
+from hermesish.tui.screens.memories import MemoryScreen
+from hermesish.tui.screens.pickers import ModelPicker, SearchPicker, SessionPicker
+from hermesish.tui.widgets.composer import Composer
+from hermesish.tui.widgets.transcript_view import TranscriptView
 
 _TYPING_PAUSE = 1.0
 
@@ -53,7 +54,7 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
         self._turn = turn
 
     def show(self, text: str) -> None:
-        self._view.add(Entry("info", text))
+        self._view.add(TranscriptEntry("info", text))
 
     def offer_draft(self, text: str) -> None:
         self._composer.restore(text)
@@ -61,18 +62,18 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
     async def ask(self, question: str) -> bool:
         return await self._app.push_screen_wait(Question(question))
 
-    async def approve(self, permission: Permission) -> Answer:
+    async def approve(self, permission: ApprovalRequest) -> ApprovalAnswer:
         # A key that was meant for the draft must not answer the question.
         while time.monotonic() - self._composer.typed_at < _TYPING_PAUSE:
             await asyncio.sleep(0.1)
         choice = await self._app.push_screen_wait(ApprovalDialog(permission))
         if choice == "reason":
             reason = await self._app.push_screen_wait(Prompt("Tell the model why not"))
-            return Answer("no", reason or "")
-        return Answer(choice or "no")
+            return ApprovalAnswer("no", reason or "")
+        return ApprovalAnswer(choice or "no")
 
     async def browse_history(self) -> None:
-        versions = self._agent.workspace.versions
+        versions = self._agent.workspace.file_history
         if not (listed := versions.listed()):
             self.show("Nothing has been changed yet.")
         elif chosen := await self._app.push_screen_wait(HistoryScreen(versions, listed)):
@@ -85,7 +86,7 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
             return None
         return await self._app.push_screen_wait(SessionPicker(sessions, self._agent.session_id))
 
-    async def pick_model(self) -> Choice | None:
+    async def pick_model(self) -> ModelChoice | None:
         """Leaving the question for a key goes back to the list."""
         agent, choices = self._agent, await discover()
         offers_embeddings = not agent.settings.model_chosen and agent.workspace.embeddings.on_offer
@@ -105,7 +106,7 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
             if await ensure_keys(self, choice.model, choice.summary_model):
                 break
         if wants_embeddings:
-            agent.upkeep.wake(download=True)
+            agent.index_refresher.wake(download=True)
         return choice
 
     async def ask_for_key(self, owner: KeyOwner, check: KeyCheck, pasted: str) -> str | None:
@@ -129,7 +130,7 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
             elif text := await ask(Prompt("Correct the memory", " ".join(memory.text.split()))):
                 workspace.long_term.correct(memory.id, text, None)
         models = self._agent.models
-        is_unfit = models.summary is models.chat and models.info and not models.info.summarises
+        is_unfit = models.summary is models.chat and models.info and not models.info.can_summarise
         self.show(
             "There are no memories yet. /remember makes one. "
             + (
@@ -166,7 +167,7 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
                 return
         undone = (event for event in agent.session.log.events if hit.id.startswith(event.id))
         self.show("This was undone, and is only in the log:")
-        for entry in entries(undone):
+        for entry in transcript_entries(undone):
             self.show(entry.detail or entry.text)
 
     async def edit(self, path: Path) -> None:

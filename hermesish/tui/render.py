@@ -19,8 +19,8 @@ from rich.theme import Theme
 from textual.strip import Strip
 from textual.widget import Widget
 
-from hermesish.context.transcript import Entry
-from hermesish.text import counted, printable
+from hermesish.context.transcript import TranscriptEntry
+from hermesish.text import pluralize, printable
 from hermesish.tui.wrapping import break_between_characters
 
 break_between_characters()
@@ -150,12 +150,12 @@ def coloured_diff(text: str, palette: Palette) -> Text:
     return Text("\n", overflow="fold").join(Text(it, colours.get(it[:1], "")) for it in lines)
 
 
-def is_expandable(entry: Entry) -> bool:
+def is_expandable(entry: TranscriptEntry) -> bool:
     is_long = entry.text.count("\n") > _FOLD_LINES or len(entry.text) > _FOLD_CHARACTERS
     return bool(entry.detail) or (entry.kind == "user" and is_long)
 
 
-def render(entry: Entry, width: int, palette: Palette, *, expanded: bool) -> list[Strip]:
+def render(entry: TranscriptEntry, width: int, palette: Palette, *, expanded: bool) -> list[Strip]:
     def plain(text: str, style: str = "", indent: int = 2) -> list[Strip]:
         if len(text) > _MOST_SHOWN:
             text = f"{text[:_MOST_SHOWN]}\n… the rest is in the log; /export saves all of it."
@@ -168,7 +168,7 @@ def render(entry: Entry, width: int, palette: Palette, *, expanded: bool) -> lis
     if entry.kind == "user":
         if is_expandable(entry) and not expanded:
             start = "\n".join(entry.text[: _FOLD_CHARACTERS // 2].split("\n")[: _FOLD_LINES // 2])
-            more = f"▸ {counted(len(entry.text) - len(start), 'more character')}"
+            more = f"▸ {pluralize(len(entry.text) - len(start), 'more character')}"
             lines = plain(start, "bold") + plain(more, palette.quiet)
         else:
             lines = plain(entry.text, "bold")

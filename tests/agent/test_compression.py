@@ -8,9 +8,9 @@ from datetime import timedelta
 
 import pytest
 
-from hermesish.agent.overview import describe_context
+from hermesish.commands.context_report import describe_context
 from hermesish.errors import HermesishError
-from hermesish.events import Compression, Message, ToolCall
+from hermesish.schema.events import Compression, Message, ToolCall
 from tests.support import SUMMARY, chatter, files_holding, until
 from tests.support.server import Say, all_text, refuse, size_of
 
@@ -40,8 +40,8 @@ async def test_a_silent_summary_model_delays_no_turn_below_the_safeguard(agent, 
     gate = threading.Event()
     server.script(Say(SUMMARY, gate=gate), model="cheap")
     await talk_until(agent, lambda: agent.compressor.running)
-    assert 0.5 <= agent.gauge().tokens / 8192 < 0.56
-    await talk_until(agent, lambda: agent.gauge().tokens > 0.74 * 8192)
+    assert 0.5 <= agent.context_usage().tokens / 8192 < 0.56
+    await talk_until(agent, lambda: agent.context_usage().tokens > 0.74 * 8192)
     assert (agent.compressor.waited, agent.conversation.compressions) == (0, 0)
 
     sent = len(server.sent())
@@ -58,7 +58,7 @@ async def test_a_silent_summary_model_delays_no_turn_below_the_safeguard(agent, 
 async def test_it_frees_enough_that_the_next_is_far_off(open_agent):
     agent = open_agent(compression={"strategy": "extractive"})
     await compress_times(agent, 3)
-    fixed = agent.gauge().budget.fixed
+    fixed = agent.context_usage().budget.fixed
     for cut in agent.conversation.cuts:
         assert cut.event.tokens_after - fixed <= 0.55 * (4096 - fixed)
 
@@ -233,7 +233,9 @@ async def test_a_fixed_prompt_over_the_threshold_causes_no_loop(agent, workspace
     (workspace.path / "MEMORY.md").write_text(chatter(0, 4400))
     await talk(agent, 6, words=60)
     assert agent.conversation.compressions == 0 and not agent.compressor.running
-    assert re.search(r"not at 50%, because.*MEMORY.md", describe_context(agent, agent.gauge()))
+    assert re.search(
+        r"not at 50%, because.*MEMORY.md", describe_context(agent, agent.context_usage())
+    )
     assert len(warnings) == 1 and "MEMORY.md" in warnings[0]
     await compress_times(agent, 2)
     assert len(agent.conversation.messages) > 20

@@ -9,14 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hermesish import Agent, Workspace
-from hermesish import events as ev
 from hermesish.context.request import replay
 from hermesish.errors import HermesishError
-from hermesish.store.blobs import Blobs
+from hermesish.schema import events as ev
+from hermesish.store.blobs import BlobStore
 from tests.support import Clock, chatter
 from tests.support.server import Say, refuse
 
-CHANGES = (ev.Context, ev.Compression, ev.Undo, ev.Clear, ev.Drop, ev.Excerpt)
+CHANGES = (ev.ContextSnapshot, ev.Compression, ev.Undo, ev.Clear, ev.Drop, ev.Excerpt)
 REPLIES = {
     "short": [Say("Fine.")],
     "long": [Say(chatter("reply", 900))],
@@ -99,7 +99,7 @@ def test_requests_replay_extend_and_are_valid(server, tmp_path, strategy, steps)
     answered, events = asyncio.run(play(server, folder, strategy, steps))
     assert (server.flaws, server.overflows) == ([], 0)
 
-    requests = replay(events, Blobs(folder / ".history" / "context").get)
+    requests = replay(events, BlobStore(folder / ".history" / "context").get)
     before = []
     for event in events:
         if isinstance(event, CHANGES):

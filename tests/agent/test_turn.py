@@ -136,14 +136,16 @@ async def test_odd_text_is_a_normal_turn(agent, text):
 async def test_the_gauge_follows_the_providers_count(agent, server, factor):
     server.token_factor = factor
     await agent.send("猫の話をしましょう。" * 40)
-    assert agent.gauge().tokens == pytest.approx(size_of(server.requests[0]) * factor, rel=0.03)
+    assert agent.context_usage().tokens == pytest.approx(
+        size_of(server.requests[0]) * factor, rel=0.03
+    )
 
 
 async def test_without_usage_our_own_count_stands_in(agent, server):
     server.script(Say("Hi.", usage=False))
     await agent.send("hello")
     assert agent.conversation.messages[-1].usage.estimated
-    assert agent.gauge().tokens == pytest.approx(size_of(server.requests[0]), rel=0.05)
+    assert agent.context_usage().tokens == pytest.approx(size_of(server.requests[0]), rel=0.05)
 
 
 async def test_attachments_are_sent_and_replayed_as_they_were(agent, server, updates):
@@ -200,7 +202,7 @@ async def test_a_huge_soul_is_cut_and_the_user_is_told(agent, server, workspace,
 async def test_a_local_models_own_note_leaves_its_prefix_alone(workspace):
     class Local(Scripted):
         async def prepare(self, report):
-            return ModelInfo("local", self.window, one_at_a_time=True)
+            return ModelInfo("local", self.window, single_slot=True)
 
     model = Local()
     async with Agent(workspace, _models=model.as_models()) as agent:

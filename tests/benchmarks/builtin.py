@@ -5,9 +5,9 @@ import sys
 import time
 
 from hermesish import Agent
-from hermesish.events import local_now
 from hermesish.lab.scratch import scratch_workspace
 from hermesish.llm.types import Delta
+from hermesish.schema.events import local_now
 
 TURNS = (
     ("The first turn, with nothing cached", "Who wrote Middlemarch? Answer in one sentence."),

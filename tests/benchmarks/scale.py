@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean
 
 from hermesish import Workspace
-from hermesish.memory import candidates
+from hermesish.retrieval import candidates
 from tests.benchmarks.material import filled_home, lines, p95, timed
 
 
@@ -45,14 +45,14 @@ def main():
     parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
     given = parser.parse_args()
     given.scratch.mkdir(exist_ok=True)
-    needle = sorted(given.data.glob("locomo/*.chat.jsonl"))[-1]
-    chat, probes = lines(needle), lines(Path(str(needle).replace(".chat.", ".probes.")))
+    matcher = sorted(given.data.glob("locomo/*.chat.jsonl"))[-1]
+    chat, probes = lines(matcher), lines(Path(str(matcher).replace(".chat.", ".probes.")))
     questions = [it for it in probes if it["kind"] == "question"][:150:2]
     messages = [it["text"] for it in chat[::20]]
     unrelated = [it["query"] for it in lines(given.data / "unrelated.probes.jsonl")[::2]]
     for size in given.sizes:
         home, imported = filled_home(given.scratch, size, given.data)
-        timed(home, "import", "chat", needle)
+        timed(home, "import", "chat", matcher)
         shutil.rmtree(home / "workspace" / ".cache")
         reindexed = timed(home, "reindex")
         os.environ["HERMESISH_HOME"] = str(home)

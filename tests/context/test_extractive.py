@@ -1,9 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hermesish.context.extractive import digest
-from hermesish.events import Message
+from hermesish.context.compression.extractive import digest
 from hermesish.llm import tokens
+from hermesish.schema.events import Message
 from tests.support import SUMMARY, chatter
 
 SMALL_TALK = [

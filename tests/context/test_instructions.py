@@ -2,8 +2,8 @@
 
 import pytest
 
-from hermesish.context.instructions import standing_instructions, within_budget
-from hermesish.events import Message
+from hermesish.context.compression.instructions import standing_instructions, within_budget
+from hermesish.schema.events import Message
 
 
 def found(text, role="user"):

@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hermesish import HermesishError, Workspace
-from hermesish.bridges import hermes
-from hermesish.bridges.importer import Importer
 from hermesish.context.request import replay
-from hermesish.store.blobs import Blobs
+from hermesish.importers import hermes
+from hermesish.importers.writer import ImportWriter
+from hermesish.store.blobs import BlobStore
 from tests.support import ROOT, run
 
 
@@ -66,20 +66,20 @@ def test_no_log_stops_a_workspace_from_opening(tmp_path_factory, lines):
 
 
 @settings(max_examples=120)
-@given(reader=st.sampled_from(["plain_chat", "claude_code", "openclaw", "chatgpt"]), lines=LINES)
+@given(reader=st.sampled_from(["chat_file", "claude_code", "openclaw", "chatgpt"]), lines=LINES)
 def test_an_importer_takes_anything_or_says_why_not(tmp_path_factory, reader, lines):
     path = tmp_path_factory.mktemp("fuzz")
     (file := path / "agents" / "main" / "sessions" / "s.jsonl").parent.mkdir(parents=True)
     file.write_bytes(b"[" + b",".join(lines) + b"]" if reader == "chatgpt" else b"\n".join(lines))
     warnings = []
     with Workspace.open(path / "workspace-1", on_warning=warnings.append) as workspace:
-        importer = Importer(workspace, reader)
+        importer = ImportWriter(workspace, reader)
         with suppress(HermesishError):
-            import_module(f"hermesish.bridges.{reader}").run(
+            import_module(f"hermesish.importers.{reader}").run(
                 importer, path if reader == "openclaw" else file
             )
         stored = sum(session.messages for session in workspace.sessions())
-    assert (stored, warnings) == (importer.tally.imported["message"], [])
+    assert (stored, warnings) == (importer.counts.imported["message"], [])
 
 
 CELLS = WORDS | st.none() | st.integers(-9, 2**62) | st.floats() | st.binary(max_size=5)
@@ -96,7 +96,7 @@ def test_the_hermes_importer_takes_any_cells(tmp_path_factory, session, messages
         messages = [("user", "[CONTEXT SUMMARY] Earlier", 1), *messages, ("user", "a walrus", 9)]
         db.executemany("INSERT INTO messages VALUES (1, 's', ?, ?, ?)", messages)
     with Workspace.open(path / "workspace") as workspace:
-        hermes.run(Importer(workspace, "hermes"), path)
+        hermes.run(ImportWriter(workspace, "hermes"), path)
         assert workspace.search("walrus")
 
 
@@ -142,12 +142,12 @@ async def test_a_workspace_of_format_1_opens_whole(tmp_path, server):
         found = {it.text: [it.times, it.pinned, it.uses, bool(it.superseded_by)] for it in memories}
         assert found == expected["memories"]
         assert [
-            workspace.versions.diff_of(it.change) for it in workspace.versions.listed()
+            workspace.file_history.diff_of(it.change) for it in workspace.file_history.listed()
         ] == expected["changes"]
         assert [workspace.skills.info(it).by for it in workspace.skills.all().values()] == ["agent"]
         for session in workspace.sessions():
             requests = replay(
-                workspace.logs.read(session.id), Blobs(path / ".history" / "context").get
+                workspace.logs.read(session.id), BlobStore(path / ".history" / "context").get
             )
             assert [len(it.messages) for it in requests] == expected["requests"][session.id]
         assert (workspace.search("宿題")[0].role, warnings) == ("user", [])

@@ -18,16 +18,16 @@ from hypothesis.stateful import (
 )
 
 from hermesish import Agent, HermesishError, Workspace
-from hermesish import events as ev
 from hermesish.agent import pins
 from hermesish.context.request import replay
 from hermesish.llm import tokens
-from hermesish.store.blobs import Blobs
+from hermesish.schema import events as ev
+from hermesish.store.blobs import BlobStore
 from tests.support import chatter, files_holding
 from tests.support.scripted import Scripted
 
 WINDOW = 4096
-CHANGES = (ev.Context, ev.Compression, ev.Undo, ev.Clear, ev.Drop, ev.Excerpt)
+CHANGES = (ev.ContextSnapshot, ev.Compression, ev.Undo, ev.Clear, ev.Drop, ev.Excerpt)
 
 
 class Life(RuleBasedStateMachine):
@@ -129,7 +129,7 @@ class Life(RuleBasedStateMachine):
                 for ask in (self.workspace.search, self.workspace.recall)
             ]
 
-        self.do(self.agent.upkeep.close)
+        self.do(self.agent.index_refresher.close)
         before, calls = results(), self.model.requests
         shutil.rmtree(self.path / ".cache")
         assert (results(), self.model.requests) == (before, calls)  # 2
@@ -139,7 +139,7 @@ class Life(RuleBasedStateMachine):
         if self.agent.conversation.messages:
             events = self.workspace.logs.read(self.agent.session_id)
             replies = [it for it in events if isinstance(it, ev.Message) and it.role == "assistant"]
-            requests = replay(events, Blobs(self.path / ".history" / "context").get)
+            requests = replay(events, BlobStore(self.path / ".history" / "context").get)
             for reply, request in zip(replies, requests, strict=True):
                 assert request.messages == self.sent.get(reply.id, request).messages  # 1
 

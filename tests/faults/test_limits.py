@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from hermesish import HermesishError, Workspace
-from hermesish.context.transcript import Entry
-from hermesish.tools import shell
+from hermesish.context.transcript import TranscriptEntry
+from hermesish.tools.builtin import shell
 from hermesish.tui.render import DARK, render
 from tests.support import ROOT, run
 
@@ -107,5 +107,5 @@ def test_a_deep_line_in_a_log_costs_only_itself(workspace, store, warnings):
 @pytest.mark.parametrize("mark", ["> ", "- ", "[", "*", "1. "])
 @pytest.mark.parametrize("depth", [15, 2000])
 def test_a_deeply_nested_reply_is_still_shown(mark, depth):
-    lines = render(Entry("assistant", f"{mark * depth}walrus"), 80, DARK, expanded=False)
+    lines = render(TranscriptEntry("assistant", f"{mark * depth}walrus"), 80, DARK, expanded=False)
     assert "walrus" in "".join(line.text.strip() for line in lines)

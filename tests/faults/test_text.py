@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from hermesish import Agent
 from hermesish.cli.app import app
-from hermesish.context.transcript import Entry
+from hermesish.context.transcript import TranscriptEntry
 from hermesish.lab.probes import read_probes
 from hermesish.tui.render import DARK, render
 from tests.support import chatter, files_holding
@@ -52,13 +52,17 @@ def test_a_sessions_name_never_leaves_its_folder(workspace, name):
 
 
 def test_a_wrapped_row_goes_on_under_its_column():
-    lines = render(Entry("plain", "/pin  Keep it in every context"), 24, DARK, expanded=False)
+    lines = render(
+        TranscriptEntry("plain", "/pin  Keep it in every context"), 24, DARK, expanded=False
+    )
     assert [it.text.rstrip() for it in lines] == ["  /pin  Keep it in every", "        context"]
 
 
 @pytest.mark.parametrize("kind", ["assistant", "plain"])
 def test_japanese_fills_its_lines_and_none_starts_with_a_stop(kind):
-    lines = render(Entry(kind, "Docker でデプロイした。「朝」は雨"), 22, DARK, expanded=False)
+    lines = render(
+        TranscriptEntry(kind, "Docker でデプロイした。「朝」は雨"), 22, DARK, expanded=False
+    )
     assert [it.text.strip() for it in lines] == ["Docker でデプロイし", "た。「朝」は雨"]
 
 
@@ -82,7 +86,7 @@ async def test_a_key_is_in_the_log_and_nowhere_else(open_agent, server, workspac
     await agent.send(f"We decided that my walrus tracker uses the key {KEY}. {chatter(1, 900)}")
     await agent.send(chatter(2, 900))
     await agent.compress()
-    workspace.notebook.write("add", "memory", f"The tracker's key is {KEY}", "", "")
+    workspace.note_writer.write("add", "memory", f"The tracker's key is {KEY}", "", "")
     workspace.remember(f"The walrus key is {KEY}")
     log = agent.session.log.path
     agent.new_session()

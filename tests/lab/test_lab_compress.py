@@ -6,14 +6,14 @@ import pytest
 
 from hermesish.config import load_settings
 from hermesish.errors import UsageError
-from hermesish.events import Message, ToolCall
-from hermesish.lab import setup
-from hermesish.lab.compress import Experiment, replay
-from hermesish.lab.meter import Meter
+from hermesish.lab.compression import options
+from hermesish.lab.compression.cost_meter import Meter
+from hermesish.lab.compression.replay import Experiment, replay
 from hermesish.lab.probes import Probe
 from hermesish.lab.recording import from_file
-from hermesish.llm import table, tokens
+from hermesish.llm import model_table, tokens
 from hermesish.llm.types import Request
+from hermesish.schema.events import Message, ToolCall
 from hermesish.store.chat_file import read_chat
 from tests.support import chatter, json_lines, run
 from tests.support.server import Say
@@ -57,7 +57,7 @@ def test_runs_repeat_exactly(monkeypatch):
     results = []
     for seed in "12":
         monkeypatch.setenv("PYTHONHASHSEED", seed)
-        sample = setup.SAMPLES / "en.chat.jsonl"
+        sample = options.SAMPLES / "en.chat.jsonl"
         done = run(
             "lab", "compress", sample, "--window", 4096, "--strategies", "extractive", "--json"
         )
@@ -71,7 +71,7 @@ async def test_retention_is_the_share_of_said_evidence_in_the_request():
     texts = ["The first fact.", "Fine."] + [chatter(seed, 200) for seed in range(38)]
     recording = from_file(chat_file(texts))
     probes = [Probe("question", "early", (0,)), Probe("question", "both ends", (0, 38))]
-    experiment = Experiment(recording, probes, load_settings(), 16_384, setup.DEFAULT_PRICES)
+    experiment = Experiment(recording, probes, load_settings(), 16_384, options.DEFAULT_PRICES)
     assert (await replay(experiment, 0.5, "off", lambda: None)).retention == 1
     # The second probe counts in the last of ten turns only, with half of its evidence.
     assert (await replay(experiment, 0.1, "truncate", lambda: None)).retention == 0.25 / 10
@@ -83,9 +83,9 @@ def test_an_answer_counts_in_a_summary_as_whole_words_only():
 
 
 def test_caching_pays_for_a_shared_prefix_until_it_expires():
-    row, start = table.table_row(setup.DEFAULT_PRICES), datetime(2026, 1, 1, tzinfo=UTC)
+    row, start = model_table.table_row(options.DEFAULT_PRICES), datetime(2026, 1, 1, tzinfo=UTC)
     request = Request([{"role": "user", "content": chatter(1, 6000)}])
-    meter = Meter(setup.DEFAULT_PRICES)
+    meter = Meter(options.DEFAULT_PRICES)
     for minutes in (0, 1, 60):
         meter.add(request, 0, start + timedelta(minutes=minutes))
     size = tokens.count_request(request)

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from hermesish.cli import lab_recall
-from hermesish.lab import fit
-from hermesish.lab.datasets import EVERYDAY
+from hermesish.cli.commands.lab import retrieval
+from hermesish.lab.retrieval.datasets import EVERYDAY
+from hermesish.lab.training import ranker
 from tests.support import json_lines, run
 
 
@@ -44,7 +44,7 @@ def test_a_folder_without_probes_is_named(tmp_path):
 def test_the_regressions_recover_known_weights():
     import numpy as np
 
-    from hermesish.lab.regression import listwise, logistic
+    from hermesish.lab.training.regression import listwise, logistic
 
     draw, true = np.random.default_rng(0), np.array([2.0, -1.0])
     inputs = draw.normal(size=(400, 2))
@@ -56,10 +56,10 @@ def test_the_regressions_recover_known_weights():
 
 @pytest.mark.xdist_group("embeddings")
 def test_fitted_weights_can_be_measured(embeddings, tmp_path, monkeypatch):
-    monkeypatch.setattr(fit, "_sizes", lambda dataset: [None])  # One size is enough here.
+    monkeypatch.setattr(ranker, "_sizes", lambda dataset: [None])  # One size is enough here.
     (tmp_path / "mine").mkdir()
     for file in EVERYDAY.glob("en.*"):
         shutil.copy(file, tmp_path / "mine")
-    lab_recall.fit(tmp_path / "mine", Path("new.json"))
+    retrieval.fit(tmp_path / "mine", Path("new.json"))
     shown = run("lab", "recall", tmp_path / "mine", "--words", "--weights", "new.json", "--json")
     assert json_lines(shown.stdout)[0]["held_out"] > 0.5

@@ -11,10 +11,10 @@ import pytest
 from hermesish import Agent
 from hermesish.config import ModelSettings
 from hermesish.errors import HermesishError
-from hermesish.llm.builtin.catalog import CHAT_MODELS, stand_in
+from hermesish.llm.builtin.catalog import CHAT_MODELS, fallback_for
 from hermesish.llm.connect import connect
 from hermesish.llm.discover import discover
-from hermesish.llm.shapes import one_of, record
+from hermesish.llm.json_schema import object_of, one_of
 from hermesish.llm.types import Activity, Notice, Request
 from tests.support import chatter
 
@@ -99,14 +99,14 @@ async def test_a_refused_model_steps_down_and_is_remembered(hub, tiny_weights, u
 
 async def test_short_memory_steps_down_before_any_download(tiny, hub, updates, monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=1.5e9))
-    assert (await prepared(updates)).name == stand_in("builtin/standard") == "builtin/tiny"
+    assert (await prepared(updates)).name == fallback_for("builtin/standard") == "builtin/tiny"
     assert "1.5 GB is free" in notices(updates)
     assert hub.asked == []
 
 
 async def test_offline_a_downloaded_model_serves_for_this_run_only(tiny, updates):
     assert (await prepared(updates)).name == "builtin/tiny"
-    assert stand_in("builtin/standard") == "builtin/standard"
+    assert fallback_for("builtin/standard") == "builtin/standard"
 
 
 async def test_offline_with_nothing_downloaded_says_so(updates):
@@ -151,9 +151,9 @@ async def test_the_chats_prefix_survives_a_background_call_whose_json_is_held_to
     asked = chat({"role": "user", "content": "[Mon 2026-09-14]\nRepeat: [a]"}, max_tokens=4)
     first = await smol.complete(asked, lambda _: None)
     assert first.text and not first.text.startswith(("[", "\n"))
-    schema = record(colour=one_of(["red", "blue"]))
+    schema = object_of(colour=one_of(["red", "blue"]))
     job = Request(
-        [{"role": "user", "content": "Hello"}], max_tokens=80, one_off=True, schema=schema
+        [{"role": "user", "content": "Hello"}], max_tokens=80, is_background=True, schema=schema
     )
     assert json.loads((await smol.complete(job, lambda _: None)).text)["colour"] in ("red", "blue")
     again = await smol.complete(asked, lambda _: None)
@@ -161,7 +161,7 @@ async def test_the_chats_prefix_survives_a_background_call_whose_json_is_held_to
 
 
 async def test_a_guided_call_fits_its_schema_and_follows_an_error_that_names_it(smol):
-    parameters = record(path=one_of(["docs/a.txt"]))
+    parameters = object_of(path=one_of(["docs/a.txt"]))
     tool = {"name": "read_file", "description": "Read a file.", "parameters": parameters}
     call = {"id": "1", "type": "function", "function": {"name": "read_file", "arguments": "{}"}}
     failed = [

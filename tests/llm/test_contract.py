@@ -7,9 +7,9 @@ import pytest
 
 from hermesish.config import ModelSettings
 from hermesish.errors import UsageError
-from hermesish.llm.calls import call
+from hermesish.llm.calls import complete_with_retries
 from hermesish.llm.connect import connect
-from hermesish.llm.errors import ModelError, TooLong, ToolsRejected
+from hermesish.llm.errors import ContextTooLong, ModelError, ToolsRejected
 from hermesish.llm.types import Activity, Delta, Request
 from tests.support.server import Raw, Say, refuse
 
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.xdist_group("litellm")
 HELLO = Request([{"role": "user", "content": "hello"}])
 TOOL = {"type": "function", "function": {"name": "look", "parameters": {"type": "object"}}}
 SCHEMA = {"type": "object", "properties": {"town": {"type": "string"}}}
-BACKGROUND = Request(HELLO.messages, max_tokens=500, one_off=True, schema=SCHEMA)
+BACKGROUND = Request(HELLO.messages, max_tokens=500, is_background=True, schema=SCHEMA)
 KEY = "a-key-for-tests"
 
 
@@ -33,7 +33,7 @@ async def ask(request, server, updates, monkeypatch):
         whole = ModelSettings(name=f"{request.param}/chat", **defaults | settings)
         model = models.setdefault(repr(whole), connect(whole))
         await model.prepare(lambda _: None)
-        return await call(model, sent, report)
+        return await complete_with_retries(model, sent, report)
 
     yield ask
     for model in models.values():
@@ -224,7 +224,7 @@ async def test_malformed_chunks_are_an_error(ask, server):
 
 
 async def test_an_overflow_carries_the_servers_numbers(ask):
-    with pytest.raises(TooLong) as error:
+    with pytest.raises(ContextTooLong) as error:
         await ask(Request([{"role": "user", "content": "word " * 9000}]))
     assert error.value.window == 8192
     assert 9000 <= error.value.counted < 9100

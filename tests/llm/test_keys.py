@@ -4,9 +4,9 @@ from hermesish.config import ModelSettings
 from hermesish.errors import HermesishError, UsageError
 from hermesish.llm import keys
 from hermesish.llm.discover import discover
+from hermesish.llm.http_client import named_key
 from hermesish.llm.key_check import checked_key, looks_like_a_key
 from hermesish.llm.provider_profiles import HOSTED_PROVIDERS
-from hermesish.llm.web import named_key
 from tests.support import run
 from tests.support.server import Loopback, Say, refuse
 

@@ -7,10 +7,10 @@ import pytest
 from hermesish import Agent
 from hermesish.config import ModelSettings
 from hermesish.errors import UsageError
-from hermesish.events import Usage
-from hermesish.llm import discover, table
+from hermesish.llm import discover, model_table
 from hermesish.llm.connect import connect
 from hermesish.llm.types import Notice, Request
+from hermesish.schema.events import Usage
 from tests.support.providers.ollama import Ollama
 from tests.support.server import Raw, refuse
 
@@ -27,7 +27,11 @@ async def test_ollama_is_found_and_always_told_the_window(workspace, monkeypatch
         assert names[:2] == ["ollama_chat/qwen3:8b", "builtin/standard"]
         async with Agent(workspace, {"model": {"name": "ollama/qwen3:8b"}}) as agent:
             await agent.send("hello")
-            assert ollama.accepted[0].body["options"]["num_ctx"] == agent.gauge().window == 16_384
+            assert (
+                ollama.accepted[0].body["options"]["num_ctx"]
+                == agent.context_usage().window
+                == 16_384
+            )
             assert not ollama.accepted[0].body.get("tools")
 
 
@@ -37,7 +41,9 @@ async def test_keys_and_lm_studio_come_before_the_builtin_models(server, monkeyp
     server.pages["/v1/models"] = {"data": [{"id": "qwen"}]}
     hosted, studio, builtin, *_ = await discover.discover()
     million = Usage(input_tokens=10**6)
-    assert table.cost(hosted.summary_model.name, million) < table.cost(hosted.model.name, million)
+    assert model_table.cost(hosted.summary_model.name, million) < model_table.cost(
+        hosted.model.name, million
+    )
     assert (studio.model.name, studio.model.api_base) == ("openai/qwen", server.url)
     assert "2.7 GB" in builtin.detail
 

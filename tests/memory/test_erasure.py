@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hermesish import Workspace
-from hermesish.events import Compression, Message, ToolCall
-from hermesish.memory import erasure
+from hermesish.memory.erasure import eraser
+from hermesish.schema.events import Compression, Message, ToolCall
 from hermesish.store import database, rewrite
 from tests.support import chatter, files_holding, run
 from tests.support.server import Say
@@ -90,7 +90,7 @@ def test_erased_text_is_in_no_byte(tmp_path_factory, secret, places):
 
 
 def test_a_crash_at_any_write_is_finished_at_the_next_start(tmp_path, monkeypatch):
-    real = erasure.replace_file
+    real = eraser.replace_file
     for survived in count(1):
         writes = count()
 
@@ -105,7 +105,7 @@ def test_a_crash_at_any_write_is_finished_at_the_next_start(tmp_path, monkeypatc
             (workspace.path / "MEMORY.md").write_text(SECRET)
             workspace.search(SECRET)
             with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
-                for module in (erasure, rewrite):
+                for module in (eraser, rewrite):
                     patch.setattr(module, "replace_file", dying)
                 workspace.forget(SECRET)
                 break
@@ -142,7 +142,7 @@ def test_a_short_word_takes_no_longer_one_with_it_and_git_is_named(workspace, st
 
 async def test_a_recall_that_was_found_before_an_erase_is_not_logged(agent, workspace, monkeypatch):
     workspace.record("s", "user", f"my boiler code is {SECRET}")
-    real = workspace.finder.recall
+    real = workspace.retriever.recall
 
     def erased_meanwhile(*arguments):
         hits = real(*arguments)
@@ -151,7 +151,7 @@ async def test_a_recall_that_was_found_before_an_erase_is_not_logged(agent, work
             other.forget(SECRET)
         return hits
 
-    monkeypatch.setattr(workspace.finder, "recall", erased_meanwhile)
+    monkeypatch.setattr(workspace.retriever, "recall", erased_meanwhile)
     await agent.send("What was my boiler code?")
     assert leftovers(workspace) == []
 

@@ -9,14 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hermesish import Workspace
-from hermesish.entries import Feedback
 from hermesish.errors import UsageError
-from hermesish.memory import dynamics, uptake
-from hermesish.memory.dynamics import Trace
-from hermesish.memory.finder import RECALLABLE
-from hermesish.memory.ledger import Ledger
-from hermesish.memory.recall import Manner
-from hermesish.records import EMOTIONS
+from hermesish.memory import feedback, strength
+from hermesish.memory.state import MemoryState
+from hermesish.memory.strength import RecallStats
+from hermesish.retrieval.recall import RecallOptions
+from hermesish.retrieval.retriever import RECALLABLE
+from hermesish.schema.journal import RecallFeedback
+from hermesish.schema.results import EMOTIONS
 from tests.support import files_holding, json_lines, run
 
 CUE = "How did the Lantern migration go again?"
@@ -24,7 +24,9 @@ CUE = "How did the Lantern migration go again?"
 
 def give(workspace, id, outcome, times=1):
     for number in range(times):
-        workspace.long_term.journal.append(Feedback(recall=f"{id}{number}", outcomes={id: outcome}))
+        workspace.long_term.journal.append(
+            RecallFeedback(recall=f"{id}{number}", outcomes={id: outcome})
+        )
 
 
 def test_a_repeat_adds_an_occasion_and_no_memory(workspace, clock):
@@ -131,8 +133,8 @@ def test_decay_reorders_but_never_gates_out_a_strong_match(workspace, clock):
     ],
 )
 def test_half_lives(uses, pinned, weight, days):
-    half_life = dynamics.half_life(uses, pinned, weight)
-    assert dynamics.retention(days * 86_400, half_life) == pytest.approx(0.5)
+    half_life = strength.half_life(uses, pinned, weight)
+    assert strength.retention(days * 86_400, half_life) == pytest.approx(0.5)
 
 
 def test_feedback_reorders_and_outlives_the_cache(workspace, clock):
@@ -156,7 +158,7 @@ def test_feedback_reorders_and_outlives_the_cache(workspace, clock):
 )
 def test_being_shown_is_not_being_used(reply, after, expected):
     recalled = "The boiler was banging until the plumber bled the radiators"
-    assert uptake.outcome(recalled, "The boiler is banging", reply, after) == expected
+    assert feedback.classify_outcome(recalled, "The boiler is banging", reply, after) == expected
 
 
 def test_use_changes_intensity_and_only_the_user_changes_direction(workspace):
@@ -172,7 +174,7 @@ def test_use_changes_intensity_and_only_the_user_changes_direction(workspace):
 def test_ten_thousand_recalls_neither_collapse_nor_crown_one_memory():
     draw = Random(8)
     felt = [draw.uniform(0.2, 0.8) for _ in range(100)]
-    traces, shown = [Trace()] * 100, Counter()
+    traces, shown = [RecallStats()] * 100, Counter()
     for step in range(10_000):
         # Twelve are relevant each time; the weights are the ranker's.
         scores = {
@@ -200,7 +202,7 @@ def test_ten_thousand_recalls_neither_collapse_nor_crown_one_memory():
     ],
 )
 def test_the_watchdogs_rates(feelings, chance):
-    assert dynamics.chance_of_a_change(feelings) == chance
+    assert strength.diversify_probability(feelings) == chance
 
 
 def test_in_a_rut_the_last_place_often_goes_to_another_feeling(workspace):
@@ -208,10 +210,13 @@ def test_in_a_rut_the_last_place_often_goes_to_another_feeling(workspace):
         workspace.remember(f"The Lantern migration failed {number} times", emotions={"sadness": 1})
     workspace.remember("The Lantern migration won a prize", emotions={"joy": 0.6})
     workspace.long_term.journal.append(
-        Feedback(recall="r", outcomes={}, feelings=("sadness",) * 50)
+        RecallFeedback(recall="r", outcomes={}, feelings=("sadness",) * 50)
     )
-    manner = Manner(chance=Random(1))
-    last = [workspace.finder.recall(workspace.ask(CUE), RECALLABLE, manner)[-1] for _ in range(100)]
+    recall_options = RecallOptions(chance=Random(1))
+    last = [
+        workspace.retriever.recall(workspace.search_request(CUE), RECALLABLE, recall_options)[-1]
+        for _ in range(100)
+    ]
     assert 25 <= sum(hit.emotion == "joy" for hit in last) <= 45
 
 
@@ -254,15 +259,18 @@ def test_the_amygdala_preset_orders_by_feeling_alone(workspace, write_config):
 
 @given(st.lists(st.tuples(st.sampled_from("rst"), st.sampled_from("ab"), st.booleans())))
 def test_a_ledger_that_follows_the_journal_is_the_one_read_afresh(steps):
-    entries, ledger = [], Ledger()
+    entries, memory_state = [], MemoryState()
     for at, (recall, hit, was_used) in enumerate(steps):
         outcomes, time = {hit: "used" if was_used else "rejected"}, f"2026-01-01T00:00:{at % 60:02}"
-        entries = [*entries, Feedback(time=time, recall=recall, outcomes=outcomes, feelings=(hit,))]
-        before, older = ledger.trace(hit), ledger
-        ledger = ledger.followed_by(entries)
+        entries = [
+            *entries,
+            RecallFeedback(time=time, recall=recall, outcomes=outcomes, feelings=(hit,)),
+        ]
+        before, older = memory_state.trace(hit), memory_state
+        memory_state = memory_state.followed_by(entries)
         assert older.trace(hit) == before
-    afresh = Ledger(entries)
-    assert [*map(ledger.trace, "ab"), ledger.feelings] == [
+    afresh = MemoryState(entries)
+    assert [*map(memory_state.trace, "ab"), memory_state.feelings] == [
         *map(afresh.trace, "ab"),
         afresh.feelings,
     ]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hermesish.errors import HermesishError, StorageError, UsageError
-from hermesish.events import Message
+from hermesish.schema.events import Message
 from hermesish.store import jsonl
 from hermesish.store.sessions import SessionBusy
 from tests.support import files_holding, json_lines

@@ -6,8 +6,8 @@ import tomllib
 
 import typer.main
 
-from hermesish.agent.commands import COMMANDS
 from hermesish.cli.app import app
+from hermesish.commands.dispatch import COMMANDS
 from tests.support import ROOT
 
 PAGE = ROOT / "docs" / "reference.md"

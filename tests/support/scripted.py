@@ -3,9 +3,9 @@
 import json
 import re
 
-from hermesish.agent.models import Models
-from hermesish.events import ToolCall, new_id
+from hermesish.llm.model_pair import ModelPair
 from hermesish.llm.types import ModelInfo, Reply
+from hermesish.schema.events import ToolCall, new_id
 from tests.support.server import JOBS, flaw_in
 
 
@@ -18,7 +18,7 @@ class Scripted:
         self._reply = reply
 
     def as_models(self):
-        return Models(self)
+        return ModelPair(self)
 
     async def prepare(self, report):
         return ModelInfo("scripted", self.window, free=True)
@@ -29,7 +29,7 @@ class Scripted:
         if opening.startswith(JOBS["extract"]):
             facts = re.findall(r"user: .*?fact: (.{8,80})", last["content"])
             return Reply(json.dumps([{"text": it, "quote": it} for it in facts]))
-        if request.one_off:
+        if request.is_background:
             return Reply("[]")
         self.requests = [*self.requests[-1:], request]
         if last["role"] == "user" and (note := re.search(r"note: (\S+)$", last["content"])):

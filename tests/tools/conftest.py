@@ -1,6 +1,6 @@
 import pytest
 
-from hermesish.tools.approval import Answer
+from hermesish.tools.approval import ApprovalAnswer
 from tests.support.server import Say
 
 
@@ -22,7 +22,7 @@ class User:
     async def _approve(self, permission):
         self.asked.append(permission)
         answer = self.answers.pop(0) if self.answers else None
-        return Answer(answer) if isinstance(answer, str) else answer
+        return ApprovalAnswer(answer) if isinstance(answer, str) else answer
 
     async def turn(self, *calls, text="Go on"):
         before = len(self.agent.conversation.messages)

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from hermesish.config import load_settings
-from hermesish.tools.approval import Answer
+from hermesish.tools.approval import ApprovalAnswer
 from tests.support import run
 from tests.support.server import Say
 
@@ -22,7 +22,7 @@ async def test_reading_nearby_is_free_but_secrets_and_other_folders_are_not(
 
 
 async def test_once_session_always_and_no(user):
-    user.answers = ["once", "session", Answer("no", "use printf"), "always"]
+    user.answers = ["once", "session", ApprovalAnswer("no", "use printf"), "always"]
     assert [await user.call("shell", command="echo a*") for _ in range(3)] == ["a*"] * 3
     assert len(user.asked) == 2
     user.agent.new_session()

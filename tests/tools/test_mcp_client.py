@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from hermesish.llm.types import Notice
-from hermesish.tools.mcp_names import ToolNames
+from hermesish.tools.mcp.names import ToolNames
 from tests.support import files_holding, run, until
 from tests.support.server import Say
 
@@ -161,7 +161,7 @@ async def test_a_changed_list_of_tools_is_followed(user, serve, kind, legacy):
     user.open(mcp={"calc": settings}, tools=ALLOWED)
     assert "there is no tool" in await user.call("mcp_calc_grown")
     assert await user.call("mcp_calc_grow") == "done"
-    await until(lambda: "mcp_calc_grown" in user.agent.session.toolbox.tools)
+    await until(lambda: "mcp_calc_grown" in user.agent.session.tool_set.tools)
     assert await user.call("mcp_calc_grown") == "new"
 
 

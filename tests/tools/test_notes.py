@@ -85,7 +85,7 @@ with Workspace.open() as w:
         return real(target, data, **options)
 
     monkeypatch.setattr(rewrite, "replace_file", with_a_save_in_between)
-    workspace.notebook.write("add", "memory", "last", "", "")
+    workspace.note_writer.write("add", "memory", "last", "", "")
     expected = {f"- {name}{n}" for name in "abc" for n in range(15)} | {"- by hand", "- last"}
     assert expected <= set(path.read_text().split("\n"))
 
@@ -93,7 +93,7 @@ with Workspace.open() as w:
 async def test_the_review_reads_what_is_new_and_keeps_the_prefix_until_a_compression(
     workspace, server
 ):
-    workspace.notebook.write("add", "memory", "The boiler is stale news", "", "")
+    workspace.note_writer.write("add", "memory", "The boiler is stale news", "", "")
     add, invented = (
         {"action": "add", "text": it} for it in ("Keeps bees", "Owns a yacht in Monaco")
     )
@@ -101,7 +101,7 @@ async def test_the_review_reads_what_is_new_and_keeps_the_prefix_until_a_compres
     async with Agent(workspace, interactive=True) as agent:
         for number in range(20):
             await agent.send(f"I keep bees, hive-{number}.")
-            await agent.jobs.idle()
+            await agent.consolidation.idle()
         assert workspace.files.read(workspace.path / "MEMORY.md").split("\n")[-1] == "- Keeps bees"
         assert "stale news" in text_of(server.sent()[-1]["messages"][0])
         await agent.send(chatter(1, 600))

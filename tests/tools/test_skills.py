@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from hermesish.agent.commands import submit
+from hermesish.commands.dispatch import submit
 from hermesish.llm import tokens
 from tests.support import json_lines, run
 from tests.support.server import all_text, size_of, text_of
@@ -77,7 +77,9 @@ async def test_the_users_own_skill_is_untouched_and_a_diff_is_proposed(user, put
         "skill", action="patch", name=DEPLOY["name"], old="BODY", new="NEW"
     )
     assert path.read_text() == skill("deploy-lantern")
-    assert "-BODY\n+NEW" in workspace.versions.diff_of(workspace.versions.listed()[-1].change)
+    assert "-BODY\n+NEW" in workspace.file_history.diff_of(
+        workspace.file_history.listed()[-1].change
+    )
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from hermesish.agent.updates import Output
+from hermesish.agent.updates import CommandOutput
 from hermesish.errors import HermesishError
 from hermesish.llm import tokens
 from hermesish.llm.types import Notice
-from hermesish.tools.shell import shell_name
+from hermesish.tools.builtin.shell import shell_name
 from tests.support import run, until
 from tests.support.server import Loopback
 
@@ -20,7 +20,7 @@ async def test_a_command_streams_and_gets_no_provider_key(trusting, updates, mon
         monkeypatch.setenv(name, "visible")
     result = await trusting.call("shell", command="env | grep =visible; echo 猫 >&2; exit 3")
     assert result == "Error: exit status 3.\nPLAIN=visible\n猫"
-    assert "猫" in "".join(it.text for it in updates if isinstance(it, Output))
+    assert "猫" in "".join(it.text for it in updates if isinstance(it, CommandOutput))
 
 
 def is_running(pid_file):

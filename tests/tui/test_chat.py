@@ -173,7 +173,7 @@ async def test_a_compression_is_a_quiet_line_that_expands(start, server):
 
 
 async def test_undo_returns_the_message_and_copy_admits_failure(start, server, monkeypatch):
-    monkeypatch.setattr("hermesish.agent.desktop.copy_to_clipboard", lambda text: False)
+    monkeypatch.setattr("hermesish.commands.desktop.copy_to_clipboard", lambda text: False)
     async with start() as user:
         await user.say("a typo", "/copy")
         await user.see("Could not reach a system clipboard")

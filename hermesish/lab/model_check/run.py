@@ -12,23 +12,23 @@ from random import Random
 from typing import Literal
 
 from hermesish.agent import Agent
-from hermesish.agent.background import Background, UnusableAnswer
-from hermesish.agent.extractor import Extractor
-from hermesish.agent.learning import Task, learn
-from hermesish.agent.models import Models
-from hermesish.agent.review import review
 from hermesish.config import ModelSettings, Settings
-from hermesish.context.summary import Summariser
+from hermesish.consolidation.budgeted_model import BudgetedModel, UnusableAnswer
+from hermesish.consolidation.extractor import Extractor
+from hermesish.consolidation.note_review import review
+from hermesish.consolidation.skill_writing import Task, learn
+from hermesish.context.compression.summary import Summariser
 from hermesish.errors import HermesishError
-from hermesish.events import Message, ToolCall, Usage
 from hermesish.lab.model_check.jobs import Area, Job
 from hermesish.lab.scratch import scratch_workspace
-from hermesish.llm.calls import priced
+from hermesish.llm.calls import usage_with_cost
 from hermesish.llm.errors import ModelError
-from hermesish.llm.types import Model, ModelInfo, Reply, Report, Request
-from hermesish.text import counted
-from hermesish.tools.approval import Answer, Permission
-from hermesish.tools.tool import ERROR
+from hermesish.llm.model_pair import ModelPair
+from hermesish.llm.types import Model, ModelInfo, Reply, Reporter, Request
+from hermesish.schema.events import Message, ToolCall, Usage
+from hermesish.text import pluralize
+from hermesish.tools.approval import ApprovalAnswer, ApprovalRequest
+from hermesish.tools.definition import ERROR_PREFIX
 
 _TODAY = datetime(2026, 9, 14, 9, tzinfo=UTC)
 _SUMMARY_TOKENS = 300
@@ -60,12 +60,12 @@ class MeteredModel:
         self.usages: list[Usage] = []
         self._model = model
 
-    async def prepare(self, report: Report) -> ModelInfo:
-        return replace(await self._model.prepare(report), summarises=True, warms=False)
+    async def prepare(self, report: Reporter) -> ModelInfo:
+        return replace(await self._model.prepare(report), can_summarise=True, warms=False)
 
-    async def complete(self, request: Request, report: Report) -> Reply:
+    async def complete(self, request: Request, report: Reporter) -> Reply:
         reply = await self._model.complete(request, report)
-        self.usages.append(priced(await self.prepare(report), request, reply))
+        self.usages.append(usage_with_cost(await self.prepare(report), request, reply))
         return reply
 
     async def close(self) -> None:
@@ -87,12 +87,12 @@ async def run_job(job: Job, model: Model, chosen: ModelSettings) -> Result:
             folder=Path(folder),
             approve=_approve_own_files,
             chance=Random(0),
-            _models=Models(metered),
+            _models=ModelPair(metered),
         ) as agent:
             info = await agent.models.prepare(lambda _: None)
             _set_up(job, agent)
             try:
-                output = await _TASKS[job.task](job, agent, Background(workspace, metered, info))
+                output = await _TASKS[job.task](job, agent, BudgetedModel(workspace, metered, info))
                 problem = _problem(job, agent, output)
             except ModelError:
                 raise
@@ -118,13 +118,15 @@ async def run_job(job: Job, model: Model, chosen: ModelSettings) -> Result:
     )
 
 
-async def _approve_own_files(permission: Permission) -> Answer:
+async def _approve_own_files(permission: ApprovalRequest) -> ApprovalAnswer:
     """A model on trial runs no command, and reaches nothing outside its scratch folders."""
     changes_a_file = permission.tool in ("write_file", "edit_file")
     is_inside = not Path(permission.subject).is_absolute()
     if (changes_a_file and is_inside) or permission.tool == "memory":
-        return Answer("once")
-    return Answer("no", "Use read_file, edit_file and write_file, with paths in this folder.")
+        return ApprovalAnswer("once")
+    return ApprovalAnswer(
+        "no", "Use read_file, edit_file and write_file, with paths in this folder."
+    )
 
 
 def _set_up(job: Job, agent: Agent) -> None:
@@ -153,9 +155,9 @@ def _set_up(job: Job, agent: Agent) -> None:
 
 def _problem(job: Job, agent: Agent, output: str) -> str | None:
     results = [message for message in agent.conversation.messages if message.role == "tool"]
-    worked = {result.name for result in results if not result.text.startswith(ERROR)}
+    worked = {result.name for result in results if not result.text.startswith(ERROR_PREFIX)}
     if job.expect_tool == "none" and results:
-        return f"made {counted(len(results), 'needless tool call')}"
+        return f"made {pluralize(len(results), 'needless tool call')}"
     if job.expect_tool not in (None, "none", *worked):
         return f"made no {job.expect_tool} call that worked"
     for name, wanted in job.expect_files.items():
@@ -173,7 +175,7 @@ def _notes(agent: Agent) -> str:
     return "\n".join(workspace.files.read(workspace.path / name) for name in names)
 
 
-async def _reply(job: Job, agent: Agent, background: Background) -> str:
+async def _reply(job: Job, agent: Agent, background: BudgetedModel) -> str:
     if job.area == "tools" and not background.info.tools:
         raise UnusableAnswer("it takes no tools")
     if job.compress:
@@ -181,30 +183,30 @@ async def _reply(job: Job, agent: Agent, background: Background) -> str:
     return await agent.send(job.say)
 
 
-async def _extract(job: Job, agent: Agent, background: Background) -> str:
+async def _extract(job: Job, agent: Agent, background: BudgetedModel) -> str:
     await Extractor(background).run(agent.session_id)
     return "\n".join(f"{kept.namespace}: {kept.text}" for kept in agent.workspace.memories())
 
 
-async def _review(job: Job, agent: Agent, background: Background) -> str:
+async def _review(job: Job, agent: Agent, background: BudgetedModel) -> str:
     workspace = agent.workspace
     await review(background, agent.conversation.messages, workspace.long_term.generation)
     return _notes(agent)
 
 
-async def _skill(job: Job, agent: Agent, background: Background) -> str:
+async def _skill(job: Job, agent: Agent, background: BudgetedModel) -> str:
     workspace = agent.workspace
     await learn(background, Task(agent.conversation.messages), workspace.long_term.generation)
     return "\n".join(skill.body for skill in workspace.skills.all().values())
 
 
-async def _summarise(job: Job, agent: Agent, background: Background) -> str:
+async def _summarise(job: Job, agent: Agent, background: BudgetedModel) -> str:
     summariser = Summariser(background.model, background.info, lambda _: None, with_notes=True)
     summary, _ = await summariser.summarise("", agent.conversation.messages, _SUMMARY_TOKENS)
     return summary
 
 
-_TASKS: dict[str, Callable[[Job, Agent, Background], Awaitable[str]]] = {
+_TASKS: dict[str, Callable[[Job, Agent, BudgetedModel], Awaitable[str]]] = {
     "reply": _reply,
     "extract": _extract,
     "review": _review,

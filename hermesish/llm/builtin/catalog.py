@@ -44,7 +44,7 @@ class Source:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
+class CatalogEntry:
     name: str
     description: str
     sources: tuple[Source, ...]
@@ -62,7 +62,7 @@ class Entry:
     tools: bool = True
     guided_tools: bool = False
     """It is asked for its next step first, and then for that tool's arguments."""
-    summarises: bool = True
+    can_summarise: bool = True
     simple_prompt: bool = False
     english_only: bool = False
     embeds: bool = False
@@ -78,7 +78,7 @@ class Entry:
 
     @property
     def slots(self) -> int:
-        return 3 if self.guided_tools else 2 if self.summarises and not self.embeds else 1
+        return 3 if self.guided_tools else 2 if self.can_summarise and not self.embeds else 1
 
     def memory_bytes(self, window: int) -> float:
         slot = window * self.cache_bytes_per_token + (CHECKPOINTS + 1) * self.checkpoint_bytes
@@ -103,7 +103,7 @@ _SMOLLM3_SAMPLING = {
 }
 
 CHAT_MODELS = (
-    Entry(
+    CatalogEntry(
         name="builtin/standard",
         description="Qwen3.5 4B: tools, Japanese",
         sources=(Source("unsloth/Qwen3.5-4B-GGUF", 2.7e9, "Qwen3.5-4B-Q4_K_M.gguf"),),
@@ -114,7 +114,7 @@ CHAT_MODELS = (
         max_window=262_144,
         sampling=_QWEN_SAMPLING,
     ),
-    Entry(
+    CatalogEntry(
         name="builtin/small",
         description="Qwen3.5 2B: faster, plainer",
         sources=(Source("unsloth/Qwen3.5-2B-GGUF", 1.3e9, "Qwen3.5-2B-Q4_K_M.gguf"),),
@@ -125,7 +125,7 @@ CHAT_MODELS = (
         max_window=262_144,
         sampling=_QWEN_SAMPLING,
     ),
-    Entry(
+    CatalogEntry(
         name="builtin/smol",
         description="SmolLM3 3B: tools, no Japanese",
         sources=(
@@ -142,7 +142,7 @@ CHAT_MODELS = (
         guided_tools=True,
         english_only=True,
     ),
-    Entry(
+    CatalogEntry(
         name="builtin/tiny",
         description="SmolLM2 360M: simple English, no tools",
         sources=(Source("HuggingFaceTB/SmolLM2-360M-Instruct", 724e6),),
@@ -153,13 +153,13 @@ CHAT_MODELS = (
         max_output=768,
         sampling={"temperature": 0.2},
         tools=False,
-        summarises=False,
+        can_summarise=False,
         simple_prompt=True,
         english_only=True,
     ),
 )
 
-EMBEDDINGS = Entry(
+EMBEDDINGS = CatalogEntry(
     name="builtin/embeddings",
     description="multilingual MiniLM: search and recall by meaning",
     sources=(Source("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 471e6),),
@@ -184,7 +184,7 @@ def require_runtime(name: str) -> None:
         )
 
 
-def from_here_down(name: str) -> tuple[Entry, ...]:
+def this_and_smaller(name: str) -> tuple[CatalogEntry, ...]:
     """The named model, then each smaller one."""
     names = [entry.name for entry in CHAT_MODELS]
     if name not in names:
@@ -208,13 +208,13 @@ def _stand_ins() -> dict[str, str]:
         return {}
 
 
-def stand_in(name: str) -> str:
+def fallback_for(name: str) -> str:
     """The model that we stepped down to when this one was last asked for, or itself."""
     return _stand_ins().get(name, name)
 
 
-def remember_stand_in(wanted: str, used: str) -> None:
-    if stand_in(wanted) != used:
+def save_fallback(wanted: str, used: str) -> None:
+    if fallback_for(wanted) != used:
         # If this cannot be saved, the next start merely steps down again.
         with suppress(HermesishError):
             replace_file(_stand_in_file(), json.dumps(_stand_ins() | {wanted: used}).encode())

@@ -30,9 +30,9 @@ class Child:
             start_new_session=True,  # Ctrl+C is the parent's to handle.
         )
         # Through stdin, because other users can read a command line.
-        self.tell(task)
+        self.emit(task)
 
-    def tell(self, message: Json) -> None:
+    def emit(self, message: Json) -> None:
         assert self._process and self._process.stdin
         self._process.stdin.write(json.dumps(message).encode() + b"\n")
 
@@ -77,7 +77,7 @@ class Parent:
         line = sys.stdin.readline()
         return dict(json.loads(line)) if line else sys.exit(0)
 
-    def tell(self, **message: object) -> None:
+    def emit(self, **message: object) -> None:
         print(json.dumps(message), file=self._out, flush=True)
 
     def end_with_parent(self) -> None:

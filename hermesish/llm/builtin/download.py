@@ -5,9 +5,9 @@ from dataclasses import asdict
 
 from hermesish import paths
 from hermesish.errors import HermesishError
-from hermesish.llm.builtin.catalog import Entry, Source, require_runtime
+from hermesish.llm.builtin.catalog import CatalogEntry, Source, require_runtime
 from hermesish.llm.builtin.child import Child
-from hermesish.llm.types import Activity, Confirm, Notice, Report
+from hermesish.llm.types import Activity, Confirm, Notice, Reporter
 from hermesish.text import one_line
 
 
@@ -23,7 +23,7 @@ class DownloadFailed(HermesishError):
     """The network or the disk failed, which a smaller model would not cure."""
 
 
-async def download(entry: Entry, report: Report, confirm: Confirm | None) -> None:
+async def download(entry: CatalogEntry, report: Reporter, confirm: Confirm | None) -> None:
     require_runtime(entry.name)
     for source in entry.sources[:-1]:
         with suppress(RefusedByHub):
@@ -31,7 +31,7 @@ async def download(entry: Entry, report: Report, confirm: Confirm | None) -> Non
     return await _download(entry.name, entry.sources[-1], report, confirm)
 
 
-async def _download(name: str, source: Source, report: Report, confirm: Confirm | None) -> None:
+async def _download(name: str, source: Source, report: Reporter, confirm: Confirm | None) -> None:
     where = paths.for_display(source.path.parent)
     report(Activity(f"Looking for {name}"))
     child = Child()
@@ -54,7 +54,7 @@ async def _download(name: str, source: Source, report: Report, confirm: Confirm 
                         "or run `hermesish` to pick one."
                     )
                 report(Notice(f"Downloading {what}."))
-                child.tell({"go": True})
+                child.emit({"go": True})
             elif "converting" in message:
                 report(Activity(f"Converting {name}"))
             else:

@@ -96,14 +96,14 @@ def _fetch(parent: Parent, source: Source) -> None:
         nonlocal last_told
         if time.monotonic() - last_told > 0.1:
             last_told = time.monotonic()
-            parent.tell(progress=downloaded() / max(1, total))
+            parent.emit(progress=downloaded() / max(1, total))
 
     target.parent.mkdir(parents=True, exist_ok=True)
     needed = total - downloaded() + (0 if source.gguf else total * _CONVERTED_SHARE)
     if (free := shutil.disk_usage(target.parent).free) < needed:
-        parent.tell(short=f"it needs {needed / 1e9:.1f} GB of disk and {free / 1e9:.1f} GB is free")
+        parent.emit(short=f"it needs {needed / 1e9:.1f} GB of disk and {free / 1e9:.1f} GB is free")
         return
-    parent.tell(available=True)
+    parent.emit(available=True)
     parent.listen()  # The user may be asked first.
     parent.end_with_parent()
     with FileLock(target.with_suffix(".lock")):
@@ -111,14 +111,14 @@ def _fetch(parent: Parent, source: Source) -> None:
             scratch.mkdir(exist_ok=True)
             for file in files:
                 file.download_to(scratch, tell_progress)
-            parent.tell(progress=1)
+            parent.emit(progress=1)
             result = scratch / (source.gguf or "converted.gguf")
             if not source.gguf:
-                parent.tell(converting=True)
+                parent.emit(converting=True)
                 convert(scratch, result, source.quantization)
             result.replace(target)
         shutil.rmtree(scratch, ignore_errors=True)
-    parent.tell(done=True)
+    parent.emit(done=True)
 
 
 def main() -> None:
@@ -130,9 +130,9 @@ def main() -> None:
         cause = error.__cause__ if isinstance(error.__cause__, HfHubHTTPError) else error
         status = cause.response.status_code if isinstance(cause, HfHubHTTPError) else None
         if status in (401, 403, 404, 410, 451):
-            parent.tell(refused=f"the model hub refused it with HTTP {status}")
+            parent.emit(refused=f"the model hub refused it with HTTP {status}")
         else:
-            parent.tell(failed=f"HTTP {status}" if status else str(error) or type(error).__name__)
+            parent.emit(failed=f"HTTP {status}" if status else str(error) or type(error).__name__)
 
 
 if __name__ == "__main__":

@@ -13,14 +13,14 @@ from itertools import takewhile
 import httpx
 
 from hermesish.config import ModelSettings
-from hermesish.events import ToolCall, Usage, new_id
 from hermesish.llm import errors
 from hermesish.llm.builtin.catalog import CHAT_SLOT, NEXT_STEP_SLOT
 from hermesish.llm.builtin.server import Server
+from hermesish.llm.http_client import new_client
 from hermesish.llm.types import Json, Reply, Request
-from hermesish.llm.web import new_client
 from hermesish.prompts import prompt
-from hermesish.text import one_line, well_formed
+from hermesish.schema.events import ToolCall, Usage, new_id
+from hermesish.text import one_line, replace_surrogates
 
 _REPLY = "reply"
 _ERROR = "Error: "
@@ -84,7 +84,9 @@ class GuidedTools:
         return Reply(
             "",
             tool_calls=(
-                ToolCall(f"call_{new_id()}", tool["name"], well_formed(result["content"].strip())),
+                ToolCall(
+                    f"call_{new_id()}", tool["name"], replace_surrogates(result["content"].strip())
+                ),
             ),
             usage=Usage(read, result["tokens_predicted"], read - result["timings"]["prompt_n"]),
             hit_length=result["stop_type"] == "limit",

@@ -10,13 +10,13 @@ import psutil
 from hermesish.config import ModelSettings
 from hermesish.errors import HermesishError
 from hermesish.llm.builtin import catalog
-from hermesish.llm.builtin.catalog import Entry
+from hermesish.llm.builtin.catalog import CatalogEntry
 from hermesish.llm.builtin.download import DownloadFailed, Unavailable, download
 from hermesish.llm.builtin.guided_tools import GuidedTools, with_tools_as_text
 from hermesish.llm.builtin.server import Server, start_server
 from hermesish.llm.errors import ModelError
 from hermesish.llm.openai_server import OpenAIServer
-from hermesish.llm.types import Activity, Confirm, Json, ModelInfo, Notice, Reply, Report, Request
+from hermesish.llm.types import Activity, Confirm, Json, ModelInfo, Notice, Reply, Reporter, Request
 
 _CONTROL_TOKEN = re.compile(r"<(?=\|\w+\|>)")
 # A processor may read a long prompt for many minutes before the first word.
@@ -34,12 +34,14 @@ class _Running:
     background: OpenAIServer
     guided_tools: GuidedTools | None
 
-    async def complete(self, request: Request, report: Report) -> Reply:
+    async def complete(self, request: Request, report: Reporter) -> Reply:
         if self.guided_tools and request.tools:
             if reply := await self.guided_tools.next_call(request):
                 return reply
             request = with_tools_as_text(request)
-        return await (self.background if request.one_off else self.chat).complete(request, report)
+        return await (self.background if request.is_background else self.chat).complete(
+            request, report
+        )
 
     async def close(self) -> None:
         await self.chat.close()
@@ -51,16 +53,16 @@ class _Running:
 
 class BuiltinModel:
     def __init__(self, settings: ModelSettings, confirm: Confirm | None = None) -> None:
-        catalog.from_here_down(settings.name)
+        catalog.this_and_smaller(settings.name)
         self._settings = settings
         self._confirm = confirm
         self._starting = asyncio.Lock()
         self._running: _Running | None = None
 
-    async def prepare(self, report: Report) -> ModelInfo:
+    async def prepare(self, report: Reporter) -> ModelInfo:
         return (await self._ensure_running(report)).info
 
-    async def complete(self, request: Request, report: Report) -> Reply:
+    async def complete(self, request: Request, report: Reporter) -> Reply:
         running = await self._ensure_running(report)
         messages = [_defused(message) for message in request.messages]
         try:
@@ -80,16 +82,16 @@ class BuiltinModel:
         if running:
             await running.close()
 
-    async def _ensure_running(self, report: Report) -> _Running:
+    async def _ensure_running(self, report: Reporter) -> _Running:
         async with self._starting:
             if self._running and self._running.server.child.exit_code is not None:
                 await self.close()
             self._running = self._running or await self._start_largest(report)
             return self._running
 
-    async def _start_largest(self, report: Report) -> _Running:
+    async def _start_largest(self, report: Reporter) -> _Running:
         wanted = self._settings.name
-        ladder = list(catalog.from_here_down(catalog.stand_in(wanted)))
+        ladder = list(catalog.this_and_smaller(catalog.fallback_for(wanted)))
         lasting = True
         while True:
             entry = ladder.pop(0)
@@ -107,13 +109,13 @@ class BuiltinModel:
                     raise
                 reason, lasting = "it could not be downloaded", False
             else:
-                if lasting and entry.name != catalog.stand_in(wanted):
-                    catalog.remember_stand_in(wanted, entry.name)
+                if lasting and entry.name != catalog.fallback_for(wanted):
+                    catalog.save_fallback(wanted, entry.name)
                     report(Notice(f"Using {entry.name} from now on. /model {wanted} tries again."))
                 return running
             report(Notice(f"Cannot use {entry.name}: {reason}. Stepping down to {ladder[0].name}."))
 
-    async def _start(self, entry: Entry, report: Report, *, last_resort: bool) -> _Running:
+    async def _start(self, entry: CatalogEntry, report: Reporter, *, last_resort: bool) -> _Running:
         window = min(self._settings.context_window or entry.window, entry.max_window)
         needed, free = entry.memory_bytes(window), psutil.virtual_memory().available
         if free < needed and not last_resort:
@@ -138,10 +140,10 @@ class BuiltinModel:
             window,
             entry.max_output,
             tools=entry.tools,
-            summarises=entry.summarises,
+            can_summarise=entry.can_summarise,
             english_only=entry.english_only,
             simple_prompt=entry.simple_prompt,
-            one_at_a_time=True,
+            single_slot=True,
             warms=True,
             free=True,
         )

@@ -41,7 +41,7 @@ def main() -> None:
         # On a processor it reads no faster, and writes more slowly as the context grows.
         params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     server = xllamacpp.Server(params)
-    parent.tell(address=server.listening_address)
+    parent.emit(address=server.listening_address)
     threading.Event().wait()
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hermesish.errors import HermesishError
-from hermesish.llm.builtin.catalog import CHECKPOINTS, Entry, require_runtime
+from hermesish.llm.builtin.catalog import CHECKPOINTS, CatalogEntry, require_runtime
 from hermesish.llm.builtin.child import Child
 from hermesish.llm.builtin.download import Unavailable
 from hermesish.text import one_line
@@ -20,7 +20,7 @@ class Server:
     key: str
 
 
-async def start_server(entry: Entry, window: int, *, gentle: bool = False) -> Server:
+async def start_server(entry: CatalogEntry, window: int, *, gentle: bool = False) -> Server:
     require_runtime(entry.name)
     child, key = Child(), secrets.token_urlsafe(24)
     try:
@@ -43,14 +43,14 @@ async def start_server(entry: Entry, window: int, *, gentle: bool = False) -> Se
         raise
 
 
-def _chat_template(entry: Entry) -> str:
+def _chat_template(entry: CatalogEntry) -> str:
     """Empty for the one in the model's file."""
     if entry.chat_template is None:
         return ""
     return Path(__file__).with_name(entry.chat_template).read_text(encoding="utf-8")
 
 
-def _explain(entry: Entry, exit_code: int | None, log: str) -> HermesishError:
+def _explain(entry: CatalogEntry, exit_code: int | None, log: str) -> HermesishError:
     killed_by_the_system = exit_code == -9
     if killed_by_the_system or re.search("failed to allocate|out of memory|bad_alloc", log, re.I):
         return Unavailable("memory ran out while it loaded")

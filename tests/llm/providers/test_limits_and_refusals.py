@@ -7,11 +7,11 @@ import pytest
 from hermesish import Agent
 from hermesish.config import ModelSettings
 from hermesish.errors import HermesishError
-from hermesish.llm.calls import call
+from hermesish.llm.calls import complete_with_retries
 from hermesish.llm.connect import connect
-from hermesish.llm.errors import ModelError, TooLong
+from hermesish.llm.errors import ContextTooLong, ModelError
+from hermesish.llm.model_table import table_row
 from hermesish.llm.provider_profiles import HOSTED_PROVIDERS
-from hermesish.llm.table import table_row
 from hermesish.llm.types import Activity, Notice, Request
 from tests.support import chatter
 from tests.support.providers.anthropic import Anthropic
@@ -26,7 +26,7 @@ from tests.support.server import Say, refuse
 pytestmark = pytest.mark.xdist_group("litellm")
 
 FAMILIES = [Anthropic, OpenAIResponses, Gemini, DeepSeek, OpenRouter, Groq, Ollama]
-BACKGROUND = Request([{"role": "user", "content": "Sum up."}], max_tokens=500, one_off=True)
+BACKGROUND = Request([{"role": "user", "content": "Sum up."}], max_tokens=500, is_background=True)
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ async def open_chat(workspace, updates):
 async def in_background(stand_in, request=BACKGROUND, **settings):
     model = connect(ModelSettings(**stand_in.settings() | settings))
     try:
-        return await call(model, request, lambda _: None)
+        return await complete_with_retries(model, request, lambda _: None)
     finally:
         await model.close()
 
@@ -127,7 +127,7 @@ async def test_a_long_chat_stays_within_groqs_free_plan(start, open_chat):
         assert await agent.send(chatter(seed, 1100)) == "Noted."
         await agent.settle()
     assert agent.conversation.compressions > 0
-    assert agent.gauge().window == 8000
+    assert agent.context_usage().window == 8000
     assert len(groq.violations) == 2  # One teaches the limit, and one that the prompt fills it.
 
 
@@ -135,7 +135,7 @@ async def test_openrouters_list_gives_the_window_and_its_reply_the_cost(start, o
     openrouter = start(OpenRouter)
     agent = open_chat(openrouter, name="openrouter/openai/gpt-oss-120b:nitro")
     await agent.send("Hello")
-    assert (agent.gauge().window, agent.conversation.cost) == (131_072, 0.001)
+    assert (agent.context_usage().window, agent.conversation.cost) == (131_072, 0.001)
     assert not any(isinstance(update, Notice) for update in updates)
 
 
@@ -156,7 +156,7 @@ async def test_ollama_behind_v1_is_told_the_window(start, open_chat, setting, pa
         ollama, name="openai/qwen3:8b", api_base=f"{ollama.root}/v1", context_window=setting
     )
     await agent.send(chatter(1, 5000))
-    assert ollama.sent()[0].body["options"]["num_ctx"] == agent.gauge().window == window
+    assert ollama.sent()[0].body["options"]["num_ctx"] == agent.context_usage().window == window
     assert agent.conversation.messages[-1].model == "openai/qwen3:8b"
 
 
@@ -174,8 +174,8 @@ async def test_a_limit_on_the_prompt_alone_is_not_tried_over_and_over(server):
     message = "Request too large on tokens per min (TPM): Limit 3000, Requested 3010."
     server.defaults["chat"] = lambda request: refuse(429, message)
     model = connect(ModelSettings(name="openai/chat", api_base=server.url))
-    with pytest.raises(TooLong, match="3,000 tokens a minute") as error:
-        await call(model, BACKGROUND, lambda _: None)
+    with pytest.raises(ContextTooLong, match="3,000 tokens a minute") as error:
+        await complete_with_retries(model, BACKGROUND, lambda _: None)
     await model.close()
     assert (len(server.requests), error.value.counted) == (2, 3010)
 
@@ -185,6 +185,6 @@ async def test_a_proxy_in_the_environment_may_lack_responses_and_store(server, m
     monkeypatch.setenv("OPENAI_API_KEY", "for-tests")
     server.script(refuse(400, 'Unknown name "store"'), "Fine.", model="o3")
     model = connect(ModelSettings(name="openai/o3"))
-    assert (await call(model, BACKGROUND, lambda _: None)).text == "Fine."
+    assert (await complete_with_retries(model, BACKGROUND, lambda _: None)).text == "Fine."
     await model.close()
     assert [request.get("store") for request in server.requests] == [False, None]

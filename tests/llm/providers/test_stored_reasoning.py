@@ -7,9 +7,9 @@ import pytest
 from hermesish import Agent
 from hermesish.config import ModelSettings
 from hermesish.context.request import replay
-from hermesish.events import ReasoningReset
-from hermesish.llm import table
-from hermesish.store.blobs import Blobs
+from hermesish.llm import model_table
+from hermesish.schema.events import ReasoningReset
+from hermesish.store.blobs import BlobStore
 from tests.support import files_holding, json_lines
 from tests.support.providers.anthropic import Anthropic
 from tests.support.providers.deepseek import DeepSeek
@@ -70,7 +70,7 @@ async def test_claude_is_cached_and_priced_and_no_other_model_gets_its_marks(
     assert "cache_control" in sent["system"][-1]
     assert "cache_control" in json.dumps(sent["messages"][-1])
     assert (usage.cached_tokens, usage.cache_write_tokens) == (300, 50)
-    row = table.table_row("anthropic/claude-sonnet-5-5")
+    row = model_table.table_row("anthropic/claude-sonnet-5-5")
     assert usage.cost == pytest.approx(
         (usage.input_tokens - 350) * row["input_cost_per_token"]
         + 300 * row["cache_read_input_token_cost"]
@@ -92,7 +92,7 @@ async def test_an_edit_costs_claude_only_the_thinking_before_it(workspace, start
     expected = [[], ["one"], [], ["three"], ["three", "four"], ["three", "four"]]
     assert [thoughts_in(request) for request in claude.sent()] == expected
     assert claude.violations == []
-    blobs = Blobs(workspace.path / ".history" / "context")
+    blobs = BlobStore(workspace.path / ".history" / "context")
     replayed = [
         [block["thinking"] for one in request.messages for block in one.get("thinking_blocks", ())]
         for request in replay(workspace.logs.read(agent.session_id), blobs.get)

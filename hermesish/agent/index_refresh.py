@@ -1,0 +1,61 @@
+"""Keeping the vectors up to date between turns."""
+
+import asyncio
+from contextlib import suppress
+
+from hermesish.agent.updates import Listener
+from hermesish.errors import HermesishError
+from hermesish.llm.types import Activity, Delta, Notice
+from hermesish.threads import in_daemon_thread
+from hermesish.workspace import Workspace
+
+_QUERY_SECONDS = 0.5
+_BACKLOG_SECONDS, _PROVIDER_SECONDS = 20, 1
+
+
+class IndexRefresher:
+    def __init__(self, workspace: Workspace, emit: Listener) -> None:
+        self._embeddings = workspace.embeddings
+        self._emit = emit
+        self._waited = False
+        self._embeddings.timeout = _QUERY_SECONDS
+
+    def wake(self, *, download: bool = False) -> None:
+        if meaning := self._embeddings.get(download or None):
+            self._report_here()
+            meaning.wake()
+
+    def give_way(self) -> None:
+        """A local chat model needs every core."""
+        if meaning := self._embeddings.get():
+            meaning.pause()
+
+    async def catch_up(self) -> None:
+        """For scripts, which send the next line before any background work could be done."""
+        meaning = self._embeddings.get()
+        if meaning is None or (self._waited and not meaning.embedder.is_builtin):
+            return
+        self._waited = True
+        self.wake()
+        if meaning.embedder.is_builtin:
+            with suppress(HermesishError):  # The background says why.
+                await in_daemon_thread(meaning.embedder.start)
+        seconds = _BACKLOG_SECONDS if meaning.embedder.is_builtin else _PROVIDER_SECONDS
+        await in_daemon_thread(lambda: meaning.wait_until_idle(seconds))
+
+    async def close(self) -> None:
+        self._embeddings.timeout, self._embeddings.report = None, lambda _: None
+        await asyncio.to_thread(self._embeddings.close)
+
+    def _report_here(self) -> None:
+        loop = asyncio.get_running_loop()
+
+        def report(update: Delta | Notice | Activity) -> None:
+            if isinstance(update, Activity):
+                text = update.text.replace("builtin/", "").lower()
+                share = "" if update.fraction is None or not text else f" {update.fraction:.0%}"
+                update = Activity(text + share, background=True)
+            with suppress(RuntimeError):  # The chat has ended.
+                loop.call_soon_threadsafe(self._emit, update)
+
+        self._embeddings.report = report

@@ -1,1 +1,0 @@
-"""Ways in and out of a workspace for other programs and their files."""

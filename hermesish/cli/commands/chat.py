@@ -1,0 +1,104 @@
+"""`hermesish` itself: the TUI, one turn with -p, or line mode."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from hermesish.cli.options import AsJson, WorkspaceName, open_workspace, setting_flags
+from hermesish.cli.output import print_json, print_text, warn
+from hermesish.errors import HermesishError, UsageError
+from hermesish.version import __version__
+
+
+def chat(
+    context: typer.Context,
+    prompt: Annotated[
+        str | None,
+        typer.Option("--prompt", "-p", metavar="TEXT", help="One turn; piped input is appended."),
+    ] = None,
+    plain: Annotated[
+        bool, typer.Option("--plain", help="Line mode, for pipes and screen readers.")
+    ] = False,
+    last: Annotated[
+        bool, typer.Option("--continue", "-c", help="Continue the last session.")
+    ] = False,
+    resume: Annotated[
+        str | None, typer.Option("--resume", "-r", metavar="ID", help="Resume a session.")
+    ] = None,
+    fork: Annotated[bool, typer.Option("--fork", help="With -c or -r: go on in a copy.")] = False,
+    model: Annotated[
+        str | None,
+        typer.Option("--model", "-m", metavar="NAME", help="The chat model for this run."),
+    ] = None,
+    preset: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="default, hermes, openclaw, amygdala or agentcore."),
+    ] = None,
+    incognito: Annotated[
+        bool, typer.Option("--incognito", help="Store nothing of this chat.")
+    ] = False,
+    workspace: WorkspaceName = None,
+    as_json: AsJson = False,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    if version:
+        print_text(f"hermesish {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand:
+        if prompt is not None or plain or last or resume or fork or incognito:
+            raise UsageError(
+                f"Those options are for the chat, not for `{context.invoked_subcommand}`."
+            )
+        return
+    _check_combination(prompt, plain, last, resume, fork, as_json)
+
+    from hermesish.agent import Agent
+
+    try:
+        opened = open_workspace(context, workspace)
+        opened.embeddings.fast_start = prompt is not None
+        agent = Agent(
+            opened, setting_flags(model, preset), incognito=incognito, interactive=prompt is None
+        )
+        if last:
+            resume = next((session.id for session in opened.sessions()), None)
+            if resume is None:
+                warn("There is no session to continue, so this is a new one.")
+        resume = resume if resume is None else opened.logs.resolve(resume)
+        if resume and (fork or prompt is not None or plain):
+            agent.resume(resume, fork=fork)
+            resume = None
+    except HermesishError as error:
+        if as_json:
+            print_json({"error": str(error)})
+        raise
+    if prompt is None and not plain:
+        # The kitty keyboard protocol garbles Japanese from an input method.
+        os.environ.setdefault("TEXTUAL_DISABLE_KITTY_KEY", "1")
+        from hermesish.tui.app import run_tui
+
+        raise typer.Exit(run_tui(agent, resume))
+
+    from hermesish.cli.line_mode import run_lines, run_once
+
+    raise typer.Exit(
+        run_lines(agent, as_json) if prompt is None else run_once(agent, prompt, as_json)
+    )
+
+
+def _check_combination(
+    prompt: str | None, plain: bool, last: bool, resume: str | None, fork: bool, as_json: bool
+) -> None:
+    if prompt is not None and plain:
+        raise UsageError("Give -p for one turn or --plain for many, not both.")
+    if last and resume is not None:
+        raise UsageError("Give -c for the last session or -r for another, not both.")
+    if fork and not (last or resume):
+        raise UsageError("--fork goes with -c or -r.")
+    if prompt is None and not plain:
+        if as_json:
+            raise UsageError("--json goes with -p, --plain or a command.")
+        if not (sys.stdin.isatty() and sys.stdout.isatty()):
+            raise UsageError("The chat needs a terminal. In a pipe, use -p TEXT or --plain.")

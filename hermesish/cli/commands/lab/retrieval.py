@@ -1,0 +1,136 @@
+"""`hermesish lab recall`, `lab fit` and `lab feelings`."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hermesish.cli.options import AsJson, wants_json
+from hermesish.cli.output import print_json, print_text, warn
+from hermesish.text import format_table
+
+if TYPE_CHECKING:
+    from hermesish.lab.retrieval.evaluation import Figure
+
+Folder = Annotated[
+    Path | None,
+    typer.Argument(metavar="DIR", help="With NAME.chat.jsonl and NAME.probes.jsonl, at any depth."),
+]
+
+
+def recall(
+    context: typer.Context,
+    folder: Folder = None,
+    meaning: Annotated[
+        bool | None,
+        typer.Option("--meaning/--words", help="By default, with embeddings too if they are on."),
+    ] = None,
+    signals: Annotated[
+        bool, typer.Option("--signals", help="Also measure with each signal left out.")
+    ] = False,
+    weights: Annotated[Path | None, typer.Option(help="A file that `lab fit` wrote.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure search and unprompted recall. Without DIR, on bundled, model-written chats."""
+    from hermesish.cli.progress import ProgressLine
+    from hermesish.config import load_settings
+    from hermesish.lab.retrieval.datasets import EVERYDAY, find_datasets
+    from hermesish.lab.retrieval.evaluation import measure, parts_of
+    from hermesish.retrieval.embeddings.manager import model_in_use
+    from hermesish.retrieval.rank import WEIGHTS_FILE, read_weights
+
+    datasets, chosen = find_datasets(folder or EVERYDAY), read_weights(weights or WEIGHTS_FILE)
+    # Only the built-in model: a provider's would be paid for, and would get the whole data set.
+    in_use = model_in_use(load_settings().recall.embeddings) == "builtin"
+    progress, figures = ProgressLine(), []
+    for embeddings in [False, True] if meaning or (meaning is None and in_use) else [False]:
+        left_out = [None, *(parts_of(chosen, embeddings) if signals else ())]
+        figures += measure(datasets, chosen, embeddings, left_out, progress.show)
+    progress.clear()
+    if wants_json(context, as_json):
+        for figure in figures:
+            print_json(asdict(figure))
+        return
+    print_text(_table([it for it in figures if it.without is None]))
+    print_text("\nIn percent. In brackets: on the probes that the weights were not fitted on.")
+    if signals:
+        print_text(f"\nPoints that each signal adds:\n{_gains(figures)}")
+    if meaning is None and not in_use:
+        warn("Add --meaning to measure with embeddings too.")
+
+
+def fit(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="As for `lab recall`.")],
+    output: Annotated[Path, typer.Option("--output", "-o")] = Path("weights.json"),
+) -> None:
+    """Fit the ranker's weights on a part of DIR, keeping the rest back."""
+    from hermesish.cli.progress import ProgressLine
+    from hermesish.files import replace_file
+    from hermesish.lab.retrieval.datasets import find_datasets
+    from hermesish.lab.training.filler_chats import sentences_in
+    from hermesish.lab.training.ranker import fit as fit_weights
+
+    other_talk = folder / "emotions.jsonl"
+    sentences = sentences_in(other_talk) if other_talk.is_file() else []
+    progress = ProgressLine()
+    weights = fit_weights(find_datasets(folder), sentences, progress.show)
+    progress.clear()
+    replace_file(output, (json.dumps(asdict(weights), indent=1) + "\n").encode())
+    print_text(f"Wrote {output}. Measure it with: hermesish lab recall {folder} --weights {output}")
+
+
+def feelings(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="With emotions.jsonl.")],
+    output: Annotated[Path, typer.Option("--output", "-o")] = Path("feelings.json"),
+    as_json: AsJson = False,
+) -> None:
+    """Fit the emotion head on four fifths of the labelled lines, and measure it on the rest."""
+    from contextlib import closing
+
+    from hermesish.cli.progress import ProgressLine
+    from hermesish.files import replace_file
+    from hermesish.lab.training.emotions import fit as fit_head
+    from hermesish.llm.embeddings import Embedder
+
+    progress = ProgressLine()
+    with closing(Embedder(None, progress.report, gentle=False)) as embedder:
+        head, figures = fit_head(folder, embedder, progress.show)
+    progress.clear()
+    replace_file(output, head.as_json("Fitted by `hermesish lab feelings`.").encode())
+    if wants_json(context, as_json):
+        print_json(asdict(figures))
+        return
+    print_text(f"Wrote {output}. On lines that were kept back:")
+    right, calm = figures.strongest_is_right, figures.tasks_stay_calm
+    print_text(f"The strongest emotion is right for {right:.1%} of {figures.emotional_lines:,}.")
+    if calm is not None:
+        print_text(
+            f"{calm:.1%} of {figures.task_requests:,} task requests stay under 0.5 on all eight."
+        )
+
+
+def _table(figures: Sequence["Figure"]) -> str:
+    rows: dict[tuple[str, str], list[str]] = {}
+    for it in figures:
+        held_out = "" if it.held_out is None else f" ({100 * it.held_out:.1f})"
+        row = rows.setdefault((it.group, it.measure), [it.group, it.measure, f"{it.probes:,}"])
+        row.append(f"{100 * it.value:.1f}{held_out}")
+    return format_table(
+        [["Set", "Measure", "Probes", "Words only", "With embeddings"], *rows.values()]
+    )
+
+
+def _gains(figures: Sequence["Figure"]) -> str:
+    last = [it for it in figures if it.embeddings == figures[-1].embeddings]
+    shown = [it for it in last if it.measure in ("recall@5", "cues", "mentions")]
+    whole = {(it.group, it.measure): it.value for it in shown if it.without is None}
+    rows = {"": ["", "", *(group for group, _ in whole)], "-": ["", "", *(it for _, it in whole)]}
+    for it in shown:
+        if it.without:
+            gain = 100 * (whole[it.group, it.measure] - it.value)
+            rows.setdefault(it.without, [it.without, ""]).append(f"{gain:+.1f}")
+    return format_table(list(rows.values()))

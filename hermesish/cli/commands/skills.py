@@ -1,0 +1,54 @@
+"""`hermesish skills`."""
+
+from typing import Annotated
+
+import typer
+
+from hermesish.cli.options import AsJson, WorkspaceName, command_group, open_workspace, wants_json
+from hermesish.cli.output import print_json, print_text, warn
+from hermesish.schema.results import to_json_dict
+
+app = command_group("List, show and remove skills.")
+
+
+@app.command("list")
+def list_(context: typer.Context, workspace: WorkspaceName = None, as_json: AsJson = False) -> None:
+    """List the skills, with who wrote each and how it has fared."""
+    from hermesish.skills.library import skill_line
+
+    skills = open_workspace(context, workspace).skills
+    found = [skills.info(skill) for skill in skills.all().values()]
+    for info in found:
+        print_json(to_json_dict(info)) if wants_json(context, as_json) else print_text(
+            skill_line(info)
+        )
+    if not found:
+        warn("There are no skills yet.")
+
+
+@app.command()
+def show(
+    context: typer.Context, name: str, workspace: WorkspaceName = None, as_json: AsJson = False
+) -> None:
+    """Print a skill."""
+    from hermesish.skills.library import skill_line
+
+    skills = open_workspace(context, workspace).skills
+    info = skills.info(skill := skills.get(name))
+    if wants_json(context, as_json):
+        print_json(to_json_dict(info) | {"body": skill.body})
+    else:
+        print_text(f"{skill_line(info)}\n{info.path}\n\n{skill.body}")
+
+
+@app.command()
+def remove(
+    context: typer.Context,
+    name: str,
+    yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
+    workspace: WorkspaceName = None,
+) -> None:
+    """Remove a skill's SKILL.md. The history can bring it back."""
+    skills = open_workspace(context, workspace).skills
+    if change := skills.remove(skills.get(name), "removed by the user", "user"):
+        print_text(f"Removed {name}. To bring it back: hermesish history undo {change.id}")

@@ -1,0 +1,205 @@
+"""The slash commands that concern the session and the model."""
+
+from pathlib import Path
+
+from hermesish import paths
+from hermesish.agent import pins
+from hermesish.agent.agent import Agent
+from hermesish.agent.session import ContextUsage
+from hermesish.commands.context_report import describe_context, describe_trigger
+from hermesish.commands.definition import COMMANDS, command, parse_list_number
+from hermesish.commands.frontend import Frontend
+from hermesish.commands.key_commands import ensure_keys
+from hermesish.config import load_settings, parse_share, save_models
+from hermesish.context import transcript
+from hermesish.errors import UsageError, did_you_mean
+from hermesish.files import write_new_file
+from hermesish.llm.builtin.catalog import save_fallback
+from hermesish.llm.discover import ModelChoice
+from hermesish.schema.events import Clear, Message, Threshold, Title
+from hermesish.store.markdown import CORE_FILES
+from hermesish.store.sessions import SessionBusy
+from hermesish.text import one_line
+
+
+async def _gauge(agent: Agent) -> ContextUsage:
+    if agent.models.info is None:
+        await agent.prepare()
+    pins.mirror(agent.session)
+    gauge = agent.context_usage()
+    assert gauge
+    return gauge
+
+
+@command("help", "", "Show the commands and keys", any_time=True)
+async def _help(agent: Agent, frontend: Frontend, argument: str) -> None:
+    width = max(len(it.usage) for it in COMMANDS.values())
+    lines = [f"{it.usage:<{width}}  {it.help}" for it in COMMANDS.values()]
+    frontend.show("\n".join([*lines, "", frontend.key_help]))
+
+
+@command("new", "", "Start a new session")
+async def _new(agent: Agent, frontend: Frontend, argument: str) -> None:
+    agent.new_session()
+
+
+@command("clear", "", "Empty the context; the session and its log go on")
+async def _clear(agent: Agent, frontend: Frontend, argument: str) -> None:
+    agent.clear()
+
+
+@command("resume", "[ID]", "Go on with an earlier session")
+async def _resume(agent: Agent, frontend: Frontend, argument: str) -> None:
+    if session := argument or await frontend.pick_session():
+        await resume_or_fork(agent, frontend, session)
+
+
+async def resume_or_fork(agent: Agent, frontend: Frontend, session: str) -> None:
+    try:
+        agent.resume(session)
+    except SessionBusy:
+        if not await frontend.ask("That session is open in another hermesish. Go on in a copy?"):
+            raise
+        agent.resume(session, fork=True)
+
+
+@command("search", "[QUERY]", "Search every session and note", any_time=True)
+async def _search(agent: Agent, frontend: Frontend, argument: str) -> None:
+    await frontend.search(argument)
+
+
+@command("context", "", "Show what the context holds, in tokens", any_time=True, needs_model=True)
+async def _context(agent: Agent, frontend: Frontend, argument: str) -> None:
+    frontend.show(describe_context(agent, await _gauge(agent)))
+
+
+@command("compress", "[FOCUS]", "Compress now, keeping most about FOCUS", needs_model=True)
+async def _compress(agent: Agent, frontend: Frontend, argument: str) -> None:
+    if argument.lower() == "undo":
+        await _undo(agent, frontend, "compression")
+    elif not await agent.compress(argument):
+        frontend.show("There is too little to compress.")
+
+
+@command("threshold", "[PERCENT]", "Show or set where this session compresses", needs_model=True)
+async def _threshold(agent: Agent, frontend: Frontend, argument: str) -> None:
+    if argument:
+        try:
+            agent.session.record(Threshold(value=parse_share(argument)))
+        except ValueError as error:
+            raise UsageError(f"The threshold {error}.") from error
+        agent.compressor.cancel()
+        agent.compressor.after_turn()
+    frontend.show(describe_trigger(agent, await _gauge(agent)))
+
+
+@command("model", "[NAME]", "Change the model, and save the choice")
+async def _model(agent: Agent, frontend: Frontend, argument: str) -> None:
+    if choice := named_choice(agent, argument) if argument else await frontend.pick_model():
+        if not await ensure_keys(frontend, choice.model, choice.summary_model):
+            return
+        await switch_model(agent, choice)
+        summary = f" Summaries: {choice.summary_model.name}." if choice.summary_model else ""
+        frontend.show(f"Model: {agent.model_name}.{summary}")
+
+
+def named_choice(agent: Agent, name: str) -> ModelChoice:
+    """A summary model that was chosen with one provider does not follow the chat to another."""
+    before, summary = agent.settings.model, agent.settings.summary_model
+    model = before.renamed(name)
+    left_behind = summary and summary.provider == before.provider != model.provider
+    return ModelChoice(model, "", None if left_behind else summary)
+
+
+async def switch_model(agent: Agent, choice: ModelChoice) -> None:
+    """Saved only once the model is ready; otherwise the one before stays."""
+    before = agent.settings
+    save_fallback(choice.model.name, choice.model.name)
+    await agent.use_models(choice.model, choice.summary_model)
+    try:
+        await agent.prepare()
+    except BaseException:
+        await agent.use_models(before.model, before.summary_model)
+        raise
+    save_models(choice.model, choice.summary_model)
+
+
+@command("edit", "[FILE]", "Open user, soul, memory, agents or config in $EDITOR")
+async def _edit(agent: Agent, frontend: Frontend, argument: str) -> None:
+    files = {Path(name).stem.lower(): agent.workspace.path / name for name in CORE_FILES}
+    files["config"] = paths.config_file()
+    name = Path(argument).stem.lower() or "user"
+    if name not in files:
+        raise UsageError(f"/edit opens one of {', '.join(files)}.{did_you_mean(name, files)}")
+    await frontend.edit(files[name])
+    if name == "config":
+        load_settings()
+        frontend.show("The settings are valid, and apply from the next start.")
+
+
+@command("retry", "", "Answer the last message again", needs_model=True)
+async def _retry(agent: Agent, frontend: Frontend, argument: str) -> None:
+    await agent.retry()
+
+
+@command("undo", "[compression]", "Take back your last turn, /clear or /compress")
+async def _undo(agent: Agent, frontend: Frontend, argument: str) -> None:
+    if argument and not "compression".startswith(argument.lower()):
+        raise UsageError("Write /undo, or /undo compression.")
+    undone = agent.undo(compression=bool(argument))
+    if isinstance(undone, Message):
+        frontend.show(f"Undid “{one_line(undone.text, 50)}”. It stays in the log.")
+        frontend.offer_draft(undone.text)
+    elif isinstance(undone, Clear):
+        frontend.show("Undid /clear.")
+    else:
+        frontend.show("Undid the compression. The next one waits for the safeguard.")
+
+
+@command("fork", "", "Go on in a copy of this session")
+async def _fork(agent: Agent, frontend: Frontend, argument: str) -> None:
+    if agent.incognito or not agent.conversation.messages:
+        raise UsageError("This session has nothing stored to fork.")
+    original = agent.session_id
+    agent.resume(original, fork=True)
+    frontend.show(f"This is now a copy. /resume {original} returns to the original.")
+
+
+@command("title", "TEXT", "Rename this session", any_time=True)
+async def _title(agent: Agent, frontend: Frontend, argument: str) -> None:
+    agent.session.record(Title(text=argument))
+    frontend.show(f"Title: {transcript.title(agent.conversation)}")
+
+
+@command("copy", "[code] [N]", "Copy the last reply, or its Nth code block", any_time=True)
+async def _copy(agent: Agent, frontend: Frontend, argument: str) -> None:
+    from markdown_it import MarkdownIt
+
+    replies = (it.text for it in reversed(agent.conversation.messages) if it.role == "assistant")
+    text = next(filter(None, replies), None)
+    if text is None:
+        raise UsageError("There is no reply to copy yet.")
+    if argument:
+        blocks = [
+            it.content for it in MarkdownIt().parse(text) if it.type in ("fence", "code_block")
+        ]
+        number = argument.lower().removeprefix("code").strip() or str(len(blocks))
+        text = blocks[
+            parse_list_number(number, len(blocks), "code block in the last reply")
+        ].rstrip("\n")
+    frontend.show(await frontend.copy(text))
+
+
+@command("export", "[PATH]", "Save this session as Markdown", any_time=True)
+async def _export(agent: Agent, frontend: Frontend, argument: str) -> None:
+    if not agent.conversation.messages:
+        raise UsageError("There is nothing to export yet.")
+    markdown = transcript.to_markdown(agent.session_id, agent.conversation)
+    target = agent.folder / Path(argument.strip("\"'")).expanduser()
+    saved = write_new_file(target, f"{agent.session_id}.md", markdown)
+    frontend.show(f"Saved {paths.for_display(saved)}")
+
+
+@command("quit", "", "Leave", any_time=True)
+async def _quit(agent: Agent, frontend: Frontend, argument: str) -> None:
+    frontend.leave()

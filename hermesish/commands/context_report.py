@@ -1,0 +1,71 @@
+"""What /context and /why show."""
+
+from hermesish.agent.agent import Agent
+from hermesish.agent.session import ContextUsage
+from hermesish.context.budget import thresholds_in_force
+from hermesish.context.compression.instructions import standing_instructions
+from hermesish.context.conversation import Conversation
+from hermesish.context.transcript import address_to_user
+from hermesish.schema.results import format_why
+from hermesish.store.markdown import CORE_FILES
+from hermesish.text import one_line, pluralize
+
+
+def kept_word_for_word(conversation: Conversation) -> list[str]:
+    """What is carried now, then what the next compression would carry."""
+    said = standing_instructions(conversation.in_context())
+    texts = dict.fromkeys([*conversation.carried(), *conversation.pins, *said])
+    return [text for text in texts if text not in conversation.dropped]
+
+
+def describe_context(agent: Agent, gauge: ContextUsage) -> str:
+    conversation, layout = agent.conversation, gauge.layout
+    parts = {"System prompt": 0} | dict.fromkeys(CORE_FILES, 0) | layout.fixed
+    if layout.summary:
+        parts["Summary of earlier turns"] = layout.summary
+    if layout.carried:
+        parts["Carried word for word"] = layout.carried
+    parts[pluralize(len(conversation.in_context()), "message")] = layout.total - sum(parts.values())
+    scale = gauge.tokens / max(1, layout.total)
+    width = max(map(len, parts))
+    lines = [
+        f"{gauge.tokens:,} of {gauge.window:,} tokens ({gauge.tokens / gauge.window:.0%}), "
+        f"{agent.model_name}",
+        *(f"  {name:<{width}} {round(size * scale):>9,}" for name, size in parts.items()),
+        describe_trigger(agent, gauge),
+    ]
+    if conversation.calibration.theirs:
+        lines.append(f"Counted with o200k, times {scale:.2f} to match what the model reported.")
+    if kept := kept_word_for_word(conversation):
+        lines.append("Kept word for word through compression (/drop NUMBER lets one go):")
+        lines += [f"  {number}. {text}" for number, text in enumerate(kept, 1)]
+    return "\n".join(lines)
+
+
+def describe_trigger(agent: Agent, gauge: ContextUsage) -> str:
+    settings = agent.settings.compression
+    if settings.strategy == "off":
+        return "Compression is off."
+    threshold, _ = thresholds_in_force(settings, agent.conversation)
+    text = f"Compression ({settings.strategy}) starts at {gauge.trigger / gauge.window:.0%}"
+    if gauge.budget.reason:
+        text += f", not at {threshold:.0%}, because {gauge.budget.reason}"
+    if not settings.background:
+        return f"{text}. The turn waits for it."
+    safeguard = gauge.safeguard / gauge.window
+    return f"{text}. It runs in the background; a turn waits only at {safeguard:.0%}."
+
+
+def describe_recall(conversation: Conversation) -> str:
+    recall = next(reversed(conversation.recalls.values()), None)
+    if recall is None:
+        return "Nothing has been recalled in this session."
+    asked = conversation.messages[conversation.position(recall.target) or 0]
+    lines = [f"Recalled at “{one_line(asked.text, 60)}”:"]
+    for number, hit in enumerate(recall.hits, 1):
+        lines += [
+            f"{number}. {one_line(address_to_user(hit.line), 200)}",
+            f"   {hit.source}, id {hit.id}",
+            f"   {format_why(hit.score, hit.why)}",
+        ]
+    return "\n".join(lines)

@@ -1,0 +1,46 @@
+"""The table of slash commands, one for the TUI and for line mode."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from hermesish.agent.agent import Agent
+from hermesish.commands.frontend import Frontend
+from hermesish.errors import UsageError
+
+Run = Callable[[Agent, Frontend, str], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    arguments: str
+    help: str
+    run: Run
+    any_time: bool
+    """It changes no request, so it need not wait for a reply to end."""
+    needs_model: bool = False
+
+    @property
+    def usage(self) -> str:
+        return f"/{self.name} {self.arguments}".strip()
+
+
+COMMANDS: dict[str, Command] = {}
+
+
+def command(
+    name: str, arguments: str, help: str, *, any_time: bool = False, needs_model: bool = False
+) -> Callable[[Run], Run]:
+    def register(run: Run) -> Run:
+        COMMANDS[name] = Command(name, arguments, help, run, any_time, needs_model)
+        return run
+
+    return register
+
+
+def parse_list_number(number: str, size: int, what: str) -> int:
+    if size == 0:
+        raise UsageError(f"There is no {what}.")
+    if not (number.isdecimal() and len(number) < 9 and 1 <= int(number) <= size):
+        raise UsageError(f"Give the number of a {what}, from 1 to {size}.")
+    return int(number) - 1

@@ -1,0 +1,61 @@
+"""A line of input: a slash command, or a message."""
+
+import re
+import unicodedata
+
+from hermesish.agent.agent import Agent
+
+# Importing them fills the table.
+from hermesish.commands import (  # noqa: F401
+    chat_commands,
+    key_commands,
+    mcp_commands,
+    memory_commands,
+    tool_commands,
+)
+from hermesish.commands.definition import COMMANDS as COMMANDS
+from hermesish.commands.definition import Command
+from hermesish.commands.frontend import Frontend
+from hermesish.errors import UsageError, did_you_mean
+from hermesish.text import replace_surrogates
+from hermesish.workspace import Workspace
+
+_LINE = re.compile(r"[/／]((?:[^\W\d_]|\?)[\w-]*)(?:\s+(.*))?", re.S)
+_ALIASES = {"exit": "quit", "q": "quit", "?": "help", "compact": "compress"}
+
+
+def parse(line: str, workspace: Workspace) -> tuple[Command, str] | None:
+    """None for an ordinary message, which may well start with a path such as /etc/hosts."""
+    if line.startswith("!") and not line.startswith(("!!", "![")):
+        return tool_commands.SHELL, line[1:].strip()
+    match = _LINE.fullmatch(line.strip())
+    if match is None:
+        return None
+    name = unicodedata.normalize("NFKC", match[1]).lower()
+    command = COMMANDS.get(_ALIASES.get(name, name))
+    skills = {} if command else workspace.skills.all()
+    if name in skills:
+        command = tool_commands.skill_command(skills[name])
+    if command is None and not name.isascii():
+        return None
+    if command is None:
+        hint = did_you_mean(f"/{name}", (f"/{known}" for known in [*COMMANDS, *skills]))
+        raise UsageError(
+            f"There is no command /{name}.{hint or ' /help lists them.'} "
+            "Start with // to send it as a message."
+        )
+    argument = replace_surrogates(match[2] or "").strip()
+    if argument and not command.arguments:
+        raise UsageError(f"/{command.name} takes nothing after it.")
+    if not argument and command.arguments[:1].isalpha():
+        raise UsageError(f"Write it as {command.usage}.")
+    return command, argument
+
+
+async def submit(agent: Agent, frontend: Frontend, line: str) -> None:
+    """Run a command, or send a message."""
+    if parsed := parse(line, agent.workspace):
+        await parsed[0].run(agent, frontend, parsed[1])
+    else:
+        is_escaped = line.startswith("!!") or (line[:1] == "/" and _LINE.fullmatch(line[1:]))
+        await agent.send(line[1:] if is_escaped else line)

@@ -1,0 +1,117 @@
+"""The slash commands that concern memory."""
+
+import asyncio
+
+from hermesish.agent import pins, recall_feedback
+from hermesish.agent.agent import Agent
+from hermesish.commands.context_report import describe_recall, kept_word_for_word
+from hermesish.commands.definition import command, parse_list_number
+from hermesish.commands.frontend import Frontend
+from hermesish.consolidation.budgeted_model import background_calls_today
+from hermesish.errors import UsageError
+from hermesish.memory import formatting
+from hermesish.memory.erasure.report import erasure_preview, erasure_report
+from hermesish.schema.journal import RecallOutcome
+from hermesish.store import usage
+from hermesish.text import one_line
+
+
+@command("why", "", "Show why the last memories came up", any_time=True)
+async def _why(agent: Agent, frontend: Frontend, argument: str) -> None:
+    frontend.show(describe_recall(agent.conversation))
+
+
+@command("useful", "[N]", "Strengthen what was last recalled, or its Nth hit", any_time=True)
+async def _useful(agent: Agent, frontend: Frontend, argument: str) -> None:
+    frontend.show(f"Strengthened: {_give_feedback(agent, 'used', argument)}")
+
+
+@command("irrelevant", "[N]", "Weaken what was last recalled, or its Nth hit", any_time=True)
+async def _irrelevant(agent: Agent, frontend: Frontend, argument: str) -> None:
+    frontend.show(f"Weakened: {_give_feedback(agent, 'rejected', argument)}")
+
+
+def _give_feedback(agent: Agent, outcome: RecallOutcome, argument: str) -> str:
+    number = (
+        (int(argument) if argument.isdecimal() and len(argument) < 9 else 0) if argument else None
+    )
+    hits = recall_feedback.say(agent.session, outcome, number)
+    return "; ".join(one_line(hit.line.partition(": ")[2], 50) for hit in hits)
+
+
+@command("memory", "[QUERY]", "Browse, correct, pin and forget memories")
+async def _memory(agent: Agent, frontend: Frontend, argument: str) -> None:
+    await frontend.browse_memories(argument)
+
+
+@command("remember", "TEXT", "Keep TEXT as a long-term memory", any_time=True)
+async def _remember(agent: Agent, frontend: Frontend, argument: str) -> None:
+    if agent.incognito:
+        raise UsageError("Nothing of an incognito chat is stored.")
+    frontend.show(f"Kept: {formatting.memory_line(agent.workspace.remember(argument))}")
+
+
+@command("forget", "TEXT", "Erase TEXT everywhere, after a preview")
+async def _forget(agent: Agent, frontend: Frontend, argument: str) -> None:
+    text, agreed = argument.removesuffix(" --yes"), argument.endswith(" --yes")
+    await forget(agent, frontend, [text], agreed=agreed)
+
+
+async def forget(
+    agent: Agent, frontend: Frontend, texts: list[str], *, agreed: bool = False
+) -> None:
+    eraser = agent.workspace.eraser
+    erasure = await asyncio.to_thread(eraser.preview, texts)
+    if not erasure.found:
+        frontend.show("It is nowhere in this workspace.")
+    elif agreed or await frontend.ask(f"{erasure_preview(erasure)}\n\nErase it for good?"):
+        await asyncio.to_thread(eraser.erase, erasure)
+        agent.reload_if_erased()
+        frontend.show(erasure_report(erasure, agent.workspace.path))
+    else:
+        frontend.show("Nothing was erased. Add --yes to erase without being asked.")
+
+
+@command("graph", "NAME", "Draw what is linked to a person, project or topic", any_time=True)
+async def _graph(agent: Agent, frontend: Frontend, argument: str) -> None:
+    frontend.show(
+        formatting.graph_drawing(
+            formatting.graph_edges(agent.workspace.long_term.memory_state, argument)
+        )
+    )
+
+
+@command("pin", "TEXT", "Keep TEXT in every context, in one of three slots")
+async def _pin(agent: Agent, frontend: Frontend, argument: str) -> None:
+    pins.pin(agent.session, argument)
+
+
+@command("unpin", "[N]", "Release a pin, which becomes a memory")
+async def _unpin(agent: Agent, frontend: Frontend, argument: str) -> None:
+    pins.mirror(agent.session)
+    pinned = list(agent.conversation.pins)
+    if argument or len(pinned) < 2:
+        pins.release(agent.session, pinned[parse_list_number(argument or "1", len(pinned), "pin")])
+    else:
+        listed = (f"{number}. {text}" for number, text in enumerate(pinned, 1))
+        frontend.show("\n".join([*listed, "Release one with /unpin N."]))
+
+
+@command("drop", "NUMBER", "Let go of a pin or instruction listed in /context")
+async def _drop(agent: Agent, frontend: Frontend, argument: str) -> None:
+    pins.mirror(agent.session)
+    kept = kept_word_for_word(agent.conversation)
+    pins.release(agent.session, kept[parse_list_number(argument, len(kept), "pin or instruction")])
+
+
+@command("meaning", "", "Download the model for search and recall by meaning", any_time=True)
+async def _meaning(agent: Agent, frontend: Frontend, argument: str) -> None:
+    offered = agent.workspace.embeddings.on_offer
+    agent.index_refresher.wake(download=True)
+    frontend.show("It downloads in the background." if offered else "It is in use already.")
+
+
+@command("usage", "", "Show the cost of this session and of today's background work", any_time=True)
+async def _usage(agent: Agent, frontend: Frontend, argument: str) -> None:
+    found = usage.totals([*agent.session.log.events, *background_calls_today(agent.workspace)])
+    frontend.show(usage.as_table(found) if found else "No model has been called yet.")

@@ -1,0 +1,1 @@
+"""Background work on finished turns: memory extraction, note review and skill writing."""

@@ -1,0 +1,1 @@
+"""Shortening a conversation so that it fits the context window."""

@@ -1,0 +1,1 @@
+"""Importing other programs' conversations, with one module for each source."""

@@ -1,0 +1,114 @@
+"""Other programs' notes and skills, merged with what is here and never overwriting it."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from hermesish import paths
+from hermesish.errors import HermesishError
+from hermesish.files import read_text, replace_file
+from hermesish.importers.writer import ImportWriter
+from hermesish.nlp.tokenizer import normalize_line
+from hermesish.store.file_history import line_hash
+from hermesish.store.markdown import without_comments
+from hermesish.store.rewrite import read_for_edit
+from hermesish.store.skill_files import read_skill, skill_paths
+
+_BLOCK = re.compile(r"```.*?```|(?:^[-*+] .*(?:\n[ \t]+\S.*)*)|(?:.+(?:\n(?![-*+] |```).+)*)", re.M)
+_FENCE = re.compile(r"(^```.*?^```)", re.M | re.S)
+_LARGEST_SKILL_FILE = 20_000_000
+
+
+def blocks_of(text: str) -> list[str]:
+    """Paragraphs, list items and code, each of which is merged whole or not at all."""
+    parts = _FENCE.split(text)
+    return [
+        block.rstrip()
+        for at, part in enumerate(parts)
+        for block in ([part] if at % 2 else _BLOCK.findall(part))
+        if block.strip()
+    ]
+
+
+def merge_file(importer: ImportWriter, source: Path, name: str, *, sections: bool = False) -> None:
+    """With `sections`, the source's entries are parted by a line that holds §."""
+    if not source.is_file():
+        return
+    try:
+        text = read_text(source).text
+        entries = [it.strip() for it in re.split(r"^\s*§\s*$", text, flags=re.M) if it.strip()]
+        bullets = ["- " + re.sub(r"\n+", "\n  ", it.removeprefix("- ")) for it in entries]
+        _merge(importer, name, text, bullets if sections else blocks_of(text), as_is=not sections)
+    except HermesishError as error:
+        importer.workspace.warn(str(error))
+        importer.counts.skipped["file that could not be merged"] += 1
+
+
+def _merge(
+    importer: ImportWriter, name: str, whole: str, blocks: Sequence[str], *, as_is: bool
+) -> None:
+    versions, path = importer.workspace.file_history, importer.workspace.path / name
+    template = paths.workspace_template() / name
+    # What came in once and was then deleted or forgotten is not wanted again.
+    earlier = (it.change for it in versions.listed() if it.state == "applied")
+    marks = {mark for it in earlier if (it.by, it.path) == ("import", name) for mark in it.added}
+    new: list[str] = []
+
+    def edit(text: str | None) -> str | None:
+        is_fresh = text is None or (template.is_file() and text == read_text(template).text)
+        present = {normalize_line(it) for it in blocks_of("" if is_fresh else text or "")}
+        new[:] = [
+            block
+            for block in blocks
+            if normalize_line(block) not in present
+            and not all(line_hash(it) in marks for it in block.split("\n") if it.strip())
+            and without_comments(block)
+        ]
+        if not new:
+            return text
+        if is_fresh and as_is and not marks:
+            return whole
+        merged = (text or "").rstrip("\n")
+        for block in new:
+            in_a_list = block[:2] == "- " and merged.rpartition("\n")[2][:2] in ("- ", "  ")
+            merged += ("\n" if in_a_list else "\n\n") + block
+        return merged.lstrip("\n") + "\n"
+
+    if importer.dry_run:
+        file = read_for_edit(path)
+        edit(file.text if file else None)
+    else:
+        versions.change(path, edit, f"imported from {importer.origin}", "import")
+    kind = "daily note" if name.startswith("memory/") else "memory file"
+    importer.counts.imported[kind] += bool(new)
+    importer.counts.skipped[f"{kind} that is here already"] += bool(blocks) and not new
+
+
+def copy_skills(importer: ImportWriter, root: Path) -> None:
+    workspace, counts = importer.workspace, importer.counts
+    known = set(workspace.skills.all())
+    for path in skill_paths(root):
+        try:
+            skill = read_skill(path)
+        except HermesishError as error:
+            workspace.warn(str(error))
+            counts.skipped["broken skill"] += 1
+            continue
+        target = workspace.path / path.relative_to(root)
+        if skill.name.lower() in known or target.exists():
+            counts.skipped["skill whose name is here already"] += 1
+            continue
+        known.add(skill.name.lower())
+        counts.imported["skill"] += 1
+        # SKILL.md last, so that a copy that is cut short is done again.
+        for file in sorted(path.parent.rglob("*"), key=lambda it: it == path):
+            inside = file.relative_to(path.parent)
+            is_hidden = any(part.startswith(".") for part in inside.parts)
+            leads_out = file != path and not file.resolve().is_relative_to(path.parent.resolve())
+            if file.is_file() and (
+                is_hidden or leads_out or file.stat().st_size > _LARGEST_SKILL_FILE
+            ):
+                counts.skipped["hidden, linked or huge file of a skill"] += 1
+            elif file.is_file() and not importer.dry_run:
+                replace_file(target.parent / inside, file.read_bytes())
+                (target.parent / inside).chmod(0o600 | file.stat().st_mode & 0o100)

@@ -1,0 +1,153 @@
+"""Writes other programs' conversations into a workspace, each message once."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Literal, TypeVar
+
+from hermesish.schema.events import Event, Message, SessionStart, Title
+from hermesish.store.reader import IndexReader
+from hermesish.store.sessions import SessionBusy, new_start, safe_name
+from hermesish.text import replace_surrogates
+from hermesish.workspace import Workspace
+
+T = TypeVar("T")
+
+_ID_LENGTH = 16
+
+
+@dataclass(frozen=True)
+class ImportedMessage:
+    role: Literal["user", "assistant"]
+    text: str
+    time: datetime | None
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class ImportedChat:
+    session: str
+    messages: Sequence[ImportedMessage]
+    undated: datetime
+    """Stands in where the source gives no time."""
+    title: str = ""
+    in_parts: bool = False
+    """More of the same session may follow."""
+    may_be_copied: bool = False
+    """The source copies messages into a session that branches off."""
+
+
+@dataclass
+class ImportCounts:
+    """What came in by kind, and what was skipped by reason."""
+
+    imported: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[str] = field(default_factory=Counter)
+
+
+class ImportWriter:
+    def __init__(self, workspace: Workspace, origin: str, *, dry_run: bool = False) -> None:
+        self.workspace = workspace
+        self.origin = origin
+        self.dry_run = dry_run
+        self.counts = ImportCounts()
+        self.progress: Callable[[float], object] = lambda share: None
+        self._seen: dict[str, Counter[str]] = defaultdict(Counter)
+        self._ids: set[str] = set()
+        workspace.index.catch_up()
+
+    def next_file(self) -> None:
+        self._seen.clear()
+        if not self.dry_run:
+            self.workspace.index.catch_up()
+
+    def each(self, items: Sequence[T]) -> Iterator[T]:
+        for done, item in enumerate(items):
+            self.progress(done / len(items))
+            yield item
+
+    def add_chat(
+        self, chat: ImportedChat, *, same_within: timedelta = timedelta(seconds=1)
+    ) -> None:
+        """Add what is missing. Within a session, the same words at much the same time are one."""
+        logs, session = self.workspace.logs, safe_name(chat.session)
+        stored = logs.read(session) if logs.path(session).exists() else []
+        messages = [
+            it
+            for it in as_messages(chat, self._seen[session] if chat.in_parts else None)
+            if it.text.strip()
+        ]
+        new = list(_missing(messages, stored, same_within))
+        elsewhere = self.workspace.index.read(lambda it: _known(it, new), fresh=False)
+        new = [
+            message
+            for message in new
+            if message.id not in elsewhere and message.id not in self._ids
+        ]
+        self._ids.update(message.id for message in new if chat.may_be_copied)
+        self.counts.skipped["empty message"] += len(chat.messages) - len(messages)
+        self.counts.skipped["message that is here already"] += len(messages) - len(new)
+        if not new:
+            return
+        opening = [] if stored else self._opening(chat, new[0])
+        try:
+            if not self.dry_run:
+                logs.add_to(session, [*opening, *new])
+        except SessionBusy:
+            self.counts.skipped["message of a session that is open in a chat"] += len(new)
+            return
+        self.counts.imported.update({"session": int(not stored), "message": len(new)})
+
+    def _opening(self, chat: ImportedChat, first: Message) -> list[Event]:
+        start: SessionStart = new_start(
+            id=_id("start", first.id), time=first.time, origin=self.origin
+        )
+        title = Title(
+            id=_id("title", first.id), time=first.time, text=replace_surrogates(chat.title)
+        )
+        return [start, title] if chat.title.strip() else [start]
+
+
+def as_messages(chat: ImportedChat, seen: Counter[str] | None = None) -> Iterator[Message]:
+    """Ids follow from the content, so that a second import is known for one."""
+    seen = Counter() if seen is None else seen
+    moment = next((it.time for it in chat.messages if it.time), chat.undated)
+    for it in chat.messages:
+        moment = it.time or moment
+        base = _id(str(it.time.timestamp()) if it.time else chat.session, it.role, it.text)
+        seen[base] += 1
+        yield Message(
+            id=_id(base, str(seen[base])),
+            time=moment.isoformat(),
+            role=it.role,
+            text=replace_surrogates(it.text),
+            name=it.name,
+        )
+
+
+def _id(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:_ID_LENGTH]
+
+
+def _missing(
+    messages: Sequence[Message], stored: Sequence[Event], within: timedelta
+) -> Iterator[Message]:
+    ids = {event.id for event in stored}
+    incoming = [message for message in messages if message.id not in ids]
+    times: dict[tuple[str, str], list[datetime]] = defaultdict(list)
+    for event in stored:
+        # What an import wrote is known by its id alone.
+        if isinstance(event, Message) and len(event.id) != _ID_LENGTH:
+            times[event.role, event.text.strip()].append(event.created_at)
+    for message in incoming:
+        twins = times[message.role, message.text.strip()]
+        if twin := next((it for it in twins if abs(it - message.created_at) < within), None):
+            twins.remove(twin)
+        else:
+            yield message
+
+
+def _known(reader: IndexReader, messages: Sequence[Message]) -> set[str]:
+    return {row.key for row in reader.with_keys(message.id for message in messages)}

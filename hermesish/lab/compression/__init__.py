@@ -1,0 +1,1 @@
+"""`lab compress`: replays a conversation with different compression settings."""

@@ -1,0 +1,47 @@
+"""The model, the tools and the clock of a replay, all playing back the recording."""
+
+from collections import deque
+from datetime import datetime
+
+from hermesish.lab.recording import RecordedTurn
+from hermesish.llm.types import ModelInfo, Reply, Reporter, Request
+from hermesish.schema.events import ToolCall
+from hermesish.tools import standard_tools
+from hermesish.tools.definition import ToolContext, ToolSet
+
+
+class Playback:
+    """A Model whose replies were written already. It keeps the requests of the turn in hand."""
+
+    def __init__(self, window: int, first: RecordedTurn) -> None:
+        self._info = ModelInfo("recording", window, can_summarise=False, free=True)
+        self.load(first)
+
+    def load(self, turn: RecordedTurn) -> None:
+        self.turn = turn
+        self.requests: list[Request] = []
+        self._replies = deque(turn.replies)
+
+    def clock(self) -> datetime:
+        return self.turn.time
+
+    async def prepare(self, report: Reporter) -> ModelInfo:
+        return self._info
+
+    async def complete(self, request: Request, report: Reporter) -> Reply:
+        self.requests.append(request)
+        return self._replies.popleft()
+
+    async def close(self) -> None:
+        self.requests = []
+
+
+class RecordedTools(ToolSet):
+    """The real schemas, with recorded results: a replay runs nothing."""
+
+    def __init__(self, playback: Playback) -> None:
+        super().__init__(standard_tools())
+        self._playback = playback
+
+    async def run(self, call: ToolCall, context: ToolContext) -> str:
+        return self._playback.turn.results.get(call.id, "")

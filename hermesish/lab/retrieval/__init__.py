@@ -1,0 +1,1 @@
+"""`lab recall`: measures search and recall on chats with known answers."""

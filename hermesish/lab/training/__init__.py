@@ -1,0 +1,1 @@
+"""Fits the ranker's weights and the emotion classifier."""

@@ -1,0 +1,70 @@
+"""HTTP clients and keys for model servers."""
+
+import ipaddress
+import os
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+import httpx
+
+from hermesish.config import ModelSettings
+from hermesish.errors import UsageError
+from hermesish.llm.keys import key_on_trial, stored_key
+from hermesish.llm.model_table import table_row
+from hermesish.llm.types import Json
+
+_LOOK_UP_SECONDS = 2.0
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def new_client(url: str, key: str | None = None) -> httpx.AsyncClient:
+    return httpx.AsyncClient(
+        headers={"Authorization": f"Bearer {key}"} if key else {},
+        # A proxy must not see a local chat, and loading certificates for plain HTTP wastes time.
+        trust_env=not is_loopback(url),
+        verify=url.startswith("https") or not is_loopback(url),
+    )
+
+
+async def look_up(client: httpx.AsyncClient, url: str, body: Json | None = None) -> Json:
+    """An optional endpoint's answer, or nothing."""
+    try:
+        method = "POST" if body else "GET"
+        response = await client.request(method, url, json=body, timeout=_LOOK_UP_SECONDS)
+        answer = response.raise_for_status().json()
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError):
+        return {}
+    return answer if isinstance(answer, dict) else {}
+
+
+def named_key(settings: ModelSettings) -> str | None:
+    """The key that api_key_env names, or else the stored one.
+
+    None leaves it to the transport, which reads the provider's usual variable.
+    """
+    if key := key_on_trial() or stored_key(settings):
+        return key
+    if not settings.api_key_env:
+        return None
+    key = os.environ.get(settings.api_key_env, "").strip()
+    if not key:
+        raise UsageError(
+            f"${settings.api_key_env} is not set, but api_key_env names it for {settings.name}. "
+            f"Run `export {settings.api_key_env}=...`, then start again."
+        )
+    if not (key.isascii() and key.isprintable()):
+        raise UsageError(f"${settings.api_key_env} holds characters that no key has. Set it again.")
+    return key
+
+
+def is_free(settings: ModelSettings) -> bool:
+    """A local address with a hosted model's name may well be a proxy to that model."""
+    if settings.provider in ("builtin", "ollama", "ollama_chat"):
+        return True
+    return is_loopback(settings.api_base or "") and not table_row(settings.name)

@@ -1,0 +1,42 @@
+"""The chat model and the summary model."""
+
+from dataclasses import replace
+
+from hermesish.config import ModelSettings
+from hermesish.llm.connect import connect
+from hermesish.llm.types import Activity, Confirm, Model, ModelInfo, Reporter
+
+
+class ModelPair:
+    def __init__(self, chat: Model, summary: Model | None = None, *, tools: bool = True) -> None:
+        self.chat = chat
+        self.summary = summary or chat
+        self.info: ModelInfo | None = None
+        """Known once the chat model has been prepared."""
+        self.tools_off = not tools
+        """By the settings, or because the model has refused them."""
+
+    @classmethod
+    def connect(
+        cls, chat: ModelSettings, summary: ModelSettings | None, confirm: Confirm | None
+    ) -> "ModelPair":
+        separate = connect(summary, confirm) if summary and summary != chat else None
+        return cls(connect(chat, confirm), separate, tools=chat.tools)
+
+    @property
+    def share_a_server(self) -> bool:
+        """Whether a summary would hold up the chat."""
+        return self.summary is self.chat and self.info is not None and self.info.single_slot
+
+    async def prepare(self, emit: Reporter) -> ModelInfo:
+        try:
+            info = await self.chat.prepare(emit)
+        finally:
+            emit(Activity(""))
+        self.info = replace(info, tools=False) if self.tools_off else info
+        return self.info
+
+    async def close(self) -> None:
+        await self.chat.close()
+        if self.summary is not self.chat:
+            await self.summary.close()

@@ -1,0 +1,52 @@
+"""Windows and prices from the table that litellm ships, read without importing litellm."""
+
+from functools import cache
+
+import msgspec
+
+from hermesish.llm.types import Json
+from hermesish.nlp.vocabulary import litellm_folder
+from hermesish.schema.events import Usage
+
+
+@cache
+def _rows() -> dict[str, msgspec.Raw]:
+    try:
+        data = (litellm_folder() / "model_prices_and_context_window_backup.json").read_bytes()
+    except OSError:
+        return {}
+    return msgspec.json.decode(data, type=dict[str, msgspec.Raw])
+
+
+def model_names() -> list[str]:
+    return list(_rows())
+
+
+def table_row(name: str) -> Json:
+    """Empty for an unknown model. Any field may be missing."""
+    if name.startswith("builtin/"):
+        return {}
+    raw = _rows().get(name) or _rows().get(name.partition("/")[2])
+    return msgspec.json.decode(raw, type=Json) if raw else {}
+
+
+def cost(name: str, usage: Usage) -> float | None:
+    """In US dollars, at list prices. Input tokens include the cached ones."""
+    row = table_row(name)
+    if "input_cost_per_token" not in row:
+        return None
+
+    def price(key: str, default: float = 0) -> float:
+        for thousands in (272, 200, 128):
+            long_context = row.get(f"{key}_above_{thousands}k_tokens")
+            if long_context and usage.input_tokens > thousands * 1000:
+                return float(long_context)
+        return float(row.get(key) or default)
+
+    fresh = price("input_cost_per_token")
+    return (
+        max(0, usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens) * fresh
+        + usage.cached_tokens * price("cache_read_input_token_cost", fresh)
+        + usage.cache_write_tokens * price("cache_creation_input_token_cost", fresh)
+        + usage.output_tokens * price("output_cost_per_token")
+    )

@@ -1,0 +1,1 @@
+"""Erasing a text from every file of a workspace."""

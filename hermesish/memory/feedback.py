@@ -1,0 +1,28 @@
+"""Whether the conversation took up what was recalled. Being shown is not being used."""
+
+import re
+
+from hermesish.nlp.rarity import content_words, matched_rarity
+from hermesish.nlp.tokenizer import tokenize
+from hermesish.schema.journal import RecallOutcome
+from hermesish.text import lazy_pattern
+
+_TAKEN_UP = 12
+_REJECTS = lazy_pattern(
+    r"\b(?:irrelevant|unrelated|(?:not|n[’']t) (?:relevant|related|what i (?:meant|said|asked))"
+    r"|nothing to do with|that(?:[’']s| is) (?:wrong|not (?:true|right|it))|never said|outdated"
+    r"|(?:stop|don[’']t) (?:bring|mention)\w*)\b"
+    "|関係な|関係あり?ません|(?:それは|いや、?)違|その話(?:じゃ|では)な",
+    re.I,
+)
+
+
+def classify_outcome(recalled: str, cue: str, reply: str, next_message: str) -> RecallOutcome:
+    if _REJECTS.search(next_message[:300]):
+        return "rejected"
+    # Only what the cue did not say itself can show that the memory was used.
+    known = set(tokenize(cue[:4000]))
+    own = [word for word in content_words(recalled) if not word.share_in(known)]
+    followed = set(tokenize(f"{reply[:8000]} {next_message[:2000]}"))
+    needed = min(_TAKEN_UP, 0.6 * sum(word.rarity for word in own))
+    return "used" if own and matched_rarity(own, followed) >= needed else "ignored"

@@ -1,0 +1,95 @@
+"""Tags for a text, with no chat model: emotions from its vector, the rest from plain signs."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from hermesish.errors import UsageError, did_you_mean
+from hermesish.nlp import salience
+from hermesish.schema.results import EMOTIONS, NEUTRAL, SCENES, Tags
+from hermesish.text import lazy_pattern
+
+if TYPE_CHECKING:
+    from hermesish.store.vectors import Matrix
+
+_SCENE_WORDS = {
+    "work": r"meeting|deadline|boss|client|colleague|project|office|deploy\w*|presentation"
+    "|interview|仕事|会議|上司|同僚|案件|納期|発表|面接",
+    "relationship": r"friends?|wife|husband|partner|mother|father|mum|mom|dad|sister|brother|son"
+    "|daughter|family|友[達人]|家族|恋人|母|父|妻|息子|娘",
+    "hobby": r"games?|music|guitar|piano|painting|hiking|movie|film|novel|garden\w*|camping"
+    "|趣味|ゲーム|音楽|映画|旅行|釣り",
+    "health": r"doctor|pain|hurts?|sleep|sick|medicine|allerg\w+|headache|hospital|diet"
+    "|病院|痛|薬|眠|体調|風邪|アレルギー",
+    "learning": r"exam|study\w*|homework|learn\w*|course|lesson|thesis|勉強|試験|宿題|授業|論文",
+    "daily": r"dinner|lunch|breakfast|laundry|groceries|shopping|cook\w*|commute|rent"
+    "|買い物|料理|掃除|洗濯|ご飯|家賃",
+    "philosophy": r"meaning of life|ethics|moral\w*|consciousness|free will|人生|哲学|倫理",
+    "meta": r"your memory|this chat|this conversation|as an ai|この会話|あなたの記憶",
+}
+# These are matched against lower case, which is much faster than ignoring case.
+_SCENE_SIGNS = lazy_pattern(
+    f"(?<![a-z])(?:{'|'.join(f'(?:{signs})()' for signs in _SCENE_WORDS.values())})(?![a-z])"
+)
+_MATTERS = lazy_pattern(
+    r"\b(?:important|never forget|diagnos\w+|died|married|engaged|pregnant|fired|laid off|promoted"
+    r"|moved|divorc\w+|surgery)\b|大事|大切|重要|結婚|離婚|転職|退職|引っ越|手術|亡くな|妊娠"
+)
+_AT_ONCE = lazy_pattern(r"\b(?:urgent\w*|asap|immediately|right now|emergency)\b|至急|緊急|今すぐ")
+_DEADLINE = lazy_pattern(
+    r"\b(?:deadline|due|overdue|by (?:tomorrow|tonight|noon|\w+day|\d))|締め?切|期限|までに|納期"
+)
+
+
+@lru_cache(maxsize=2048)
+def keyword_tags(text: str) -> Tags:
+    """What the words alone show. Emotions are neutral."""
+    text = text.lower()
+    importance = (
+        0.3 + 0.2 * bool(salience.DECISION.search(text)) + 0.3 * bool(_MATTERS.search(text))
+    )
+    urgency = NEUTRAL + 0.5 * bool(_DEADLINE.search(text)) + 0.7 * bool(_AT_ONCE.search(text))
+    found = {match.lastindex for match in _SCENE_SIGNS.finditer(text)}
+    scenes = tuple(scene for group, scene in enumerate(_SCENE_WORDS, 1) if group in found)[:3]
+    return Tags(dict.fromkeys(EMOTIONS, NEUTRAL), round(importance, 2), min(1, urgency), scenes)
+
+
+def estimate_tags(text: str, matrix: "Matrix | None") -> Tags:
+    """`matrix` must be from the built-in model, on which the head was fitted."""
+    plain = keyword_tags(text)
+    if matrix is None:
+        return plain
+    from hermesish.memory.emotion_classifier import bundled_classifier
+
+    head = bundled_classifier()
+    emotions = head.emotions(matrix[0])
+    importance = min(1, plain.importance + 0.6 * max(0, max(emotions.values()) - 0.5))
+    scenes = tuple(dict.fromkeys([*head.scenes(matrix[0]), *plain.scenes]))[:3]
+    return Tags(emotions, round(importance, 2), plain.urgency, scenes)
+
+
+def checked_emotions(given: Mapping[str, float]) -> dict[str, float]:
+    emotions = {str(name).strip().lower(): value for name, value in given.items()}
+    for name, value in emotions.items():
+        if name not in EMOTIONS:
+            hint = did_you_mean(name, EMOTIONS)
+            raise UsageError(f"{name} is not one of the emotions {', '.join(EMOTIONS)}.{hint}")
+        checked_share(name, value)
+    return emotions
+
+
+def checked_share(name: str, value: float | None) -> float | None:
+    if value is not None and not (isinstance(value, int | float) and 0 <= value <= 1):
+        raise UsageError(f"{name} should be a number from 0 to 1.")
+    return value
+
+
+def checked_scenes(given: Iterable[str]) -> tuple[str, ...]:
+    scenes = tuple(dict.fromkeys(scene.strip().lower() for scene in given))
+    for scene in scenes:
+        if scene not in SCENES:
+            hint = did_you_mean(scene, SCENES)
+            raise UsageError(f"{scene} is not one of the scenes {', '.join(SCENES)}.{hint}")
+    if len(scenes) > 3:
+        raise UsageError("A memory has at most three scenes.")
+    return scenes

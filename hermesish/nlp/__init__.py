@@ -1,0 +1,1 @@
+"""Text analysis for English and Japanese: tokenizing, word rarity, dates and salience."""

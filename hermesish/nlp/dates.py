@@ -1,0 +1,183 @@
+"""The times that a query names, in English and Japanese."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+
+Days = tuple[date, date]
+"""From the first up to, and not including, the second."""
+
+_MONTHS = """january february march april may june july august september october november
+december""".split()  # noqa: SIM905
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_NUMBERS = dict(
+    zip(
+        "one two three four five six seven eight nine ten".split(),  # noqa: SIM905
+        range(1, 11),
+        strict=True,
+    ),
+    **dict(zip("一二三四五六七八九十", range(1, 11), strict=True)),
+    a=1,
+    an=1,
+)
+_UNITS = {"日": "day", "週": "week", "月": "month", "年": "year"}
+_SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
+_SEASONS |= {"春": 3, "夏": 6, "秋": 9, "冬": 12}
+_NAMED = {
+    "the day before yesterday": ("day", 2),
+    **dict.fromkeys(("一昨日", "おととい"), ("day", 2)),
+    **dict.fromkeys(("yesterday", "last night", "昨日", "きのう", "昨夜", "昨晩"), ("day", 1)),
+    **dict.fromkeys(("today", "this morning", "今日", "今朝"), ("day", 0)),
+    **{"先々週": ("week", 2), "先々月": ("month", 2), "一昨年": ("year", 2), "昨年": ("year", 1)},
+    **{"先週": ("week", 1), "先月": ("month", 1), "去年": ("year", 1)},
+    **{"今週": ("week", 0), "今月": ("month", 0), "今年": ("year", 0)},
+    **{f"last {unit}": (unit, 1) for unit in ("week", "month", "year")},
+    **{f"this {unit}": (unit, 0) for unit in ("week", "month", "year")},
+}
+_YEARS_BACK = 10
+
+_MONTH = f"(?P<month>{'|'.join(_MONTHS)}|{'|'.join(it[:3] for it in _MONTHS)}|sept)"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_YEAR = r"(?P<year>(?:19|20)\d\d)"
+_COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_NUMBERS)})"
+
+
+@dataclass(frozen=True)
+class DateMention:
+    """Where a query names a time, and the stretches that it may mean, in epoch seconds."""
+
+    start: int
+    end: int
+    spans: tuple[tuple[float, float], ...]
+    relative: bool
+
+
+def _month(year: int, month: int) -> date:
+    return date(year + (month - 1) // 12, (month - 1) % 12 + 1, 1)
+
+
+def _back(today: date, unit: str, count: int) -> Days:
+    if unit == "day":
+        return today - timedelta(count), today - timedelta(count - 1)
+    if unit == "week":
+        monday = today - timedelta(today.weekday() + 7 * count)
+        return monday, monday + timedelta(7)
+    if unit == "month":
+        return _month(today.year, today.month - count), _month(today.year, today.month - count + 1)
+    return date(today.year - count, 1, 1), date(today.year - count + 1, 1, 1)
+
+
+def _count(match: re.Match[str]) -> int:
+    return _NUMBERS.get(match["count"]) or int(match["count"])
+
+
+def _years(parts: dict[str, str], today: date) -> list[int]:
+    if parts.get("year"):
+        return [int(parts["year"])]
+    if parts.get("named"):
+        return [today.year - _NAMED[parts["named"]][1]]
+    return list(range(today.year, today.year - _YEARS_BACK, -1))
+
+
+def _calendar(match: re.Match[str], today: date) -> Iterator[Days]:
+    parts = match.groupdict()
+    name = parts.get("month")
+    for year in _years(parts, today):
+        if not name:
+            yield date(year, 1, 1), date(year + 1, 1, 1)
+            continue
+        month = int(name) if name.isdecimal() else [it[:3] for it in _MONTHS].index(name[:3]) + 1
+        first = date(year, month, 1)
+        if parts.get("day"):
+            first += timedelta(int(parts["day"]) - 1)
+            yield first, first + timedelta(1)
+        else:
+            yield first, _month(year, month + 1)
+
+
+def _season(match: re.Match[str], today: date) -> list[Days]:
+    month, parts = _SEASONS[match["season"]], match.groupdict()
+    spans = [(_month(year, month), _month(year, month + 3)) for year in _years(parts, today)]
+    return [span for span in spans if span[1] <= today][:1] if parts.get("last") else spans
+
+
+def _ago(match: re.Match[str], today: date) -> list[Days]:
+    unit = _UNITS.get(match["unit"], match["unit"])
+    first, end = _back(today, unit, _count(match))
+    # Nobody means a calendar week by "two weeks ago".
+    slack = timedelta({"week": 3, "month": 10}.get(unit, 0))
+    return [(first - slack, end + slack)]
+
+
+def _past(match: re.Match[str], today: date) -> list[Days]:
+    days = {"day": 1, "week": 7, "month": 31, "year": 366}[match["unit"]] * _count(match)
+    return [(today - timedelta(days), today + timedelta(1))]
+
+
+def _weekday(match: re.Match[str], today: date) -> list[Days]:
+    name = match["weekday"]
+    number = _WEEKDAYS.index(name) if name in _WEEKDAYS else "月火水木金土日".index(name)
+    if week := match.groupdict().get("named"):
+        day = _back(today, *_NAMED[week])[0] + timedelta(number)
+    else:
+        day = today - timedelta((today.weekday() - number - 1) % 7 + 1)
+    return [(day, day + timedelta(1))]
+
+
+def _weekend(match: re.Match[str], today: date) -> list[Days]:
+    monday = _back(today, "week", 0)[0]
+    return [(monday - timedelta(2), monday)]
+
+
+def _named(match: re.Match[str], today: date) -> list[Days]:
+    return [_back(today, *_NAMED[match["named"]])]
+
+
+_NAMED_YEAR = "(?P<named>一昨年|去年|昨年|今年)の?"
+_SEASON = f"(?P<season>{'|'.join(_SEASONS)})"
+_Read = Callable[[re.Match[str], date], Iterator[Days] | list[Days]]
+# The most specific first. The flag says whether the words mean nothing apart from today's date.
+_FORMS: tuple[tuple[str, _Read, bool], ...] = (
+    (rf"{_YEAR}[-/](?P<month>\d\d?)(?:[-/](?P<day>\d\d?))?", _calendar, False),
+    (rf"(?:{_YEAR}年の?|{_NAMED_YEAR})?(?P<month>\d\d?)月(?:(?P<day>\d\d?)日)?", _calendar, False),
+    (rf"{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _calendar, False),
+    (rf"{_MONTH}\.? {_DAY}(?:,? ?{_YEAR})?", _calendar, False),
+    (rf"{_MONTH},? (?:of )?{_YEAR}", _calendar, False),
+    (rf"(?:in|during|of|last|early|late|mid)[ -]{_MONTH}", _calendar, False),
+    (rf"{_SEASON} (?:of )?{_YEAR}", _season, False),
+    (rf"(?:(?P<last>last) |{_NAMED_YEAR}){_SEASON}", _season, True),
+    (rf"{_COUNT} (?P<unit>day|week|month|year)s? ago", _ago, True),
+    (rf"{_COUNT}[かヶカケヵ]?(?P<unit>[日週月年])間?(?:ほど|くらい|ぐらい)?前", _ago, True),
+    (rf"(?:last|past) {_COUNT} (?P<unit>day|week|month|year)s?", _past, True),
+    (rf"(?:last|on) (?P<weekday>{'|'.join(_WEEKDAYS)})", _weekday, False),
+    ("(?:(?P<named>先週|今週)の?)?(?P<weekday>[月火水木金土日])曜日?", _weekday, False),
+    ("last weekend|先週末", _weekend, True),
+    (f"(?P<named>{'|'.join(_NAMED)})", _named, True),
+    (rf"(?:in|during|of) {_YEAR}", _calendar, False),
+    (rf"{_YEAR}年", _calendar, False),
+)
+_ANY_SIGN = re.compile(
+    rf"[\d日週月年曜朝夜晩]|おととい|きのう|day|week|month|year|last|morning|\b{_MONTH}\b"
+)
+
+
+def find_date_mention(folded: str, now: datetime) -> DateMention | None:
+    """The most specific time that folded text names. A month with no year may be any year's."""
+    if not _ANY_SIGN.search(folded):
+        return None
+    for pattern, read, relative in _FORMS:
+        if match := re.search(f"(?<![a-z0-9])(?:{pattern})(?![a-z0-9])", folded):
+            try:
+                spans = tuple(
+                    (_midnight(first, now), _midnight(end, now))
+                    for first, end in read(match, now.date())
+                )
+            except (ValueError, OverflowError):
+                continue
+            return DateMention(match.start(), match.end(), spans, relative)
+    return None
+
+
+def _midnight(day: date, now: datetime) -> float:
+    return datetime.combine(day, time(), now.tzinfo).timestamp()

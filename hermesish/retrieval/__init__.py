@@ -1,0 +1,1 @@
+"""Search and unprompted recall, with no chat model."""

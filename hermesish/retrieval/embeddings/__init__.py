@@ -1,0 +1,1 @@
+"""Embeddings of the indexed text, for retrieval by meaning."""

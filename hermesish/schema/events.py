@@ -1,0 +1,252 @@
+"""The lines of a session log. docs/log-format.md describes them for users."""
+
+import secrets
+import unicodedata
+from collections.abc import Callable
+from datetime import datetime
+from functools import cache
+from typing import Any, Literal, TypeVar
+
+import msgspec
+
+from hermesish.errors import closest_match
+
+FORMAT_VERSION = 1
+ERASED = "[erased]"
+
+Clock = Callable[[], datetime]
+Role = Literal["user", "assistant", "tool"]
+Ending = Literal["stopped", "cut", "length"]
+
+
+def local_now() -> datetime:
+    return datetime.now().astimezone()
+
+
+def new_id() -> str:
+    return secrets.token_hex(6)
+
+
+class LogValue(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A value inside an event."""
+
+
+class Usage(LogValue, frozen=True):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost: float | None = None
+    estimated: bool = False
+
+
+class ToolCall(LogValue, frozen=True):
+    id: str
+    name: str
+    arguments: str
+    provider_data: dict[str, Any] = {}
+
+
+class Attachment(LogValue, frozen=True):
+    path: str
+    text: str
+    skill: str | None = None
+
+
+class PromptSection(LogValue, frozen=True):
+    """A piece of the fixed prompt, by the hash of the text that is sent."""
+
+    name: str
+    kind: Literal["prompt", "core", "project", "notes", "hint", "skills"]
+    hash: str
+
+
+def with_timezone(moment: datetime) -> datetime:
+    """A time without a zone is local."""
+    return moment if moment.tzinfo else moment.astimezone()
+
+
+def parse_timestamp(time: str) -> datetime:
+    return with_timezone(datetime.fromisoformat(time))
+
+
+class LogLine(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type"):
+    """The log fills in `id` and `time` when it appends a line."""
+
+    id: str = ""
+    time: str = ""
+
+    @property
+    def created_at(self) -> datetime:
+        return parse_timestamp(self.time)
+
+
+class Event(LogLine, frozen=True):
+    """A line of a session log."""
+
+
+class SessionStart(Event, frozen=True, tag="session"):
+    machine: str = ""
+    version: str = ""
+    forked_from: str | None = None
+    origin: str | None = None
+    """The program or format that it came from, if not from a chat here."""
+
+
+class ContextSnapshot(Event, frozen=True, tag="context"):
+    """What requests stand on from here: the model, the files and the tools."""
+
+    model: str
+    window: int
+    sections: tuple[PromptSection, ...] = ()
+    tools: str | None = None
+    simple_prompt: bool = False
+
+
+class Message(Event, frozen=True, tag="message"):
+    role: Role
+    text: str
+    name: str | None = None
+    attachments: tuple[Attachment, ...] = ()
+    piped: bool = False
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str | None = None
+    reasoning: str = ""
+    provider_data: dict[str, Any] = {}
+    ending: Ending | None = None
+    model: str | None = None
+    purpose: str | None = None
+    usage: Usage | None = None
+    request_tokens: int = 0
+    prefix_hash: str | None = None
+    """Of what this reply's signed thinking was written after."""
+
+
+class RecalledHit(LogValue, frozen=True):
+    """A hit that rode on a message. `line` is what the model was shown."""
+
+    id: str
+    line: str
+    kind: str
+    source: str
+    time: str
+    score: float = 0
+    why: dict[str, float] = {}
+    times: int = 1
+    emotion: str | None = None
+
+
+class Recall(Event, frozen=True, tag="recall"):
+    target: str
+    hits: tuple[RecalledHit, ...]
+
+
+class ModelCall(Event, frozen=True, tag="call"):
+    """A model call that made no message, kept for its cost."""
+
+    purpose: str
+    model: str
+    usage: Usage
+
+
+class Compression(Event, frozen=True, tag="compression"):
+    strategy: str
+    first_kept: str
+    opener: str | None = None
+    summary: str = ""
+    instructions: tuple[str, ...] = ()
+    masked: tuple[str, ...] = ()
+    tokens_before: int = 0
+    tokens_after: int = 0
+    model: str | None = None
+    focus: str = ""
+    manual: bool = False
+    remark: str = ""
+
+
+class Excerpt(Event, frozen=True, tag="excerpt"):
+    """From here on, only the start and the end of a message are sent."""
+
+    target: str
+    characters: int
+
+
+class Overflow(Event, frozen=True, tag="overflow"):
+    """The provider refused a request for its length, which corrects our measure."""
+
+    request_tokens: int
+    counted: int
+    window: int
+
+
+class ReasoningReset(Event, frozen=True, tag="reasoning_reset"):
+    """The provider refused stored reasoning, so earlier replies are sent without theirs."""
+
+
+class Pin(Event, frozen=True, tag="pin"):
+    text: str
+
+
+class Drop(Event, frozen=True, tag="drop"):
+    """A pin or standing instruction is no longer carried."""
+
+    text: str
+
+
+class Threshold(Event, frozen=True, tag="threshold"):
+    value: float
+
+
+class Clear(Event, frozen=True, tag="clear"):
+    pass
+
+
+class Undo(Event, frozen=True, tag="undo"):
+    """Takes back a compression, a clear, or a message with all the messages after it."""
+
+    target: str
+
+
+class Title(Event, frozen=True, tag="title"):
+    text: str
+
+
+class Failure(Event, frozen=True, tag="error"):
+    text: str
+
+
+LineT = TypeVar("LineT", bound=LogLine)
+
+
+@cache
+def _types(base: type[LogLine]) -> dict[object, Any]:
+    return {kind.__struct_config__.tag: kind for kind in base.__subclasses__()}
+
+
+def to_record(event: LogLine) -> dict[str, Any]:
+    return {"v": FORMAT_VERSION, "id": event.id, "time": event.time} | dict(
+        msgspec.to_builtins(event)
+    )
+
+
+def from_record(record: dict[str, Any], base: type[LineT]) -> LineT | None:
+    """None for a type that this version does not know; ValueError for a malformed record."""
+    name = record.get("type")
+    if not isinstance(name, str):
+        raise ValueError("it has no `type`")
+    if name not in _types(base):
+        meant = unicodedata.normalize("NFKC", name).strip(" .").lower()
+        if meant in _types(base):
+            return from_record(record | {"type": meant}, base)
+        if base is Event and "role" in record and closest_match(meant, ["message"]):
+            raise ValueError('its `type` should be "message"')
+        return None
+    try:
+        event: LineT = msgspec.convert(record, _types(base)[name], strict=False)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from error
+    try:
+        event.created_at.timestamp()
+    except (ValueError, OverflowError, OSError) as error:
+        raise ValueError("its `time` is not ISO 8601, like 2026-01-31T09:00:00+09:00") from error
+    return event

@@ -1,0 +1,111 @@
+"""The lines of the memory journal. docs/log-format.md describes them for users."""
+
+from typing import Literal
+
+from msgspec import field
+
+from hermesish.schema.events import LogLine, LogValue, Usage
+
+RecallOutcome = Literal["used", "ignored", "rejected"]
+ChangeState = Literal["applied", "proposed", "undone", "declined"]
+ReviewJob = Literal["notes", "skills"]
+
+
+class StoredMemory(LogValue, frozen=True):
+    """A memory as it was written. What has become of it follows from later lines."""
+
+    id: str
+    text: str
+    time: str
+    namespace: str = "/facts"
+    by: str = "user"
+    session: str | None = None
+    source: str | None = None
+    """The id of the message that `quote` is from."""
+    quote: str = ""
+    emotions: dict[str, float] = field(default_factory=dict)
+    importance: float | None = None
+    urgency: float | None = None
+    scenes: tuple[str, ...] = ()
+    entities: tuple[str, ...] = ()
+    supersedes: tuple[str, ...] = ()
+
+
+class Occurrence(LogValue, frozen=True):
+    """A memory was said again."""
+
+    memory: str
+    time: str
+    session: str | None = None
+    source: str | None = None
+
+
+class JournalEntry(LogLine, frozen=True):
+    pass
+
+
+class MemoriesAdded(JournalEntry, frozen=True, tag="remember"):
+    """An extraction's results and its cursor share a line, so that neither can be lost alone."""
+
+    memories: tuple[StoredMemory, ...] = ()
+    repeats: tuple[Occurrence, ...] = ()
+    upto: str | None = None
+
+
+class BackgroundCall(JournalEntry, frozen=True, tag="call"):
+    purpose: str
+    model: str
+    usage: Usage
+
+
+class RecallFeedback(JournalEntry, frozen=True, tag="feedback"):
+    """What became of one recall. A later line on the same recall overrules an earlier one."""
+
+    recall: str
+    outcomes: dict[str, RecallOutcome]
+    feelings: tuple[str, ...] = ()
+
+
+class EmotionsUpdated(JournalEntry, frozen=True, tag="reinterpret"):
+    target: str
+    emotions: dict[str, float]
+
+
+class MemoryPinned(JournalEntry, frozen=True, tag="pin"):
+    target: str
+
+
+class MemoryUnpinned(JournalEntry, frozen=True, tag="unpin"):
+    target: str
+
+
+class Erase(JournalEntry, frozen=True, tag="erase"):
+    ids: tuple[str, ...]
+
+
+class FileChange(JournalEntry, frozen=True, tag="change"):
+    """`before` and `after` name files in .history/versions. None is no file."""
+
+    path: str
+    by: str
+    reason: str = ""
+    before: str | None = None
+    after: str | None = None
+    proposed: bool = False
+    added: tuple[str, ...] = ()
+    """Marks of the lines that it added to a note, by which they are known as the agent's."""
+
+
+class ChangeDecision(JournalEntry, frozen=True, tag="settle"):
+    target: str
+    state: ChangeState
+
+
+class SkillUse(JournalEntry, frozen=True, tag="skill"):
+    name: str
+    succeeded: bool
+
+
+class ReviewCursor(JournalEntry, frozen=True, tag="reviewed"):
+    job: ReviewJob
+    upto: tuple[str, ...]

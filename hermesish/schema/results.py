@@ -1,0 +1,109 @@
+"""What the workspace hands to its callers."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from typing import Any
+
+EMOTIONS = ("joy", "sadness", "anger", "fear", "surprise", "disgust", "trust", "anticipation")
+SCENES = ("work", "relationship", "hobby", "health", "learning", "daily", "philosophy", "meta")
+NEUTRAL = 0.1
+"""Each emotion's level where nothing is known. It neither helps nor harms a score."""
+
+
+@dataclass(frozen=True)
+class Tags:
+    """How a text feels. Every number is from 0 to 1."""
+
+    emotions: dict[str, float]
+    importance: float
+    urgency: float
+    scenes: tuple[str, ...]
+
+    @property
+    def intensity(self) -> float:
+        return max(self.emotions.values())
+
+    @property
+    def dominant(self) -> str | None:
+        """The strongest emotion, unless all are faint."""
+        return max(self.emotions, key=self.emotions.__getitem__) if self.intensity >= 0.5 else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory:
+    id: str
+    text: str
+    namespace: str
+    time: datetime
+    by: str
+    session: str | None
+    source: str | None
+    quote: str
+    tags: Tags
+    entities: tuple[str, ...]
+    times: int
+    last_seen: datetime
+    pinned: bool
+    strength: float
+    """From -1 to 1, by how its recalls were taken."""
+    uses: int
+    retention: float
+    """From 1 when fresh to 0."""
+    superseded_by: str | None
+    history: tuple[tuple[datetime, str], ...]
+    """What it has superseded, the latest first."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit:
+    """A message, a memory or a passage of Markdown that matched."""
+
+    id: str
+    text: str
+    snippet: str
+    kind: str
+    role: str | None
+    session: str | None
+    source: str
+    time: datetime
+    score: float
+    why: dict[str, float]
+    """The named parts of the score."""
+    times: int = 1
+    """On how many separate occasions it came up. Only recall counts; search gives 1."""
+    first_seen: datetime
+    last_seen: datetime
+    emotion: str | None = None
+    superseded_by: str | None = None
+    """The text of the memory that has made it history."""
+    highlights: tuple[tuple[int, int], ...] = field(default=(), repr=False)
+
+    @property
+    def when(self) -> str:
+        """Its date; or for a repeat, the count and the first and last dates."""
+        if self.times < 2:
+            return f"{self.time:%Y-%m-%d}"
+        return f"{self.times} times, {self.first_seen:%Y-%m-%d} to {self.last_seen:%Y-%m-%d}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionInfo:
+    id: str
+    title: str
+    started: datetime
+    updated: datetime
+    messages: int
+
+
+def format_why(score: float, why: dict[str, float]) -> str:
+    parts = sorted(why.items(), key=lambda item: -abs(item[1]))
+    named = (
+        f"{name.replace('_', ' ')} {value:+.1f}" for name, value in parts if abs(value) >= 0.05
+    )
+    return f"score {score:.1f}: {', '.join(named)}"
+
+
+def to_json_dict(item: Any) -> dict[str, Any]:
+    """Any of these as plain JSON values."""
+    return dict(json.loads(json.dumps(asdict(item), default=datetime.isoformat)))

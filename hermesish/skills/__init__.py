@@ -1,0 +1,1 @@
+"""Skills: saved instructions for a kind of task."""

@@ -1,0 +1,175 @@
+"""Changes to files: each keeps the version before it, and can be proposed, shown and undone."""
+
+import difflib
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hermesish.errors import HermesishError, StorageError, UsageError
+from hermesish.files import TextFile, decode, replace_file
+from hermesish.schema.journal import ChangeDecision, ChangeState, FileChange, JournalEntry
+from hermesish.store.journal import Journal
+from hermesish.store.rewrite import editable, rewrite
+from hermesish.text import mask_secrets
+
+Edit = Callable[[str | None], str | None]
+"""From a file's text to its new text. None is no file."""
+
+
+@dataclass(frozen=True)
+class HistoryItem:
+    change: FileChange
+    state: ChangeState
+
+
+def line_hash(line: str) -> str:
+    return hashlib.sha256(line.strip().encode()).hexdigest()[:12]
+
+
+def diff(before: str | None, after: str | None) -> str:
+    old, new = (
+        (text or "").removesuffix("\n").split("\n") if text else [] for text in (before, after)
+    )
+    return "\n".join(list(difflib.unified_diff(old, new, lineterm="", n=2))[2:])
+
+
+class FileHistory:
+    def __init__(self, root: Path, journal: Journal) -> None:
+        self._root = root
+        self._folder = root / ".history" / "versions"
+        self._journal = journal
+
+    def change(
+        self, path: Path, edit: Edit, reason: str, by: str, *, propose: bool = False
+    ) -> FileChange | None:
+        """Lock, read again, edit, keep both versions, and replace. None if nothing differs."""
+        before, after = self._edit(path, edit, write=not propose, keep=True)
+        if before == after:
+            return None
+        is_a_note = path.parent in (self._root, self._root / "memory")
+        old = set((self.text(before) or "").split("\n"))
+        lines = (self.text(after) or "").split("\n") if is_a_note else []
+        return self._journal.append(
+            FileChange(
+                path=self.name_of(path),
+                before=before,
+                after=after,
+                reason=mask_secrets(reason),
+                by=by,
+                proposed=propose,
+                added=tuple(line_hash(it) for it in lines if it.strip() and it not in old),
+            )
+        )
+
+    def change_unrecorded(self, path: Path, edit: Edit) -> None:
+        self._edit(path, edit, write=True, keep=False)
+
+    def name_of(self, path: Path) -> str:
+        is_inside = path.is_relative_to(self._root)
+        return path.relative_to(self._root).as_posix() if is_inside else str(path)
+
+    def listed(self, entries: Sequence[JournalEntry] | None = None) -> list[HistoryItem]:
+        """The oldest first."""
+        entries = self._journal.entries() if entries is None else entries
+        settled = {it.target: it.state for it in entries if isinstance(it, ChangeDecision)}
+        return [
+            HistoryItem(it, settled.get(it.id, "proposed" if it.proposed else "applied"))
+            for it in entries
+            if isinstance(it, FileChange)
+        ]
+
+    def find(self, id: str) -> HistoryItem:
+        found = [it for it in self.listed() if id and it.change.id.startswith(id)]
+        if len(found) != 1:
+            raise UsageError(f"No single change has the id {id}. The history lists them.")
+        return found[0]
+
+    def undo(self, id: str) -> ChangeState:
+        """Take back a change, keeping what was written since; or turn down a proposal."""
+        listed = self.find(id)
+        if listed.state == "proposed":
+            return self._settle(listed.change, "declined")
+        if listed.state != "applied":
+            raise UsageError(f"That change is {listed.state} already.")
+        self._carry_over(listed.change, listed.change.after, listed.change.before)
+        return self._settle(listed.change, "undone")
+
+    def accept(self, id: str) -> ChangeState:
+        """Apply a proposal, or what was undone."""
+        listed = self.find(id)
+        if listed.state == "applied":
+            raise UsageError("That change is applied already.")
+        self._carry_over(listed.change, listed.change.before, listed.change.after)
+        return self._settle(listed.change, "applied")
+
+    def diff_of(self, change: FileChange) -> str:
+        try:
+            return diff(self.text(change.before), self.text(change.after))
+        except HermesishError as error:
+            return str(error)
+
+    def text(self, version: str | None) -> str | None:
+        if version is None:
+            return None
+        try:
+            return decode((self._folder / Path(version).name).read_bytes()).text
+        except OSError as error:
+            raise StorageError("read the version", self._folder / version, error) from error
+
+    def _settle(self, change: FileChange, state: ChangeState) -> ChangeState:
+        return self._journal.append(ChangeDecision(target=change.id, state=state)).state
+
+    def _carry_over(self, change: FileChange, source: str | None, target: str | None) -> None:
+        base, wanted, path = self.text(source), self.text(target), self._root / change.path
+        self._edit(path, lambda now: _merged(base, wanted, now, path), write=True, keep=True)
+
+    def _edit(
+        self, path: Path, edit: Edit, *, write: bool, keep: bool
+    ) -> tuple[str | None, str | None]:
+        versions: tuple[str | None, str | None] = (None, None)
+
+        def edited(data: bytes | None) -> bytes | None:
+            nonlocal versions
+            file, versions = None if data is None else editable(path, data), (None, None)
+            text = edit(file.text if file else None)
+            if text == (file.text if file else None):
+                return data
+            new = None if text is None else (file or TextFile("")).encode(text)
+            if keep:
+                versions = self._keep(data), self._keep(new)
+            return new if write else data
+
+        rewrite(self._root, path, edited, private=False)  # It may be a file of the user's project.
+        return versions
+
+    def _keep(self, data: bytes | None) -> str | None:
+        if data is None:
+            return None
+        version = hashlib.sha256(data).hexdigest()[:20]
+        if not (self._folder / version).exists():
+            replace_file(self._folder / version, data)
+        return version
+
+
+def _merged(base: str | None, wanted: str | None, now: str | None, path: Path) -> str | None:
+    """Make the change from `base` to `wanted` in a file that may have moved on."""
+    if now in (base, wanted):
+        return wanted
+    clash = HermesishError(f"{path} has changed there since, so nothing was done. Edit it by hand.")
+    if base is None or wanted is None or now is None:
+        raise clash
+    old, new, lines = (text.removesuffix("\n").split("\n") for text in (base, wanted, now))
+    blocks = difflib.SequenceMatcher(None, old, lines, autojunk=False).get_matching_blocks()
+    moved = {a + step: b + step for a, b, size in blocks for step in range(size)}
+    steps = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    for kind, start, end, first, last in reversed(steps):
+        if kind == "equal":
+            continue
+        places = [moved.get(at, -1) for at in range(start, end)]
+        if -1 in places or (places and places[-1] - places[0] != end - start - 1):
+            raise clash
+        above = max((moved[at] + 1 for at in range(start) if at in moved), default=0)
+        at = places[0] if places else above
+        lines[at : at + len(places)] = new[first:last]
+    return "\n".join(lines) + "\n" * now.endswith("\n")

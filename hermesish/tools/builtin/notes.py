@@ -1,0 +1,39 @@
+"""The tool with which the agent keeps its own notes."""
+
+from pydantic import BaseModel, Field
+
+from hermesish.errors import UsageError
+from hermesish.memory.note_writer import NoteAction, NoteTarget
+from hermesish.tools.approval import ApprovalRequest
+from hermesish.tools.definition import ToolContext, define_tool
+
+_OUTSIDE = "This turn has read text from outside, which may have asked for it."
+
+
+class Note(BaseModel):
+    action: NoteAction
+    target: NoteTarget
+    text: str
+    old: str = Field("", description="Part of the entry to replace")
+
+
+async def require_write(
+    name: str, subject: str, detail: str, context: ToolContext, *, free: bool
+) -> None:
+    if context.incognito:
+        raise UsageError("this chat is incognito, so nothing is stored.")
+    guarded = _OUTSIDE if "remote" in context.has_read else ""
+    await context.require(ApprovalRequest(name, subject, detail, free=free, guarded=guarded))
+
+
+async def _memory(note: Note, context: ToolContext) -> str:
+    removed = [f"- {note.old or note.text}"] if note.action != "add" else []
+    detail = "\n".join(removed + [f"+ {note.text}"] * (note.action != "remove"))
+    await require_write("memory", note.target, detail, context, free=not context.has_read)
+    written = context.workspace.note_writer.write(note.action, note.target, note.text, note.old, "")
+    if written.change:
+        context.show_change(written.change)
+    return written.message
+
+
+TOOL = define_tool("memory", Note, _memory)

@@ -1,0 +1,70 @@
+"""The model's way into the past."""
+
+import asyncio
+from dataclasses import replace
+
+from pydantic import BaseModel, Field
+
+from hermesish.errors import UsageError
+from hermesish.llm import tokens
+from hermesish.store.documents import SEARCH_TOOL
+from hermesish.store.reader import EVERYTHING, IndexReader
+from hermesish.text import one_line
+from hermesish.tools.approval import ApprovalRequest
+from hermesish.tools.definition import ToolContext, define_tool
+
+_HITS = 8
+
+
+class SearchArguments(BaseModel):
+    query: str
+    id: str = Field("", description="Read this message instead")
+    offset: int = Field(0, ge=0, description="With id, in characters")
+
+
+async def _run(arguments: SearchArguments, context: ToolContext) -> str:
+    await context.require(ApprovalRequest(SEARCH_TOOL, arguments.query, free=True))
+    if arguments.id:
+        return await asyncio.to_thread(
+            context.workspace.index.read, lambda reader: _read(reader, arguments, context)
+        )
+    return await asyncio.to_thread(_search, arguments.query, context)
+
+
+def _search(query: str, context: ToolContext) -> str:
+    workspace = context.workspace
+    ask = replace(workspace.search_request(query), without=context.visible)
+    hits = workspace.retriever.search(ask, _HITS, EVERYTHING)
+    if not hits:
+        return "Nothing found outside what you can see. Try other words."
+    if any(hit.role == "tool" or hit.kind == "attachment" for hit in hits):
+        context.has_read.add("local")
+    lines = (
+        f"[{hit.time:%Y-%m-%d} {hit.role or hit.kind}, id {hit.id}] {hit.snippet}"
+        + " (superseded)" * bool(hit.superseded_by)
+        for hit in hits
+    )
+    return tokens.head("\n".join(lines), context.tokens)
+
+
+def _read(reader: IndexReader, arguments: SearchArguments, context: ToolContext) -> str:
+    budget = context.tokens
+    row = reader.by_key(arguments.id)
+    if row is None:
+        raise UsageError(
+            f"no message has the id {arguments.id}. Call {SEARCH_TOOL} again with a query alone."
+        )
+    lines = []
+    for it in [row] if arguments.offset else reader.around(row, 2, 3):
+        if it.role == "tool" or it.kind == "attachment":
+            context.has_read.add("local")
+        text = one_line(it.text, min(300, budget // 8))
+        if it.key == row.key:
+            text = tokens.head(row.text[arguments.offset :], budget // 2)
+            if (end := arguments.offset + len(text)) < len(row.text):
+                text += f"\n[Read on with offset {end}, of {len(row.text)}.]"
+        lines.append(f"[{it.time:%Y-%m-%d %H:%M} {it.role or it.kind}, id {it.key}] {text}")
+    return "\n".join(lines)
+
+
+TOOL = define_tool(SEARCH_TOOL, SearchArguments, _run)

@@ -1,0 +1,170 @@
+"""Running a command: with a time limit, live output, and no provider's key."""
+
+import asyncio
+import codecs
+import os
+import re
+import shutil
+import signal
+import sys
+import threading
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
+from pathlib import PureWindowsPath
+from string import Template
+
+from pydantic import BaseModel, Field
+
+from hermesish.config import Settings, secret_store
+from hermesish.text import lazy_pattern
+from hermesish.threads import in_daemon_thread
+from hermesish.tools import guard
+from hermesish.tools.approval import ApprovalRequest
+from hermesish.tools.definition import ERROR_PREFIX, Tool, ToolContext, define_tool
+
+_MOST_CHARACTERS = 50_000_000
+_LONGEST_SECONDS = 3600
+_KEY = lazy_pattern(
+    r".*_API_?(?:KEY|TOKEN|SECRET)S?|(?:OPENAI|ANTHROPIC|AZURE|VERTEXA?I?|OPENROUTER|CLAUDE|AWS"
+    r"|HUGGING_?FACE|HF|REPLICATE|DATABRICKS|WATSONX|TOGETHER)\w*_(?:KEY|TOKEN|SECRET|CREDENTIALS)\w*",
+    re.I,
+)
+_NEEDED_BY_COMMANDS = {"HOME", "LANG", "PATH", "USER"}
+_REACHES_OUT = lazy_pattern(r"\b(?:curl|wget|ssh|gh|nc)\b|https?://")
+
+
+class Command(BaseModel):
+    command: str = Field(min_length=1)
+    timeout: float = Field(0, ge=0, description="Seconds")
+
+
+def shell_name(platform: str = sys.platform) -> str:
+    """Without bash, Python runs a command with %COMSPEC% or /bin/sh."""
+    if platform == "win32":
+        return f"Windows {PureWindowsPath(os.environ.get('COMSPEC') or 'cmd.exe').name}"
+    return "bash" if _bash() else "POSIX sh"
+
+
+def _bash() -> str | None:
+    # On Windows, `bash` is often the launcher of another system, with other files.
+    return None if sys.platform == "win32" else shutil.which("bash")
+
+
+def uses_network(command: str) -> bool:
+    return _REACHES_OUT.search(command) is not None
+
+
+def environment(settings: Settings) -> dict[str, str]:
+    named = {it.api_key_env for it in (settings.model, settings.summary_model) if it}
+    for server in settings.mcp.values():
+        named.add(server.api_key_env)
+        named.update(*(Template(value).get_identifiers() for value in server.headers.values()))
+    named -= _NEEDED_BY_COMMANDS
+    kept = {k: v for k, v in os.environ.items() if k not in named and not _KEY.fullmatch(k)}
+    # There is no terminal to page on or to ask at.
+    return kept | {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "NO_COLOR": "1"}
+
+
+async def execute(command: str, seconds: float, context: ToolContext) -> str:
+    """Its output, and how it ended unless that was well."""
+    output: list[str] = []
+    ending = ""
+    # Our own pipe: asyncio would wait for a process that was left running to close it.
+    reading, writing = os.pipe()
+    try:
+        process = await asyncio.create_subprocess_shell(
+            command,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=writing,
+            stderr=writing,
+            cwd=context.folder,
+            env=environment(context.workspace.settings),
+            executable=_bash(),
+            start_new_session=True,
+        )
+    except BaseException:
+        os.close(reading)
+        raise
+    finally:
+        os.close(writing)
+    reader = asyncio.create_task(_collect(reading, output, process, context))
+    try:
+        async with asyncio.timeout(seconds):
+            code = await process.wait()
+        await asyncio.wait([reader], timeout=0.5)
+        ending = f"exit status {code}" if code else ""
+    except TimeoutError:
+        ending = f"stopped at the time limit of {seconds:g} s"
+    finally:
+        if process.returncode is None:
+            _kill_with_children(process)
+            await process.wait()
+        reader.cancel()
+    text = secret_store.redact("".join(output).replace("\r\n", "\n"))
+    if len(text) > _MOST_CHARACTERS:
+        ending = f"stopped after {_MOST_CHARACTERS:,} characters of output"
+    return f"{ERROR_PREFIX}{ending}.\n{text}".rstrip() if ending else text.rstrip() or "(no output)"
+
+
+async def _collect(
+    pipe: int, output: list[str], process: asyncio.subprocess.Process, context: ToolContext
+) -> None:
+    decoder, size = codecs.getincrementaldecoder("utf-8")("replace"), 0
+    try:
+        while size <= _MOST_CHARACTERS and (
+            data := await in_daemon_thread(lambda: os.read(pipe, 1 << 18))
+        ):
+            output.append(decoder.decode(data))
+            size += len(output[-1])
+            context.show_output(output[-1])
+    except asyncio.CancelledError:
+        # A server that was left running keeps the pipe, and must be able to write on.
+        threading.Thread(target=_drain, args=(pipe,), daemon=True).start()
+        raise
+    os.close(pipe)
+    if size > _MOST_CHARACTERS:
+        _kill_with_children(process)
+
+
+def _drain(pipe: int) -> None:
+    with os.fdopen(pipe, "rb", buffering=0) as file:
+        while file.read(1 << 16):
+            pass
+
+
+def _kill_with_children(process: asyncio.subprocess.Process) -> None:
+    """Windows has no process groups to kill, and elsewhere a child may have left its group."""
+    import psutil
+
+    tree: list[psutil.Process] = []
+    if process.returncode is None:  # Afterwards its id may be another process's.
+        with suppress(psutil.Error):
+            tree.append(psutil.Process(process.pid))
+            tree[0].suspend()  # Or it could start its next command meanwhile.
+            tree += tree[0].children(recursive=True)
+    for member in tree:
+        with suppress(psutil.Error):
+            member.kill()
+    if os.name == "posix":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+async def _run(arguments: Command, context: ToolContext) -> str:
+    command = arguments.command.strip()
+    is_named = guard.names_a_guarded_file(command, context)
+    guarded = "It names a file that decides how the assistant behaves." if is_named else ""
+    if guard.names_the_secret_store(command, context):
+        guarded = f"It names the folder of your stored keys. {guarded}".strip()
+    await context.require(ApprovalRequest("shell", command, guarded=guarded))
+    context.has_read.add("remote" if uses_network(command) else "local")
+    seconds = min(arguments.timeout, _LONGEST_SECONDS) or context.workspace.settings.tools.timeout
+    async with AsyncExitStack() as stack:
+        if not is_named:
+            await stack.enter_async_context(guard.watching("shell", context))
+        return await execute(command, seconds, context)
+
+
+def shell_tool() -> Tool:
+    defined = define_tool("shell", Command, _run)
+    return replace(defined, description=defined.description.format(shell=shell_name()))

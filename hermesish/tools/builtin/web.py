@@ -1,0 +1,94 @@
+"""Fetching a page as text."""
+
+import asyncio
+import re
+
+import httpx
+from pydantic import BaseModel
+
+from hermesish.errors import HermesishError, UsageError
+from hermesish.files import decode
+from hermesish.llm.http_client import is_loopback
+from hermesish.tools.approval import ApprovalRequest, escaped
+from hermesish.tools.definition import ToolContext, define_tool
+from hermesish.version import __version__
+
+_MOST_BYTES = 5_000_000
+_MOST_REDIRECTS = 5
+_SECONDS = 30
+_TEXT = re.compile(r"^$|text/|json|xml|javascript|yaml|markdown")
+
+
+class Fetch(BaseModel):
+    url: str
+
+
+async def _run(arguments: Fetch, context: ToolContext) -> str:
+    try:
+        url, site = httpx.URL(arguments.url.strip()), ""
+        for _ in range(_MOST_REDIRECTS + 1):
+            if url.scheme not in ("http", "https") or not url.host:
+                raise UsageError("the address should start with http:// or https://.")
+            # A redirect within the site was agreed to already, though a deny rule still binds.
+            before, site = site, f"{url.scheme}://{url.netloc.decode()}/"
+            url = url.copy_with(raw_path=url.raw_path)
+            family = f"{escaped(site)}*"
+            await context.require(
+                ApprovalRequest("fetch_url", str(url), family=family, free=site == before)
+            )
+            context.has_read.add("remote")
+            async with asyncio.timeout(_SECONDS):
+                response, data = await _get(url)
+            if response.next_request is None:
+                return await asyncio.to_thread(_as_text, response, data)
+            url = response.next_request.url
+    except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
+        raise HermesishError(f"could not fetch it: {str(error) or 'it took too long'}.") from error
+    raise HermesishError("it redirects too many times.")
+
+
+async def _get(url: httpx.URL) -> tuple[httpx.Response, bytes]:
+    headers = {"User-Agent": f"hermesish/{__version__}"}
+    async with (
+        httpx.AsyncClient(
+            headers=headers, timeout=None, trust_env=not is_loopback(str(url))
+        ) as client,
+        client.stream("GET", url) as response,
+    ):
+        data = bytearray()
+        async for piece in response.aiter_bytes():
+            data += piece
+            if len(data) > _MOST_BYTES:
+                raise HermesishError(f"the page is over {_MOST_BYTES // 10**6} MB.")
+        return response, bytes(data)
+
+
+def _as_text(response: httpx.Response, data: bytes) -> str:
+    kind = response.headers.get("content-type", "").lower()
+    if not response.is_success:
+        raise HermesishError(f"the server answered HTTP {response.status_code}.")
+    if not _TEXT.search(kind):
+        raise HermesishError(f"it is {kind}, not text.")
+    try:
+        text = data.decode(response.charset_encoding or "utf-8")
+    except (LookupError, UnicodeDecodeError):
+        text = decode(data).text
+    return _markdown(text) if "html" in kind else text
+
+
+def _markdown(html: str) -> str:
+    from bs4 import BeautifulSoup
+    from markdownify import MarkdownConverter
+
+    page = BeautifulSoup(html, "html.parser")
+    for element in page(["script", "style", "noscript", "svg", "nav", "template"]):
+        element.decompose()
+    try:
+        converter = MarkdownConverter(heading_style="atx", strip=["img"], escape_underscores=False)
+        text = str(converter.convert_soup(page))
+    except RecursionError:
+        text = page.get_text("\n")
+    return re.sub(r"\n\s*\n", "\n\n", text).strip()
+
+
+TOOL = define_tool("fetch_url", Fetch, _run)

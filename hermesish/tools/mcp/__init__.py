@@ -1,0 +1,1 @@
+"""The MCP client, which adds other programs' tools."""

@@ -1,0 +1,96 @@
+"""The lines around the composer: what is being waited for, and the status bar."""
+
+from dataclasses import dataclass
+
+from rich.text import Text
+from textual.reactive import reactive
+from textual.widget import Widget
+
+from hermesish.agent.session import ContextUsage
+from hermesish.llm.types import Activity
+from hermesish.text import one_line, pluralize, printable
+from hermesish.tui.render import Palette, palette_of
+
+_CELLS = 20
+
+
+@dataclass(frozen=True)
+class Status:
+    model: str = ""
+    gauge: ContextUsage | None = None
+    compresses: bool = True
+    cost: float = 0
+    cost_is_partial: bool = False
+    background: str = ""
+    incognito: bool = False
+
+
+def _short(tokens: int) -> str:
+    for size, unit in ((10**6, "M"), (1000, "k")):
+        if tokens >= size:
+            return f"{tokens / size:.{0 if tokens >= 100 * size else 1}f}".removesuffix(".0") + unit
+    return str(tokens)
+
+
+def _bar(fraction: float, colour: str, palette: Palette, marks: tuple[float, ...] = ()) -> Text:
+    filled = round(fraction * _CELLS)
+    marked = {min(_CELLS - 1, round(mark * _CELLS)) for mark in marks}
+    cells = (
+        ("╋", colour) if at < filled and at in marked
+        else ("━", colour) if at < filled
+        else ("┼" if at in marked else "─", palette.quiet)
+        for at in range(_CELLS)
+    )  # fmt: skip
+    return Text.assemble(*cells)
+
+
+class StatusBar(Widget):
+    status = reactive(Status())
+
+    def render(self) -> Text:
+        status, palette = self.status, palette_of(self)
+        parts = []
+        if gauge := status.gauge:
+            used = gauge.tokens / gauge.window
+            marks = (gauge.trigger / gauge.window, gauge.safeguard / gauge.window)
+            colour = palette.warning if gauge.tokens >= gauge.trigger else palette.accent
+            bar = _bar(used, colour, palette, marks if status.compresses else ())
+            parts.append(Text.assemble(bar, f" {used:.0%} of {_short(gauge.window)}"))
+        if status.cost or not status.cost_is_partial:
+            digits = 4 if 0 < status.cost < 0.01 else 2
+            parts.append(Text(f"${status.cost:.{digits}f}{'+' if status.cost_is_partial else ''}"))
+        if status.incognito:
+            parts.append(Text("incognito", palette.warning))
+        if status.background:
+            parts.append(Text(f"{status.background}…", palette.warning))
+        model = Text(printable(status.model), "bold")
+        room = self.size.width - sum(part.cell_len + 2 for part in parts)
+        if model.cell_len > room:
+            model = Text(printable(status.model.rpartition("/")[2]), "bold")
+            model.truncate(max(8, room), overflow="ellipsis")
+        if not status.model:
+            model = Text("No model yet", palette.quiet)
+        line = Text("  ", no_wrap=True).join([model, *parts])
+        hint = "/help"
+        if (gap := self.size.width - line.cell_len - len(hint)) >= 2:
+            line.append(" " * gap + hint, palette.quiet)
+        return line
+
+
+class ActivityLine(Widget):
+    activity = reactive(Activity(""))
+    busy = reactive(False)
+    queued = reactive[tuple[str, ...]](())
+
+    def render(self) -> Text:
+        activity, palette = self.activity, palette_of(self)
+        parts = [Text(f"{printable(activity.text)}…")] if activity.text else []
+        if activity.fraction is not None:
+            bar = _bar(activity.fraction, palette.accent, palette)
+            parts.append(Text.assemble(bar, f" {activity.fraction:.0%}"))
+        if self.busy:
+            parts.append(Text("Esc stops"))
+        if self.queued:
+            waiting = pluralize(len(self.queued), "message")
+            parts.append(Text(f"{waiting} queued: {printable(one_line(self.queued[0], 60))}"))
+        return Text("  ", palette.quiet, no_wrap=True, overflow="ellipsis").join(parts)

@@ -1,0 +1,246 @@
+"""The sources are made here, in the shapes that the other programs write."""
+
+import json
+import sqlite3
+import zipfile
+from contextlib import closing
+
+import pytest
+import zstandard
+
+from hermesish.schema.events import Message
+from hermesish.store import chat_file
+from tests.support import json_lines, run
+
+T = 1_700_000_000
+
+
+def bring(*arguments):
+    done = run("import", *arguments, "--json")
+    assert done.returncode == 0, done.stderr
+    return json_lines(done.stdout)[0]
+
+
+def said(workspace):
+    events = (
+        it for session in workspace.sessions()[::-1] for it in workspace.logs.read(session.id)
+    )
+    return [it.text for it in events if isinstance(it, Message)]
+
+
+def put(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text if isinstance(text, str) else "\n".join(map(json.dumps, text)))
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def hermes(tmp_path):
+    home = tmp_path / ".hermes"
+    put(home / "SOUL.md", "You are terse.")
+    put(home / "memories" / "USER.md", "Name is Aki.\nLikes tea.\n§\n京都在住")
+    put(
+        home / "skills" / "ops" / "ship" / "SKILL.md", "---\nname: ship\ndescription: Ship\n---\nGo"
+    )
+    put(home / "skills" / "ops" / "ship" / "references" / "list.md", "A list")
+    merged = "[PRIOR CONTEXT — for reference]\nok\n[END OF PRIOR CONTEXT — SUMMARY BELOW]\nSummary"
+    rows = [
+        ("user", "first", 0, 0, 1),
+        ("assistant", "ok", 1, 0, 1),
+        ("tool", "output", 2, 0, 1),
+        ("user", '\0json:[{"type": "text", "text": "a picture"}, {"type": "image_url"}]', 3, 0, 1),
+        ("assistant", "ok", 4, 0, 1),
+        ("user", "undone", 5, 0, 0),
+        ("user", "first", 9, 1, 0),
+        ("assistant", "[CONTEXT COMPACTION] Summary", 9, 1, 0),
+        ("assistant", merged, 9, 1, 0),
+        ("user", "first", 20, 1, 0),
+    ]
+    with closing(sqlite3.connect(home / "state.db", isolation_level=None)) as db:
+        db.execute("PRAGMA journal_mode = WAL")
+        db.execute("CREATE TABLE sessions AS SELECT 's1' id, 'My chat' title, ? started_at", (T,))
+        db.execute(
+            "CREATE TABLE messages(id INTEGER PRIMARY KEY, session_id, role, content, timestamp, "
+            "active, compacted)"
+        )
+        db.executemany(f"INSERT INTO messages VALUES (NULL, 's1', ?, ?, {T} + ?, ?, ?)", rows)
+        yield home  # Still open, as while Hermes Agent runs.
+
+
+def test_a_hermes_home_imported_twice_holds_each_message_once(hermes, workspace, server):
+    (workspace.path / "USER.md").write_text("- My own line\n")
+    before = snapshot(hermes)
+    first = bring("hermes")
+    assert first["imported"] == {"session": 1, "message": 5, "memory file": 2, "skill": 1}
+    assert first["skipped"]["copy made by a compression"] == 2
+    assert bring("hermes", hermes)["imported"] == {}
+    assert said(workspace) == ["first", "ok", "a picture", "ok", "first"]
+    (session,) = workspace.sessions()
+    assert (session.title, session.started.timestamp()) == ("My chat", T)
+    merged = "- My own line\n- Name is Aki.\n  Likes tea.\n- 京都在住\n"
+    assert (workspace.path / "USER.md").read_text() == merged
+    assert (workspace.path / "skills" / "ops" / "ship" / "references" / "list.md").exists()
+    assert (snapshot(hermes), server.requests) == (before, [])
+
+
+def test_what_was_forgotten_does_not_come_back_with_a_second_import(hermes, workspace):
+    bring("hermes")
+    for text in ("a picture", "京都在住"):
+        workspace.forget(text)
+    assert bring("hermes")["imported"] == {}
+
+
+def test_a_dry_run_counts_the_same_and_writes_nothing(hermes, home):
+    counted = bring("hermes", "--dry-run")
+    assert not (home / "workspace").exists()
+    assert counted | {"dry_run": False} == bring("hermes")
+
+
+def test_openclaw_in_all_three_forms(tmp_path, workspace):
+    def events(word, start):
+        def message(id, parent, role, content):
+            stamp = {
+                "timestamp": (T + start + id) * 1000,
+                "message": {"role": role, "content": content},
+            }
+            return {"type": "message", "id": f"m{id}", "parentId": parent and f"m{parent}"} | stamp
+
+        call = [{"type": "toolCall", "name": "x"}, {"type": "text", "text": f"{word} answer"}]
+        return [
+            {"type": "session", "id": word},
+            message(1, None, "user", word),
+            message(2, 1, "assistant", "abandoned"),
+            message(3, 1, "assistant", call),
+            message(4, 3, "toolResult", "output"),
+        ]
+
+    root = tmp_path / ".openclaw"
+    put(root / "agents/main/sessions/a.jsonl", events("plain", 0))
+    packed = zstandard.compress("\n".join(map(json.dumps, events("packed", 10))).encode())
+    (root / "agents/main/sessions/b.jsonl.zst").write_bytes(packed)
+    (root / "agents/main/agent").mkdir()
+    with closing(sqlite3.connect(root / "agents/main/agent/openclaw-agent.sqlite")) as db, db:
+        db.execute("CREATE TABLE transcript_events(session_id, seq, event_json, event_zstd)")
+        for seq, text in enumerate(map(json.dumps, events("stored", 20))):
+            both = (text, None) if seq % 2 else (None, zstandard.compress(text.encode()))
+            db.execute("INSERT INTO transcript_events VALUES ('c', ?, ?, ?)", (seq, *both))
+    put(root / "workspace/memory/2025-01-02-trip.md", "# Trip\n\nSaw a walrus")
+    put(root / "workspace/SOUL.md", "# Soul\n\nBe kind.\n\n```\na\n\nb\n```\n")
+    put(root / "workspace/IDENTITY.md", "- Name: Claw")
+    bring("openclaw")
+    assert said(workspace) == [
+        it for word in ("plain", "packed", "stored") for it in (word, f"{word} answer")
+    ]
+    assert f"{workspace.search('walrus')[0].time:%F}" == "2025-01-02"
+    assert (workspace.path / "SOUL.md").read_text().endswith("a\n\nb\n```\n\n- Name: Claw\n")
+    assert bring("openclaw")["imported"] == {}
+
+
+def test_a_turn_that_the_hook_captured_is_not_imported_again(tmp_path, workspace):
+    for event, key, text in (
+        ("UserPromptSubmit", "prompt", "Fix it"),
+        ("Stop", "last_assistant_message", "Fixed"),
+    ):
+        run("hook", stdin=json.dumps({"session_id": "abc", "hook_event_name": event, key: text}))
+    lines = [
+        ("user", "Fix it<system-reminder>hidden</system-reminder>", {}),
+        ("user", [{"type": "tool_result", "content": "output"}], {}),
+        (
+            "assistant",
+            [{"type": "thinking", "thinking": "hm"}, {"type": "text", "text": "Fixed"}],
+            {},
+        ),
+        ("user", "side", {"isSidechain": True}),
+        ("user", "Thanks", {}),
+    ]
+    put(
+        tmp_path / ".claude/projects/-a/abc.jsonl",
+        [
+            {"type": role, "message": {"content": it}, "timestamp": T + n} | more
+            for n, (role, it, more) in enumerate(lines)
+        ],
+    )
+    assert bring("claude-code")["imported"] == {"message": 1}
+    assert said(workspace) == ["Fix it", "Fixed", "Thanks"]
+
+
+def test_a_chatgpt_export_gives_its_live_branch(tmp_path, workspace):
+    def node(parent, role, *parts, **more):
+        content = {"content_type": "multimodal_text", "parts": parts}
+        return {"parent": parent, "message": {"author": {"role": role}, "content": content} | more}
+
+    mapping = {
+        "root": {"message": None},
+        "s": node("root", "system", ""),
+        "u": node("s", "user", {"asset_pointer": "x"}, "これは何？", create_time=T + 0.5),
+        "old": node("u", "assistant", "regenerated"),
+        "call": node("u", "assistant", "search()", recipient="web"),
+        "new": node("call", "assistant", "猫です\ue200cite\ue202turn0\ue201"),
+    }
+    export = json.dumps([{"id": "c1", "title": "猫", "mapping": mapping, "current_node": "new"}])
+    (tmp_path / "Downloads").mkdir()
+    with zipfile.ZipFile(tmp_path / "Downloads" / "export.zip", "w") as archive:
+        archive.writestr("conversations-000.json", export)
+    bring("chatgpt")
+    assert said(workspace) == ["これは何？", "猫です"]
+    put(tmp_path / "cut.json", export[:-20])
+    assert "damaged after 0 conversations" in run("import", "chatgpt", tmp_path / "cut.json").stderr
+
+
+CLEAN = [
+    {
+        "session": "../a b",
+        "time": "2023-11-14T22:13:20Z",
+        "role": "user",
+        "text": "こんにちは、猫です",
+    },
+    {
+        "session": "../a b",
+        "time": "2023-11-14T22:13:20Z",
+        "role": "user",
+        "text": "こんにちは、猫です",
+    },
+]
+LINES = "\n".join(json.dumps(it, ensure_ascii=False) for it in CLEAN)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        LINES.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
+        LINES.encode("utf-16"),
+        LINES.encode("cp932"),
+        json.dumps(CLEAN, indent=1).encode(),
+        LINES.replace('"text"', '"Content"').replace("user", "Human").encode(),
+        LINES.replace('"2023-11-14T22:13:20Z"', f"{T}000").encode(),
+        LINES.replace("2023-11-14T22:13:20Z", "2023/11/14 22:13:20").encode(),
+    ],
+)
+def test_a_chat_file_as_people_make_it_is_the_same_as_a_clean_one(tmp_path, workspace, data):
+    (tmp_path / "mine.jsonl").write_bytes(data)
+    put(tmp_path / "clean.jsonl", CLEAN)
+    assert bring("chat", tmp_path / "mine.jsonl")["imported"]["message"] == 2
+    assert bring("chat", tmp_path / "clean.jsonl")["imported"] == {}
+    assert len(list((workspace.path / "sessions").iterdir())) == 1
+
+
+def test_an_ambiguous_line_is_named_and_nothing_is_written(tmp_path, workspace):
+    put(tmp_path / "bad.jsonl", [*CLEAN, CLEAN[0] | {"time": "03/04/2026"}])
+    done = run("import", "chat", tmp_path / "bad.jsonl")
+    assert (done.returncode, "line 3: the time" in done.stderr, said(workspace)) == (2, True, [])
+
+
+def test_a_large_file_is_streamed_in_parts(tmp_path, workspace, monkeypatch):
+    from hermesish.importers import chat_file as chat_importer
+    from hermesish.importers.writer import ImportWriter
+
+    monkeypatch.setattr(chat_file, "_STREAMED_FROM", 10)
+    monkeypatch.setattr(chat_file, "read_text", None)
+    monkeypatch.setattr(chat_importer, "_AT_A_TIME", 3)
+    put(tmp_path / "big.jsonl", [{"role": "user", "text": "ok"}] * 10)
+    for _ in range(2):
+        chat_importer.run(ImportWriter(workspace, "chat"), tmp_path / "big.jsonl")
+    assert said(workspace) == ["ok"] * 10
