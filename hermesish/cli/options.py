@@ -1,37 +1,56 @@
-"""Options that several commands share."""
+"""Options that several commands share, and the helpers that act on them."""
 
-from typing import TYPE_CHECKING, Annotated
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from hermesish.cli.output import warn
+from hermesish.errors import UsageError
+from hermesish.text import printable
 
 if TYPE_CHECKING:
     from hermesish.workspace import Workspace
 
+
+def _inherit(context: typer.Context, parameter: typer.CallbackParam, value: Any) -> Any:
+    """Let an option come before the command as well as after it."""
+    if value in (None, False):
+        return context.find_root().params.get(parameter.name or "", value)
+    return value
+
+
+def _global_option(*flags: str, help: str, metavar: str | None = None) -> Any:
+    return typer.Option(*flags, help=help, metavar=metavar, callback=_inherit)
+
+
 WorkspaceName = Annotated[
     str | None,
-    typer.Option(
+    _global_option(
         "--workspace", "-w", metavar="NAME|PATH", help="A named workspace, or any folder."
     ),
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Write one JSON object a line.")]
-
-
-def workspace_name(context: typer.Context, given: str | None) -> str | None:
-    """-w may stand before the command or after it."""
-    return context.find_root().params.get("workspace") if given is None else given
+ModelName = Annotated[
+    str | None, _global_option("--model", "-m", metavar="NAME", help="The chat model for this run.")
+]
+PresetName = Annotated[
+    str | None,
+    _global_option(metavar="NAME", help="default, hermes, openclaw, amygdala or agentcore."),
+]
+AsJson = Annotated[bool, _global_option("--json", help="Write one JSON object a line.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
 
 
 def open_workspace(
     context: typer.Context, name: str | None, *, quietly: bool = False
 ) -> "Workspace":
+    """Open a workspace that is closed when the command ends."""
     from hermesish.cli.progress import ProgressLine
     from hermesish.workspace import Workspace
 
     root = context.find_root().params
     workspace = Workspace.open(
-        workspace_name(context, name),
+        name,
         settings=setting_flags(root.get("model"), root.get("preset")),
         on_warning=(lambda _: None) if quietly else warn,
     )
@@ -39,13 +58,17 @@ def open_workspace(
     return context.with_resource(workspace)
 
 
-def wants_json(context: typer.Context, given: bool) -> bool:
-    return given or bool(context.find_root().params.get("as_json"))
-
-
-def setting_flags(model: str | None, preset: str | None) -> dict[str, object]:
+def setting_flags(model: str | None, preset: str | None = None) -> dict[str, object]:
+    """The settings that -m and --preset override."""
     flags: dict[str, object] = {} if model is None else {"model": {"name": model}}
     return flags if preset is None else flags | {"preset": preset}
+
+
+def confirm(question: str, *, without_terminal: str) -> None:
+    """Abort unless the user agrees. `without_terminal` is the error when nobody can be asked."""
+    if not sys.stdin.isatty():
+        raise UsageError(without_terminal)
+    typer.confirm(printable(question), abort=True, err=True)
 
 
 def command_group(help: str, *, completion: bool = False) -> typer.Typer:

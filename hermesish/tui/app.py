@@ -26,7 +26,7 @@ from hermesish.tui.display import Display
 from hermesish.tui.file_watcher import FileWatcher
 from hermesish.tui.frontend import TuiFrontend
 from hermesish.tui.render import DARK, LIGHT
-from hermesish.tui.widgets.composer import Composer, Menu
+from hermesish.tui.widgets.composer import CompletionMenu, Composer
 
 _PANEL_FROM_WIDTH = 100
 _THEMES = (
@@ -85,7 +85,7 @@ class ChatApp(App[None]):
         super().__init__()
         self.agent = agent
         self.shown = Display(agent)
-        self.menu = Menu()
+        self.menu = CompletionMenu()
         self.composer = Composer(self.menu, agent)
         self.queue: list[str] = []
         self._turn = asyncio.Lock()
@@ -127,7 +127,9 @@ class ChatApp(App[None]):
 
     async def _load_history(self) -> None:
         index = self.agent.workspace.index
-        self.composer.past += await asyncio.to_thread(index.read, lambda it: it.last_typed(200))
+        self.composer.input_history += await asyncio.to_thread(
+            index.read, lambda it: it.last_typed(200)
+        )
 
     @property
     def busy(self) -> bool:
@@ -236,7 +238,7 @@ class ChatApp(App[None]):
     def on_files_changed(self) -> None:
         self.set_timer(0.1, self.shown.refresh)  # An editor's save takes several steps.
 
-    def on_option_list_option_selected(self, event: Menu.OptionSelected) -> None:
+    def on_option_list_option_selected(self, event: CompletionMenu.OptionSelected) -> None:
         self.composer.accept(event.option_index)
 
     def on_resize(self, event: events.Resize) -> None:

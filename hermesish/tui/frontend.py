@@ -20,7 +20,7 @@ from hermesish.memory.formatting import memory_details
 from hermesish.schema.results import Hit
 from hermesish.tools.approval import ApprovalAnswer, ApprovalRequest
 from hermesish.tui.screens.approval import ApprovalDialog, HistoryScreen
-from hermesish.tui.screens.dialogs import Prompt, Question
+from hermesish.tui.screens.dialogs import ConfirmDialog, TextInputDialog
 from hermesish.tui.screens.key_dialog import KeyDialog
 from hermesish.tui.screens.memories import MemoryScreen
 from hermesish.tui.screens.pickers import ModelPicker, SearchPicker, SessionPicker
@@ -60,7 +60,7 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
         self._composer.restore(text)
 
     async def ask(self, question: str) -> bool:
-        return await self._app.push_screen_wait(Question(question))
+        return await self._app.push_screen_wait(ConfirmDialog(question))
 
     async def approve(self, permission: ApprovalRequest) -> ApprovalAnswer:
         # A key that was meant for the draft must not answer the question.
@@ -68,7 +68,7 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
             await asyncio.sleep(0.1)
         choice = await self._app.push_screen_wait(ApprovalDialog(permission))
         if choice == "reason":
-            reason = await self._app.push_screen_wait(Prompt("Tell the model why not"))
+            reason = await self._app.push_screen_wait(TextInputDialog("Tell the model why not"))
             return ApprovalAnswer("no", reason or "")
         return ApprovalAnswer(choice or "no")
 
@@ -127,7 +127,9 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
                 await memory_commands.forget(self._agent, self, [memory.text, memory.quote])
             elif wish.action == "pin":
                 (workspace.long_term.unpin if memory.pinned else workspace.long_term.pin)(memory.id)
-            elif text := await ask(Prompt("Correct the memory", " ".join(memory.text.split()))):
+            elif text := await ask(
+                TextInputDialog("Correct the memory", " ".join(memory.text.split()))
+            ):
                 workspace.long_term.correct(memory.id, text, None)
         models = self._agent.models
         is_unfit = models.summary is models.chat and models.info and not models.info.can_summarise

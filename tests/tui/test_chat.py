@@ -60,7 +60,7 @@ async def test_new_lines_paste_and_history(start, server, store):
         await user.say("")
         assert server.last.endswith("a\nb" + pasted.replace("\r", "\n"))
         await user.see("more characters")
-        user.app.composer.past.pop(0)
+        user.app.composer.input_history.pop(0)
         await user.press("x", "up")
         assert user.app.composer.text == "from an earlier session"
         await user.press("down")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from hermesish.cli.options import AsJson, WorkspaceName, open_workspace, wants_json
+from hermesish.cli.options import AsJson, WorkspaceName, open_workspace
 from hermesish.cli.output import print_json, print_text, warn
 from hermesish.schema.results import to_json_dict
 from hermesish.text import pluralize
@@ -33,7 +33,7 @@ def consolidate(
             return await agent.consolidate(imported=imported)
 
     done = asyncio.run(work())
-    if wants_json(context, as_json):
+    if as_json:
         print_json(to_json_dict(done))
         return
     print_text(
@@ -57,7 +57,7 @@ def reindex(
         lambda done, total: progress.show("Embedding", done / total)
     )
     progress.clear()
-    if wants_json(context, as_json):
+    if as_json:
         print_json({"documents": size})
     else:
         print_text(f"Indexed {pluralize(size, 'document')}.")

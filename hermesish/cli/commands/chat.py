@@ -6,7 +6,14 @@ from typing import Annotated
 
 import typer
 
-from hermesish.cli.options import AsJson, WorkspaceName, open_workspace, setting_flags
+from hermesish.cli.options import (
+    AsJson,
+    ModelName,
+    PresetName,
+    WorkspaceName,
+    open_workspace,
+    setting_flags,
+)
 from hermesish.cli.output import print_json, print_text, warn
 from hermesish.errors import HermesishError, UsageError
 from hermesish.version import __version__
@@ -28,14 +35,8 @@ def chat(
         str | None, typer.Option("--resume", "-r", metavar="ID", help="Resume a session.")
     ] = None,
     fork: Annotated[bool, typer.Option("--fork", help="With -c or -r: go on in a copy.")] = False,
-    model: Annotated[
-        str | None,
-        typer.Option("--model", "-m", metavar="NAME", help="The chat model for this run."),
-    ] = None,
-    preset: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="default, hermes, openclaw, amygdala or agentcore."),
-    ] = None,
+    model: ModelName = None,
+    preset: PresetName = None,
     incognito: Annotated[
         bool, typer.Option("--incognito", help="Store nothing of this chat.")
     ] = False,

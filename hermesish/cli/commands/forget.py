@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hermesish.cli.options import AsJson, WorkspaceName, open_workspace, wants_json
+from hermesish.cli.options import AsJson, WorkspaceName, open_workspace
 from hermesish.cli.output import print_json, print_text, warn
 from hermesish.errors import UsageError
 from hermesish.schema.results import to_json_dict
@@ -24,7 +24,6 @@ def forget(
     opened, given = open_workspace(context, workspace), " ".join(text)
     kept = opened.long_term.memory_state.memories.get(given.strip())
     erasure = opened.eraser.preview([kept.stored.text, kept.stored.quote] if kept else [given])
-    as_json = wants_json(context, as_json)
     for found in erasure.found if as_json else ():
         print_json(to_json_dict(found))
     if not erasure.found:

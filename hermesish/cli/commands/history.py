@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from hermesish.cli.options import AsJson, WorkspaceName, open_workspace, wants_json
+from hermesish.cli.options import AsJson, WorkspaceName, open_workspace
 from hermesish.cli.output import print_json, print_text, warn
 
 
@@ -24,7 +24,7 @@ def history(
         print_text(changes.act_on_change(versions, verb, id))
         return
     for it in (listed := versions.listed())[::-1]:
-        if wants_json(context, as_json):
+        if as_json:
             print_json(
                 to_record(it.change) | {"state": it.state, "diff": versions.diff_of(it.change)}
             )

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from hermesish import paths
-from hermesish.cli.options import AsJson, WorkspaceName, open_workspace, wants_json, workspace_name
+from hermesish.cli.options import AsJson, WorkspaceName, open_workspace
 from hermesish.cli.output import print_json, print_text, warn
 from hermesish.errors import UsageError, did_you_mean
 from hermesish.text import pluralize
@@ -46,7 +46,7 @@ def import_(
     path = path.expanduser() if path else _usual(source)
     if not path.exists():
         raise UsageError(f"There is no {path}. Give the path: hermesish import {source} PATH")
-    if dry_run and not paths.workspace(workspace_name(context, workspace)).exists():
+    if dry_run and not paths.workspace(workspace).exists():
         workspace = context.with_resource(tempfile.TemporaryDirectory())
     opened, progress = open_workspace(context, workspace), ProgressLine()
     if opened.path.resolve() == path.resolve():
@@ -61,7 +61,7 @@ def import_(
     finally:
         progress.clear()
     imported, skipped = +importer.counts.imported, +importer.counts.skipped
-    if wants_json(context, as_json):
+    if as_json:
         print_json({"imported": imported, "skipped": skipped, "dry_run": dry_run})
         return
     came = ", ".join(pluralize(number, kind) for kind, number in imported.items()) or "nothing new"

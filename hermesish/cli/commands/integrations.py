@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hermesish.cli.options import WorkspaceName, open_workspace, workspace_name
+from hermesish.cli.options import WorkspaceName, open_workspace
 from hermesish.cli.output import print_text
 
 
@@ -30,7 +30,7 @@ def hook(
     if print_config:
         print_text(config([*_own_command(), "hook", *_workspace_option(context, workspace)]))
     else:
-        answer_hook(workspace_name(context, workspace))
+        answer_hook(workspace)
 
 
 def _own_command() -> list[str]:
@@ -49,5 +49,5 @@ def _own_command() -> list[str]:
 def _workspace_option(context: typer.Context, given: str | None) -> list[str]:
     from hermesish import paths
 
-    name = workspace_name(context, given)
+    name = given
     return [] if name is None else ["-w", str(paths.workspace(name))]

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hermesish import paths
-from hermesish.cli.options import AsJson, WorkspaceName, open_workspace, wants_json, workspace_name
+from hermesish.cli.options import AsJson, WorkspaceName, open_workspace
 from hermesish.cli.output import print_json, print_text, warn
 from hermesish.schema.results import to_json_dict
 from hermesish.text import pluralize
@@ -21,7 +21,7 @@ def doctor(
     opened, is_well = open_workspace(context, workspace, quietly=True), True
     for finding in run_checks(opened):
         is_well &= finding.ok
-        if wants_json(context, as_json):
+        if as_json:
             print_json(to_json_dict(finding))
         else:
             print_text(f"{'ok     ' if finding.ok else 'PROBLEM'} {finding.check}: {finding.text}")
@@ -42,7 +42,7 @@ def usage(
     opened = open_workspace(context, workspace)
     first = f"{opened.clock() - timedelta(days - 1):%Y-%m-%d}" if days else ""
     found = [it for it in accounts.totals(accounts.paid_lines(opened.path)) if it.day >= first]
-    if wants_json(context, as_json):
+    if as_json:
         for total in found:
             print_json(to_json_dict(total))
     elif found:
@@ -64,7 +64,7 @@ def backup(
     if target.is_dir():
         target /= f"hermesish-{opened.clock():%Y%m%d-%H%M%S}.zip"
     size = back_up(opened.path, target)
-    if wants_json(context, as_json):
+    if as_json:
         print_json({"path": str(target.absolute()), "files": size})
     else:
         print_text(f"Saved {pluralize(size, 'file')} in {target}")
@@ -82,8 +82,6 @@ def restore(
     """Bring back a backup. Nothing that is here is lost."""
     from hermesish.integrations import backup as backups
 
-    size = backups.restore(source, paths.workspace(workspace_name(context, workspace)), force=force)
+    size = backups.restore(source, paths.workspace(workspace), force=force)
     open_workspace(context, workspace).index.catch_up()
-    print_json({"files": size}) if wants_json(context, as_json) else print_text(
-        f"Restored {pluralize(size, 'file')}."
-    )
+    print_json({"files": size}) if as_json else print_text(f"Restored {pluralize(size, 'file')}.")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hermesish.cli.options import AsJson, WorkspaceName, command_group, open_workspace, wants_json
+from hermesish.cli.options import AsJson, WorkspaceName, command_group, open_workspace
 from hermesish.cli.output import print_json, print_text, warn
 from hermesish.errors import UsageError
 from hermesish.schema.results import Memory, to_json_dict
@@ -75,7 +75,7 @@ def show(
     from hermesish.memory.formatting import memory_details
 
     memory = open_workspace(context, workspace).memory(id)
-    if wants_json(context, as_json):
+    if as_json:
         print_json(to_json_dict(memory))
     else:
         heading = f"{memory.id}  {memory.time:%Y-%m-%d}  {memory.namespace}"
@@ -127,7 +127,7 @@ def stats(
 
     opened = open_workspace(context, workspace)
     found = opened.recurring(k)
-    if wants_json(context, as_json):
+    if as_json:
         for it in found:
             print_json(to_json_dict(it))
         return
@@ -167,7 +167,7 @@ def graph(
     edges = formatting.graph_edges(
         open_workspace(context, workspace).long_term.memory_state, " ".join(name)
     )
-    if not wants_json(context, as_json):
+    if not as_json:
         print_text(formatting.graph_drawing(edges))
         return
     for edge in edges:
@@ -185,7 +185,7 @@ def _write(context: typer.Context, as_json: bool, memories: Iterable[Memory]) ->
     from hermesish.memory.formatting import memory_line
 
     for memory in memories:
-        if wants_json(context, as_json):
+        if as_json:
             print_json(to_json_dict(memory))
         else:
             print_text(f"{memory.id}  {memory_line(memory)}")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hermesish.cli.options import AsJson, WorkspaceName, open_workspace, wants_json
+from hermesish.cli.options import AsJson, WorkspaceName, open_workspace
 from hermesish.cli.output import format_hits, print_json, print_text, warn
 from hermesish.errors import UsageError
 from hermesish.schema.results import Hit, format_why, to_json_dict
@@ -55,7 +55,7 @@ def search(
         kind=kind,
         meaning=meaning or None,
     )
-    if wants_json(context, as_json):
+    if as_json:
         _write_records(hits)
     elif hits:
         print(format_hits(hits, lambda hit: opened.around(hit, around)))
@@ -73,9 +73,9 @@ def recall(
     """Show what would come to mind, unasked, at that message."""
     opened = open_workspace(context, workspace)
     hits = opened.recall(" ".join(text), now=_moment(now, "--now", opened))
-    if wants_json(context, as_json):
+    if as_json:
         _write_records(hits)
-    for hit in () if wants_json(context, as_json) else hits:
+    for hit in () if as_json else hits:
         print(format_hits([hit]))
         print_text(f"  {format_why(hit.score, hit.why)}")
     if not hits:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from hermesish.cli.options import AsJson, WorkspaceName, command_group, open_workspace, wants_json
+from hermesish.cli.options import AsJson, WorkspaceName, command_group, open_workspace
 from hermesish.cli.output import print_json, print_text, warn
 from hermesish.errors import UsageError
 from hermesish.schema.results import SessionInfo, to_json_dict
@@ -29,7 +29,7 @@ def format_sessions(sessions: Iterable[SessionInfo]) -> str:
 def list_(context: typer.Context, workspace: WorkspaceName = None, as_json: AsJson = False) -> None:
     """List sessions, the most recently used first."""
     sessions = open_workspace(context, workspace).sessions()
-    if wants_json(context, as_json):
+    if as_json:
         for session in sessions:
             print_json({"session": session.id} | to_json_dict(session))
     elif sessions:
@@ -49,7 +49,7 @@ def show(
 
     logs = open_workspace(context, workspace).logs
     events = logs.read(logs.resolve(id))
-    if wants_json(context, as_json):
+    if as_json:
         for event in events:
             print_json(to_record(event))
         return

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from hermesish.cli.options import AsJson, WorkspaceName, command_group, open_workspace, wants_json
+from hermesish.cli.options import AsJson, WorkspaceName, command_group, open_workspace
 from hermesish.cli.output import print_json, print_text, warn
 from hermesish.schema.results import to_json_dict
 
@@ -19,9 +19,7 @@ def list_(context: typer.Context, workspace: WorkspaceName = None, as_json: AsJs
     skills = open_workspace(context, workspace).skills
     found = [skills.info(skill) for skill in skills.all().values()]
     for info in found:
-        print_json(to_json_dict(info)) if wants_json(context, as_json) else print_text(
-            skill_line(info)
-        )
+        print_json(to_json_dict(info)) if as_json else print_text(skill_line(info))
     if not found:
         warn("There are no skills yet.")
 
@@ -35,7 +33,7 @@ def show(
 
     skills = open_workspace(context, workspace).skills
     info = skills.info(skill := skills.get(name))
-    if wants_json(context, as_json):
+    if as_json:
         print_json(to_json_dict(info) | {"body": skill.body})
     else:
         print_text(f"{skill_line(info)}\n{info.path}\n\n{skill.body}")

@@ -15,7 +15,7 @@ from hermesish.text import printable
 T = TypeVar("T")
 
 
-class Question(ModalScreen[bool]):
+class ConfirmDialog(ModalScreen[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", "dismiss(True)"),
         Binding("escape,n", "dismiss(False)"),
@@ -32,7 +32,7 @@ class Question(ModalScreen[bool]):
             yield Static("y yes · n or Esc no", classes="keys")
 
 
-class Prompt(ModalScreen[str | None]):
+class TextInputDialog(ModalScreen[str | None]):
     """Asks for one line of text."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss(None)")]

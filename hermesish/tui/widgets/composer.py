@@ -17,7 +17,7 @@ _NEWLINE_KEYS = ("ctrl+j", "shift+enter", "alt+enter")
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 
 
-class Menu(OptionList, can_focus=False):
+class CompletionMenu(OptionList, can_focus=False):
     """The completions, above the composer, which keeps the focus."""
 
 
@@ -26,14 +26,14 @@ class Composer(TextArea):
     class Submitted(Message):
         text: str
 
-    def __init__(self, menu: Menu, agent: Agent) -> None:
+    def __init__(self, menu: CompletionMenu, agent: Agent) -> None:
         super().__init__(
             soft_wrap=True,
             highlight_cursor_line=False,
             placeholder="Message, /command, !shell or @file",
         )
         self.cursor_blink = False
-        self.past: list[str] = []
+        self.input_history: list[str] = []
         """What was sent before, the latest first."""
         self._menu = menu
         self._agent = agent
@@ -94,7 +94,10 @@ class Composer(TextArea):
                 if not is_command or choice.label.partition(" ")[2][:1].isalpha():
                     return
         if (text := self.text).strip():
-            self.past = [text, *(earlier for earlier in self.past if earlier != text)]
+            self.input_history = [
+                text,
+                *(earlier for earlier in self.input_history if earlier != text),
+            ]
             self._recalled = -1
             self._set("")
             self.post_message(self.Submitted(text))
@@ -110,11 +113,11 @@ class Composer(TextArea):
         self.move_cursor(result.end_location)
 
     def _recall(self, step: int) -> None:
-        if -1 <= self._recalled + step < len(self.past):
+        if -1 <= self._recalled + step < len(self.input_history):
             if self._recalled == -1:
                 self._draft = self.text
             self._recalled += step
-            self._set(self.past[self._recalled] if self._recalled >= 0 else self._draft)
+            self._set(self.input_history[self._recalled] if self._recalled >= 0 else self._draft)
 
     def _set(self, text: str) -> None:
         with self.prevent(TextArea.Changed):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hermesish.cli.options import AsJson, setting_flags, wants_json
+from hermesish.cli.options import AsJson, setting_flags
 from hermesish.cli.output import print_json, print_text, uses_colour, warn
 from hermesish.schema.results import to_json_dict
 from hermesish.text import format_table
@@ -63,8 +63,8 @@ def endless_eight(
         summary = connect(settings.summary_model) if settings.summary_model else None
     prices = options.prices(None, settings)
     experiment = endless_eight.Setup(summer, loops, prices, seed, chat, summary)
-    results = asyncio.run(_run(experiment, chosen, flags, wants_json(context, as_json)))
-    if not wants_json(context, as_json):
+    results = asyncio.run(_run(experiment, chosen, flags, as_json))
+    if not as_json:
         _print(results, loops, outings, prices)
 
 

@@ -12,7 +12,6 @@ from hermesish.cli.options import (
     command_group,
     open_workspace,
     setting_flags,
-    wants_json,
 )
 
 app = command_group("Experiments, in scratch workspaces.")
@@ -80,7 +79,6 @@ def compress(
         connect(settings.summary_model or settings.model) if "summary" in chosen else None,
         connect(settings.model) if answer else None,
     )
-    as_json = wants_json(context, as_json)
     run_experiment(
         experiment, options.thresholds(thresholds), chosen, yes=yes, as_json=as_json, html=html
     )

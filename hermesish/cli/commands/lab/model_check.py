@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hermesish.cli.options import AsJson, setting_flags, wants_json
+from hermesish.cli.options import AsJson, setting_flags
 from hermesish.cli.output import print_json, print_text
 
 if TYPE_CHECKING:
@@ -54,7 +54,6 @@ def check_model(
     jobs = select(read_jobs(), lang, only or ("memory,summary" if summary_model else None))
     usage = Usage(len(jobs) * _SENT_A_JOB, len(jobs) * _WRITTEN_A_JOB)
     agree_to(cost_estimate.lines([("Jobs", chosen, usage)]), yes=yes, instead="name a local model")
-    as_json = wants_json(context, as_json)
     results = asyncio.run(_run_all(jobs, chosen, as_json))
     _conclude(results, as_json)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hermesish.cli.options import AsJson, wants_json
+from hermesish.cli.options import AsJson
 from hermesish.cli.output import print_json, print_text, warn
 from hermesish.text import format_table
 
@@ -22,7 +22,6 @@ Folder = Annotated[
 
 
 def recall(
-    context: typer.Context,
     folder: Folder = None,
     meaning: Annotated[
         bool | None,
@@ -50,7 +49,7 @@ def recall(
         left_out = [None, *(parts_of(chosen, embeddings) if signals else ())]
         figures += measure(datasets, chosen, embeddings, left_out, progress.show)
     progress.clear()
-    if wants_json(context, as_json):
+    if as_json:
         for figure in figures:
             print_json(asdict(figure))
         return
@@ -83,7 +82,6 @@ def fit(
 
 
 def feelings(
-    context: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="With emotions.jsonl.")],
     output: Annotated[Path, typer.Option("--output", "-o")] = Path("feelings.json"),
     as_json: AsJson = False,
@@ -101,7 +99,7 @@ def feelings(
         head, figures = fit_head(folder, embedder, progress.show)
     progress.clear()
     replace_file(output, head.as_json("Fitted by `hermesish lab feelings`.").encode())
-    if wants_json(context, as_json):
+    if as_json:
         print_json(asdict(figures))
         return
     print_text(f"Wrote {output}. On lines that were kept back:")
