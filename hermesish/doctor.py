@@ -127,7 +127,7 @@ def _embeddings(workspace: Workspace) -> Finding:
         meaning.embedder.embed(["Hello"], _SECONDS)
     except (HermesishError, TimeoutError) as error:
         return Finding("embeddings", False, f"{error} Check recall.embeddings.")
-    waiting = pluralize(meaning.waiting(), "passage")
+    waiting = pluralize(meaning.pending_count(), "passage")
     return Finding("embeddings", True, f"{meaning.embedder.name} answers; {waiting} to embed.")
 
 

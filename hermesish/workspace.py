@@ -17,8 +17,9 @@ from hermesish.memory.long_term import LongTermMemory, is_in_namespace
 from hermesish.memory.note_writer import NoteWriter
 from hermesish.memory.tagging import estimate_tags
 from hermesish.retrieval.embeddings.manager import EmbeddingManager
-from hermesish.retrieval.recall import RecallOptions
-from hermesish.retrieval.retriever import RECALLABLE, Retriever, SearchRequest
+from hermesish.retrieval.parameters import load_parameters
+from hermesish.retrieval.request import RECALLABLE, RecallOptions, SearchRequest
+from hermesish.retrieval.retriever import Retriever
 from hermesish.schema.events import Clock, Message, local_now, new_id, with_timezone
 from hermesish.schema.results import Hit, Memory, SessionInfo, Tags
 from hermesish.skills.library import SkillLibrary
@@ -132,7 +133,10 @@ class Workspace:
             outside = (
                 it.id for it in memories if not is_in_namespace(it.stored.namespace, namespace)
             )
-            ask, scope = replace(ask, without=frozenset(outside)), replace(scope, kinds=("memory",))
+            ask, scope = (
+                replace(ask, excluded_keys=frozenset(outside)),
+                replace(scope, kinds=("memory",)),
+            )
         return self.retriever.search(ask, k, scope)
 
     def recall(self, text: str, *, now: datetime | None = None) -> list[Hit]:
@@ -153,7 +157,7 @@ class Workspace:
         """Emotions, importance, urgency and scenes. Without embeddings, emotions are neutral."""
         text, meaning = replace_surrogates(text), self.embeddings.get()
         feels = meaning and meaning.embedder.is_builtin and text.strip()
-        matrix = meaning.of(text, self.embeddings.timeout) if meaning and feels else None
+        matrix = meaning.embed_query(text, self.embeddings.timeout) if meaning and feels else None
         return copy.deepcopy(estimate_tags(text[:4000], matrix))
 
     def remember(
@@ -230,19 +234,18 @@ class Workspace:
 
     def recurring(self, limit: int = 20, among: Collection[str] | None = None) -> "list[Recurring]":
         """What has come up on the most occasions."""
-        from hermesish.retrieval.recurring import recurring
-
-        # Any text will do: the cue is only the way to the vectors.
-        return self.retriever.with_query_context(
-            self.search_request("again and again"),
-            RECALLABLE,
-            lambda cue: recurring(cue, limit, among),
-            unprompted=False,
+        return self.retriever.recurring(
+            self.embeddings.get(), self.embeddings.timeout, limit, among
         )
 
     def search_request(self, text: str, *, meaning: bool | None = None) -> SearchRequest:
+        embeddings = self.embeddings.get(meaning)
+        try:
+            weights_file = self.settings.recall.weights
+        except UsageError:  # Search still works while config.toml has a mistake in it.
+            weights_file = None
         return SearchRequest(
-            text, self.clock(), self.embeddings.get(meaning), self.embeddings.timeout
+            text, self.clock(), embeddings, self.embeddings.timeout, load_parameters(weights_file)
         )
 
     def around(self, hit: Hit, reach: int = 1) -> list[tuple[str, str, str]]:

@@ -12,8 +12,7 @@ from hermesish.llm.types import Notice
 from hermesish.memory.long_term import ErasedMeanwhile
 from hermesish.nlp import salience
 from hermesish.nlp.rarity import content_words, total_rarity
-from hermesish.retrieval.recall import RecallOptions
-from hermesish.retrieval.retriever import RECALLABLE
+from hermesish.retrieval.request import RECALLABLE, RecallOptions
 from hermesish.schema.events import Message, Recall, RecalledHit
 from hermesish.schema.results import Hit
 from hermesish.store.reader import IndexReader
@@ -60,18 +59,22 @@ async def find_recall(session: Session, text: str, in_hand: str = "") -> RecallR
     workspace, conversation = session.workspace, session.conversation
     window = conversation.window
     ask = workspace.search_request(_with_what_it_points_to(text, conversation, in_hand))
-    ask = replace(ask, without=conversation.visible() | {in_hand})
+    ask = replace(ask, excluded_keys=conversation.visible() | {in_hand})
     recall_options = replace(
         workspace.recall_options(),
-        resting=_resting(conversation),
-        seen=_standing_text(session),
-        lately=sum(it.id in conversation.recalls for it in conversation.messages[-_LATELY:]),
-        chance=session.chance,
+        recently_recalled=_resting(conversation),
+        context_text=_standing_text(session),
+        recent_recalls=sum(
+            it.id in conversation.recalls for it in conversation.messages[-_LATELY:]
+        ),
+        rng=session.chance,
     )
 
     def work() -> RecallResult:
         hits = workspace.retriever.recall(ask, RECALLABLE, recall_options)
-        replies = workspace.index.read(lambda it: _replies(it, hits, ask.without), fresh=False)
+        replies = workspace.index.read(
+            lambda it: _replies(it, hits, ask.excluded_keys), fresh=False
+        )
         return RecallResult(
             hits,
             format_recalled_hits(hits, replies, window) + _skills(session, text, recall_options),
@@ -115,7 +118,8 @@ def _skills(session: Session, text: str, recall_options: RecallOptions) -> list[
     unlisted = [
         it
         for it in (skills.for_model().values() if context and context.tools else ())
-        if f"- {it.name}: " not in recall_options.seen and it.name not in recall_options.resting
+        if f"- {it.name}: " not in recall_options.context_text
+        and it.name not in recall_options.recently_recalled
     ]
     now = session.workspace.clock().isoformat(timespec="seconds")
     return [

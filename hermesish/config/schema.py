@@ -136,6 +136,7 @@ class RecallSettings(Table):
     hits: Count = Field(3, ge=1, le=20)
     gate: bool = True
     fold: bool = True
+    weights: str | None = None
 
     @field_validator("embeddings", mode="before")
     @classmethod

@@ -127,7 +127,8 @@ def checked(
         else:
             agrees = (
                 repeated
-                and parse_statement(repeated.stored.text).marks == parse_statement(draft.text).marks
+                and parse_statement(repeated.stored.text).qualifiers
+                == parse_statement(draft.text).qualifiers
             )
             yield draft, repeated.id if repeated and agrees else None
 

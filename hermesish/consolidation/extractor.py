@@ -143,7 +143,7 @@ class Extractor:
                 hit
                 for ask in asks
                 for hit in workspace.retriever.search(
-                    replace(ask, without=without), 3, SearchFilter(kinds=("memory",))
+                    replace(ask, excluded_keys=without), 3, SearchFilter(kinds=("memory",))
                 )
             ]
             ids = dict.fromkeys(hit.id for hit in sorted(hits, key=lambda it: -it.score))

@@ -9,7 +9,7 @@ from hermesish.context.recall_lines import format_recalled_hits
 from hermesish.errors import UsageError
 from hermesish.importers.claude_code import session_name
 from hermesish.prompts import prompt
-from hermesish.retrieval.retriever import RECALLABLE
+from hermesish.retrieval.request import RECALLABLE
 from hermesish.schema.events import Event, Message, Recall, new_id
 from hermesish.store.jsonl import Record
 from hermesish.store.sessions import SessionBusy
@@ -70,11 +70,12 @@ def _at_a_prompt(workspace: Workspace, session: str, text: str) -> str:
     recalls = (it for it in earlier[-_RESTING_MESSAGES:] if isinstance(it, Recall))
     recall_options = replace(
         workspace.recall_options(),
-        resting=frozenset(hit.id for recall in recalls for hit in recall.hits),
-        seen=_profile(workspace),
+        recently_recalled=frozenset(hit.id for recall in recalls for hit in recall.hits),
+        context_text=_profile(workspace),
     )
     ask = replace(
-        workspace.search_request(text), without=frozenset([message.id, *(it.id for it in earlier)])
+        workspace.search_request(text),
+        excluded_keys=frozenset([message.id, *(it.id for it in earlier)]),
     )
     lines = format_recalled_hits(
         workspace.retriever.recall(ask, RECALLABLE, recall_options), {}, _WINDOW

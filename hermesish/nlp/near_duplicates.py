@@ -34,7 +34,7 @@ _TRAILING_QUESTION = lazy_pattern(r"[,、;—] ?[^,、;—]*[?？]\W*$")
 class Statement:
     words: tuple[Word, ...]
     terms: frozenset[str]
-    marks: tuple[frozenset[str], bool, bool]
+    qualifiers: tuple[frozenset[str], bool, bool]
     """Its numbers and dates, whether it is negated, and whether it is only a question."""
     names: frozenset[str]
 
@@ -48,9 +48,9 @@ def parse_statement(text: str) -> Statement:
     folded = re.sub(r"(?<=\d),(?=\d{3})", "", normalize(said))
     figures = frozenset(_NUMERALS.get(it, it) for it in _FIGURE.findall(folded))
     asks = said is text and salience.is_question(text)
-    marks = (figures, _NEGATION.search(folded) is not None, asks)
+    qualifiers = (figures, _NEGATION.search(folded) is not None, asks)
     names = frozenset(map(normalize, salience.NAME.findall(said)))
-    return Statement(content_words(said), frozenset(tokenize(said)), marks, names)
+    return Statement(content_words(said), frozenset(tokenize(said)), qualifiers, names)
 
 
 def word_overlap(one: Statement, other: Statement) -> float:
@@ -61,7 +61,9 @@ def word_overlap(one: Statement, other: Statement) -> float:
 
 
 def is_near_duplicate(one: Statement, other: Statement, cosine: float | None = None) -> bool:
-    if one.marks != other.marks or (_has_own_name(one, other) and _has_own_name(other, one)):
+    if one.qualifiers != other.qualifiers or (
+        _has_own_name(one, other) and _has_own_name(other, one)
+    ):
         return False
     shared = word_overlap(one, other)
     if cosine is None:

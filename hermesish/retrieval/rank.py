@@ -3,55 +3,20 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from itertools import repeat
 from operator import mul
-from pathlib import Path
-from typing import Any
 
-import msgspec
-
-from hermesish.errors import UsageError
-from hermesish.files import read_text
 from hermesish.retrieval.candidates import QueryContext, gather_candidates
 from hermesish.retrieval.memory_features import MemoryFeatures
+from hermesish.retrieval.parameters import Parameters
 from hermesish.retrieval.relevance_features import Features, RelevanceFeatures, largeness
 from hermesish.retrieval.snippet import snippet
 from hermesish.schema.results import Hit
 from hermesish.store.reader import Passage
 
-WEIGHTS_FILE = Path(__file__).parent / "weights.json"
-
 _WEIGHED_IN_FULL = 30
 _LARGE_FROM, _BEYOND_LARGE = 0.7, 4
 _PARAPHRASE, _STIRS, _TOO_SOON = 0.65, 0.5, 3
-
-
-@dataclass(frozen=True)
-class Weights:
-    """`rank` and `gate` each have a set for `words` alone and one with `meaning`.
-
-    `gate` has both again for large workspaces.
-    """
-
-    rank: dict[str, Features]
-    gate: dict[str, Features]
-    about: dict[str, Any]
-
-
-def read_weights(path: Path) -> Weights:
-    try:
-        weights = msgspec.json.decode(read_text(path).text, type=Weights)
-    except (FileNotFoundError, msgspec.DecodeError) as error:
-        raise UsageError(f"{path} is not a file of weights from `lab fit`: {error}.") from None
-    if any({"words", "meaning"} - named.keys() for named in (weights.rank, weights.gate)):
-        raise UsageError(f"{path} lacks the weights for `words` or for `meaning`.")
-    return weights
-
-
-@cache
-def bundled_weights() -> Weights:
-    return read_weights(WEIGHTS_FILE)
 
 
 @dataclass(frozen=True)
@@ -64,7 +29,7 @@ class Scored:
 class Ranking:
     """The documents that answer a cue, each once, by its best passage."""
 
-    def __init__(self, cue: QueryContext, k: int, weights: Weights) -> None:
+    def __init__(self, cue: QueryContext, k: int, weights: Parameters) -> None:
         self.cue = cue
         self.leaning = MemoryFeatures(cue)
         self._weights = weights

@@ -10,7 +10,7 @@ from hermesish.nlp.near_duplicates import parse_statement
 from hermesish.nlp.rarity import total_rarity
 from hermesish.retrieval.candidates import QueryContext
 from hermesish.retrieval.fold import as_said, occasions, repeats_of
-from hermesish.retrieval.retriever import RECALLABLE
+from hermesish.retrieval.request import RECALLABLE
 from hermesish.store.reader import IndexReader, Passage, SearchFilter
 
 _LATEST = 50_000
@@ -64,7 +64,7 @@ def _likely_repeats(reader: IndexReader) -> list[Passage]:
             said = parse_statement(row.text)
             rarest = sorted(it.terms for it in sorted(said.words, key=lambda it: -it.rarity)[:3])
             for pair in combinations(rarest, min(2, len(rarest))):
-                buckets[pair, said.marks].append(row)
+                buckets[pair, said.qualifiers].append(row)
     sizes = {
         rows[len(rows) // 2]: len({(it.source, it.iso_time[:10]) for it in rows})
         for rows in sorted(buckets.values(), key=len)

@@ -1,15 +1,16 @@
 """Search and recall over one index, by words and, where there are embeddings, by meaning."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from datetime import datetime
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
 from hermesish.memory.long_term import LongTermMemory
 from hermesish.retrieval.candidates import QueryContext
 from hermesish.retrieval.query import parse
-from hermesish.retrieval.rank import Ranking, bundled_weights
-from hermesish.retrieval.recall import RecallOptions, recall
+from hermesish.retrieval.rank import Ranking
+from hermesish.retrieval.recall import recall
+from hermesish.retrieval.request import RECALLABLE, RecallOptions, SearchRequest
+from hermesish.schema.events import local_now
 from hermesish.schema.results import Hit
 from hermesish.store.index import Index
 from hermesish.store.reader import IndexReader, SearchFilter
@@ -17,33 +18,22 @@ from hermesish.text import pluralize, replace_surrogates
 
 if TYPE_CHECKING:
     from hermesish.retrieval.embeddings.index import EmbeddingIndex
+    from hermesish.retrieval.recurring import Recurring
 
 T = TypeVar("T")
 
-RECALLABLE = SearchFilter(kinds=("message", "memory", "note"), recallable=True)
 _MOST_WAITED_FOR = 5000
-
-
-@dataclass(frozen=True)
-class SearchRequest:
-    text: str
-    now: datetime
-    meaning: "EmbeddingIndex | None"
-    timeout: float | None = None
-    """With one, the embeddings that are ready will do. Without, they are waited for."""
-    without: frozenset[str] = frozenset()
 
 
 class Retriever:
     def __init__(self, index: Index, memory: LongTermMemory, warn: Callable[[str], None]) -> None:
-        self.weights = bundled_weights()
         self._index = index
         self._memory = memory
         self._warn = warn
 
     def search(self, ask: SearchRequest, k: int, scope: SearchFilter) -> list[Hit]:
         def work(cue: QueryContext) -> list[Hit]:
-            ranking = Ranking(cue, k, self.weights)
+            ranking = Ranking(cue, k, ask.parameters)
             return [ranking.as_hit(scored) for scored in ranking.best[:k]]
 
         return self.with_query_context(ask, scope, work, unprompted=False)
@@ -52,7 +42,21 @@ class Retriever:
         self, ask: SearchRequest, scope: SearchFilter, recall_options: RecallOptions
     ) -> list[Hit]:
         return self.with_query_context(
-            ask, scope, lambda cue: recall(cue, self.weights, recall_options), unprompted=True
+            ask, scope, lambda cue: recall(cue, ask.parameters, recall_options), unprompted=True
+        )
+
+    def recurring(
+        self,
+        embeddings: "EmbeddingIndex | None",
+        timeout: float | None,
+        limit: int,
+        among: Collection[str] | None,
+    ) -> "list[Recurring]":
+        from hermesish.retrieval.recurring import recurring
+
+        request = SearchRequest("again and again", local_now(), embeddings, timeout)
+        return self.with_query_context(
+            request, RECALLABLE, lambda cue: recurring(cue, limit, among), unprompted=False
         )
 
     def with_query_context(
@@ -65,8 +69,8 @@ class Retriever:
     ) -> T:
         speakers = self._index.read(IndexReader.speakers)
         query = parse(replace_surrogates(ask.text), ask.now, speakers, cue=unprompted)
-        meaning = ask.meaning if query.terms else None
-        vector = meaning.of(query.meant, ask.timeout) if meaning else None
+        meaning = ask.embeddings if query.terms else None
+        vector = meaning.embed_query(query.meant, ask.timeout) if meaning else None
         if meaning and vector is not None and ask.timeout is None:
             self._catch_up(meaning)
 
@@ -78,7 +82,7 @@ class Retriever:
                 ask.now,
                 scope,
                 None,
-                ask.without | memory_state.erased,
+                ask.excluded_keys | memory_state.erased,
                 unprompted,
                 memory_state,
             )
@@ -93,7 +97,7 @@ class Retriever:
         return self._index.read(answer, fresh=False)
 
     def _catch_up(self, meaning: "EmbeddingIndex") -> None:
-        if (waiting := meaning.waiting()) <= _MOST_WAITED_FOR:
+        if (waiting := meaning.pending_count()) <= _MOST_WAITED_FOR:
             meaning.catch_up()
         else:
             self._warn(

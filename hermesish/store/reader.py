@@ -177,7 +177,7 @@ class IndexReader:
     def speakers(self) -> list[str]:
         return [name for (name,) in self.db.execute("SELECT DISTINCT name FROM speakers")]
 
-    def last_typed(self, limit: int) -> list[str]:
+    def recent_user_messages(self, limit: int) -> list[str]:
         rows = self.latest(SearchFilter(role="user"), limit)
         return list(dict.fromkeys(self.whole(row).text for row in rows))
 

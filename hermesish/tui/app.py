@@ -128,7 +128,7 @@ class ChatApp(App[None]):
     async def _load_history(self) -> None:
         index = self.agent.workspace.index
         self.composer.input_history += await asyncio.to_thread(
-            index.read, lambda it: it.last_typed(200)
+            index.read, lambda it: it.recent_user_messages(200)
         )
 
     @property

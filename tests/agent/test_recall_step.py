@@ -4,8 +4,7 @@ import pytest
 
 from hermesish.commands.context_report import describe_recall
 from hermesish.llm import tokens
-from hermesish.retrieval.recall import RecallOptions
-from hermesish.retrieval.retriever import RECALLABLE
+from hermesish.retrieval.request import RECALLABLE, RecallOptions
 from hermesish.schema.events import Recall
 from tests.support import chatter, json_lines, run
 from tests.support.server import text_of
@@ -108,7 +107,7 @@ def test_after_several_recalls_only_a_question_or_a_close_match_brings_up_more(s
     def fires(text, lately):
         return bool(
             workspace.retriever.recall(
-                workspace.search_request(text), RECALLABLE, RecallOptions(lately=lately)
+                workspace.search_request(text), RECALLABLE, RecallOptions(recent_recalls=lately)
             )
         )
 

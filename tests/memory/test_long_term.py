@@ -13,8 +13,7 @@ from hermesish.errors import UsageError
 from hermesish.memory import feedback, strength
 from hermesish.memory.state import MemoryState
 from hermesish.memory.strength import RecallStats
-from hermesish.retrieval.recall import RecallOptions
-from hermesish.retrieval.retriever import RECALLABLE
+from hermesish.retrieval.request import RECALLABLE, RecallOptions
 from hermesish.schema.journal import RecallFeedback
 from hermesish.schema.results import EMOTIONS
 from tests.support import files_holding, json_lines, run
@@ -212,7 +211,7 @@ def test_in_a_rut_the_last_place_often_goes_to_another_feeling(workspace):
     workspace.long_term.journal.append(
         RecallFeedback(recall="r", outcomes={}, feelings=("sadness",) * 50)
     )
-    recall_options = RecallOptions(chance=Random(1))
+    recall_options = RecallOptions(rng=Random(1))
     last = [
         workspace.retriever.recall(workspace.search_request(CUE), RECALLABLE, recall_options)[-1]
         for _ in range(100)

@@ -8,7 +8,9 @@ from statistics import fmean
 from hermesish.lab.probes import Probe
 from hermesish.lab.retrieval import datasets
 from hermesish.lab.retrieval.datasets import Dataset, Loaded, Progress
-from hermesish.retrieval.rank import Weights
+from hermesish.retrieval.parameters import Parameters
+from hermesish.retrieval.request import RECALLABLE
+from hermesish.store.reader import EVERYTHING
 
 _UNPROMPTED = {"cue": "cues", "mention": "mentions", "unrelated": "unrelated"}
 
@@ -26,7 +28,7 @@ class Figure:
     held_out: float | None
 
 
-def parts_of(weights: Weights, embeddings: bool) -> list[str]:
+def parts_of(weights: Parameters, embeddings: bool) -> list[str]:
     names = weights.rank["meaning" if embeddings else "words"]
     parts = dict.fromkeys(name.partition(".")[0] for name in names)
     # Chat files have no tool output, memories or feedback, so these can add nothing.
@@ -35,7 +37,7 @@ def parts_of(weights: Weights, embeddings: bool) -> list[str]:
 
 def measure(
     given: Sequence[Dataset],
-    weights: Weights,
+    weights: Parameters,
     embeddings: bool,
     left_out: Sequence[str | None],
     progress: Progress,
@@ -50,8 +52,7 @@ def measure(
                 progress(f"Asking {dataset.group}/{dataset.name}", done / len(dataset.probes))
                 held_out = not datasets.is_fitted_on(plan, digest, probe)
                 for part in left_out if probe.evidence else [None]:
-                    chat.workspace.retriever.weights = _without(weights, part)
-                    for name, value in _scores(chat, probe):
+                    for name, value in _scores(chat, probe, _without(weights, part)):
                         scores[dataset.group, name, part].append((value, held_out))
     return [
         Figure(
@@ -64,7 +65,7 @@ def measure(
     ]
 
 
-def _without(weights: Weights, part: str | None) -> Weights:
+def _without(weights: Parameters, part: str | None) -> Parameters:
     rank = {
         profile: {name: value for name, value in named.items() if name.partition(".")[0] != part}
         for profile, named in weights.rank.items()
@@ -72,16 +73,21 @@ def _without(weights: Weights, part: str | None) -> Weights:
     return replace(weights, rank=rank)
 
 
-def _scores(chat: Loaded, probe: Probe) -> Iterator[tuple[str, float]]:
-    evidence = chat.evidence(probe)
+def _scores(chat: Loaded, probe: Probe, parameters: Parameters) -> Iterator[tuple[str, float]]:
+    evidence, workspace = chat.evidence(probe), chat.workspace
+    request = replace(workspace.search_request(probe.query), parameters=parameters)
     if probe.kind == "question" and evidence:
-        found = [hit.id for hit in chat.workspace.search(probe.query, 10)]
+        found = [hit.id for hit in workspace.retriever.search(request, 10, EVERYTHING)]
         for k in (5, 10):
             share = len(evidence.intersection(found[:k])) / len(evidence)
             yield f"recall@{k}", share
         if len(evidence) > 1:
             yield "recall@10, several messages", share
     elif probe.kind in _UNPROMPTED:
-        hits = chat.workspace.recall(probe.query, now=probe.now or chat.day_after)[:3]
+        now = probe.now or chat.day_after
+        scope = replace(RECALLABLE, until=now.timestamp())
+        hits = workspace.retriever.recall(
+            replace(request, now=now), scope, workspace.recall_options()
+        )[:3]
         fired = any(hit.id in evidence for hit in hits) if probe.evidence else bool(hits)
         yield _UNPROMPTED[probe.kind], float(fired)

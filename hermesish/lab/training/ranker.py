@@ -13,10 +13,10 @@ from hermesish.lab.retrieval.datasets import EVERYDAY, Dataset, Loaded, Progress
 from hermesish.lab.training import regression
 from hermesish.retrieval.candidates import QueryContext, gather_candidates
 from hermesish.retrieval.memory_features import MemoryFeatures
-from hermesish.retrieval.rank import Weights
+from hermesish.retrieval.parameters import Parameters
 from hermesish.retrieval.recall import CONSIDERED, is_specific
 from hermesish.retrieval.relevance_features import Features, RelevanceFeatures
-from hermesish.retrieval.retriever import RECALLABLE, SearchRequest
+from hermesish.retrieval.request import RECALLABLE, SearchRequest
 from hermesish.store.reader import EVERYTHING
 
 FALSE_ALARMS = {"words": 0.008, "meaning": 0.017}
@@ -45,7 +45,7 @@ class _Example:
     evidence: int
 
 
-def fit(given: Sequence[Dataset], sentences: Sequence[str], progress: Progress) -> Weights:
+def fit(given: Sequence[Dataset], sentences: Sequence[str], progress: Progress) -> Parameters:
     """With `sentences` to pad the chats with, there is a gate for large workspaces too."""
     unrelated = {it: None for dataset in given for it in dataset.probes if it.kind == "unrelated"}
     bundled = datasets.find_datasets(EVERYDAY)
@@ -57,7 +57,7 @@ def fit(given: Sequence[Dataset], sentences: Sequence[str], progress: Progress) 
     if sentences:
         gate |= _large_gates(everything, plan, rank, sentences, progress)
     names = sorted({it.group for it in everything})
-    return Weights(rank, gate, {"sets": names, "fitted_on": plan, "credit": _CREDIT})
+    return Parameters(rank, gate, {"sets": names, "fitted_on": plan, "credit": _CREDIT})
 
 
 def _large_gates(

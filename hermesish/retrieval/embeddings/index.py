@@ -42,7 +42,7 @@ class EmbeddingIndex:
         vectors.use_model(reader.db, self.embedder.name)
         return VectorQuery(reader, self._signs, vector)
 
-    def of(self, text: str, timeout: float | None = None) -> Matrix | None:
+    def embed_query(self, text: str, timeout: float | None = None) -> Matrix | None:
         """None when the model fails, or with a timeout, when it is slow or still starting."""
         if timeout is not None and not self.embedder.ready:
             return None
@@ -57,7 +57,7 @@ class EmbeddingIndex:
             self._failed(error)
             return None
 
-    def waiting(self) -> int:
+    def pending_count(self) -> int:
         def count(reader: IndexReader) -> int:
             vectors.use_model(reader.db, self.embedder.name)
             return vectors.waiting(reader.db)
@@ -66,7 +66,7 @@ class EmbeddingIndex:
 
     def catch_up(self, progress: Progress | None = None) -> None:
         """Embed all that waits, the newest first."""
-        total, done = self.waiting(), 0
+        total, done = self.pending_count(), 0
         take = partial(_next_texts, limit=self.embedder.batch)
         while not self._closed.is_set() and (texts := self._index.read(take, fresh=False)):
             self._allowed.wait()

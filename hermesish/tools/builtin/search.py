@@ -33,7 +33,7 @@ async def _run(arguments: SearchArguments, context: ToolContext) -> str:
 
 def _search(query: str, context: ToolContext) -> str:
     workspace = context.workspace
-    ask = replace(workspace.search_request(query), without=context.visible)
+    ask = replace(workspace.search_request(query), excluded_keys=context.visible)
     hits = workspace.retriever.search(ask, _HITS, EVERYTHING)
     if not hits:
         return "Nothing found outside what you can see. Try other words."

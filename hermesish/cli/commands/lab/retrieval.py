@@ -39,9 +39,9 @@ def recall(
     from hermesish.lab.retrieval.datasets import EVERYDAY, find_datasets
     from hermesish.lab.retrieval.evaluation import measure, parts_of
     from hermesish.retrieval.embeddings.manager import model_in_use
-    from hermesish.retrieval.rank import WEIGHTS_FILE, read_weights
+    from hermesish.retrieval.parameters import BUNDLED_FILE, read_parameters
 
-    datasets, chosen = find_datasets(folder or EVERYDAY), read_weights(weights or WEIGHTS_FILE)
+    datasets, chosen = find_datasets(folder or EVERYDAY), read_parameters(weights or BUNDLED_FILE)
     # Only the built-in model: a provider's would be paid for, and would get the whole data set.
     in_use = model_in_use(load_settings().recall.embeddings) == "builtin"
     progress, figures = ProgressLine(), []

@@ -1,0 +1,46 @@
+"""What a caller passes to search and recall."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from random import Random
+from typing import TYPE_CHECKING
+
+from hermesish.retrieval.parameters import Parameters, load_parameters
+from hermesish.store.reader import SearchFilter
+
+if TYPE_CHECKING:
+    from hermesish.retrieval.embeddings.index import EmbeddingIndex
+
+RECALLABLE = SearchFilter(kinds=("message", "memory", "note"), recallable=True)
+
+
+@dataclass(frozen=True)
+class SearchRequest:
+    text: str
+    now: datetime
+    embeddings: "EmbeddingIndex | None"
+    timeout: float | None = None
+    """How long to wait for the query's embedding. With None, unembedded passages are awaited."""
+    parameters: Parameters = field(default_factory=load_parameters)
+    excluded_keys: frozenset[str] = frozenset()
+    """Documents that may raise a neighbour's score, but are never a hit."""
+
+
+@dataclass(frozen=True)
+class RecallOptions:
+    """The recall settings, and what the current conversation rules out."""
+
+    max_hits: int = 3
+    gate: bool = True
+    fold: bool = True
+    weight_overrides: Mapping[str, float] = field(default_factory=dict)
+    """The `[ranking]` settings."""
+    recently_recalled: frozenset[str] = frozenset()
+    """The keys of hits that should not be repeated yet."""
+    context_text: str = ""
+    """What the model can already see, other than messages."""
+    recent_recalls: int = 0
+    """How many of the last few messages recalled something."""
+    rng: Random | None = None
+    """For the diversify stage. Without it, the same message always gives the same hits."""
