@@ -14,8 +14,8 @@ from hermesish.files import read_text
 from hermesish.llm import keys, tokens
 from hermesish.llm.builtin import catalog
 from hermesish.llm.connect import connect
-from hermesish.llm.http_client import named_key
-from hermesish.llm.model_lookup import is_ollama
+from hermesish.llm.http_client import configured_key
+from hermesish.llm.providers.model_lookup import is_ollama
 from hermesish.llm.types import Notice, Request
 from hermesish.store.jsonl import DamagedLine
 from hermesish.store.logs import log_files, parse_lines
@@ -62,7 +62,7 @@ async def _model(check: str, settings: ModelSettings, windows: list[int]) -> Fin
     heard: list[object] = []
     try:
         if settings.provider == "builtin":
-            entry = catalog.this_and_smaller(catalog.fallback_for(settings.name))[0]
+            entry = catalog.fallback_chain(catalog.fallback_for(settings.name))[0]
             if not entry.path.exists():
                 return Finding(check, True, f"{entry.name} is downloaded at the first chat.")
         # Without the setting, so that the model's own word on its window is heard.
@@ -102,7 +102,7 @@ async def _model(check: str, settings: ModelSettings, windows: list[int]) -> Fin
 async def _is_told_its_window(settings: ModelSettings) -> bool:
     if settings.provider == "openai" and settings.api_base:
         name = settings.name.partition("/")[2]
-        return await is_ollama(settings.api_base, name, named_key(settings))
+        return await is_ollama(settings.api_base, name, configured_key(settings))
     return settings.provider in ("builtin", "ollama", "ollama_chat")
 
 

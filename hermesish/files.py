@@ -31,14 +31,14 @@ class TextFile:
 
     text: str
     encoding: str = "utf-8"
-    mark: bytes = b""
+    bom: bytes = b""
     newline: str = "\n"
     damaged: bool = False
 
     def encode(self, text: str) -> bytes:
         styled = text.replace("\n", self.newline)
         try:
-            return self.mark + styled.encode(self.encoding)
+            return self.bom + styled.encode(self.encoding)
         except UnicodeEncodeError:
             return styled.encode()
 
@@ -88,7 +88,7 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> TextFile:
     """Raises FileNotFoundError for a missing file, and a HermesishError for an unreadable one."""
     try:
         if path.stat().st_size > limit:
-            raise too_large(path, limit)
+            raise too_large_error(path, limit)
         with path.open("rb") as file:
             data = file.read(limit + 1)  # A pipe has no size.
     except FileNotFoundError:
@@ -96,11 +96,11 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> TextFile:
     except OSError as error:
         raise StorageError("read", path, error) from error
     if len(data) > limit:
-        raise too_large(path, limit)
+        raise too_large_error(path, limit)
     return decode(data)
 
 
-def too_large(path: Path, limit: int = MAX_TEXT_BYTES) -> HermesishError:
+def too_large_error(path: Path, limit: int = MAX_TEXT_BYTES) -> HermesishError:
     return HermesishError(f"{path} is over the limit of {limit // 10**6} MB. Split it.")
 
 

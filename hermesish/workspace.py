@@ -230,7 +230,7 @@ class Workspace:
         message = Message(
             id=new_id(), time=stamp, role=role, text=replace_surrogates(text), name=name
         )
-        self.logs.add_to(safe_name(session), [message])
+        self.logs.append_events(safe_name(session), [message])
 
     def recurring(self, limit: int = 20, among: Collection[str] | None = None) -> "list[Recurring]":
         """What has come up on the most occasions."""

@@ -60,7 +60,7 @@ def home(tmp_path, monkeypatch, dead_address):
     time.tzset()
     for name in ("OLLAMA_API_BASE", "LM_STUDIO_API_BASE", "HF_ENDPOINT"):
         monkeypatch.setenv(name, dead_address)
-    monkeypatch.setattr(calls, "WAITS", (0.01, 0.01))
+    monkeypatch.setattr(calls, "RETRY_DELAYS_SECONDS", (0.01, 0.01))
     return tmp_path / ".hermesish"
 
 
@@ -107,7 +107,7 @@ def server(write_config):
             '[summary_model]\nname = "openai/cheap"\ncontext_window = 8192\n'
         )
         yield server
-    assert server.flaws == []
+    assert server.violations == []
 
 
 @pytest.fixture

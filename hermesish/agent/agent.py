@@ -300,7 +300,9 @@ class Agent:
 
     def _warm(self) -> None:
         """Have a local model read the prompt while the user types, to reply sooner."""
-        gauge = self.context_usage() if self.models.info and self.models.info.warms else None
+        gauge = (
+            self.context_usage() if self.models.info and self.models.info.caches_prompt else None
+        )
         if gauge is None or self.compressor.running or gauge.tokens > gauge.safeguard:
             return
         request = gauge.layout.request

@@ -14,7 +14,7 @@ from hermesish.errors import HermesishError
 from hermesish.llm.calls import complete_with_retries, usage_with_cost, with_output_limit
 from hermesish.llm.errors import ContextTooLong, ReasoningRejected, ToolsRejected
 from hermesish.llm.model_pair import ModelPair
-from hermesish.llm.provider_profiles import checks_thinking_prefix
+from hermesish.llm.providers.profiles import checks_thinking_prefix
 from hermesish.llm.types import Activity, Delta, ModelInfo, Notice, Reply
 from hermesish.schema.events import Ending, Failure, Message, ModelCall, ReasoningReset
 from hermesish.text import is_japanese, replace_surrogates

@@ -224,7 +224,7 @@ class LineFrontend:
         self.show("\n".join(lines) or "There are no such memories.")
 
     async def browse_history(self) -> None:
-        listed = self._agent.workspace.file_history.listed()[:-31:-1]
+        listed = self._agent.workspace.file_history.list_changes()[:-31:-1]
         lines = [f"{it.change.id}  {change_line(it)}" for it in listed]
         self.show("\n".join(lines) or "Nothing has been changed yet.")
 

@@ -106,7 +106,7 @@ async def _model(agent: Agent, frontend: Frontend, argument: str) -> None:
 def named_choice(agent: Agent, name: str) -> ModelChoice:
     """A summary model that was chosen with one provider does not follow the chat to another."""
     before, summary = agent.settings.model, agent.settings.summary_model
-    model = before.renamed(name)
+    model = before.with_name(name)
     left_behind = summary and summary.provider == before.provider != model.provider
     return ModelChoice(model, "", None if left_behind else summary)
 

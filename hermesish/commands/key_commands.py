@@ -8,8 +8,8 @@ from hermesish.commands.frontend import Frontend
 from hermesish.config import ModelSettings
 from hermesish.errors import HermesishError, UsageError
 from hermesish.llm import keys
-from hermesish.llm.key_check import checked_key
-from hermesish.llm.provider_profiles import HOSTED_PROVIDERS, hosted_provider
+from hermesish.llm.key_check import verify_key
+from hermesish.llm.providers.profiles import HOSTED_PROVIDERS, hosted_provider
 from hermesish.threads import in_daemon_thread
 
 _USAGE = "/key set [PROVIDER] asks for a key, and /key remove [PROVIDER] deletes one."
@@ -37,7 +37,7 @@ async def ask_for_key(frontend: Frontend, model: ModelSettings, pasted: str = ""
     """Stores a key that works. False if the user gives up."""
     if (owner := keys.key_owner(model)) is None:
         raise UsageError(f"No key can be stored for {model.name}. {_provider_choices()}")
-    key = await frontend.ask_for_key(owner, lambda text: checked_key(model, text), pasted)
+    key = await frontend.ask_for_key(owner, lambda text: verify_key(model, text), pasted)
     if key is None:
         return False
     await in_daemon_thread(lambda: keys.store_key(owner.name, key))

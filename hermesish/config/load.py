@@ -39,7 +39,7 @@ def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
         name = summary.get("name", chats[-1].name)
         provider = ModelSettings(name=name).provider
         chat = next((it for it in reversed(chats) if it.provider == provider), chats[-1])
-        merged["summary_model"] = chat.renamed(name).model_dump() | summary
+        merged["summary_model"] = chat.with_name(name).model_dump() | summary
     return Settings(**merged)
 
 

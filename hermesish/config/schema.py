@@ -93,7 +93,7 @@ class ModelSettings(Table):
     def provider(self) -> str:
         return self.name.partition("/")[0] if "/" in self.name else ""
 
-    def renamed(self, name: str) -> Self:
+    def with_name(self, name: str) -> Self:
         """Another model. The server and its key carry over within one provider only."""
         if name == self.name:
             return self

@@ -91,7 +91,7 @@ def location(name: str) -> str:
     return "the system keyring" if in_keyring else paths.for_display(_file())
 
 
-def holds(path: Path) -> bool:
+def is_secret_path(path: Path) -> bool:
     """Whether this is the store's folder or a file in it, through links too."""
     with suppress(OSError, RuntimeError):
         is_inside = path.resolve().is_relative_to(paths.secrets_folder().resolve())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from hermesish.errors import HermesishError
 from hermesish.llm import tokens
 from hermesish.llm.calls import complete_with_retries, usage_with_cost
-from hermesish.llm.json_answers import objects_with
+from hermesish.llm.json_answers import find_objects
 from hermesish.llm.types import Json, Model, ModelInfo, Reply, Request
 from hermesish.schema.journal import BackgroundCall
 from hermesish.workspace import Workspace
@@ -69,7 +69,7 @@ class BudgetedModel:
             raise UnusableAnswer(f"{self.info.name} declined to answer")
         if reply.hit_length:
             raise UnusableAnswer(f"{self.info.name} reached its length limit")
-        if (objects := objects_with(key, reply.text)) is None:
+        if (objects := find_objects(key, reply.text)) is None:
             raise UnusableAnswer(f"{self.info.name} did not answer in JSON")
         return objects
 

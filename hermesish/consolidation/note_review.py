@@ -10,7 +10,7 @@ from hermesish.consolidation.budgeted_model import BudgetedModel
 from hermesish.consolidation.one_off_requests import only_records_a_request
 from hermesish.errors import UsageError
 from hermesish.llm import tokens
-from hermesish.llm.json_answers import text_in
+from hermesish.llm.json_answers import get_text
 from hermesish.llm.json_schema import TEXT, list_of, object_of, one_of
 from hermesish.llm.types import Request
 from hermesish.memory.note_writer import NoteAction, NoteTarget
@@ -72,7 +72,7 @@ async def review(
     known, changes = set(tokenize("\n".join(material.values()))), []
     for item in items[:_MOST_CHANGES]:
         action, target, text, old, reason = (
-            text_in(item, key).strip() for key in ("action", "target", "text", "old", "reason")
+            get_text(item, key).strip() for key in ("action", "target", "text", "old", "reason")
         )
         claims = content_words(text)
         is_grounded = matched_rarity(claims, known) >= total_rarity(claims) / 2

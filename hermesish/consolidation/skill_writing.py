@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from hermesish.consolidation.budgeted_model import BudgetedModel
 from hermesish.errors import UsageError
 from hermesish.llm import tokens
-from hermesish.llm.json_answers import text_in
+from hermesish.llm.json_answers import get_text
 from hermesish.llm.json_schema import TEXT, object_of, one_of
 from hermesish.llm.types import Json, Request
 from hermesish.prompts import prompt
@@ -125,18 +125,18 @@ async def learn(
     request = Request(messages, max_tokens=min(3000, room), is_background=True, schema=schema)
     item = next(iter(await background.ask_for_objects("skill", request, "action")), {})
     name, reason = (
-        text_in(item, "name"),
-        one_line(text_in(item, "reason"), 120) or "learned from a task",
+        get_text(item, "name"),
+        one_line(get_text(item, "reason"), 120) or "learned from a task",
     )
     # A page may have planted steps, so then the user decides.
     propose = workspace.settings.memory.propose or task.read_remote_text
     # It may be a near-duplicate, or a patch that does not fit.
     with workspace.long_term.unless_erased_since(generation), suppress(UsageError):
         if item.get("action") == "create":
-            description, content = text_in(item, "description"), text_in(item, "content")
+            description, content = get_text(item, "description"), get_text(item, "content")
             return workspace.skills.create(name, description, content, reason, propose=propose)
         if item.get("action") == "patch":
-            old, new = text_in(item, "old"), text_in(item, "new")
+            old, new = get_text(item, "old"), get_text(item, "new")
             return workspace.skills.patch(name, old, new, reason, propose=propose)
     return None
 

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from hermesish.context.conversation import Conversation
 from hermesish.context.signed_thinking import EXPECTED_PREFIX, drop_stale_thinking
 from hermesish.llm import tokens
-from hermesish.llm.stored_reasoning import without_signature
+from hermesish.llm.providers.stored_reasoning import without_signature
 from hermesish.llm.types import Json, Request
 from hermesish.prompts import prompt
 from hermesish.schema import events as ev

@@ -50,7 +50,7 @@ def _merge(
     versions, path = importer.workspace.file_history, importer.workspace.path / name
     template = paths.workspace_template() / name
     # What came in once and was then deleted or forgotten is not wanted again.
-    earlier = (it.change for it in versions.listed() if it.state == "applied")
+    earlier = (it.change for it in versions.list_changes() if it.state == "applied")
     marks = {mark for it in earlier if (it.by, it.path) == ("import", name) for mark in it.added}
     new: list[str] = []
 

@@ -94,7 +94,7 @@ class ImportWriter:
         opening = [] if stored else self._opening(chat, new[0])
         try:
             if not self.dry_run:
-                logs.add_to(session, [*opening, *new])
+                logs.append_events(session, [*opening, *new])
         except SessionBusy:
             self.counts.skipped["message of a session that is open in a chat"] += len(new)
             return

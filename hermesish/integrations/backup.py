@@ -29,7 +29,7 @@ def _members(root: Path) -> Iterator[tuple[str, Path]]:
             below[:] = [] if is_deep else sorted(it for it in below if it != ".git")
             files += (Path(folder) / it for it in sorted(names))
     for path in filter(Path.is_file, files):
-        if not secret_store.holds(path):  # A link in the workspace may lead there.
+        if not secret_store.is_secret_path(path):  # A link in the workspace may lead there.
             yield f"workspace/{path.relative_to(root).as_posix()}", path
 
 

@@ -96,6 +96,6 @@ def _stamp(workspace: Workspace) -> Record:
 
 def _log(workspace: Workspace, session: str, events: list[Event]) -> None:
     try:
-        workspace.logs.add_to(session, events, origin="claude-code")
+        workspace.logs.append_events(session, events, origin="claude-code")
     except SessionBusy as error:
         workspace.warn(f"{error} `hermesish import claude-code` adds this turn later.")

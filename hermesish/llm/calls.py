@@ -10,7 +10,7 @@ from hermesish.llm.errors import ModelError, RateLimited
 from hermesish.llm.types import Activity, Delta, Model, ModelInfo, Notice, Reply, Reporter, Request
 from hermesish.schema.events import Usage
 
-WAITS = (0.5, 2.0)
+RETRY_DELAYS_SECONDS = (0.5, 2.0)
 LONGEST_WAIT = 60.0
 
 
@@ -23,7 +23,7 @@ async def complete_with_retries(model: Model, request: Request, report: Reporter
         shown = shown or (isinstance(update, Delta) and bool(update.text))
         report(update)
 
-    for wait in WAITS:
+    for wait in RETRY_DELAYS_SECONDS:
         try:
             return await model.complete(request, watch)
         except ModelError as error:

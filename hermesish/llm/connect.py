@@ -13,9 +13,9 @@ def connect(settings: ModelSettings, confirm: Confirm | None = None) -> Model:
         return BuiltinModel(settings, confirm)
     is_openai_itself = urlsplit(settings.api_base or "").hostname in (None, "api.openai.com")
     if settings.provider == "openai" and not is_openai_itself:
-        from hermesish.llm.custom_server import CustomServer
+        from hermesish.llm.providers.custom_server import CustomServer
 
         return CustomServer(settings)
-    from hermesish.llm.provider import Provider
+    from hermesish.llm.providers.litellm_model import Provider
 
     return Provider(settings)

@@ -9,8 +9,8 @@ from hermesish.errors import HermesishError
 from hermesish.llm.builtin.catalog import CHAT_MODELS, DEFAULT, fallback_for, runtime_is_installed
 from hermesish.llm.http_client import look_up, new_client
 from hermesish.llm.keys import key_owner, stored_owners
-from hermesish.llm.provider import ollama_address
-from hermesish.llm.provider_profiles import HOSTED_PROVIDERS
+from hermesish.llm.providers.litellm_model import ollama_address
+from hermesish.llm.providers.profiles import HOSTED_PROVIDERS
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from hermesish.errors import HermesishError
 from hermesish.llm.builtin.catalog import EMBEDDINGS
 from hermesish.llm.builtin.download import download
 from hermesish.llm.builtin.server import Server, start_server
-from hermesish.llm.http_client import named_key, new_client
-from hermesish.llm.provider import embed_with_litellm
+from hermesish.llm.http_client import configured_key, new_client
+from hermesish.llm.providers.litellm_model import embed_with_litellm
 from hermesish.llm.types import Activity, Reporter
 from hermesish.prompts import prompt
 from hermesish.text import mask_secrets, one_line, split_passages, split_sentences
@@ -43,17 +43,19 @@ def chunks(text: str) -> list[str]:
 
 
 class Embedder:
-    def __init__(self, settings: ModelSettings | None, report: Reporter, *, gentle: bool) -> None:
+    def __init__(
+        self, settings: ModelSettings | None, report: Reporter, *, low_priority: bool
+    ) -> None:
         """No settings means the built-in model. A gentle one leaves half of the cores free."""
         self.name = settings.name if settings else EMBEDDINGS.name
         self.is_builtin = settings is None
-        self.batch = 32 if settings else 1 if gentle else 8
+        self.batch = 32 if settings else 1 if low_priority else 8
         self.ready = False
-        self.known: dict[str, Vectors] | None = None
+        self.cache: dict[str, Vectors] | None = None
         """Give it a dict where the same texts come again and again."""
         self._settings = settings
         self.report = report
-        self._gentle = gentle
+        self._low_priority = low_priority
         self._server: Server | None = None
         self._client: httpx.AsyncClient | None = None
         self._centre: Vectors | None = None
@@ -66,7 +68,7 @@ class Embedder:
 
     def embed(self, texts: Sequence[str], timeout: float | None = None) -> Vectors:
         """Unit vectors. Raises TimeoutError, or a HermesishError."""
-        known = {} if self.known is None else self.known
+        known = {} if self.cache is None else self.cache
         if new := [text for text in dict.fromkeys(texts) if text not in known]:
             made = self._wait(asyncio.wait_for(self._embed(new), timeout))
             known.update(zip(new, made, strict=True))
@@ -103,7 +105,7 @@ class Embedder:
                     finally:
                         self.report(Activity(""))
                 self._server = await start_server(
-                    EMBEDDINGS, EMBEDDINGS.window, gentle=self._gentle
+                    EMBEDDINGS, EMBEDDINGS.window, low_priority=self._low_priority
                 )
             self.ready = True
 
@@ -120,7 +122,7 @@ class Embedder:
             base, key = f"{self._server.address}/v1", self._server.key
         else:
             assert settings and settings.api_base
-            base, key = settings.api_base, named_key(settings) or ""
+            base, key = settings.api_base, configured_key(settings) or ""
         self._client = self._client or new_client(base, key)
         body = {"model": self.name.partition("/")[2], "input": list(texts)}
         try:

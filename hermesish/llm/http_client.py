@@ -43,7 +43,7 @@ async def look_up(client: httpx.AsyncClient, url: str, body: Json | None = None)
     return answer if isinstance(answer, dict) else {}
 
 
-def named_key(settings: ModelSettings) -> str | None:
+def configured_key(settings: ModelSettings) -> str | None:
     """The key that api_key_env names, or else the stored one.
 
     None leaves it to the transport, which reads the provider's usual variable.

@@ -8,7 +8,7 @@ from hermesish.llm.types import Json
 _MOST = 50
 
 
-def objects_with(key: str, reply: str) -> list[Json] | None:
+def find_objects(key: str, reply: str) -> list[Json] | None:
     """Each whole object that has text under this key. None if the reply holds no JSON."""
     text = re.sub(r"<think>.*?</think>", "", reply, flags=re.S)
     text = re.sub(r'("(?:[^"\\]|\\.)*")|,(?=\s*[}\]])', lambda it: it[1] or "", text[:200_000])
@@ -28,6 +28,6 @@ def objects_with(key: str, reply: str) -> list[Json] | None:
     return found if found or re.search(r"\[\s*\]|\{\s*\}", text) else None
 
 
-def text_in(item: Json, key: str) -> str:
+def get_text(item: Json, key: str) -> str:
     value = item.get(key)
     return value if isinstance(value, str) else ""

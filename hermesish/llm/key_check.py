@@ -21,7 +21,7 @@ def looks_like_a_key(text: str) -> bool:
     return bool(is_random) or mask_secrets(text) != text
 
 
-async def checked_key(settings: ModelSettings, pasted: str) -> str:
+async def verify_key(settings: ModelSettings, pasted: str) -> str:
     """The key in the pasted text, once the model has answered one tiny request with it."""
     key = re.sub(r"^(export +)?[A-Z_]+(KEY|TOKEN) *= *|^Bearer +", "", pasted.strip()).strip("\"'")
     if not re.fullmatch(r"[!-~]+", key):

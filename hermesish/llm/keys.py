@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 from hermesish.config import ModelSettings, secret_store
-from hermesish.llm.provider_profiles import hosted_provider, provider_of
+from hermesish.llm.providers.profiles import hosted_provider, provider_of
 
 _SECRET_PREFIX = "key:"
 # What litellm reads beside a provider's usual variable.

@@ -21,7 +21,7 @@ class ModelInfo:
     english_only: bool = False
     single_slot: bool = False
     """A local server, on which background work would hold up the chat."""
-    warms: bool = False
+    caches_prompt: bool = False
     """Worth sending the prompt ahead while idle, so that the next turn finds it cached."""
     free: bool = False
 

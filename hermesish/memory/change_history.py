@@ -42,7 +42,7 @@ def act_on_change(versions: FileHistory, verb: str, id: str) -> str:
     }
     if verb not in states:
         raise UsageError(f"The history takes undo, accept or show, not “{verb}”.")
-    latest = (it.change.id for it in reversed(versions.listed()) if it.state in states[verb])
+    latest = (it.change.id for it in reversed(versions.list_changes()) if it.state in states[verb])
     if not (id := id or next(latest, "")):
         raise UsageError(f"There is no change to {verb}.")
     if verb != "show":

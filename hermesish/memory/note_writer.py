@@ -57,8 +57,8 @@ class NoteWriter:
 
     def is_own(self, target: NoteTarget) -> Callable[[str], bool]:
         """Whether the agent wrote a line. Once the user has touched it, it is theirs."""
-        name = self._versions.name_of(self.path(target))
-        changes = (it.change for it in self._versions.listed() if it.state == "applied")
+        name = self._versions.relative_name(self.path(target))
+        changes = (it.change for it in self._versions.list_changes() if it.state == "applied")
         marks = {
             mark for it in changes if it.path == name and it.by != "import" for mark in it.added
         }

@@ -193,8 +193,8 @@ class SkillLibrary:
         return [it for it in self._journal.entries() if isinstance(it, SkillUse)]
 
     def _changes(self, skill: Skill) -> list[FileChange]:
-        name = self._versions.name_of(skill.path)
-        listed = self._versions.listed()
+        name = self._versions.relative_name(skill.path)
+        listed = self._versions.list_changes()
         changes = [it.change for it in listed if it.change.path == name and it.state == "applied"]
         start = max((at for at, it in enumerate(changes) if it.before is None), default=0)
         return changes[start:]

@@ -52,7 +52,7 @@ class FileHistory:
         lines = (self.text(after) or "").split("\n") if is_a_note else []
         return self._journal.append(
             FileChange(
-                path=self.name_of(path),
+                path=self.relative_name(path),
                 before=before,
                 after=after,
                 reason=mask_secrets(reason),
@@ -65,11 +65,11 @@ class FileHistory:
     def change_unrecorded(self, path: Path, edit: Edit) -> None:
         self._edit(path, edit, write=True, keep=False)
 
-    def name_of(self, path: Path) -> str:
+    def relative_name(self, path: Path) -> str:
         is_inside = path.is_relative_to(self._root)
         return path.relative_to(self._root).as_posix() if is_inside else str(path)
 
-    def listed(self, entries: Sequence[JournalEntry] | None = None) -> list[HistoryItem]:
+    def list_changes(self, entries: Sequence[JournalEntry] | None = None) -> list[HistoryItem]:
         """The oldest first."""
         entries = self._journal.entries() if entries is None else entries
         settled = {it.target: it.state for it in entries if isinstance(it, ChangeDecision)}
@@ -80,7 +80,7 @@ class FileHistory:
         ]
 
     def find(self, id: str) -> HistoryItem:
-        found = [it for it in self.listed() if id and it.change.id.startswith(id)]
+        found = [it for it in self.list_changes() if id and it.change.id.startswith(id)]
         if len(found) != 1:
             raise UsageError(f"No single change has the id {id}. The history lists them.")
         return found[0]

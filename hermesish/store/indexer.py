@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hermesish.errors import StorageError
-from hermesish.files import MAX_TEXT_BYTES, too_large
+from hermesish.files import MAX_TEXT_BYTES, too_large_error
 from hermesish.nlp.tokenizer import tokenize
 from hermesish.schema.events import Event, LogLine, Message, Recall, SessionStart, Title, Undo
 from hermesish.schema.journal import JournalEntry, MemoriesAdded
@@ -89,7 +89,7 @@ def _update(
     if is_log:
         _read_on(db, source, data)
     elif len(data) > MAX_TEXT_BYTES:
-        warn(f"{too_large(root / path)} It is left out until then.")
+        warn(f"{too_large_error(root / path)} It is left out until then.")
     else:
         _insert(db, source, documents.from_markdown(path, data, modified))
     _drop_vectors(db, removed)
@@ -100,7 +100,7 @@ def _update(
 
 def _only_grew(source: _Source, data: bytes) -> bool:
     """After a torn last line the file is read afresh: that line may have been finished since."""
-    is_whole = data.endswith(b"\n", 0, source.offset) and jsonl.is_plain(data)
+    is_whole = data.endswith(b"\n", 0, source.offset) and jsonl.is_appendable(data)
     return is_whole and zlib.crc32(memoryview(data)[: source.offset]) == source.checksum
 
 

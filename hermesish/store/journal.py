@@ -69,7 +69,11 @@ class Journal:
         except OSError as error:
             self._warn(str(StorageError("read", path, error)))
             return before
-        grew = before.data.endswith(b"\n") and data.startswith(before.data) and jsonl.is_plain(data)
+        grew = (
+            before.data.endswith(b"\n")
+            and data.startswith(before.data)
+            and jsonl.is_appendable(data)
+        )
         seen, entries = (before.data, list(before.entries)) if grew else (b"", [])
         for item in parse_lines(data[len(seen) :], JournalEntry, seen.count(b"\n") + 1):
             if isinstance(item, DamagedLine):

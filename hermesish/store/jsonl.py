@@ -36,14 +36,14 @@ def dumps(record: Record) -> str:
     return _ESCAPE_TOO.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
 
 
-def is_plain(data: bytes) -> bool:
+def is_appendable(data: bytes) -> bool:
     """Whether this starts as we write it, so that lines can be added and found by offset."""
     return not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"{\0", b"\0{\0"))
 
 
 def parse(data: bytes, first_line: int = 1) -> Iterator[tuple[int, Record] | DamagedLine]:
     """Each line's number and object, or what is wrong with it."""
-    if not is_plain(data) or b"\n" not in data:
+    if not is_appendable(data) or b"\n" not in data:
         data = decode(data).text.encode()
     for number, raw in enumerate(data.split(b"\n"), first_line):
         line = raw.removeprefix(codecs.BOM_UTF8).strip(b"\0 \t\r")
@@ -100,7 +100,7 @@ def append(path: Path, records: Iterable[Record]) -> None:
 def _make_plain(path: Path) -> None:
     """An editor may have saved it as UTF-16, to which our lines cannot be added."""
     with suppress(FileNotFoundError), path.open("rb") as file:
-        if not is_plain(start := file.read(4)):
+        if not is_appendable(start := file.read(4)):
             replace_file(path, decode(start + file.read()).text.encode())
 
 

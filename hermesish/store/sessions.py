@@ -162,7 +162,9 @@ class SessionStore:
             replace_file(self.path(copy.id), text.encode())
         return self.open(copy.id)
 
-    def add_to(self, session: str, events: Sequence[Event], origin: str | None = None) -> None:
+    def append_events(
+        self, session: str, events: Sequence[Event], origin: str | None = None
+    ) -> None:
         """Append events that have their own ids and times. A new log gets its opening line."""
         lock = try_lock(self._root, session)
         if lock is None:

@@ -24,7 +24,7 @@ class UsageTotal:
     unpriced_calls: int = 0
 
 
-def paid_lines(root: Path) -> Iterator[LogLine]:
+def read_log_lines(root: Path) -> Iterator[LogLine]:
     for path, base in log_files(root):
         lines = parse_lines(path.read_bytes(), base)
         yield from (line for line in lines if not isinstance(line, DamagedLine))

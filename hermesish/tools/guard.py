@@ -31,7 +31,9 @@ STEERS = "It decides how the assistant behaves."
 
 def may_hold_secrets(path: Path) -> bool:
     named = _SECRET_NAME.fullmatch(path.name) or _SECRET_FOLDERS.intersection(path.parts)
-    return bool(named) or _is_among(path, [paths.config_file()]) or secret_store.holds(path)
+    return (
+        bool(named) or _is_among(path, [paths.config_file()]) or secret_store.is_secret_path(path)
+    )
 
 
 def redacting(tool: Tool) -> Tool:
@@ -44,7 +46,7 @@ def redacting(tool: Tool) -> Tool:
 
 
 def steers_the_assistant(path: Path, context: ToolContext) -> bool:
-    if secret_store.holds(path):
+    if secret_store.is_secret_path(path):
         return True
     root = context.workspace.path
     is_inside = any(path.resolve().is_relative_to((root / it).resolve()) for it in DATA_FOLDERS)
@@ -57,7 +59,7 @@ def names_a_guarded_file(command: str, context: ToolContext) -> bool:
 
 
 def names_the_secret_store(command: str, context: ToolContext) -> bool:
-    return any(map(secret_store.holds, _paths_in(command, context)))
+    return any(map(secret_store.is_secret_path, _paths_in(command, context)))
 
 
 def _paths_in(command: str, context: ToolContext) -> list[Path]:

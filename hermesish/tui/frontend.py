@@ -74,7 +74,7 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
 
     async def browse_history(self) -> None:
         versions = self._agent.workspace.file_history
-        if not (listed := versions.listed()):
+        if not (listed := versions.list_changes()):
             self.show("Nothing has been changed yet.")
         elif chosen := await self._app.push_screen_wait(HistoryScreen(versions, listed)):
             self.show(act_on_change(versions, *chosen))

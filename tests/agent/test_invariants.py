@@ -97,7 +97,7 @@ def test_requests_replay_extend_and_are_valid(server, tmp_path, strategy, steps)
     server.windows["chat"] = 4096
     folder = Path(tempfile.mkdtemp(dir=tmp_path))
     answered, events = asyncio.run(play(server, folder, strategy, steps))
-    assert (server.flaws, server.overflows) == ([], 0)
+    assert (server.violations, server.overflows) == ([], 0)
 
     requests = replay(events, BlobStore(folder / ".history" / "context").get)
     before = []

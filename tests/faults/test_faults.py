@@ -142,7 +142,8 @@ async def test_a_workspace_of_format_1_opens_whole(tmp_path, server):
         found = {it.text: [it.times, it.pinned, it.uses, bool(it.superseded_by)] for it in memories}
         assert found == expected["memories"]
         assert [
-            workspace.file_history.diff_of(it.change) for it in workspace.file_history.listed()
+            workspace.file_history.diff_of(it.change)
+            for it in workspace.file_history.list_changes()
         ] == expected["changes"]
         assert [workspace.skills.info(it).by for it in workspace.skills.all().values()] == ["agent"]
         for session in workspace.sessions():

@@ -246,4 +246,4 @@ async def test_a_refusal_of_tools_is_recognised(ask, server):
 async def test_the_server_really_is_strict(ask, server, extra, flaw):
     with pytest.raises(ModelError, match=flaw):
         await ask(Request([*HELLO.messages, extra]))
-    server.flaws.clear()
+    server.violations.clear()

@@ -4,9 +4,9 @@ from hermesish.config import ModelSettings
 from hermesish.errors import HermesishError, UsageError
 from hermesish.llm import keys
 from hermesish.llm.discover import discover
-from hermesish.llm.http_client import named_key
-from hermesish.llm.key_check import checked_key, looks_like_a_key
-from hermesish.llm.provider_profiles import HOSTED_PROVIDERS
+from hermesish.llm.http_client import configured_key
+from hermesish.llm.key_check import looks_like_a_key, verify_key
+from hermesish.llm.providers.profiles import HOSTED_PROVIDERS
 from tests.support import run
 from tests.support.server import Loopback, Say, refuse
 
@@ -17,8 +17,10 @@ CLAUDE = ModelSettings(name="anthropic/claude-haiku-4-5")
 def test_a_stored_key_goes_to_its_own_provider_alone(dead_address):
     keys.store_key("anthropic", KEY)
     keys.store_key("openai", KEY)
-    assert named_key(CLAUDE) == named_key(ModelSettings(name="claude-haiku-4-5")) == KEY
-    assert named_key(ModelSettings(name="openai/x", api_base="https://api.openai.com/v1")) == KEY
+    assert configured_key(CLAUDE) == configured_key(ModelSettings(name="claude-haiku-4-5")) == KEY
+    assert (
+        configured_key(ModelSettings(name="openai/x", api_base="https://api.openai.com/v1")) == KEY
+    )
     others = [
         ModelSettings(name="openai/x", api_base="https://api.openai.com.example.com/v1"),
         ModelSettings(name="openai/x", api_base="http://api.openai.com/v1"),
@@ -27,10 +29,10 @@ def test_a_stored_key_goes_to_its_own_provider_alone(dead_address):
         ModelSettings(name="anthropic/claude-haiku-4-5", api_base=dead_address),
         ModelSettings(name="openai/gpt-6-sol", api_base=dead_address),
     ]
-    assert [named_key(model) for model in others] == [None] * len(others)
+    assert [configured_key(model) for model in others] == [None] * len(others)
     named = ModelSettings(name="openai/x", api_base=dead_address, api_key_env="OPENAI_API_KEY")
     with pytest.raises(UsageError, match="is not set"):
-        named_key(named)
+        configured_key(named)
 
 
 class Refusing(Loopback):
@@ -55,9 +57,9 @@ async def test_a_provider_that_the_environment_sends_elsewhere_is_another_owner(
     keys.store_key(model.provider, KEY)
     with Refusing() as elsewhere:
         monkeypatch.setenv(variable, elsewhere.root)
-        assert (named_key(model), keys.key_owner(model).name) == (None, elsewhere.root)
+        assert (configured_key(model), keys.key_owner(model).name) == (None, elsewhere.root)
         with pytest.raises(HermesishError, match="The key was refused"):
-            await checked_key(model, "pasted-test-key")
+            await verify_key(model, "pasted-test-key")
     assert "pasted-test-key" in elsewhere.saw
 
 
@@ -65,9 +67,9 @@ def test_a_key_in_the_environment_wins_without_opening_the_keyring(keyring, monk
     keys.store_key("anthropic", KEY)
     keyring.lock()
     monkeypatch.setenv("MY_KEY", "mine")
-    assert named_key(CLAUDE.model_copy(update={"api_key_env": "MY_KEY"})) == "mine"
+    assert configured_key(CLAUDE.model_copy(update={"api_key_env": "MY_KEY"})) == "mine"
     monkeypatch.setenv("ANTHROPIC_API_KEY", "usual")
-    assert named_key(CLAUDE) is None
+    assert configured_key(CLAUDE) is None
 
 
 async def test_every_hosted_provider_is_listed_and_those_with_a_key_come_first(monkeypatch):
@@ -82,15 +84,15 @@ async def test_every_hosted_provider_is_listed_and_those_with_a_key_come_first(m
 @pytest.mark.parametrize("pasted", [f" {KEY}\r\n", f'export MY_API_KEY="{KEY}"', f"Bearer {KEY}"])
 async def test_a_key_is_checked_with_one_tiny_request(server, pasted):
     model = ModelSettings(name="openai/chat", api_base=server.url)
-    assert await checked_key(model, pasted) == KEY
+    assert await verify_key(model, pasted) == KEY
     assert [headers["Authorization"] for headers in server.headers] == [f"Bearer {KEY}"]
-    assert (server.requests[0]["max_tokens"], named_key(model)) == (16, None)
+    assert (server.requests[0]["max_tokens"], configured_key(model)) == (16, None)
 
 
 async def test_each_failure_of_the_check_is_named(server, dead_address):
     async def failure(address, key=KEY):
         with pytest.raises(HermesishError) as caught:
-            await checked_key(ModelSettings(name="openai/chat", api_base=address), key)
+            await verify_key(ModelSettings(name="openai/chat", api_base=address), key)
         assert key not in str(caught.value)
         return str(caught.value)
 

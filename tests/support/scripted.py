@@ -6,7 +6,7 @@ import re
 from hermesish.llm.model_pair import ModelPair
 from hermesish.llm.types import ModelInfo, Reply
 from hermesish.schema.events import ToolCall, new_id
-from tests.support.server import JOBS, flaw_in
+from tests.support.server import JOBS, find_violation
 
 
 class Scripted:
@@ -24,7 +24,7 @@ class Scripted:
         return ModelInfo("scripted", self.window, free=True)
 
     async def complete(self, request, report):
-        assert flaw_in(request.messages) is None
+        assert find_violation(request.messages) is None
         opening, last = request.messages[0]["content"], request.messages[-1]
         if opening.startswith(JOBS["extract"]):
             facts = re.findall(r"user: .*?fact: (.{8,80})", last["content"])

@@ -67,7 +67,7 @@ def size_of(request):
     return sum(tokens.count(part) + 3 for part in parts)
 
 
-def flaw_in(messages):
+def find_violation(messages):
     roles = [message["role"] for message in messages]
     if "system" in roles[1:]:
         return "only the first message may be a system message"
@@ -150,7 +150,7 @@ class StrictServer(Loopback):
         self.pages = {}
         self.requests = []
         self.headers = []
-        self.flaws = []
+        self.violations = []
         self.overflows = 0
         self.embedded = []
         self.embedding_gate = None
@@ -184,8 +184,8 @@ class StrictServer(Loopback):
         job = next((name for name, sign in JOBS.items() if opening.startswith(sign)), None)
         model = request["model"] = job or request["model"]
         size, window = round(size_of(request) * self.token_factor), self.windows[model]
-        if flaw := flaw_in(request["messages"]):
-            self.flaws.append(flaw)
+        if flaw := find_violation(request["messages"]):
+            self.violations.append(flaw)
             step = refuse(400, flaw)
         elif size + (request.get("max_tokens") or 0) > window:
             self.overflows += 1

@@ -78,7 +78,7 @@ async def test_the_users_own_skill_is_untouched_and_a_diff_is_proposed(user, put
     )
     assert path.read_text() == skill("deploy-lantern")
     assert "-BODY\n+NEW" in workspace.file_history.diff_of(
-        workspace.file_history.listed()[-1].change
+        workspace.file_history.list_changes()[-1].change
     )
 
 

@@ -23,7 +23,7 @@ def history(
     if verb:
         print_text(changes.act_on_change(versions, verb, id))
         return
-    for it in (listed := versions.listed())[::-1]:
+    for it in (listed := versions.list_changes())[::-1]:
         if as_json:
             print_json(
                 to_record(it.change) | {"state": it.state, "diff": versions.diff_of(it.change)}

@@ -41,7 +41,7 @@ def usage(
 
     opened = open_workspace(context, workspace)
     first = f"{opened.clock() - timedelta(days - 1):%Y-%m-%d}" if days else ""
-    found = [it for it in accounts.totals(accounts.paid_lines(opened.path)) if it.day >= first]
+    found = [it for it in accounts.totals(accounts.read_log_lines(opened.path)) if it.day >= first]
     if as_json:
         for total in found:
             print_json(to_json_dict(total))

@@ -98,7 +98,7 @@ def _summary_model_at_hand(settings: Settings) -> bool:
     model = settings.summary_model or settings.model
     if model.provider != "builtin":
         return True
-    entry = catalog.this_and_smaller(catalog.fallback_for(model.name))[0]
+    entry = catalog.fallback_chain(catalog.fallback_for(model.name))[0]
     return settings.model_chosen and entry.can_summarise and entry.path.exists()
 
 

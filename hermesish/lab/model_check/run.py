@@ -61,7 +61,7 @@ class MeteredModel:
         self._model = model
 
     async def prepare(self, report: Reporter) -> ModelInfo:
-        return replace(await self._model.prepare(report), can_summarise=True, warms=False)
+        return replace(await self._model.prepare(report), can_summarise=True, caches_prompt=False)
 
     async def complete(self, request: Request, report: Reporter) -> Reply:
         reply = await self._model.complete(request, report)

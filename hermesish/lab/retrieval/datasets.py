@@ -121,7 +121,7 @@ def loaded(
             for chat in padding(pad_with, min(message.created_at for message in messages.values())):
                 importer.add_chat(chat)
         if meaning := workspace.embeddings.get():
-            meaning.embedder.known = _VECTORS
+            meaning.embedder.cache = _VECTORS
         label = f"Embedding {dataset.group}/{dataset.name}"
         workspace.embeddings.report = partial(_show_download, progress)
         workspace.reindex(lambda done, total: progress(label, done / total))

@@ -184,7 +184,7 @@ def require_runtime(name: str) -> None:
         )
 
 
-def this_and_smaller(name: str) -> tuple[CatalogEntry, ...]:
+def fallback_chain(name: str) -> tuple[CatalogEntry, ...]:
     """The named model, then each smaller one."""
     names = [entry.name for entry in CHAT_MODELS]
     if name not in names:

@@ -15,7 +15,7 @@ from hermesish.llm.builtin.download import DownloadFailed, Unavailable, download
 from hermesish.llm.builtin.guided_tools import GuidedTools, with_tools_as_text
 from hermesish.llm.builtin.server import Server, start_server
 from hermesish.llm.errors import ModelError
-from hermesish.llm.openai_server import OpenAIServer
+from hermesish.llm.providers.openai_server import OpenAIServer
 from hermesish.llm.types import Activity, Confirm, Json, ModelInfo, Notice, Reply, Reporter, Request
 
 _CONTROL_TOKEN = re.compile(r"<(?=\|\w+\|>)")
@@ -53,7 +53,7 @@ class _Running:
 
 class BuiltinModel:
     def __init__(self, settings: ModelSettings, confirm: Confirm | None = None) -> None:
-        catalog.this_and_smaller(settings.name)
+        catalog.fallback_chain(settings.name)
         self._settings = settings
         self._confirm = confirm
         self._starting = asyncio.Lock()
@@ -91,7 +91,7 @@ class BuiltinModel:
 
     async def _start_largest(self, report: Reporter) -> _Running:
         wanted = self._settings.name
-        ladder = list(catalog.this_and_smaller(catalog.fallback_for(wanted)))
+        ladder = list(catalog.fallback_chain(catalog.fallback_for(wanted)))
         lasting = True
         while True:
             entry = ladder.pop(0)
@@ -144,7 +144,7 @@ class BuiltinModel:
             english_only=entry.english_only,
             simple_prompt=entry.simple_prompt,
             single_slot=True,
-            warms=True,
+            caches_prompt=True,
             free=True,
         )
         thinks = self._settings.reasoning_effort not in (None, "none")

@@ -31,7 +31,7 @@ def main() -> None:
     params.cors_origins = "http://127.0.0.1"
     params.verbosity = 1
     # Threads that wait for one another crawl when the chat model is using the cores too.
-    threads = max(1, _threads() // 2) if task["gentle"] else _threads()
+    threads = max(1, _threads() // 2) if task["low_priority"] else _threads()
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
     if task["embeds"]:
         params.embedding = True

@@ -20,7 +20,7 @@ class Server:
     key: str
 
 
-async def start_server(entry: CatalogEntry, window: int, *, gentle: bool = False) -> Server:
+async def start_server(entry: CatalogEntry, window: int, *, low_priority: bool = False) -> Server:
     require_runtime(entry.name)
     child, key = Child(), secrets.token_urlsafe(24)
     try:
@@ -32,7 +32,7 @@ async def start_server(entry: CatalogEntry, window: int, *, gentle: bool = False
             "checkpoints": CHECKPOINTS,
             "key": key,
             "embeds": entry.embeds,
-            "gentle": gentle,
+            "low_priority": low_priority,
         }
         await child.start("serve", task)
         if message := await child.listen():

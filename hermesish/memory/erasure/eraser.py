@@ -180,7 +180,7 @@ def _read(path: Path) -> bytes:
 
 
 def _raw_lines(data: bytes) -> list[bytes]:
-    is_plain = jsonl.is_plain(data) and b"\n" in data
+    is_plain = jsonl.is_appendable(data) and b"\n" in data
     return (data if is_plain else decode(data).text.encode()).split(b"\n")
 
 

@@ -56,11 +56,11 @@ class TextMatcher:
         file = decode(data)
         lines = file.text.split("\n")
         found = self.lines_in(lines) if self.is_in(file.text) else set()
-        raw = data[len(file.mark) :].split(b"\n")
+        raw = data[len(file.bom) :].split(b"\n")
         if file.encoding.startswith(("utf-16", "utf-32", "iso2022")) or len(raw) != len(lines):
             rest = file.encode("\n".join(it for at, it in enumerate(lines) if at not in found))
         else:
-            rest = file.mark + b"\n".join(it for at, it in enumerate(raw) if at not in found)
+            rest = file.bom + b"\n".join(it for at, it in enumerate(raw) if at not in found)
         return rest if found else data, [lines[at] for at in sorted(found)]
 
 

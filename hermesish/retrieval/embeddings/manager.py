@@ -67,6 +67,8 @@ class EmbeddingManager:
         from hermesish.retrieval.embeddings.index import EmbeddingIndex
 
         # As with the summary model, the chat's server and key carry over within one provider.
-        model = None if choice in ("auto", "builtin") else self._settings().model.renamed(choice)
-        embedder = Embedder(model, lambda update: self.report(update), gentle=bool(self.timeout))
+        model = None if choice in ("auto", "builtin") else self._settings().model.with_name(choice)
+        embedder = Embedder(
+            model, lambda update: self.report(update), low_priority=bool(self.timeout)
+        )
         return EmbeddingIndex(self._index, embedder, self._warn)

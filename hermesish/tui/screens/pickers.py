@@ -12,7 +12,7 @@ from hermesish.llm.builtin.catalog import EMBEDDINGS
 from hermesish.llm.discover import ModelChoice, hosted_choices
 from hermesish.llm.http_client import is_loopback
 from hermesish.llm.key_check import looks_like_a_key
-from hermesish.llm.provider_profiles import HOSTED_PROVIDERS
+from hermesish.llm.providers.profiles import HOSTED_PROVIDERS
 from hermesish.nlp.tokenizer import normalize
 from hermesish.schema.results import Hit, SessionInfo
 from hermesish.text import one_line, pluralize, printable

@@ -11,7 +11,7 @@ from hermesish.llm.calls import complete_with_retries
 from hermesish.llm.connect import connect
 from hermesish.llm.errors import ContextTooLong, ModelError
 from hermesish.llm.model_table import table_row
-from hermesish.llm.provider_profiles import HOSTED_PROVIDERS
+from hermesish.llm.providers.profiles import HOSTED_PROVIDERS
 from hermesish.llm.types import Activity, Notice, Request
 from tests.support import chatter
 from tests.support.providers.anthropic import Anthropic

@@ -3,7 +3,7 @@
 import json
 
 from tests.support.providers.base import StandIn, Violation, halves, prompt_tokens, send_events
-from tests.support.server import flaw_in, text_of
+from tests.support.server import find_violation, text_of
 
 
 class ChatCompletions(StandIn):
@@ -19,7 +19,7 @@ class ChatCompletions(StandIn):
     def check(self, request):
         if not request.path.endswith("/chat/completions"):
             raise Violation(f"No route for {request.path}", 404)
-        if flaw := flaw_in(request.body["messages"]):
+        if flaw := find_violation(request.body["messages"]):
             raise Violation(flaw)
 
     def reasoning_deltas(self, step):

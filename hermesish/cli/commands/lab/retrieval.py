@@ -95,7 +95,7 @@ def feelings(
     from hermesish.llm.embeddings import Embedder
 
     progress = ProgressLine()
-    with closing(Embedder(None, progress.report, gentle=False)) as embedder:
+    with closing(Embedder(None, progress.report, low_priority=False)) as embedder:
         head, figures = fit_head(folder, embedder, progress.show)
     progress.clear()
     replace_file(output, head.as_json("Fitted by `hermesish lab feelings`.").encode())

@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 
 from hermesish.llm.http_client import look_up, new_client
-from hermesish.llm.provider_profiles import Thinking
+from hermesish.llm.providers.profiles import Thinking
 from hermesish.llm.types import Json, Notice
 
 ASSUMED_WINDOW = 8192

@@ -3,8 +3,8 @@
 from typing import Any
 
 from hermesish.llm.errors import ModelError, cut_off
-from hermesish.llm.stored_reasoning import ReasoningCollector
-from hermesish.llm.think_tags import ThinkTags
+from hermesish.llm.providers.stored_reasoning import ReasoningCollector
+from hermesish.llm.providers.think_tags import ThinkTags
 from hermesish.llm.types import Delta, Json, Reply, Reporter
 from hermesish.schema.events import ToolCall, Usage, new_id
 from hermesish.text import replace_surrogates

@@ -11,9 +11,9 @@ from hermesish.config import ModelSettings
 from hermesish.llm import tokens
 from hermesish.llm.errors import BadRequest, OverTokenLimit
 from hermesish.llm.model_table import table_row
-from hermesish.llm.provider_profiles import lowest_effort, profile_for, template_opens_think_tag
-from hermesish.llm.stored_reasoning import in_written_order
-from hermesish.llm.stream import ReplyBuilder
+from hermesish.llm.providers.profiles import lowest_effort, profile_for, template_opens_think_tag
+from hermesish.llm.providers.stored_reasoning import in_written_order
+from hermesish.llm.providers.stream import ReplyBuilder
 from hermesish.llm.types import Json, Reply, Reporter, Request
 from hermesish.prompts import prompt
 

@@ -7,11 +7,12 @@ from typing import Any, Literal
 from hermesish.config import ModelSettings
 from hermesish.errors import HermesishError, UsageError, did_you_mean
 from hermesish.llm import errors
-from hermesish.llm.capabilities import Adapter, Capabilities, initial_capabilities
 from hermesish.llm.error_body import without_bytes_repr
-from hermesish.llm.http_client import named_key
-from hermesish.llm.litellm_import import load_litellm
-from hermesish.llm.model_lookup import (
+from hermesish.llm.http_client import configured_key
+from hermesish.llm.model_table import model_names, table_row
+from hermesish.llm.providers.capabilities import Adapter, Capabilities, initial_capabilities
+from hermesish.llm.providers.litellm_import import load_litellm
+from hermesish.llm.providers.model_lookup import (
     ASSUMED_WINDOW,
     OLLAMA_WINDOW,
     OPENROUTER_API_BASE,
@@ -20,15 +21,14 @@ from hermesish.llm.model_lookup import (
     ollama_listing,
     openrouter_listing,
 )
-from hermesish.llm.model_table import model_names, table_row
-from hermesish.llm.provider_profiles import (
+from hermesish.llm.providers.profiles import (
     STORES_BY_DEFAULT,
     lowest_effort,
     profile_for,
     provider_of,
     uses_responses_api,
 )
-from hermesish.llm.stream import ReplyBuilder
+from hermesish.llm.providers.stream import ReplyBuilder
 from hermesish.llm.types import Activity, Json, ModelInfo, Reply, Reporter, Request
 
 
@@ -40,7 +40,7 @@ def ollama_address() -> str:
 
 
 async def embed_with_litellm(settings: ModelSettings, texts: list[str]) -> list[list[float]]:
-    litellm, key = await load_litellm(), named_key(settings)
+    litellm, key = await load_litellm(), configured_key(settings)
     try:
         response = await litellm.aembedding(
             model=settings.name, input=texts, api_base=settings.api_base, api_key=key, max_retries=0
@@ -82,7 +82,7 @@ class Provider:
         if self._info:
             return self._info
         settings = self._settings
-        self._key = named_key(settings) or self._default_key
+        self._key = configured_key(settings) or self._default_key
         report(Activity(f"Loading {settings.name}"))
         self._litellm = await load_litellm()
         if not self._is_ollama:

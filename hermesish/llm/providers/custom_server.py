@@ -2,10 +2,10 @@
 
 from hermesish.config import ModelSettings
 from hermesish.llm.errors import NeedsResponsesApi
-from hermesish.llm.http_client import named_key
-from hermesish.llm.model_lookup import is_ollama
-from hermesish.llm.openai_server import OpenAIServer
-from hermesish.llm.provider import Provider
+from hermesish.llm.http_client import configured_key
+from hermesish.llm.providers.litellm_model import Provider
+from hermesish.llm.providers.model_lookup import is_ollama
+from hermesish.llm.providers.openai_server import OpenAIServer
 from hermesish.llm.types import Model, ModelInfo, Reply, Reporter, Request
 
 # Without a key of its own, litellm would send OPENAI_API_KEY to this other server.
@@ -24,7 +24,7 @@ class CustomServer:
     async def prepare(self, report: Reporter) -> ModelInfo:
         if self._info is None:
             settings = self._settings
-            id, key = settings.name.partition("/")[2], named_key(settings)
+            id, key = settings.name.partition("/")[2], configured_key(settings)
             # Ollama's /v1 cannot be told a window, and silently cuts a longer prompt.
             if await is_ollama(settings.api_base or "", id, key):
                 self._model = Provider(settings, route="ollama", default_key=key)

@@ -7,12 +7,16 @@ import httpx
 
 from hermesish.config import ModelSettings
 from hermesish.llm import errors
-from hermesish.llm.capabilities import Adapter, Capabilities, initial_capabilities
-from hermesish.llm.http_client import is_free, named_key, new_client
-from hermesish.llm.model_lookup import ASSUMED_WINDOW, assumed_window_notice, server_window
+from hermesish.llm.http_client import configured_key, is_free, new_client
 from hermesish.llm.model_table import table_row
-from hermesish.llm.provider_profiles import profile_for
-from hermesish.llm.stream import ReplyBuilder, malformed
+from hermesish.llm.providers.capabilities import Adapter, Capabilities, initial_capabilities
+from hermesish.llm.providers.model_lookup import (
+    ASSUMED_WINDOW,
+    assumed_window_notice,
+    server_window,
+)
+from hermesish.llm.providers.profiles import profile_for
+from hermesish.llm.providers.stream import ReplyBuilder, malformed
 from hermesish.llm.types import Json, ModelInfo, Reply, Reporter, Request
 
 
@@ -31,7 +35,7 @@ class OpenAIServer:
     @property
     def _http(self) -> httpx.AsyncClient:
         if self._client is None:
-            self._key = self._key or named_key(self._settings)
+            self._key = self._key or configured_key(self._settings)
             self._client = new_client(self._base, self._key)
         return self._client
 

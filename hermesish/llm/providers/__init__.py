@@ -1,0 +1,1 @@
+"""Clients for hosted providers and model servers, and what differs between them."""
