@@ -33,7 +33,7 @@ from hermesish.threads import in_daemon_thread
 from hermesish.tools import standard_tools
 from hermesish.tools.approval import ApprovalAnswer, ApprovalRequest, Approvals, Approver
 from hermesish.tools.builtin import shell
-from hermesish.tools.definition import ToolSet, fit_output
+from hermesish.tools.definition import ToolSet, limit_output
 from hermesish.tools.mcp.client import McpServers
 from hermesish.workspace import Workspace
 
@@ -166,8 +166,8 @@ class Agent:
             raise UsageError("Write a command after the !.")
         async with self._working():
             context, command = tool_context_for(self.session), replace_surrogates(command)
-            context.tokens = max(context.tokens, 1000)
-            output = fit_output(await shell.execute(command, _LONGEST_COMMAND, context), context)
+            context.max_output_tokens = max(context.max_output_tokens, 1000)
+            output = limit_output(await shell.execute(command, _LONGEST_COMMAND, context), context)
             attached = (Attachment("the command's output", output),)
             self.session.record(Message(role="user", text=f"!{command}", attachments=attached))
             return output

@@ -79,7 +79,7 @@ class Compressor:
         if self._over("trigger"):
             job = strategy.plan(self._occasion(urgent=self._over("safeguard")))
         elif (tail := self._working_turns()) is not None:
-            job = strategy.plan(replace_fields(self._occasion(urgent=True), tail=tail))
+            job = strategy.plan(replace_fields(self._occasion(urgent=True), tail_tokens=tail))
         if job:
             self._start(strategy, job)
 

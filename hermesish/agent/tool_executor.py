@@ -34,12 +34,12 @@ class ToolExecutor:
         self._done: list[tuple[str, str, str]] = []
         self._context.skills_used.update(it.skill for it in asked.attachments if it.skill)
         if asked.piped or any(not it.skill for it in asked.attachments):
-            self._context.has_read.add("local")
+            self._context.untrusted_sources.add("local")
 
     async def run(self, call: ToolCall) -> None:
         session, context = self._session, self._context
         session.emit(Activity(f"Running {call.name}"))
-        context.visible = session.conversation.visible()
+        context.visible_ids = session.conversation.visible()
         results = self._results_in_a_rut(call)
         is_stuck = len(results) >= 2 and (results[-1] == results[-2] or results[-1] == _REPEATS)
         result = _REPEATS if is_stuck else await session.tool_set.run(call, context)

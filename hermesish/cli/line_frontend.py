@@ -132,8 +132,8 @@ class LineFrontend:
         return answer is None or answer in ("", "y", "yes")
 
     async def _approve(self, permission: ApprovalRequest) -> ApprovalAnswer | None:
-        lasting = "" if permission.guarded else ", [s]ession, [a]lways"
-        shown = filter(None, (permission.subject, permission.guarded, permission.detail))
+        lasting = "" if permission.warning else ", [s]ession, [a]lways"
+        shown = filter(None, (permission.subject, permission.warning, permission.detail))
         question = "\n".join(
             [f"Allow {permission.tool}?", *shown, f"[y]es{lasting}, or no and why: "]
         )

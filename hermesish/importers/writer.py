@@ -76,7 +76,7 @@ class ImportWriter:
         stored = logs.read(session) if logs.path(session).exists() else []
         messages = [
             it
-            for it in as_messages(chat, self._seen[session] if chat.in_parts else None)
+            for it in to_log_messages(chat, self._seen[session] if chat.in_parts else None)
             if it.text.strip()
         ]
         new = list(_missing(messages, stored, same_within))
@@ -110,7 +110,7 @@ class ImportWriter:
         return [start, title] if chat.title.strip() else [start]
 
 
-def as_messages(chat: ImportedChat, seen: Counter[str] | None = None) -> Iterator[Message]:
+def to_log_messages(chat: ImportedChat, seen: Counter[str] | None = None) -> Iterator[Message]:
     """Ids follow from the content, so that a second import is known for one."""
     seen = Counter() if seen is None else seen
     moment = next((it.time for it in chat.messages if it.time), chat.undated)

@@ -18,16 +18,16 @@ class ApprovalRequest:
     """The exact command, path or address."""
     detail: str = ""
     """A diff, or the arguments."""
-    free: bool = False
+    preapproved: bool = False
     """Only a deny rule stops it."""
-    guarded: str = ""
+    warning: str = ""
     """Why a person must answer this once, whatever the rules and the setting say."""
-    family: str = ""
+    rule_pattern: str = ""
     """The pattern that a lasting answer covers, if more than the subject itself."""
 
     @property
     def rule(self) -> str:
-        return f"{self.tool}({self.family or escaped(self.subject)})"
+        return f"{self.tool}({self.rule_pattern or escaped(self.subject)})"
 
 
 @dataclass(frozen=True)
@@ -88,21 +88,21 @@ class Approvals:
     async def require(self, permission: ApprovalRequest) -> None:
         if rule := _denying(self._tools.deny, permission):
             raise ToolRefused(f"the user's rule {rule} forbids this. Do not try another way.")
-        if not permission.guarded and (
-            permission.free
+        if not permission.warning and (
+            permission.preapproved
             or self._tools.approval == "auto"
             or _is_allowed([*self._always, *self._this_session], permission)
         ):
             return
         answer = await self._approver(permission)
         if answer is None:
-            why = f" {permission.guarded}" if permission.guarded else ""
+            why = f" {permission.warning}" if permission.warning else ""
             raise ToolRefused(f"this needs the user's approval, and there is nobody to ask.{why}")
         if answer.choice == "no":
             reason = f" Their reason: {answer.reason}" if answer.reason else ""
             raise ToolRefused(f"the user said no.{reason}")
-        if not permission.guarded and answer.choice == "session":
+        if not permission.warning and answer.choice == "session":
             self._this_session.append(permission.rule)
-        elif not permission.guarded and answer.choice == "always":
+        elif not permission.warning and answer.choice == "always":
             self._always.append(permission.rule)
             save_rule(permission.rule)

@@ -32,15 +32,15 @@ class ToolContext:
 
     workspace: Workspace
     folder: Path
-    require: Callable[[ApprovalRequest], Awaitable[None]]
+    require_approval: Callable[[ApprovalRequest], Awaitable[None]]
     """Returns once it is approved, and raises if it is not."""
     show_output: Callable[[str], None]
     show_change: Callable[[FileChange], None]
     incognito: bool = False
-    tokens: int = 2000
-    visible: frozenset[str] = frozenset()
+    max_output_tokens: int = 2000
+    visible_ids: frozenset[str] = frozenset()
     """The ids of the messages that the model can see already."""
-    has_read: set[Literal["local", "remote"]] = field(default_factory=set)
+    untrusted_sources: set[Literal["local", "remote"]] = field(default_factory=set)
     """Text that is not the user's own word, and so might tell the model what to remember."""
     last_failed: bool = False
     skills_used: set[str] = field(default_factory=set)
@@ -106,7 +106,7 @@ class ToolSet:
                 f"{ERROR_PREFIX}there is no tool {call.name}.{did_you_mean(call.name, self.tools)}"
             )
         try:
-            return fit_output(
+            return limit_output(
                 replace_surrogates(await found.run(_parsed(call.arguments), context)), context
             )
         except ValidationError as error:
@@ -126,13 +126,16 @@ def _parsed(arguments: str) -> dict[str, Any]:
     return dict(json.loads(replace_surrogates(json.dumps(given, ensure_ascii=False))))
 
 
-def fit_output(text: str, context: ToolContext) -> str:
+def limit_output(text: str, context: ToolContext) -> str:
     """Long output is stored whole, and sent as its head and tail."""
-    if len(text) < 16 * context.tokens and tokens.count(text) <= context.tokens + 60:
+    if (
+        len(text) < 16 * context.max_output_tokens
+        and tokens.count(text) <= context.max_output_tokens + 60
+    ):
         return text
     head, tail = (
-        tokens.head(text, context.tokens * 3 // 5),
-        tokens.tail(text, context.tokens * 3 // 10),
+        tokens.head(text, context.max_output_tokens * 3 // 5),
+        tokens.tail(text, context.max_output_tokens * 3 // 10),
     )
     where = ""
     if not context.incognito:

@@ -95,7 +95,7 @@ async def _approve_or_restore(
     shown = diff(*(None if it is None else decode(it).text for it in (old, new)))
     why = f"It changed while the tool ran. {STEERS} No puts it back."
     try:
-        await context.require(ApprovalRequest(tool, str(path), shown, guarded=why))
+        await context.require_approval(ApprovalRequest(tool, str(path), shown, warning=why))
     except BaseException as error:
         # It may have been the user's own save, so the text is not thrown away.
         aside = path.with_name(f"{path.name}.refused")

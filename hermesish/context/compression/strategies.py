@@ -30,13 +30,13 @@ OpenSummariser = Callable[[], Awaitable[Summariser]]
 class CompressionInput:
     conversation: Conversation
     layout: RequestLayout
-    room: int
+    available_tokens: int
     """The tokens between the fixed prompt and the trigger."""
     urgent: bool = False
     focus: str = ""
     rules: Sequence[str] = ()
     """Instructions to carry besides those said in the chat."""
-    tail: int | None = None
+    tail_tokens: int | None = None
     """The tokens to keep as they were said, where that is not left to the strategy."""
 
 
@@ -63,8 +63,8 @@ class CompressionStrategy(Protocol):
 
 
 def _worthwhile(occasion: CompressionInput, freed: int) -> bool:
-    return occasion.tail is not None or freed >= max(
-        2 * _WRAPPER_TOKENS, 0 if occasion.urgent else occasion.room // 5
+    return occasion.tail_tokens is not None or freed >= max(
+        2 * _WRAPPER_TOKENS, 0 if occasion.urgent else occasion.available_tokens // 5
     )
 
 
@@ -76,7 +76,7 @@ def _draft(occasion: CompressionInput, strategy: str, cut: Split) -> Compression
     said = [
         text for text in said if text not in conversation.dropped and text not in conversation.pins
     ]
-    kept = within_budget(said, TokenAllowance.within(occasion.room).instructions)
+    kept = within_budget(said, TokenAllowance.within(occasion.available_tokens).instructions)
     left_out = len(set(said)) - len(kept)
     return Compression(
         strategy=strategy,
@@ -99,11 +99,11 @@ class Extractive:
     name = "extractive"
 
     def plan(self, occasion: CompressionInput) -> CompressionJob | None:
-        allowance = TokenAllowance.within(occasion.room)
+        allowance = TokenAllowance.within(occasion.available_tokens)
         cut = split(
             occasion.conversation,
             occasion.layout,
-            occasion.tail or allowance.tail,
+            occasion.tail_tokens or allowance.tail,
             urgent=occasion.urgent,
         )
         if cut is None or not _worthwhile(occasion, cut.covered_tokens):
@@ -161,8 +161,8 @@ class Truncate:
     """A baseline: as many tokens as the others keep, all spent on the latest turns."""
 
     def plan(self, occasion: CompressionInput) -> CompressionJob | None:
-        allowance = TokenAllowance.within(occasion.room)
-        tail = occasion.tail or allowance.tail + allowance.summary - occasion.layout.carried
+        allowance = TokenAllowance.within(occasion.available_tokens)
+        tail = occasion.tail_tokens or allowance.tail + allowance.summary - occasion.layout.carried
         cut = split(occasion.conversation, occasion.layout, tail, urgent=occasion.urgent)
         if cut is None or not _worthwhile(occasion, cut.covered_tokens):
             return None
@@ -179,7 +179,7 @@ class Mask:
 
     def plan(self, occasion: CompressionInput) -> CompressionJob | None:
         conversation, sizes = occasion.conversation, occasion.layout.messages
-        tail = TokenAllowance.within(occasion.room).tail
+        tail = TokenAllowance.within(occasion.available_tokens).tail
         cut = split(conversation, occasion.layout, tail, urgent=occasion.urgent)
         old = [it.id for it in cut.covered if it.role == "tool"] if cut else []
         large = [id for id in old if sizes.get(id, 0) > _SMALLEST_MASKED]

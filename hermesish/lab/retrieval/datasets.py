@@ -11,7 +11,7 @@ from typing import Any
 
 from hermesish.errors import UsageError
 from hermesish.importers.chat_file import numbered_chats
-from hermesish.importers.writer import ImportWriter, as_messages
+from hermesish.importers.writer import ImportWriter, to_log_messages
 from hermesish.lab.probes import Probe, read_probes
 from hermesish.lab.scratch import scratch_workspace
 from hermesish.lab.training.filler_chats import padding
@@ -108,7 +108,7 @@ def loaded(
     messages = {
         number: message
         for chat, numbers in chats
-        for number, message in zip(numbers, as_messages(chat), strict=True)
+        for number, message in zip(numbers, to_log_messages(chat), strict=True)
     }
     day_after = max(message.created_at for message in messages.values()) + timedelta(days=1)
     with scratch_workspace(lambda: day_after, settings, quiet=False) as workspace:

@@ -55,19 +55,19 @@ def _read_permission(given: str, context: ToolContext) -> ApprovalRequest:
     is_near = any(map(path.is_relative_to, (context.folder.resolve(), root, *skills)))
     is_secret = guard.may_hold_secrets(path) or guard.may_hold_secrets(Path(given))
     detail = "Such a file often holds secrets." if is_secret else ""
-    return ApprovalRequest("read_file", subject, detail, free=is_near and not is_secret)
+    return ApprovalRequest("read_file", subject, detail, preapproved=is_near and not is_secret)
 
 
 async def _may_read_unasked(given: str, context: ToolContext) -> bool:
     """An error may show only what read_file would show without asking."""
     permission = _read_permission(given, context)
     try:
-        if permission.free:
-            await context.require(permission)
-            context.has_read.add("local")
+        if permission.preapproved:
+            await context.require_approval(permission)
+            context.untrusted_sources.add("local")
     except ToolRefused:
         return False
-    return permission.free
+    return permission.preapproved
 
 
 async def _no_such_file(tool_name: str, given: str, context: ToolContext) -> UsageError:
@@ -82,9 +82,9 @@ async def _no_such_file(tool_name: str, given: str, context: ToolContext) -> Usa
 
 async def _read(arguments: Read, context: ToolContext) -> str:
     path, subject = _located(arguments.path, context)
-    await context.require(_read_permission(arguments.path, context))
+    await context.require_approval(_read_permission(arguments.path, context))
     if path.parent != context.workspace.path.resolve():
-        context.has_read.add("local")
+        context.untrusted_sources.add("local")
     if path.is_dir():
         return "\n".join(sorted(it.name + "/" * it.is_dir() for it in path.iterdir())) or "(empty)"
     if not path.exists():
@@ -94,7 +94,7 @@ async def _read(arguments: Read, context: ToolContext) -> str:
     text = (await asyncio.to_thread(read_text, path, _MOST_BYTES)).text
     if "\0" in text:
         raise UsageError(f"{subject} is not a text file.")
-    part = tokens.head(text[arguments.offset :], context.tokens)
+    part = tokens.head(text[arguments.offset :], context.max_output_tokens)
     end = arguments.offset + len(part)
     return f"{part}\n[Read on with offset {end}, of {len(text)}.]" if end < len(text) else part
 
@@ -142,7 +142,9 @@ async def _change(
     if (after := edit(shown)) == shown:
         return "It is like that already."
     guarded = guard.STEERS if guard.steers_the_assistant(path, context) else ""
-    await context.require(ApprovalRequest(name, subject, diff(shown, after), guarded=guarded))
+    await context.require_approval(
+        ApprovalRequest(name, subject, diff(shown, after), warning=guarded)
+    )
 
     def approved(now: str | None) -> str:
         if now != shown:

@@ -18,18 +18,22 @@ class Note(BaseModel):
 
 
 async def require_write(
-    name: str, subject: str, detail: str, context: ToolContext, *, free: bool
+    name: str, subject: str, detail: str, context: ToolContext, *, preapproved: bool
 ) -> None:
     if context.incognito:
         raise UsageError("this chat is incognito, so nothing is stored.")
-    guarded = _OUTSIDE if "remote" in context.has_read else ""
-    await context.require(ApprovalRequest(name, subject, detail, free=free, guarded=guarded))
+    guarded = _OUTSIDE if "remote" in context.untrusted_sources else ""
+    await context.require_approval(
+        ApprovalRequest(name, subject, detail, preapproved=preapproved, warning=guarded)
+    )
 
 
 async def _memory(note: Note, context: ToolContext) -> str:
     removed = [f"- {note.old or note.text}"] if note.action != "add" else []
     detail = "\n".join(removed + [f"+ {note.text}"] * (note.action != "remove"))
-    await require_write("memory", note.target, detail, context, free=not context.has_read)
+    await require_write(
+        "memory", note.target, detail, context, preapproved=not context.untrusted_sources
+    )
     written = context.workspace.note_writer.write(note.action, note.target, note.text, note.old, "")
     if written.change:
         context.show_change(written.change)

@@ -23,7 +23,7 @@ class SearchArguments(BaseModel):
 
 
 async def _run(arguments: SearchArguments, context: ToolContext) -> str:
-    await context.require(ApprovalRequest(SEARCH_TOOL, arguments.query, free=True))
+    await context.require_approval(ApprovalRequest(SEARCH_TOOL, arguments.query, preapproved=True))
     if arguments.id:
         return await asyncio.to_thread(
             context.workspace.index.read, lambda reader: _read(reader, arguments, context)
@@ -33,22 +33,22 @@ async def _run(arguments: SearchArguments, context: ToolContext) -> str:
 
 def _search(query: str, context: ToolContext) -> str:
     workspace = context.workspace
-    ask = replace(workspace.search_request(query), excluded_keys=context.visible)
+    ask = replace(workspace.search_request(query), excluded_keys=context.visible_ids)
     hits = workspace.retriever.search(ask, _HITS, EVERYTHING)
     if not hits:
         return "Nothing found outside what you can see. Try other words."
     if any(hit.role == "tool" or hit.kind == "attachment" for hit in hits):
-        context.has_read.add("local")
+        context.untrusted_sources.add("local")
     lines = (
         f"[{hit.time:%Y-%m-%d} {hit.role or hit.kind}, id {hit.id}] {hit.snippet}"
         + " (superseded)" * bool(hit.superseded_by)
         for hit in hits
     )
-    return tokens.head("\n".join(lines), context.tokens)
+    return tokens.head("\n".join(lines), context.max_output_tokens)
 
 
 def _read(reader: IndexReader, arguments: SearchArguments, context: ToolContext) -> str:
-    budget = context.tokens
+    budget = context.max_output_tokens
     row = reader.by_key(arguments.id)
     if row is None:
         raise UsageError(
@@ -57,7 +57,7 @@ def _read(reader: IndexReader, arguments: SearchArguments, context: ToolContext)
     lines = []
     for it in [row] if arguments.offset else reader.around(row, 2, 3):
         if it.role == "tool" or it.kind == "attachment":
-            context.has_read.add("local")
+            context.untrusted_sources.add("local")
         text = one_line(it.text, min(300, budget // 8))
         if it.key == row.key:
             text = tokens.head(row.text[arguments.offset :], budget // 2)

@@ -156,8 +156,8 @@ async def _run(arguments: Command, context: ToolContext) -> str:
     guarded = "It names a file that decides how the assistant behaves." if is_named else ""
     if guard.names_the_secret_store(command, context):
         guarded = f"It names the folder of your stored keys. {guarded}".strip()
-    await context.require(ApprovalRequest("shell", command, guarded=guarded))
-    context.has_read.add("remote" if uses_network(command) else "local")
+    await context.require_approval(ApprovalRequest("shell", command, warning=guarded))
+    context.untrusted_sources.add("remote" if uses_network(command) else "local")
     seconds = min(arguments.timeout, _LONGEST_SECONDS) or context.workspace.settings.tools.timeout
     async with AsyncExitStack() as stack:
         if not is_named:

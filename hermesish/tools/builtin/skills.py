@@ -38,7 +38,9 @@ def hiding_user_only_skills(search: Tool) -> Tool:
                 skill.path.relative_to(root).as_posix(), skill.path.read_bytes(), time.time()
             )
         }
-        return await search.run(arguments, replace(context, visible=context.visible | hidden))
+        return await search.run(
+            arguments, replace(context, visible_ids=context.visible_ids | hidden)
+        )
 
     return replace(search, run=run)
 
@@ -47,7 +49,7 @@ async def _skill(given: SkillAction, context: ToolContext) -> str:
     skills, settings = context.workspace.skills, context.workspace.settings
     if given.action == "view":
         skill = skills.get_for_model(given.name)
-        await context.require(ApprovalRequest("skill", skill.name, free=True))
+        await context.require_approval(ApprovalRequest("skill", skill.name, preapproved=True))
         context.skills_used.add(skill.name)
         return skill_instructions(skill)
     if not settings.skills.learn:
@@ -57,7 +59,7 @@ async def _skill(given: SkillAction, context: ToolContext) -> str:
     if given.action == "patch":
         skills.get_for_model(given.name)
     detail = given.content or f"- {given.old}\n+ {given.new}"
-    await require_write("skill", given.name, detail, context, free=True)
+    await require_write("skill", given.name, detail, context, preapproved=True)
     change: FileChange | None
     propose = settings.memory.propose
     if given.action == "create":

@@ -33,10 +33,12 @@ async def _run(arguments: Fetch, context: ToolContext) -> str:
             before, site = site, f"{url.scheme}://{url.netloc.decode()}/"
             url = url.copy_with(raw_path=url.raw_path)
             family = f"{escaped(site)}*"
-            await context.require(
-                ApprovalRequest("fetch_url", str(url), family=family, free=site == before)
+            await context.require_approval(
+                ApprovalRequest(
+                    "fetch_url", str(url), rule_pattern=family, preapproved=site == before
+                )
             )
-            context.has_read.add("remote")
+            context.untrusted_sources.add("remote")
             async with asyncio.timeout(_SECONDS):
                 response, data = await _get(url)
             if response.next_request is None:

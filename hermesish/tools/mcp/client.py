@@ -69,9 +69,13 @@ class McpServers:
         async def run(arguments: Json, context: ToolContext) -> str:
             shown = json.dumps(arguments, ensure_ascii=False)
             # A deny rule that names the tool without its suffix holds too.
-            await context.require(ApprovalRequest(base_name(server, listed.name), shown, free=True))
-            await context.require(ApprovalRequest(name, shown, real_name, family="*"))
-            context.has_read.add("remote")
+            await context.require_approval(
+                ApprovalRequest(base_name(server, listed.name), shown, preapproved=True)
+            )
+            await context.require_approval(
+                ApprovalRequest(name, shown, real_name, rule_pattern="*")
+            )
+            context.untrusted_sources.add("remote")
             workspace = context.workspace
             async with guard.watching(name, context):
                 result = await connection.call(

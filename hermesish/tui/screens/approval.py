@@ -40,17 +40,19 @@ class ApprovalDialog(ModalScreen[Literal["once", "session", "always", "no", "rea
             dialog.border_title = f"Allow {permission.tool}?"
             with VerticalScroll(classes="body"):
                 yield Static(Text(printable(permission.subject), "bold"))
-                if permission.guarded:
-                    yield Static(Text(permission.guarded, palette.warning))
+                if permission.warning:
+                    yield Static(Text(permission.warning, palette.warning))
                 if permission.detail:
                     yield Static(coloured_diff(permission.detail, palette))
-            lasting = "" if permission.guarded else " · s this session · a always"
-            covers = f"\ns and a cover {permission.rule}" if permission.family and lasting else ""
+            lasting = "" if permission.warning else " · s this session · a always"
+            covers = (
+                f"\ns and a cover {permission.rule}" if permission.rule_pattern and lasting else ""
+            )
             keys = f"y once{lasting} · n no, with a reason · Esc no{covers}"
             yield Static(printable(keys), classes="keys", markup=False)
 
     def action_lasting(self, choice: Literal["session", "always"]) -> None:
-        if not self._permission.guarded:
+        if not self._permission.warning:
             self.dismiss(choice)
 
 
