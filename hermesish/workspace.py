@@ -16,7 +16,7 @@ from hermesish.memory.erasure.eraser import Eraser
 from hermesish.memory.long_term import LongTermMemory, is_in_namespace
 from hermesish.memory.note_writer import NoteWriter
 from hermesish.memory.tagging import estimate_tags
-from hermesish.retrieval.embeddings.manager import EmbeddingManager
+from hermesish.retrieval.embeddings.manager import EmbeddingManager, SharedEmbeddingIndex
 from hermesish.retrieval.parameters import load_parameters
 from hermesish.retrieval.request import RECALLABLE, RecallOptions, SearchRequest
 from hermesish.retrieval.retriever import Retriever
@@ -40,6 +40,19 @@ if TYPE_CHECKING:
 _ROLES = ("user", "assistant", "tool")
 
 
+class Warnings:
+    """Passes each problem that the user should fix to a handler, once."""
+
+    def __init__(self, handler: Callable[[str], object]) -> None:
+        self.handler = handler
+        self._reported: set[str] = set()
+
+    def report(self, message: str) -> None:
+        if message not in self._reported:
+            self._reported.add(message)
+            self.handler(message)
+
+
 class Workspace:
     """One person's memory: a folder of Markdown files and logs."""
 
@@ -52,21 +65,25 @@ class Workspace:
     ) -> None:
         self.path = path
         self.clock = clock
-        self.on_warning = on_warning
-        self._overrides = overrides
-        self._warned: set[str] = set()
+        self.warnings = Warnings(on_warning)
+        self.warn = self.warnings.report
+        self._overrides: tuple[Mapping[str, Any] | None, ...] = (overrides,)
         self.files = MarkdownFiles(path, self.warn)
         self.logs = SessionStore(path, clock, self.warn)
         self.index = Index(path, self.warn)
-        self.embeddings = EmbeddingManager(self.index, lambda: self.settings, self.warn)
+        self._embedding_index = SharedEmbeddingIndex(self.index, self.warn)
         self.long_term = LongTermMemory(Journal(path, clock, self.warn), clock)
         self.retriever = Retriever(self.index, self.long_term, self.warn)
         self.file_history = FileHistory(path, self.long_term.journal)
         self.skills = SkillLibrary(path, self.long_term.journal, self.file_history, self.warn)
-        self.note_writer = NoteWriter(
-            self.files, self.file_history, self.long_term, lambda: self.settings, clock
-        )
         self.eraser = Eraser(path, self.long_term, self.index)
+        self._create_settings_users()
+
+    def _create_settings_users(self) -> None:
+        self.embeddings = EmbeddingManager(self._embedding_index, lambda: self.settings, self.warn)
+        self.note_writer = NoteWriter(
+            self.files, self.file_history, self.long_term, lambda: self.settings, self.clock
+        )
 
     @classmethod
     def open(
@@ -92,11 +109,34 @@ class Workspace:
             workspace.warn(f"An erase is not finished yet. {error}")
         return workspace
 
+    @property
+    def on_warning(self) -> Callable[[str], object]:
+        return self.warnings.handler
+
+    @on_warning.setter
+    def on_warning(self, handler: Callable[[str], object]) -> None:
+        self.warnings.handler = handler
+
     @cached_property
     def settings(self) -> "Settings":
         from hermesish.config import load_settings
 
-        return load_settings(self._overrides)
+        return load_settings(*self._overrides)
+
+    def with_settings(self, settings: "Settings | Mapping[str, Any] | None") -> Self:
+        """A view of the same files, index and embedding model, under other settings.
+
+        A mapping is laid over the settings given to `open`. This workspace keeps its own.
+        """
+        view = copy.copy(self)
+        if isinstance(settings, Mapping):
+            view._overrides = (*self._overrides, settings)
+            vars(view).pop("settings", None)
+        else:
+            view.settings = settings or self.settings
+        view._create_settings_users()
+        view.embeddings.fast_start = self.embeddings.fast_start
+        return view
 
     def search(
         self,
@@ -282,14 +322,8 @@ class Workspace:
             meaning.catch_up(progress)
         return size
 
-    def warn(self, message: str) -> None:
-        """Report something that the user should mend, once."""
-        if message not in self._warned:
-            self._warned.add(message)
-            self.on_warning(message)
-
     def close(self) -> None:
-        self.embeddings.close()
+        self._embedding_index.close()
         self.index.close()
 
     def __enter__(self) -> Self:

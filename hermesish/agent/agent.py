@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any, Self
@@ -11,11 +12,12 @@ from typing import Any, Self
 from hermesish.agent import pins, recall_feedback
 from hermesish.agent.compressor import Compressor
 from hermesish.agent.index_refresh import IndexRefresher
+from hermesish.agent.runtime import Runtime
 from hermesish.agent.session import ContextUsage, Session
 from hermesish.agent.tool_executor import tool_context_for
 from hermesish.agent.turn import Turn
 from hermesish.agent.updates import Listener, SessionReloaded, SessionSwitched, Update
-from hermesish.config import ModelSettings, Settings, load_settings
+from hermesish.config import ModelSettings, Settings
 from hermesish.consolidation.budgeted_model import ConsolidationResult
 from hermesish.consolidation.scheduler import ConsolidationScheduler
 from hermesish.context.attachments import find_attachments
@@ -23,6 +25,7 @@ from hermesish.context.compression.strategies import STRATEGIES
 from hermesish.context.conversation import Conversation
 from hermesish.errors import HermesishError, UsageError
 from hermesish.llm import tokens
+from hermesish.llm.connect import connect
 from hermesish.llm.model_pair import ModelPair
 from hermesish.llm.types import Confirm, Notice
 from hermesish.schema.events import Attachment, Clear, Compression, Event, Message, Undo
@@ -34,7 +37,6 @@ from hermesish.tools import standard_tools
 from hermesish.tools.approval import ApprovalAnswer, ApprovalRequest, Approvals, Approver
 from hermesish.tools.builtin import shell
 from hermesish.tools.definition import ToolSet, limit_output
-from hermesish.tools.mcp.client import McpServers
 from hermesish.workspace import Workspace
 
 MAX_MESSAGE_CHARACTERS = 10_000_000
@@ -57,32 +59,31 @@ class Agent:
         on_update: Listener | None = None,
         confirm: Confirm | None = None,
         approve: Approver | None = None,
-        chance: Random | None = None,
+        rng: Random | None = None,
+        chance: Random | None = None,  # The earlier name of `rng`.
         _models: ModelPair | None = None,
-        _toolbox: ToolSet | None = None,
+        _tool_set: ToolSet | None = None,
     ) -> None:
         """A mapping of settings is laid over config.toml and the environment, as flags are.
 
         An `interactive` agent is told how the last session ended, and does its background work
         unasked. Any other leaves that to `consolidate`.
         """
-        self.workspace = workspace
-        if settings is not None:
-            workspace.settings = (
-                settings if isinstance(settings, Settings) else load_settings(settings)
-            )
+        self.workspace = workspace = workspace.with_settings(settings)
         self.settings = workspace.settings
+        self._runtime = Runtime.for_workspace(workspace.path)
+        self._owns_models = _models is None
         self.incognito = incognito
         self.interactive = interactive
-        self._chance = chance or Random()
+        self._chance = rng or chance or Random()
         self.folder = folder or Path.cwd()
         self.on_update = on_update
         self.confirm = confirm
         self.approve = approve
         self._approvals = Approvals(self.settings, self._ask_for_approval)
         self.models = _models or self._connect(self.settings.model, self.settings.summary_model)
-        self._toolbox = _toolbox or ToolSet(standard_tools())
-        self.mcp = McpServers({} if _toolbox else self.settings.mcp, self._toolbox, self._warn)
+        self.mcp = self._runtime.open_mcp({} if _tool_set else self.settings.mcp, self._warn)
+        self._tool_set = _tool_set or ToolSet(standard_tools(), lambda: self.mcp.tools)
         self._busy = asyncio.Lock()
         self.index_refresher = IndexRefresher(workspace, self._emit)
         self.consolidation = ConsolidationScheduler(
@@ -239,9 +240,11 @@ class Agent:
             self._switch(logs.fork(session) if fork else logs.open(session))
 
     async def use_models(self, chat: ModelSettings, summary: ModelSettings | None) -> None:
-        models = self._connect(chat, summary)
+        for settings in filter(None, (chat, summary)):
+            connect(settings, self._confirm_download)  # Raises for a bad name, changing nothing.
         self._stop_background_work()
         await self.models.close()
+        models = self._connect(chat, summary)
         self.settings = self.settings.model_copy(update={"model": chat, "summary_model": summary})
         self.models = self.compressor.models = self.consolidation.models = models
 
@@ -251,9 +254,10 @@ class Agent:
         with suppress(HermesishError):
             recall_feedback.judge_last_recall(self.session)
         await self.consolidation.idle()
-        await self.mcp.close()
-        await self.index_refresher.close()
-        await self.models.close()
+        await self._runtime.close_mcp(self._warn)
+        self.index_refresher.close()
+        if self._owns_models:
+            await self.models.close()
         self.session.log.close()
 
     async def __aenter__(self) -> Self:
@@ -323,11 +327,13 @@ class Agent:
         if self._warming:
             self._warming.cancel()
 
-    def _connect(self, chat: ModelSettings, summary: ModelSettings | None) -> ModelPair:
-        async def confirm(question: str) -> bool:
-            return await self.confirm(question) if self.confirm else True
+    async def _confirm_download(self, question: str) -> bool:
+        return await self.confirm(question) if self.confirm else True
 
-        return ModelPair.connect(chat, summary, confirm)
+    def _connect(self, chat: ModelSettings, summary: ModelSettings | None) -> ModelPair:
+        open_model = partial(self._runtime.open_model, confirm=self._confirm_download)
+        summary_model = open_model(summary) if summary and summary != chat else None
+        return ModelPair(open_model(chat), summary_model, tools=chat.tools)
 
     def _switch(self, log: SessionLog) -> None:
         self.compressor.cancel()
@@ -346,7 +352,7 @@ class Agent:
             self.workspace,
             log,
             self.settings,
-            self._toolbox,
+            self._tool_set,
             self._approvals,
             self.folder,
             self._emit,

@@ -43,9 +43,9 @@ class IndexRefresher:
         seconds = _BACKLOG_SECONDS if meaning.embedder.is_builtin else _PROVIDER_SECONDS
         await in_daemon_thread(lambda: meaning.wait_until_idle(seconds))
 
-    async def close(self) -> None:
-        self._embeddings.timeout, self._embeddings.report = None, lambda _: None
-        await asyncio.to_thread(self._embeddings.close)
+    def close(self) -> None:
+        """The embedding model is the workspace's, and keeps running."""
+        self._embeddings.report = lambda _: None
 
     def _report_here(self) -> None:
         loop = asyncio.get_running_loop()

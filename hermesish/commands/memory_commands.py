@@ -106,7 +106,7 @@ async def _drop(agent: Agent, frontend: Frontend, argument: str) -> None:
 
 @command("meaning", "", "Download the model for search and recall by meaning", any_time=True)
 async def _meaning(agent: Agent, frontend: Frontend, argument: str) -> None:
-    offered = agent.workspace.embeddings.on_offer
+    offered = agent.workspace.embeddings.can_download
     agent.index_refresher.wake(download=True)
     frontend.show("It downloads in the background." if offered else "It is in use already.")
 

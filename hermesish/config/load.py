@@ -18,11 +18,12 @@ Layer = dict[str, Any]
 _MODEL_TABLES = ("model", "summary_model")
 
 
-def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
+def load_settings(*overrides: Mapping[str, Any] | None) -> Settings:
+    """Each mapping of overrides is laid over the ones before it."""
     layers = [
         _checked(_from_file(), str(paths.config_file())),
         _checked(from_environment(), f"the {ENV_PREFIX} environment variables"),
-        _checked(dict(flags or {}), "the arguments"),
+        *(_checked(dict(layer or {}), "the arguments") for layer in overrides),
     ]
     preset = next((layer["preset"] for layer in reversed(layers) if "preset" in layer), "default")
     merged = read_preset(preset)

@@ -104,17 +104,16 @@ async def run(
             workspace,
             settings,
             folder=workspace.path,
-            chance=Random(setup.seed),
+            rng=Random(setup.seed),
             _models=ModelPair(setup.chat or playback, setup.summary),
-            _toolbox=ToolSet([]),
+            _tool_set=ToolSet([]),
         )
-        workspace.embeddings.timeout = None  # A measurement waits, so that it repeats.
+        agent.workspace.embeddings.timeout = None  # A measurement waits, so that it repeats.
         try:
             for number in range(1, setup.loops + 1):
                 emit(await _one_summer(setup, agent, playback, Loop(condition, number)))
                 agent.new_session()
         finally:
-            agent.models.chat = agent.models.summary = playback  # The real ones serve on.
             await agent.close()
 
 

@@ -2,9 +2,7 @@
 
 from dataclasses import replace
 
-from hermesish.config import ModelSettings
-from hermesish.llm.connect import connect
-from hermesish.llm.types import Activity, Confirm, Model, ModelInfo, Reporter
+from hermesish.llm.types import Activity, Model, ModelInfo, Reporter
 
 
 class ModelPair:
@@ -15,13 +13,6 @@ class ModelPair:
         """Known once the chat model has been prepared."""
         self.tools_off = not tools
         """By the settings, or because the model has refused them."""
-
-    @classmethod
-    def connect(
-        cls, chat: ModelSettings, summary: ModelSettings | None, confirm: Confirm | None
-    ) -> "ModelPair":
-        separate = connect(summary, confirm) if summary and summary != chat else None
-        return cls(connect(chat, confirm), separate, tools=chat.tools)
 
     @property
     def share_a_server(self) -> bool:

@@ -81,18 +81,16 @@ def define_tool(
 
 
 class ToolSet:
-    def __init__(self, tools: Sequence[Tool]) -> None:
-        self._tools = {it.name: it for it in tools}
-        self._guests: dict[str, Sequence[Tool]] = {}
-
-    def set_guests(self, server: str, tools: Sequence[Tool]) -> None:
-        self._guests[server] = tools
+    def __init__(
+        self, tools: Sequence[Tool], mcp_tools: Callable[[], Sequence[Tool]] = tuple
+    ) -> None:
+        self._tools = {tool.name: tool for tool in tools}
+        self._mcp_tools = mcp_tools
 
     @property
     def tools(self) -> dict[str, Tool]:
-        """In a fixed order, whichever server connected first."""
-        guests = (it for _, tools in sorted(self._guests.items()) for it in tools)
-        return self._tools | {it.name: it for it in guests if it.name not in self._tools}
+        added = {tool.name: tool for tool in self._mcp_tools() if tool.name not in self._tools}
+        return self._tools | added
 
     @property
     def schemas(self) -> list[Json]:

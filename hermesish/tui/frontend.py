@@ -89,7 +89,9 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
     async def pick_model(self) -> ModelChoice | None:
         """Leaving the question for a key goes back to the list."""
         agent, choices = self._agent, await discover()
-        offers_embeddings = not agent.settings.model_chosen and agent.workspace.embeddings.on_offer
+        offers_embeddings = (
+            not agent.settings.model_chosen and agent.workspace.embeddings.can_download
+        )
         wants_embeddings = offers_embeddings
         while True:
             picker = ModelPicker(

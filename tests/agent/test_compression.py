@@ -72,7 +72,7 @@ async def test_a_summary_that_ends_mid_turn_is_applied_between_tool_rounds(agent
     turn = asyncio.create_task(agent.send("look it up"))
     await until(lambda: len(server.sent()) > sent)
     gate.set()
-    await until(lambda: agent.session.log.events[-1].__class__.__name__ == "Call")
+    await until(lambda: agent.session.log.events[-1].__class__.__name__ == "ModelCall")
     assert agent.conversation.compressions == 0
     reply.set()
     await turn

@@ -74,7 +74,7 @@ async def test_an_unreadable_file_is_never_overwritten(user, workspace):
 def test_three_processes_and_an_editor_lose_no_line(workspace, monkeypatch):
     script = """import sys; from hermesish import Workspace
 with Workspace.open() as w:
-    for n in range(15): w.notebook.write("add", "memory", f"{sys.argv[1]}{n}", "", "")"""
+    for n in range(15): w.note_writer.write("add", "memory", f"{sys.argv[1]}{n}", "", "")"""
     writers = [subprocess.Popen([sys.executable, "-c", script, name]) for name in "abc"]
     assert [writer.wait() for writer in writers] == [0, 0, 0]
     path, real, saves = workspace.path / "MEMORY.md", rewrite.replace_file, ["- by hand\n"]

@@ -106,15 +106,14 @@ async def replay(
             workspace,
             settings,
             folder=workspace.path,
-            chance=random.Random(experiment.seed),
+            rng=random.Random(experiment.seed),
             _models=ModelPair(playback, experiment.summary_model),
-            _toolbox=RecordedTools(playback),
+            _tool_set=RecordedTools(playback),
         )
-        workspace.embeddings.timeout = None  # A measurement waits, so that it repeats.
+        agent.workspace.embeddings.timeout = None  # A measurement waits, so that it repeats.
         try:
             return await _Run(experiment, agent, playback).play(advance)
         finally:
-            agent.models.summary = playback  # The real one serves the next run too.
             await agent.close()
 
 
@@ -189,7 +188,7 @@ class _Run:
                 incognito=True,
                 folder=played.folder,
                 _models=models,
-                _toolbox=ToolSet([]),
+                _tool_set=ToolSet([]),
             )
             agent.resume(played.session_id)
             wanted = content_terms(probe.answer)

@@ -86,7 +86,7 @@ async def run_job(job: Job, model: Model, chosen: ModelSettings) -> Result:
             settings,
             folder=Path(folder),
             approve=_approve_own_files,
-            chance=Random(0),
+            rng=Random(0),
             _models=ModelPair(metered),
         ) as agent:
             info = await agent.models.prepare(lambda _: None)

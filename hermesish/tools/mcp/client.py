@@ -11,7 +11,7 @@ from hermesish.llm.types import Json
 from hermesish.text import one_line
 from hermesish.tools import guard
 from hermesish.tools.approval import ApprovalRequest
-from hermesish.tools.definition import Tool, ToolContext, ToolSet
+from hermesish.tools.definition import Tool, ToolContext
 from hermesish.tools.mcp.connection import Connection
 from hermesish.tools.mcp.names import ToolNames, base_name
 from hermesish.tools.mcp.results import result_text
@@ -21,14 +21,13 @@ if TYPE_CHECKING:
 
 
 class McpServers:
-    def __init__(
-        self, servers: Mapping[str, McpSettings], tool_set: ToolSet, warn: Callable[[str], None]
-    ) -> None:
+    def __init__(self, servers: Mapping[str, McpSettings], warn: Callable[[str], None]) -> None:
         self.connections = {
-            name: Connection(name, settings, self._update_toolbox, warn)
+            name: Connection(name, settings, self._update_tools, warn)
             for name, settings in servers.items()
         }
-        self._toolbox = tool_set
+        self.tools: list[Tool] = []
+        """In a fixed order, whichever server connected first."""
         self._names = ToolNames()
 
     def start(self) -> None:
@@ -51,14 +50,16 @@ class McpServers:
     def tool_names(self, connection: Connection) -> list[str]:
         return [self._names.get(connection.name, listed.name) for listed in connection.tools]
 
-    def _update_toolbox(self) -> None:
+    def _update_tools(self) -> None:
         """For every server, because a new tool may clash with another server's."""
         for connection in self.connections.values():
             for listed in connection.tools:
                 self._names.add(connection.name, listed.name)
-        for connection in self.connections.values():
-            tools = [self._as_tool(connection, listed) for listed in connection.tools]
-            self._toolbox.set_guests(connection.name, tools)
+        self.tools = [
+            self._as_tool(connection, listed)
+            for _, connection in sorted(self.connections.items())
+            for listed in connection.tools
+        ]
 
     def _as_tool(self, connection: Connection, listed: "ListedTool") -> Tool:
         server = connection.name
