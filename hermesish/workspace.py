@@ -250,9 +250,9 @@ class Workspace:
     def forget(self, text: str) -> int:
         """Erase every message, memory and line that holds the text, and count the places."""
         erasure = self.eraser.preview([text])
-        if erasure.found:
+        if erasure.matches:
             self.eraser.erase(erasure)
-        return len(erasure.found)
+        return len(erasure.matches)
 
     def record(
         self,

@@ -158,7 +158,7 @@ class Agent:
             if replies := conversation.messages[(conversation.position(asked.id) or 0) + 1 :]:
                 self.session.record(Undo(target=replies[0].id))
             if asked not in conversation.in_context():
-                self.session.record(Undo(target=conversation.cuts[-1].event.id))
+                self.session.record(Undo(target=conversation.boundaries[-1].event.id))
             return await self._turn(asked)
 
     async def run_command(self, command: str) -> str:
@@ -191,16 +191,16 @@ class Agent:
 
     async def consolidate(self, *, imported: bool = False) -> ConsolidationResult:
         """Do all the background work that is waiting in the workspace."""
-        await self.consolidation.idle()
+        await self.consolidation.wait_until_idle()
         return await self.consolidation.run(everything=True, imported=imported)
 
     def want_background_work(self) -> None:
         if self.interactive and not self.incognito:
-            self.consolidation.want()
+            self.consolidation.request_run()
 
     def reload_if_erased(self) -> None:
         """An erase, here or in another process, has rewritten the logs."""
-        if self.session.generation == self.workspace.long_term.generation:
+        if self.session.generation == self.workspace.long_term.erase_count:
             return
         self.workspace.eraser.catch_up()
         self.compressor.cancel()
@@ -253,7 +253,7 @@ class Agent:
         self._stop_background_work()
         with suppress(HermesishError):
             recall_feedback.judge_last_recall(self.session)
-        await self.consolidation.idle()
+        await self.consolidation.wait_until_idle()
         await self._runtime.close_mcp(self._warn)
         self.index_refresher.close()
         if self._owns_models:

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from hermesish.agent.session import Session
 from hermesish.context import transcript
-from hermesish.context.compression.instructions import standing_instructions
+from hermesish.context.compression.model_summary import Summariser
+from hermesish.context.compression.standing_instructions import standing_instructions
 from hermesish.context.compression.strategies import (
     STRATEGIES,
     CompressionInput,
@@ -19,7 +20,6 @@ from hermesish.context.compression.strategies import (
     CompressionResult,
     CompressionStrategy,
 )
-from hermesish.context.compression.summary import Summariser
 from hermesish.context.request import build_request
 from hermesish.errors import HermesishError
 from hermesish.llm.model_pair import ModelPair
@@ -119,18 +119,18 @@ class Compressor:
         starts = [at for at, message in enumerate(messages) if message.role == "user"]
         if not keep or len(starts) <= keep * 3 // 2:
             return None
-        sizes = self._session.layout().messages
+        sizes = self._session.layout().message_tokens
         return sum(sizes.get(message.id, 0) for message in messages[starts[-keep] :])
 
     def _over(self, mark: str) -> bool:
         layout = self._session.layout()
-        return bool(layout.total >= getattr(self._session.budget(layout), mark))
+        return bool(layout.total_tokens >= getattr(self._session.budget(layout), mark))
 
     def _occasion(self, *, urgent: bool, focus: str = "") -> CompressionInput:
         session = self._session
         layout = session.layout()
         budget = session.budget(layout)
-        room = min(budget.trigger, layout.total) - budget.fixed
+        room = min(budget.trigger, layout.total_tokens) - budget.fixed
         context = session.conversation.context
         rules = [
             Message(role="user", text=session.blobs.get(section.hash))
@@ -145,7 +145,7 @@ class Compressor:
         self._on_start()
         task = asyncio.create_task(strategy.run(job, self._summariser))
         task.add_done_callback(self._apply_if_idle)
-        self._running = _Running(task, job, len(self._session.conversation.cuts))
+        self._running = _Running(task, job, len(self._session.conversation.boundaries))
         self._session.emit(Activity("compressing", background=True))
 
     async def _summariser(self) -> Summariser:
@@ -191,8 +191,8 @@ class Compressor:
 
     def _still_applies(self, running: _Running) -> bool:
         conversation = self._session.conversation
-        was_erased = self._session.generation != self._session.workspace.long_term.generation
-        same_base = running.cuts == len(conversation.cuts) and not was_erased
+        was_erased = self._session.generation != self._session.workspace.long_term.erase_count
+        same_base = running.cuts == len(conversation.boundaries) and not was_erased
         return same_base and conversation.position(running.job.draft.first_kept) is not None
 
     def _flush(self, notes: list[str]) -> None:
@@ -207,8 +207,8 @@ class Compressor:
     def _record(self, event: Compression) -> None:
         session = self._session
         before, after = (
-            session.layout().total,
-            build_request(session.preview(event), session.blobs.get).total,
+            session.layout().total_tokens,
+            build_request(session.preview(event), session.blobs.get).total_tokens,
         )
         theirs = session.conversation.calibration.to_provider_count
         session.record(replace(event, tokens_before=theirs(before), tokens_after=theirs(after)))

@@ -58,7 +58,7 @@ def mirror(session: Session) -> None:
         session.record(Drop(text=text))
     for text in wanted:
         if text not in conversation.pins and not (
-            session.incognito and text in conversation.dropped
+            session.incognito and text in conversation.dropped_instructions
         ):
             session.record(Pin(text=text))
 

@@ -59,7 +59,7 @@ async def find_recall(session: Session, text: str, in_hand: str = "") -> RecallR
     workspace, conversation = session.workspace, session.conversation
     window = conversation.window
     ask = workspace.search_request(_with_what_it_points_to(text, conversation, in_hand))
-    ask = replace(ask, excluded_keys=conversation.visible() | {in_hand})
+    ask = replace(ask, excluded_keys=conversation.visible_ids() | {in_hand})
     recall_options = replace(
         workspace.recall_options(),
         recently_recalled=_resting(conversation),
@@ -109,7 +109,7 @@ def _standing_text(session: Session) -> str:
     sections = conversation.context.sections if conversation.context else ()
     summary = conversation.compression.summary if conversation.compression else ""
     files = (session.blobs.get(section.hash) for section in sections if section.kind != "hint")
-    return "\n".join([*files, summary, *conversation.carried(), *conversation.pins])
+    return "\n".join([*files, summary, *conversation.carried_instructions(), *conversation.pins])
 
 
 def _skills(session: Session, text: str, recall_options: RecallOptions) -> list[RecalledHit]:

@@ -78,7 +78,7 @@ class Session:
         self.conversation = Conversation(log.events)
         self.interactive = interactive
         self.chance = chance
-        self.generation = workspace.long_term.generation
+        self.generation = workspace.long_term.erase_count
         self.unjudged: Recall | None = None
         self.recalled: list[Hit] = []
         """At the latest message."""
@@ -107,7 +107,7 @@ class Session:
         event = self.log.append(event)
         self.conversation.apply(event)
         if isinstance(event, Compression | Clear | Undo):
-            self._fixed.held.clear()
+            self._fixed.deferred_edits.clear()
         self.emit(event)
         return event
 
@@ -127,8 +127,8 @@ class Session:
             before, after = (
                 without_comments(versions.text(it) or "") for it in (change.before, change.after)
             )
-            written, sent = self._fixed.held.get(path, (before, before))
-            self._fixed.held[path] = (after, sent if written == before else before)
+            written, sent = self._fixed.deferred_edits.get(path, (before, before))
+            self._fixed.deferred_edits[path] = (after, sent if written == before else before)
         self.emit(FileChanged(change, change_notice(change), versions.diff_of(change)))
 
     def refresh_context(self, info: ModelInfo) -> None:
@@ -155,14 +155,15 @@ class Session:
         layout = build_request(view, self.blobs.get)
         budget = budget_for(self.settings.compression, view, layout)
         tokens, trigger, safeguard = map(
-            view.calibration.to_provider_count, (layout.total, budget.trigger, budget.safeguard)
+            view.calibration.to_provider_count,
+            (layout.total_tokens, budget.trigger, budget.safeguard),
         )
         return ContextUsage(tokens, view.window, trigger, safeguard, layout, budget)
 
     def preview(self, event: Event) -> Conversation:
         """The conversation as it would be after a Context or a Compression."""
         view = copy(self.conversation)
-        view.timeline, view.cuts = [], list(view.cuts)
+        view.timeline, view.boundaries = [], list(view.boundaries)
         view.apply(event)
         return view
 
@@ -186,7 +187,7 @@ class Session:
                 f"{'those of MCP servers' if schemas else 'they'} are left out. "
                 "Use a larger window."
             )
-        return self._fixed.context(self.conversation, info, schemas, self.workspace.clock().date())
+        return self._fixed.snapshot(self.conversation, info, schemas, self.workspace.clock().date())
 
 
 def _texts_of(context: ContextSnapshot) -> list[str]:

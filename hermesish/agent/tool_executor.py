@@ -39,7 +39,7 @@ class ToolExecutor:
     async def run(self, call: ToolCall) -> None:
         session, context = self._session, self._context
         session.emit(Activity(f"Running {call.name}"))
-        context.visible_ids = session.conversation.visible()
+        context.visible_ids = session.conversation.visible_ids()
         results = self._results_in_a_rut(call)
         is_stuck = len(results) >= 2 and (results[-1] == results[-2] or results[-1] == _REPEATS)
         result = _REPEATS if is_stuck else await session.tool_set.run(call, context)

@@ -96,7 +96,7 @@ class Turn:
                 deltas.append(update)
             session.emit(update)
 
-        room = conversation.window - conversation.calibration.to_provider_count(layout.total)
+        room = conversation.window - conversation.calibration.to_provider_count(layout.total_tokens)
         request = with_output_limit(layout.request, info, room * 9 // 10)
         session.emit(Activity(f"Waiting for {info.name}"))
         try:
@@ -137,7 +137,7 @@ class Turn:
                 model=info.name,
                 purpose="chat",
                 usage=usage_with_cost(info, layout.request, reply),
-                request_tokens=layout.total,
+                request_tokens=layout.total_tokens,
                 prefix_hash=prefix_hash(layout.request, reply.text) if is_bound else None,
             )
         )

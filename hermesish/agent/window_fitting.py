@@ -2,7 +2,7 @@
 
 from hermesish.agent.compressor import Compressor
 from hermesish.agent.session import Session
-from hermesish.context.budget import thresholds_in_force
+from hermesish.context.budget import effective_thresholds
 from hermesish.context.compression.strategies import STRATEGIES
 from hermesish.context.request import RequestLayout, full_text
 from hermesish.errors import HermesishError
@@ -20,12 +20,12 @@ async def fit(session: Session, compressor: Compressor) -> RequestLayout:
     _warn_if_crowded(session, layout)
     room = budget.limit - budget.fixed
     # What could never fit is shortened first, so that it does not push out all the history.
-    for id, size in layout.messages.items():
+    for id, size in layout.message_tokens.items():
         if size > room:
             _shorten(session, id, size, (budget.safeguard - budget.fixed) // 2)
     await compressor.before_request()
-    while (excess := (layout := session.layout()).total - budget.limit) > 0:
-        id, size = max(layout.messages.items(), key=lambda item: item[1])
+    while (excess := (layout := session.layout()).total_tokens - budget.limit) > 0:
+        id, size = max(layout.message_tokens.items(), key=lambda item: item[1])
         compresses = session.settings.compression.strategy != "off"
         if compresses and await compressor.now(STRATEGIES["extractive"]):
             continue
@@ -39,25 +39,25 @@ async def recover_from_overflow(
 ) -> None:
     """Learn what the provider's refusal tells us, then compress for the one retry."""
     conversation = session.conversation
-    counted = error.counted or conversation.calibration.to_provider_count(layout.total)
+    counted = error.counted or conversation.calibration.to_provider_count(layout.total_tokens)
     window = min(error.window or conversation.window, conversation.window)
     if counted <= window * 0.9:  # Its numbers, if any, do not explain the refusal.
         if error.window:
             counted = round(window * 1.2)
         else:
             window = max(1024, counted)
-    session.record(Overflow(request_tokens=layout.total, counted=counted, window=window))
+    session.record(Overflow(request_tokens=layout.total_tokens, counted=counted, window=window))
     await compressor.now(STRATEGIES[session.settings.compression.strategy])
 
 
 def _warn_if_crowded(session: Session, layout: RequestLayout) -> None:
     conversation = session.conversation
-    threshold, _ = thresholds_in_force(session.settings.compression, conversation)
+    threshold, _ = effective_thresholds(session.settings.compression, conversation)
     if (
-        conversation.calibration.to_provider_count(layout.fixed_total)
+        conversation.calibration.to_provider_count(layout.fixed_tokens)
         > threshold * conversation.window
     ):
-        largest = max(layout.fixed, key=layout.fixed.__getitem__)
+        largest = max(layout.section_tokens, key=layout.section_tokens.__getitem__)
         session.workspace.warn(
             f"The fixed prompt alone is over the {threshold:.0%} threshold, and {largest} is its "
             "largest part. Compression will start later; /context has the sizes."
@@ -82,15 +82,15 @@ def _shorten(session: Session, id: str, size: int, target: int) -> bool:
 
 def _no_room(session: Session, layout: RequestLayout) -> HermesishError:
     conversation = session.conversation
-    used = conversation.calibration.to_provider_count(layout.total)
+    used = conversation.calibration.to_provider_count(layout.total_tokens)
     size = f"{used:,} of {conversation.window:,} tokens"
     if session.settings.compression.strategy == "off":
         return HermesishError(
             f"The context is full ({size}) and compression is off. Use /compress, /clear or /new."
         )
-    parts = layout.fixed | {
-        "what is pinned or carried": layout.carried,
-        "the summary": layout.summary,
+    parts = layout.section_tokens | {
+        "what is pinned or carried": layout.instruction_tokens,
+        "the summary": layout.summary_tokens,
     }
     name, largest = max(parts.items(), key=lambda item: item[1])
     return HermesishError(

@@ -82,7 +82,7 @@ class LineFrontend:
             "reply": reply,
             "context_tokens": gauge.tokens if gauge else None,
             "context_window": gauge.window if gauge else None,
-            "compressions": agent.conversation.compressions,
+            "compressions": agent.conversation.compression_count,
             "recalled": [to_json_dict(hit) for hit in agent.session.recalled],
         }
 

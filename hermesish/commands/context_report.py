@@ -2,8 +2,8 @@
 
 from hermesish.agent.agent import Agent
 from hermesish.agent.session import ContextUsage
-from hermesish.context.budget import thresholds_in_force
-from hermesish.context.compression.instructions import standing_instructions
+from hermesish.context.budget import effective_thresholds
+from hermesish.context.compression.standing_instructions import standing_instructions
 from hermesish.context.conversation import Conversation
 from hermesish.context.transcript import address_to_user
 from hermesish.schema.results import format_why
@@ -14,19 +14,21 @@ from hermesish.text import one_line, pluralize
 def kept_word_for_word(conversation: Conversation) -> list[str]:
     """What is carried now, then what the next compression would carry."""
     said = standing_instructions(conversation.in_context())
-    texts = dict.fromkeys([*conversation.carried(), *conversation.pins, *said])
-    return [text for text in texts if text not in conversation.dropped]
+    texts = dict.fromkeys([*conversation.carried_instructions(), *conversation.pins, *said])
+    return [text for text in texts if text not in conversation.dropped_instructions]
 
 
 def describe_context(agent: Agent, gauge: ContextUsage) -> str:
     conversation, layout = agent.conversation, gauge.layout
-    parts = {"System prompt": 0} | dict.fromkeys(CORE_FILES, 0) | layout.fixed
-    if layout.summary:
-        parts["Summary of earlier turns"] = layout.summary
-    if layout.carried:
-        parts["Carried word for word"] = layout.carried
-    parts[pluralize(len(conversation.in_context()), "message")] = layout.total - sum(parts.values())
-    scale = gauge.tokens / max(1, layout.total)
+    parts = {"System prompt": 0} | dict.fromkeys(CORE_FILES, 0) | layout.section_tokens
+    if layout.summary_tokens:
+        parts["Summary of earlier turns"] = layout.summary_tokens
+    if layout.instruction_tokens:
+        parts["Carried word for word"] = layout.instruction_tokens
+    parts[pluralize(len(conversation.in_context()), "message")] = layout.total_tokens - sum(
+        parts.values()
+    )
+    scale = gauge.tokens / max(1, layout.total_tokens)
     width = max(map(len, parts))
     lines = [
         f"{gauge.tokens:,} of {gauge.window:,} tokens ({gauge.tokens / gauge.window:.0%}), "
@@ -34,7 +36,7 @@ def describe_context(agent: Agent, gauge: ContextUsage) -> str:
         *(f"  {name:<{width}} {round(size * scale):>9,}" for name, size in parts.items()),
         describe_trigger(agent, gauge),
     ]
-    if conversation.calibration.theirs:
+    if conversation.calibration.provider_tokens:
         lines.append(f"Counted with o200k, times {scale:.2f} to match what the model reported.")
     if kept := kept_word_for_word(conversation):
         lines.append("Kept word for word through compression (/drop NUMBER lets one go):")
@@ -46,7 +48,7 @@ def describe_trigger(agent: Agent, gauge: ContextUsage) -> str:
     settings = agent.settings.compression
     if settings.strategy == "off":
         return "Compression is off."
-    threshold, _ = thresholds_in_force(settings, agent.conversation)
+    threshold, _ = effective_thresholds(settings, agent.conversation)
     text = f"Compression ({settings.strategy}) starts at {gauge.trigger / gauge.window:.0%}"
     if gauge.budget.reason:
         text += f", not at {threshold:.0%}, because {gauge.budget.reason}"

@@ -62,7 +62,7 @@ async def forget(
 ) -> None:
     eraser = agent.workspace.eraser
     erasure = await asyncio.to_thread(eraser.preview, texts)
-    if not erasure.found:
+    if not erasure.matches:
         frontend.show("It is nowhere in this workspace.")
     elif agreed or await frontend.ask(f"{erasure_preview(erasure)}\n\nErase it for good?"):
         await asyncio.to_thread(eraser.erase, erasure)

@@ -38,7 +38,7 @@ class Backlog:
 def find_backlog(workspace: Workspace, *, everything: bool, imported: bool) -> Backlog:
     """Without `everything`, the review waits until it has enough to go on."""
     settings, memory_state = workspace.settings, workspace.long_term.memory_state
-    found, has_news = Backlog(workspace.long_term.generation), False
+    found, has_news = Backlog(workspace.long_term.erase_count), False
     done: dict[ReviewJob, set[str]] = {"notes": set(), "skills": set()}
     for entry in memory_state.entries:
         if isinstance(entry, ReviewCursor):
@@ -46,7 +46,7 @@ def find_backlog(workspace: Workspace, *, everything: bool, imported: bool) -> B
     own = workspace.index.read(lambda reader: reader.session_ends(imported=False))
     ends = workspace.index.read(lambda it: it.session_ends(imported=imported), fresh=False)
     for session, last in ends.items():
-        extracts = last not in memory_state.cursors
+        extracts = last not in memory_state.extraction_cursors
         reviews = settings.memory.review and session in own and last not in done["notes"]
         learns = settings.skills.learn and session in own and last not in done["skills"]
         if not (extracts or reviews or learns):
@@ -55,7 +55,9 @@ def find_backlog(workspace: Workspace, *, everything: bool, imported: bool) -> B
         messages = Conversation(events).messages
         if extracts:
             found.sessions.append(session)
-            has_news = has_news or has_substance(messages_after(events, memory_state.cursors))
+            has_news = has_news or has_substance(
+                messages_after(events, memory_state.extraction_cursors)
+            )
         if reviews:
             new = {it.id for it in messages_after(events, done["notes"])}
             found.said += [

@@ -53,14 +53,14 @@ def request(batch: Batch, max_tokens: int) -> Request:
         f"{it.id} ({it.created_at:%Y-%m-%d}): {one_line(it.stored.text, 400)}" for it in batch.known
     )
     system = prompt(
-        "extract",
+        "extract-memories",
         kinds=kinds,
         most=MOST_MEMORIES,
         emotions=", ".join(EMOTIONS),
         scenes=", ".join(SCENES),
     )
     turns = "\n".join(map(as_line, batch.messages))
-    material = prompt("extract-input", known="\n".join(known), turns=turns)
+    material = prompt("extract-memories-input", known="\n".join(known), turns=turns)
     messages = [{"role": "system", "content": system}, {"role": "user", "content": material}]
     return Request(messages, max_tokens=max_tokens, is_background=True, schema=_schema(batch))
 

@@ -39,7 +39,7 @@ def strategies(workspace: Workspace) -> dict[str, str]:
         "preferences": memory.preferences,
         "summary": memory.summaries,
     }
-    found = {name: prompt(f"strategy-{name}") for name, on in built_in.items() if on}
+    found = {name: prompt(f"extract-kind-{name}") for name, on in built_in.items() if on}
     for path in sorted(workspace.path.glob("strategies/*.md")):
         if text := " ".join(workspace.files.read(path).split()):
             found[path.stem.lower()] = tokens.head(text, 300)
@@ -65,10 +65,10 @@ class Extractor:
         Such a turn is passed over only once the next has shown that the model works. Otherwise
         this raises UnusableAnswer, and the cursor stays before the turn.
         """
-        generation = self._memory.generation
+        generation = self._memory.erase_count
         events = await asyncio.to_thread(self._workspace.logs.read, session)
         conversation = Conversation(events)
-        waiting = messages_after(events, self._memory.memory_state.cursors)
+        waiting = messages_after(events, self._memory.memory_state.extraction_cursors)
         most_turns = len(waiting)
         failed: tuple[Message, UnusableAnswer] | None = None
         while waiting:

@@ -64,8 +64,11 @@ async def review(
     }
     limits = {f"{target}_limit": note_writer.limit(target) for target in _TARGETS}
     messages = [
-        {"role": "system", "content": prompt("review", most=_MOST_CHANGES)},
-        {"role": "user", "content": mask_secrets(prompt("review-input", **material, **limits))},
+        {"role": "system", "content": prompt("review-notes", most=_MOST_CHANGES)},
+        {
+            "role": "user",
+            "content": mask_secrets(prompt("review-notes-input", **material, **limits)),
+        },
     ]
     request = Request(messages, max_tokens=min(2000, room), is_background=True, schema=_SCHEMA)
     items = await background.ask_for_objects("review", request, "action")
@@ -98,7 +101,7 @@ def _is_chatter(text: str, turns: str) -> bool:
 
 def _standing_out(workspace: Workspace, said: Sequence[Message]) -> str:
     memory_state = workspace.long_term.memory_state
-    times = {it.stored.text: len(it.occasions) for it in memory_state.current()}
+    times = {it.stored.text: len(it.occurrences) for it in memory_state.current()}
     # One message at a time: a turn's recall needs the index too, and must not wait for long.
     for message in said[-_MOST_COUNTED:]:
         times |= {it.text: it.times for it in workspace.recurring(1, [message.id])}
@@ -108,10 +111,12 @@ def _standing_out(workspace: Workspace, said: Sequence[Message]) -> str:
         for text, number in Counter(times).most_common(10)
         if number >= _OFTEN
     ]
-    used = sorted(memory_state.current(), key=lambda it: -memory_state.trace(it.id).uses)[:10]
+    used = sorted(memory_state.current(), key=lambda it: -memory_state.recall_stats(it.id).uses)[
+        :10
+    ]
     lines += [
         f"used {uses} times: {one_line(kept.stored.text, 200)}"
         for kept in used
-        if (uses := memory_state.trace(kept.id).uses) >= _OFTEN
+        if (uses := memory_state.recall_stats(kept.id).uses) >= _OFTEN
     ]
     return "\n".join(lines)

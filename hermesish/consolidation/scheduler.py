@@ -50,7 +50,7 @@ class ConsolidationScheduler:
             is_hard and self._workspace.settings.skills.learn
         )
 
-    def want(self) -> None:
+    def request_run(self) -> None:
         self._due = True
         self.start_if_due()
 
@@ -65,7 +65,7 @@ class ConsolidationScheduler:
             self._task.cancel()
             self._due = True
 
-    async def idle(self) -> None:
+    async def wait_until_idle(self) -> None:
         while self._task and not self._task.done():
             await asyncio.wait([self._task])
             await asyncio.sleep(0)
@@ -89,7 +89,7 @@ class ConsolidationScheduler:
     async def learn_now(self, messages: Sequence[Message], focus: str) -> bool:
         """From the last few turns, because the user asks. False if no skill came of it."""
         starts = [at for at, message in enumerate(messages) if message.role == "user"] or [0]
-        task, generation = Task(messages[starts[-3:][0] :]), self._workspace.long_term.generation
+        task, generation = Task(messages[starts[-3:][0] :]), self._workspace.long_term.erase_count
         background = await self._background()
         self._emit(Activity("Writing a skill"))
         try:

@@ -115,10 +115,10 @@ async def learn(
     ]
     asked = "" if focus is None else f"- The user has asked for a skill from this. {focus}\n"
     material = prompt(
-        "learn-input", skills=tokens.head("\n".join(listed), room), task=_account(task, room)
+        "write-skill-input", skills=tokens.head("\n".join(listed), room), task=_account(task, room)
     )
     messages = [
-        {"role": "system", "content": prompt("learn", focus=mask_secrets(asked))},
+        {"role": "system", "content": prompt("write-skill", focus=mask_secrets(asked))},
         {"role": "user", "content": mask_secrets(material)},
     ]
     schema = _schema(can_patch=bool(near))

@@ -40,7 +40,7 @@ class TokenAllowance:
         )
 
 
-def thresholds_in_force(
+def effective_thresholds(
     settings: CompressionSettings, conversation: Conversation
 ) -> tuple[float, float]:
     """The threshold and the safeguard in force."""
@@ -56,11 +56,11 @@ def budget_for(
     settings: CompressionSettings, conversation: Conversation, layout: RequestLayout
 ) -> ContextBudget:
     window, ours = conversation.window, conversation.calibration.to_local_count
-    threshold, safeguard_share = thresholds_in_force(settings, conversation)
-    fixed = layout.fixed_total
+    threshold, safeguard_share = effective_thresholds(settings, conversation)
+    fixed = layout.fixed_tokens
     limit = ours(window - min(window * _REPLY_SHARE, _REPLY_MAX))
     trigger, safeguard = (min(ours(window * it), limit) for it in (threshold, safeguard_share))
-    room = round(min(window * _ROOM_SHARE, _ROOM_MAX) / conversation.calibration.slope)
+    room = round(min(window * _ROOM_SHARE, _ROOM_MAX) / conversation.calibration.ratio)
     reason = (
         "the rest of the window is kept for the reply" if ours(window * threshold) > limit else ""
     )
@@ -68,11 +68,11 @@ def budget_for(
         if safeguard < fixed + room // 2:
             safeguard = min(fixed + room, limit)
         trigger = min(fixed + room, safeguard)
-        name, size = max(layout.fixed.items(), key=lambda item: item[1], default=("", 0))
+        name, size = max(layout.section_tokens.items(), key=lambda item: item[1], default=("", 0))
         reason = (
             f"the fixed prompt ({fixed:,} tokens, of which {name} is {size:,}) leaves too little "
             "room below the threshold"
         )
-    if conversation.holding:
+    if conversation.compression_postponed:
         trigger, reason = safeguard, "you undid the last compression"
     return ContextBudget(fixed, trigger, safeguard, limit, reason)

@@ -11,19 +11,25 @@ _PRIOR_TOKENS = 500
 class Calibration:
     """The last reported size, plus a scaled estimate of what has changed since."""
 
-    ours: int = 0
-    theirs: int = 0
+    local_tokens: int = 0
+    provider_tokens: int = 0
 
     @property
-    def slope(self) -> float:
-        return (self.theirs + _PRIOR_TOKENS) / (self.ours + _PRIOR_TOKENS)
+    def ratio(self) -> float:
+        return (self.provider_tokens + _PRIOR_TOKENS) / (self.local_tokens + _PRIOR_TOKENS)
 
     def to_provider_count(self, tokens: int) -> int:
-        return max(tokens // 3, round(self.theirs + (tokens - self.ours) * self.slope))
+        return max(
+            tokens // 3, round(self.provider_tokens + (tokens - self.local_tokens) * self.ratio)
+        )
 
     def to_local_count(self, tokens: float) -> int:
-        return round(self.ours + (tokens - self.theirs) / self.slope)
+        return round(self.local_tokens + (tokens - self.provider_tokens) / self.ratio)
 
-    def updated(self, ours: int, theirs: int) -> Self:
+    def updated(self, local_tokens: int, provider_tokens: int) -> Self:
         # Some servers report only the uncached part, which no tokenizer explains.
-        return type(self)(ours, theirs) if ours and theirs >= 0.4 * ours else self
+        return (
+            type(self)(local_tokens, provider_tokens)
+            if local_tokens and provider_tokens >= 0.4 * local_tokens
+            else self
+        )

@@ -19,50 +19,50 @@ class ContextBoundary:
 class Conversation:
     def __init__(self, events: Iterable[ev.Event] = ()) -> None:
         self.messages: list[ev.Message] = []
-        self.cuts: list[ContextBoundary] = []
+        self.boundaries: list[ContextBoundary] = []
         self.timeline: list[ev.Event] = []
         """What a reader should see: every event that has not been undone."""
         self.context: ev.ContextSnapshot | None = None
-        self.files_since = 0
+        self.current_files_start = 0
         """The position of the first message that was sent with the files as they are now."""
-        self.reasoning_since = 0
+        self.valid_reasoning_start = 0
         """The position of the first message whose stored reasoning may be sent back."""
         self.excerpts: dict[str, int] = {}
         self.recalls: dict[str, ev.Recall] = {}
         """By the id of the message that each rides on."""
         self.pins: dict[str, int] = {}
         """Each pin's text, and how many messages there were when it was made."""
-        self.dropped: set[str] = set()
+        self.dropped_instructions: set[str] = set()
         self.threshold: float | None = None
-        self.holding = False
+        self.compression_postponed = False
         """A compression was undone, so the next one waits for the safeguard."""
         self.title = ""
         self.cost = 0.0
         self.cost_is_partial = False
         self.calibration = Calibration()
-        self.real_window: int | None = None
+        self.observed_window: int | None = None
         self._positions: dict[str, int] = {}
         for event in events:
             self.apply(event)
 
     @property
     def start(self) -> int:
-        return self.cuts[-1].start if self.cuts else 0
+        return self.boundaries[-1].start if self.boundaries else 0
 
     @property
     def compression(self) -> ev.Compression | None:
         """The one that requests now begin with."""
-        event = self.cuts[-1].event if self.cuts else None
+        event = self.boundaries[-1].event if self.boundaries else None
         return event if isinstance(event, ev.Compression) else None
 
     @property
-    def compressions(self) -> int:
-        return sum(isinstance(cut.event, ev.Compression) for cut in self.cuts)
+    def compression_count(self) -> int:
+        return sum(isinstance(cut.event, ev.Compression) for cut in self.boundaries)
 
     @property
     def window(self) -> int:
         stated = self.context.window if self.context else 0
-        return min(stated, self.real_window or stated)
+        return min(stated, self.observed_window or stated)
 
     def position(self, id: str | None) -> int | None:
         return self._positions.get(id or "")
@@ -72,7 +72,7 @@ class Conversation:
         opener = self.position(self.compression.opener) if self.compression else None
         return ([] if opener is None else [self.messages[opener]]) + self.messages[self.start :]
 
-    def visible(self) -> frozenset[str]:
+    def visible_ids(self) -> frozenset[str]:
         """The ids of the messages that the model can read in full."""
         masked = self.compression.masked if self.compression else ()
         return frozenset(it.id for it in self.in_context()).difference(self.excerpts, masked)
@@ -80,12 +80,12 @@ class Conversation:
     def last(self, role: ev.Role) -> ev.Message | None:
         return next((message for message in reversed(self.messages) if message.role == role), None)
 
-    def carried(self) -> list[str]:
+    def carried_instructions(self) -> list[str]:
         """The pins and standing instructions that stand before the messages, word for word."""
-        pinned = self.cuts[-1].pins if self.cuts else frozenset()
+        pinned = self.boundaries[-1].pins if self.boundaries else frozenset()
         said = self.compression.instructions if self.compression else ()
         texts = [*(text for text in self.pins if text in pinned), *said]
-        return [text for text in dict.fromkeys(texts) if text not in self.dropped]
+        return [text for text in dict.fromkeys(texts) if text not in self.dropped_instructions]
 
     def apply(self, event: ev.Event) -> None:
         self.timeline.append(event)
@@ -98,9 +98,9 @@ class Conversation:
                 self._set_context(event)
             case ev.Overflow():
                 self.calibration = self.calibration.updated(event.request_tokens, event.counted)
-                self.real_window = event.window
+                self.observed_window = event.window
             case ev.ReasoningReset():
-                self.reasoning_since = len(self.messages)
+                self.valid_reasoning_start = len(self.messages)
             case ev.Compression():
                 # If the line it names was lost, more context is safer than none.
                 start = self.position(event.first_kept)
@@ -115,24 +115,24 @@ class Conversation:
                 self.recalls[event.target] = event
             case ev.Pin():
                 self.pins.setdefault(event.text, len(self.messages))
-                self.dropped.discard(event.text)
+                self.dropped_instructions.discard(event.text)
             case ev.Drop():
                 self.pins.pop(event.text, None)
-                self.dropped.add(event.text)
+                self.dropped_instructions.add(event.text)
             case ev.Threshold():
-                self.threshold, self.holding = event.value, False
+                self.threshold, self.compression_postponed = event.value, False
             case ev.Title():
                 self.title = event.text
 
     def _set_context(self, context: ev.ContextSnapshot) -> None:
         before, self.context = self.context, context
         if not before or before.model != context.model:
-            self.calibration, self.real_window = Calibration(), None
+            self.calibration, self.observed_window = Calibration(), None
         elif before.window != context.window:
-            self.real_window = None
+            self.observed_window = None
         if before and before.sections != context.sections:
             is_unanswered = bool(self.messages) and self.messages[-1].role == "user"
-            self.files_since = len(self.messages) - is_unanswered
+            self.current_files_start = len(self.messages) - is_unanswered
 
     def _add_message(self, message: ev.Message) -> None:
         self._positions[message.id] = len(self.messages)
@@ -144,34 +144,38 @@ class Conversation:
                     message.request_tokens, usage.input_tokens
                 )
                 # The provider has taken more than we had guessed that it would.
-                if self.real_window:
-                    self.real_window = max(self.real_window, usage.input_tokens)
+                if self.observed_window:
+                    self.observed_window = max(self.observed_window, usage.input_tokens)
 
     def _add_cost(self, usage: ev.Usage) -> None:
         self.cost += usage.cost or 0
         self.cost_is_partial |= usage.cost is None
 
     def _cut(self, event: ev.Compression | ev.Clear, start: int) -> None:
-        self.cuts.append(ContextBoundary(event, start, frozenset(self.pins)))
-        self.holding = False
+        self.boundaries.append(ContextBoundary(event, start, frozenset(self.pins)))
+        self.compression_postponed = False
 
     def _undo(self, target: str) -> None:
         position = self.position(target)
         if position is None:
-            at = next((at for at, cut in enumerate(self.cuts) if cut.event.id == target), None)
-            gone = {cut.event.id for cut in self.cuts[at:]} if at is not None else set()
-            self.holding = at is not None and isinstance(self.cuts[at].event, ev.Compression)
+            at = next(
+                (at for at, cut in enumerate(self.boundaries) if cut.event.id == target), None
+            )
+            gone = {cut.event.id for cut in self.boundaries[at:]} if at is not None else set()
+            self.compression_postponed = at is not None and isinstance(
+                self.boundaries[at].event, ev.Compression
+            )
         else:
             gone = {message.id for message in self.messages[position:]}
-            gone |= {cut.event.id for cut in self.cuts if cut.start > position}
+            gone |= {cut.event.id for cut in self.boundaries if cut.start > position}
             since = next(at for at, event in enumerate(self.timeline) if event.id == target)
             gone |= {e.id for e in self.timeline[since:] if isinstance(e, ev.Failure | ev.Excerpt)}
             gone |= {it.id for target, it in self.recalls.items() if target in gone}
             self.recalls = {id: it for id, it in self.recalls.items() if id not in gone}
             del self.messages[position:]
-            self.files_since = min(self.files_since, position)
-            self.reasoning_since = min(self.reasoning_since, position)
+            self.current_files_start = min(self.current_files_start, position)
+            self.valid_reasoning_start = min(self.valid_reasoning_start, position)
             self._positions = {id: at for id, at in self._positions.items() if at < position}
             self.pins = {text: min(at, position) for text, at in self.pins.items()}
-        self.cuts = [cut for cut in self.cuts if cut.event.id not in gone]
+        self.boundaries = [cut for cut in self.boundaries if cut.event.id not in gone]
         self.timeline = [event for event in self.timeline if event.id not in gone]

@@ -36,17 +36,17 @@ class _Piece:
 class FixedPrompt:
     files: MarkdownFiles
     blobs: BlobStore
-    folder: Path | None
+    project_folder: Path | None
     daily_notes: bool
     warn: Callable[[str], None]
     skills: Callable[[], list[Skill]]
     """The most used first."""
-    previous: Callable[[], Conversation | None]
+    previous_conversation: Callable[[], Conversation | None]
     """The session before, where a new one is to be told how that ended."""
-    held: dict[Path, tuple[str, str]] = field(default_factory=dict)
+    deferred_edits: dict[Path, tuple[str, str]] = field(default_factory=dict)
     """What the agent wrote to a file, and the text that stands in to keep the prefix."""
 
-    def context(
+    def snapshot(
         self, conversation: Conversation, info: ModelInfo, tools: list[Json], today: date
     ) -> ev.ContextSnapshot:
         """What a request should stand on now. Its texts are added to the blobs."""
@@ -77,7 +77,7 @@ class FixedPrompt:
     @staticmethod
     def _density(conversation: Conversation) -> float:
         # In coarse steps, so that a drifting calibration does not cut a file anew each turn.
-        return max(1, round(conversation.calibration.slope * 4) / 4)
+        return max(1, round(conversation.calibration.ratio * 4) / 4)
 
     def _files(self, info: ModelInfo, has_tools: bool) -> list[_Piece]:
         root = self.files.root
@@ -85,9 +85,9 @@ class FixedPrompt:
         if not info.simple_prompt:
             parts = [prompt("system"), *([prompt("system-tools")] if has_tools else [])]
             pieces.insert(0, _Piece("System prompt", "prompt", "\n\n".join(parts)))
-        if self.folder and self.folder.resolve() != root.resolve():
+        if self.project_folder and self.project_folder.resolve() != root.resolve():
             pieces.append(
-                _Piece("./AGENTS.md", "project", self.files.read(self.folder / "AGENTS.md"))
+                _Piece("./AGENTS.md", "project", self.files.read(self.project_folder / "AGENTS.md"))
             )
         # A heading with nothing under it only confuses a very small model.
         return [
@@ -98,7 +98,7 @@ class FixedPrompt:
 
     def _core(self, path: Path) -> str:
         text = self.files.read(path)
-        written, before = self.held.get(path, (text, text))
+        written, before = self.deferred_edits.get(path, (text, text))
         return before if text == written else text
 
     def _skills(self, window: int, has_tools: bool) -> list[_Piece]:
@@ -138,7 +138,7 @@ class FixedPrompt:
         if before:
             texts = [self.blobs.get(it.hash) for it in before.sections if it.kind == "hint"]
         else:
-            ended = self.previous()
+            ended = self.previous_conversation()
             texts = (
                 [describe_ending(ended, info.window, users_words_only=info.simple_prompt)]
                 if ended

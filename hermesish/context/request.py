@@ -24,15 +24,15 @@ class RequestLayout:
     """A request, and how many o200k tokens each of its parts takes."""
 
     request: Request
-    fixed: dict[str, int]
-    summary: int = 0
-    carried: int = 0
-    messages: dict[str, int] = field(default_factory=dict)
-    total: int = 0
+    section_tokens: dict[str, int]
+    summary_tokens: int = 0
+    instruction_tokens: int = 0
+    message_tokens: dict[str, int] = field(default_factory=dict)
+    total_tokens: int = 0
 
     @property
-    def fixed_total(self) -> int:
-        return sum(self.fixed.values())
+    def fixed_tokens(self) -> int:
+        return sum(self.section_tokens.values())
 
 
 def build_request(conversation: Conversation, texts: Texts) -> RequestLayout:
@@ -40,30 +40,30 @@ def build_request(conversation: Conversation, texts: Texts) -> RequestLayout:
     layout, profile = _fixed_part(context, texts)
     sent = layout.request.messages
     summary = conversation.compression.summary if conversation.compression else ""
-    summary = summary and prompt("earlier", summary=summary)
-    carried = "\n".join(f"- {text}" for text in conversation.carried())
-    carried = carried and prompt("carried", lines=carried)
-    layout.summary, layout.carried = tokens.count(summary), tokens.count(carried)
+    summary = summary and prompt("summary-of-earlier-turns", summary=summary)
+    carried = "\n".join(f"- {text}" for text in conversation.carried_instructions())
+    carried = carried and prompt("standing-instructions", lines=carried)
+    layout.summary_tokens, layout.instruction_tokens = tokens.count(summary), tokens.count(carried)
     preface = "\n\n".join(filter(None, (summary, carried)))
     body = list(_messages(conversation, context))
     starts_with_user = not body or body[0][1]["role"] == "user"
     if preface or not starts_with_user:
-        sent.append({"role": "user", "content": preface or prompt("go-on")})
+        sent.append({"role": "user", "content": preface or prompt("conversation-follows")})
         if starts_with_user:
             sent.append(_acknowledgement(context))
     for id, message in body:
         # A very small model would repeat its earlier answer, unless new facts come after that.
         position = conversation.position(id) or 0
-        if message["role"] == "user" and position >= conversation.files_since:
+        if message["role"] == "user" and position >= conversation.current_files_start:
             while profile:
                 _append_alternating(sent, profile.pop(0))
-        layout.messages[id] = layout.messages.get(id, 0) + tokens.count_message(message)
+        layout.message_tokens[id] = layout.message_tokens.get(id, 0) + tokens.count_message(message)
         _append_alternating(sent, message)
     in_progress = sent[-1]["role"] in ("user", "tool")
     at = 1 if in_progress else len(sent)
     sent[at:at] = profile
     drop_stale_thinking(layout.request)
-    layout.total = tokens.count_request(layout.request)
+    layout.total_tokens = tokens.count_request(layout.request)
     return layout
 
 
@@ -86,7 +86,7 @@ def excerpt(id: str, text: str, characters: int) -> str:
         return text
     head = characters * 2 // 3
     return prompt(
-        "excerpt",
+        "message-excerpt",
         head=text[:head],
         tail=text[len(text) - (characters - head) :],
         omitted=len(text) - characters,
@@ -112,7 +112,7 @@ def _fixed_part(context: ev.ContextSnapshot, texts: Texts) -> tuple[RequestLayou
     turn = []
     if profile:
         turn = [
-            {"role": "user", "content": prompt("profile-simple", files="\n\n".join(profile))},
+            {"role": "user", "content": prompt("user-profile-simple", files="\n\n".join(profile))},
             _acknowledgement(context),
         ]
     tools = json.loads(texts(context.tools) or "[]") if context.tools else []
@@ -123,7 +123,7 @@ def _fixed_part(context: ev.ContextSnapshot, texts: Texts) -> tuple[RequestLayou
 
 def _acknowledgement(context: ev.ContextSnapshot) -> Json:
     # A very small model would take a one-word reply as the pattern for its own.
-    text = prompt("acknowledge-simple" if context.simple_prompt else "acknowledge")
+    text = prompt("acknowledgement-simple" if context.simple_prompt else "acknowledgement")
     return {"role": "assistant", "content": text}
 
 
@@ -131,7 +131,7 @@ def _messages(
     conversation: Conversation, context: ev.ContextSnapshot
 ) -> Iterator[tuple[str, Json]]:
     masked = set(conversation.compression.masked) if conversation.compression else set()
-    carried = conversation.cuts[-1].pins if conversation.cuts else frozenset()
+    carried = conversation.boundaries[-1].pins if conversation.boundaries else frozenset()
     pins = [(at, text) for text, at in conversation.pins.items() if text not in carried]
     stamped: datetime | None = None
     unanswered: list[str] = []
@@ -139,7 +139,7 @@ def _messages(
     for message in conversation.in_context():
         id, text = message.id, full_text(message)
         if id in masked:
-            text = prompt("masked", id=id)
+            text = prompt("masked-tool-output", id=id)
         elif id in conversation.excerpts:
             text = excerpt(id, text, conversation.excerpts[id])
         if message.role == "tool":
@@ -147,10 +147,10 @@ def _messages(
                 unanswered.remove(call_id)
                 yield id, _result(call_id, text)
             continue
-        yield from ((id, _result(call, prompt("interrupted"))) for call in unanswered)
+        yield from ((id, _result(call, prompt("interrupted-tool-call"))) for call in unanswered)
         unanswered = []
         if message.role == "assistant":
-            is_current = (conversation.position(id) or 0) >= conversation.reasoning_since
+            is_current = (conversation.position(id) or 0) >= conversation.valid_reasoning_start
             # Signed reasoning is valid only for the model that wrote it.
             with_reasoning = is_current and message.model == context.model
             reply = _reply(message, text, context, with_reasoning)
@@ -163,12 +163,14 @@ def _messages(
             stamped = moment
             lead.append(f"[{moment:%a %Y-%m-%d %H:%M %z}]")
         while pins and pins[0][0] <= (conversation.position(id) or 0):
-            lead.append(prompt("pinned", text=pins.pop(0)[1]))
+            lead.append(prompt("new-pin", text=pins.pop(0)[1]))
         if (recall := conversation.recalls.get(id)) and recall.hits:
             lines = "\n".join(_recalled_lines(recall.hits, context))
-            lead.append(prompt(f"recalled{'-simple' * context.simple_prompt}", lines=lines))
+            lead.append(
+                prompt(f"recalled-memories{'-simple' * context.simple_prompt}", lines=lines)
+            )
         yield id, {"role": "user", "content": "\n".join([*lead, text])}
-    yield from ((call, _result(call, prompt("interrupted"))) for call in unanswered)
+    yield from ((call, _result(call, prompt("interrupted-tool-call"))) for call in unanswered)
 
 
 def _recalled_lines(hits: tuple[ev.RecalledHit, ...], context: ev.ContextSnapshot) -> Iterator[str]:
@@ -180,7 +182,7 @@ def _recalled_lines(hits: tuple[ev.RecalledHit, ...], context: ev.ContextSnapsho
     for hit in hits:
         yield f"- {hit.line}"
         if hit is most_repeated and hit.times > 1 and not context.simple_prompt:
-            yield prompt("recalled-repeat", times=hit.times)
+            yield prompt("recalled-repeat-count", times=hit.times)
 
 
 def _time_has_passed(stamped: datetime | None, now: datetime) -> bool:

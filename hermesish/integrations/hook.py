@@ -51,7 +51,7 @@ def answer(workspace: Workspace, given: Record) -> Record | None:
 
 def _profile(workspace: Workspace) -> str:
     pins = "\n".join(f"- {kept.stored.text}" for kept in workspace.long_term.pins())
-    parts = [prompt("carried", lines=pins)] if pins else []
+    parts = [prompt("standing-instructions", lines=pins)] if pins else []
     room = (_MOST_CHARACTERS - len("".join(parts))) // 2 - 100
     for name in ("USER.md", "MEMORY.md"):
         text = mask_secrets(workspace.files.read(workspace.path / name))
@@ -83,7 +83,9 @@ def _at_a_prompt(workspace: Workspace, session: str, text: str) -> str:
     if not lines:
         return ""
     _log(workspace, session, [Recall(target=message.id, hits=tuple(lines), **_stamp(workspace))])
-    return prompt("recalled", lines="\n".join(f"- {it.line}" for it in lines)).rpartition("\n")[0]
+    return prompt("recalled-memories", lines="\n".join(f"- {it.line}" for it in lines)).rpartition(
+        "\n"
+    )[0]
 
 
 def _events(workspace: Workspace, session: str) -> list[Event]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hermesish.config import ModelSettings
 from hermesish.context.budget import TokenAllowance
-from hermesish.context.compression.summary import LONGEST_SUMMARY
+from hermesish.context.compression.model_summary import MAX_SUMMARY_TOKENS
 from hermesish.lab.compression.replay import ANSWERED, Experiment
 from hermesish.llm import model_table, tokens
 from hermesish.llm.http_client import is_free
@@ -23,7 +23,7 @@ def paid_calls(
         sent = written = 0
         for threshold in thresholds:
             room = max(500, int(experiment.window * threshold))
-            summary = min(LONGEST_SUMMARY, TokenAllowance.within(room).summary)
+            summary = min(MAX_SUMMARY_TOKENS, TokenAllowance.within(room).summary)
             calls = 2 * size // room + 1
             sent += size + calls * (summary + _PROMPT_TOKENS)
             written += calls * summary

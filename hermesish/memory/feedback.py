@@ -1,12 +1,16 @@
 """Whether the conversation took up what was recalled. Being shown is not being used."""
 
 import re
+from dataclasses import dataclass
 
 from hermesish.nlp.rarity import content_words, matched_rarity
 from hermesish.nlp.tokenizer import tokenize
 from hermesish.schema.journal import RecallOutcome
 from hermesish.text import lazy_pattern
 
+# (target, rate): each outcome moves the value part of the way to a target, which bounds it.
+_STRENGTH_UPDATES = {"used": (1.0, 0.15), "ignored": (-0.5, 0.05), "rejected": (-1.0, 0.4)}
+_INTENSITY_UPDATES = {"used": (1.25, 0.1), "ignored": (0.8, 0.02), "rejected": (0.6, 0.2)}
 _TAKEN_UP = 12
 _REJECTS = lazy_pattern(
     r"\b(?:irrelevant|unrelated|(?:not|n[’']t) (?:relevant|related|what i (?:meant|said|asked))"
@@ -26,3 +30,27 @@ def classify_outcome(recalled: str, cue: str, reply: str, next_message: str) -> 
     followed = set(tokenize(f"{reply[:8000]} {next_message[:2000]}"))
     needed = min(_TAKEN_UP, 0.6 * sum(word.rarity for word in own))
     return "used" if own and matched_rarity(own, followed) >= needed else "ignored"
+
+
+@dataclass(frozen=True)
+class RecallStats:
+    """The combined effect of all recall outcomes on one memory or message."""
+
+    strength: float = 0
+    uses: int = 0
+    last_used: float = 0
+    intensity: float = 1
+    """Scales all emotions alike, so their proportions stay the same."""
+
+    def after(self, outcome: RecallOutcome, timestamp: float) -> "RecallStats":
+        used = outcome == "used"
+        return RecallStats(
+            _move_toward(self.strength, *_STRENGTH_UPDATES[outcome]),
+            self.uses + used,
+            max(timestamp, self.last_used) if used else self.last_used,
+            _move_toward(self.intensity, *_INTENSITY_UPDATES[outcome]),
+        )
+
+
+def _move_toward(value: float, target: float, rate: float) -> float:
+    return value + rate * (target - value)

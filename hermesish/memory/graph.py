@@ -35,7 +35,7 @@ def entities_in(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*found, *_japanese_names(text), *_KATAKANA_WORD.findall(text)]))[:8]
 
 
-def is_a_proper_name(entity: str, memory: str, cue: str) -> bool:
+def is_proper_name(entity: str, memory: str, cue: str) -> bool:
     """No mere topic. A name that is also a common word, such as Max, needs its capital."""
     if entity in _japanese_names(memory):
         return True
@@ -61,7 +61,7 @@ class EntityGraph:
             for name in self.entities[id]:
                 self.memories[name].append(id)
 
-    def named_in(self, folded: str) -> list[str]:
+    def mentioned_in(self, folded: str) -> list[str]:
         return [
             name
             for name in self.names
@@ -70,10 +70,10 @@ class EntityGraph:
             and re.search(rf"(?<![a-z0-9]){re.escape(name)}(?![a-z0-9])", folded)
         ]
 
-    def linked(self, folded: str) -> dict[str, int]:
+    def linked_memories(self, folded: str) -> dict[str, int]:
         """Memories by their number of hops. An entity that links everything says nothing."""
         hops: dict[str, int] = {}
-        names = self.named_in(folded)
+        names = self.mentioned_in(folded)
         for hop in (1, 2):
             ids = [id for it in names if len(self.memories[it]) <= _HUB for id in self.memories[it]]
             hops |= {id: hop for id in ids if id not in hops}

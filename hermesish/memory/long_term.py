@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from hermesish.errors import HermesishError, UsageError
-from hermesish.memory import current_values, tagging
+from hermesish.memory import decay, tagging
 from hermesish.memory.graph import entities_in
-from hermesish.memory.state import OCCASION_GAP, MemoryEntry, MemoryState
+from hermesish.memory.state import OCCURRENCE_GAP_SECONDS, MemoryEntry, MemoryState
 from hermesish.nlp.near_duplicates import is_near_duplicate, parse_statement, word_overlap
 from hermesish.nlp.tokenizer import normalize_line
 from hermesish.schema import journal as en
@@ -39,19 +39,26 @@ class LongTermMemory:
     @property
     def memory_state(self) -> MemoryState:
         if (entries := self.journal.entries()) is not self._memory_state.entries:
-            self._memory_state = self._memory_state.followed_by(entries)
+            self._memory_state = self._memory_state.updated(entries)
         return self._memory_state
 
     @property
-    def generation(self) -> int:
+    def erase_count(self) -> int:
         """It goes up at each erase. Work that began in an earlier one is dropped."""
         return len(self.memory_state.erasures)
+
+    def current_memories(self) -> list[MemoryEntry]:
+        """The memories that have not been superseded."""
+        return list(self.memory_state.current())
+
+    def record(self, entry: en.JournalEntry) -> None:
+        self.journal.append(entry)
 
     @contextmanager
     def unless_erased_since(self, generation: int) -> Iterator[None]:
         """For writing what was made from stored text. No erase can slip in after the check."""
         with self.journal.locked():
-            if self.generation != generation:
+            if self.erase_count != generation:
                 raise ErasedMeanwhile(
                     "Something was erased meanwhile, so that work starts afresh later."
                 )
@@ -179,12 +186,13 @@ class LongTermMemory:
     ) -> Memory:
         memory_state, stored = self._memory_state, kept.stored
         tags, trace = (
-            current_values.tags_with(kept, memory_state, estimate(stored.text)),
-            memory_state.trace(kept.id),
+            tagging.current_tags(kept, memory_state, estimate(stored.text)),
+            memory_state.recall_stats(kept.id),
         )
-        said = sorted((parse_timestamp(it.time), it.session or "") for it in kept.occasions)
+        said = sorted((parse_timestamp(it.time), it.session or "") for it in kept.occurrences)
         sittings = {
-            (session, at.timestamp() // OCCASION_GAP * (not session)) for at, session in said
+            (session, at.timestamp() // OCCURRENCE_GAP_SECONDS * (not session))
+            for at, session in said
         }
         now = self._clock().timestamp()
         return Memory(
@@ -204,9 +212,7 @@ class LongTermMemory:
             strength=round(trace.strength, 3),
             uses=trace.uses,
             retention=round(
-                current_values.retention(
-                    memory_state, kept.id, tags, kept.created_at.timestamp(), now
-                ),
+                decay.retention(memory_state, kept.id, tags, kept.created_at.timestamp(), now),
                 3,
             ),
             superseded_by=kept.successor.id if kept.successor else None,

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from hermesish.errors import UsageError, did_you_mean
+from hermesish.memory.state import MemoryEntry, MemoryState
 from hermesish.nlp import salience
 from hermesish.schema.results import EMOTIONS, NEUTRAL, SCENES, Tags
 from hermesish.text import lazy_pattern
@@ -12,6 +13,7 @@ from hermesish.text import lazy_pattern
 if TYPE_CHECKING:
     from hermesish.store.vectors import Matrix
 
+_PINNED_IMPORTANCE = 0.9
 _SCENE_WORDS = {
     "work": r"meeting|deadline|boss|client|colleague|project|office|deploy\w*|presentation"
     "|interview|仕事|会議|上司|同僚|案件|納期|発表|面接",
@@ -93,3 +95,19 @@ def checked_scenes(given: Iterable[str]) -> tuple[str, ...]:
     if len(scenes) > 3:
         raise UsageError("A memory has at most three scenes.")
     return scenes
+
+
+def current_tags(memory: MemoryEntry, state: MemoryState, estimate: Tags) -> Tags:
+    """A memory's stored tags, adjusted for feedback. `estimate` fills in the missing ones."""
+    stored, emotions = memory.stored, estimate.emotions
+    if memory.emotions:
+        default = min(0.1, max(memory.emotions.values()))
+        emotions = {name: memory.emotions.get(name, default) for name in EMOTIONS}
+    scale = min(state.recall_stats(memory.id).intensity, 1 / max(1e-9, *emotions.values()))
+    importance = estimate.importance if stored.importance is None else stored.importance
+    return Tags(
+        {name: round(level * scale, 3) for name, level in emotions.items()},
+        max(importance, _PINNED_IMPORTANCE) if memory.was_pinned else importance,
+        estimate.urgency if stored.urgency is None else stored.urgency,
+        stored.scenes or estimate.scenes,
+    )

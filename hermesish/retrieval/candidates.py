@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from hermesish.memory.graph import is_a_proper_name
+from hermesish.memory.graph import is_proper_name
 from hermesish.memory.state import MemoryState
 from hermesish.nlp.tokenizer import normalize, tokenize
 from hermesish.retrieval.query import Query
@@ -46,16 +46,16 @@ class QueryContext:
 
     @cached_property
     def linked(self) -> dict[str, int]:
-        return self.memory_state.graph.linked(self.query.literal)
+        return self.memory_state.graph.linked_memories(self.query.literal)
 
     def names(self, key: str) -> bool:
         """Whether it calls by name a person or a project that this memory is about."""
         if self.linked.get(key) != 1:
             return False
         stored = self.memory_state.memories[key].stored
-        named = self.memory_state.graph.named_in(self.query.literal)
+        named = self.memory_state.graph.mentioned_in(self.query.literal)
         return any(
-            normalize(it) in named and is_a_proper_name(it, stored.text, self.query.meant)
+            normalize(it) in named and is_proper_name(it, stored.text, self.query.meant)
             for it in stored.entities
         )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from hermesish.memory.state import OCCASION_GAP, MemoryState
+from hermesish.memory.state import OCCURRENCE_GAP_SECONDS, MemoryState
 from hermesish.nlp import near_duplicates
 from hermesish.nlp.near_duplicates import Statement, is_near_duplicate, parse_statement
 from hermesish.nlp.rarity import Word, matched_rarity, total_rarity
@@ -100,7 +100,7 @@ def as_said(
         if row.key not in memory_state.memories:
             yield row
             continue
-        for number, it in enumerate(memory_state.memories[row.key].occasions):
+        for number, it in enumerate(memory_state.memories[row.key].occurrences):
             epoch = parse_timestamp(it.time).timestamp()
             if scope.until is None or epoch <= scope.until:
                 yield row._replace(
@@ -118,7 +118,7 @@ def occasions(rows: Iterable[Passage]) -> list[datetime]:
     last: dict[str, float] = {}
     found = []
     for row in sorted(said or [it for it in each if it.kind == "note"], key=lambda it: it.epoch):
-        if row.source not in last or row.epoch - last[row.source] > OCCASION_GAP:
+        if row.source not in last or row.epoch - last[row.source] > OCCURRENCE_GAP_SECONDS:
             found.append(row.time)
         last[row.source] = row.epoch
     return found

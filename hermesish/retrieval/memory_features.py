@@ -4,9 +4,9 @@ import math
 from dataclasses import replace
 from functools import cached_property
 
-from hermesish.memory.current_values import retention, tags_with
+from hermesish.memory.decay import retention
 from hermesish.memory.state import MemoryEntry
-from hermesish.memory.tagging import estimate_tags
+from hermesish.memory.tagging import current_tags, estimate_tags
 from hermesish.retrieval.candidates import QueryContext
 from hermesish.retrieval.relevance_features import Features
 from hermesish.schema.results import EMOTIONS, Tags
@@ -37,7 +37,7 @@ class MemoryFeatures:
             stored = self._likeness.stored([row.digest]) if self._likeness else {}
             tags = estimate_tags(row.text, stored.get(row.digest))
             if kept := self._memory_state.memories.get(row.key):
-                tags = tags_with(kept, self._memory_state, tags)
+                tags = current_tags(kept, self._memory_state, tags)
             elif row.role != "user" and row.session and not row.name:
                 # An assistant's sympathy is no feeling of the user's.
                 tags = replace(tags, emotions=estimate_tags("", None).emotions)
@@ -55,7 +55,7 @@ class MemoryFeatures:
             "importance": say
             * min(1, max(0, tags.importance - 0.3 + (tags.urgency - 0.1) / 3) / 0.7),
             "age": self._retention(row) - 1,
-            "feedback": self._memory_state.trace(row.key).strength,
+            "feedback": self._memory_state.recall_stats(row.key).strength,
             "links": 1 / self._cue.linked[row.key] if row.key in self._cue.linked else 0,
             "outdated": float(self.successor(row) is not None),
         }
@@ -66,7 +66,7 @@ class MemoryFeatures:
         in_one_scene = not set(tags.scenes).isdisjoint(self._own.scenes)
         return {
             "faded": 1 - self._retention(row),
-            "feedback": self._memory_state.trace(row.key).strength,
+            "feedback": self._memory_state.recall_stats(row.key).strength,
             "stirred": _sting(tags) * in_one_scene * min(1, max(0, cosine - _STIRRED_FROM) / 0.2),
         }
 
@@ -80,7 +80,7 @@ class MemoryFeatures:
     def successor(self, row: Passage) -> MemoryEntry | None:
         """What has superseded this memory, or a memory that was drawn from this message."""
         own = self._memory_state.memories.get(row.key)
-        for kept in [own] if own else self._memory_state.from_message.get(row.key, ()):
+        for kept in [own] if own else self._memory_state.by_source_message.get(row.key, ()):
             current = kept.current(self._cue.scope.until)
             if current is not kept and current.stored.source != row.key:
                 return current

@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import islice
 from statistics import mode
 
+from hermesish.memory.diversity import diversify_probability
 from hermesish.memory.state import MemoryEntry
-from hermesish.memory.strength import diversify_probability
 from hermesish.nlp.rarity import total_rarity
 from hermesish.retrieval.candidates import QueryContext
 from hermesish.retrieval.fold import as_said, occasions, repeats_of
@@ -29,7 +29,7 @@ def recall(cue: QueryContext, weights: Parameters, recall_options: RecallOptions
         return []
     found = _hits(cue, weights, recall_options)
     hits = list(islice(found, recall_options.max_hits))
-    feelings = cue.memory_state.feelings
+    feelings = cue.memory_state.recent_emotions
     is_full = len(hits) == recall_options.max_hits > 1
     if (
         is_full
@@ -113,8 +113,8 @@ def _same_thing(cue: QueryContext, head: Passage) -> list[Passage]:
     memories: list[MemoryEntry] = [
         memory_state.memories[it.key] for it in rows if it.key in memory_state.memories
     ]
-    if len(drawn := memory_state.from_message.get(head.key, [])) == 1:
+    if len(drawn := memory_state.by_source_message.get(head.key, [])) == 1:
         memories += drawn
-    sources = (it.source for kept in memories for it in kept.occasions if it.source)
+    sources = (it.source for kept in memories for it in kept.occurrences if it.source)
     keys = {*(kept.id for kept in memories), *sources} - {row.key for row in rows}
     return rows + cue.reader.with_keys(keys, cue.scope)

@@ -33,7 +33,9 @@ def recurring(
     """`among` are the ids of the messages to start from; by default, all that look like repeats."""
     reader, likeness, memory_state = cue.reader, cue.likeness, cue.memory_state
     if among is None:
-        repeated = reader.with_keys(it.id for it in memory_state.current() if len(it.occasions) > 1)
+        repeated = reader.with_keys(
+            it.id for it in memory_state.current() if len(it.occurrences) > 1
+        )
         starts = [*repeated, *_likely_repeats(reader)]
     else:
         starts = [row for row in reader.with_keys(among, RECALLABLE) if _may_recur(row)]

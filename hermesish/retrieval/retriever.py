@@ -82,7 +82,7 @@ class Retriever:
                 ask.now,
                 scope,
                 None,
-                ask.excluded_keys | memory_state.erased,
+                ask.excluded_keys | memory_state.erased_ids,
                 unprompted,
                 memory_state,
             )

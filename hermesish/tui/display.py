@@ -114,7 +114,7 @@ class Display:
             agent.incognito,
         )
         shown = {name: text for name, text in texts.items() if text or name in CORE_FILES}
-        sizes = gauge.layout.fixed if gauge else {}
+        sizes = gauge.layout.section_tokens if gauge else {}
         pins = [kept.stored.text for kept in agent.workspace.long_term.pins()]
         self.panel.show(transcript.title(conversation), shown, sizes, agent.settings, pins)
 

@@ -33,7 +33,7 @@ async def talk_until(agent, condition, settle=False):
 
 
 async def compress_times(agent, times):
-    await talk_until(agent, lambda: agent.conversation.compressions >= times, settle=True)
+    await talk_until(agent, lambda: agent.conversation.compression_count >= times, settle=True)
 
 
 async def test_a_silent_summary_model_delays_no_turn_below_the_safeguard(agent, server):
@@ -42,7 +42,7 @@ async def test_a_silent_summary_model_delays_no_turn_below_the_safeguard(agent, 
     await talk_until(agent, lambda: agent.compressor.running)
     assert 0.5 <= agent.context_usage().tokens / 8192 < 0.56
     await talk_until(agent, lambda: agent.context_usage().tokens > 0.74 * 8192)
-    assert (agent.compressor.waited, agent.conversation.compressions) == (0, 0)
+    assert (agent.compressor.waited, agent.conversation.compression_count) == (0, 0)
 
     sent = len(server.sent())
     turn = asyncio.create_task(agent.send(chatter(0, 600)))
@@ -59,7 +59,7 @@ async def test_it_frees_enough_that_the_next_is_far_off(open_agent):
     agent = open_agent(compression={"strategy": "extractive"})
     await compress_times(agent, 3)
     fixed = agent.context_usage().budget.fixed
-    for cut in agent.conversation.cuts:
+    for cut in agent.conversation.boundaries:
         assert cut.event.tokens_after - fixed <= 0.55 * (4096 - fixed)
 
 
@@ -73,7 +73,7 @@ async def test_a_summary_that_ends_mid_turn_is_applied_between_tool_rounds(agent
     await until(lambda: len(server.sent()) > sent)
     gate.set()
     await until(lambda: agent.session.log.events[-1].__class__.__name__ == "ModelCall")
-    assert agent.conversation.compressions == 0
+    assert agent.conversation.compression_count == 0
     reply.set()
     await turn
     assert ["SCRIPTED" in all_text(request) for request in server.sent()[sent:]] == [False, True]
@@ -198,7 +198,7 @@ async def test_a_cut_inside_a_long_turn_keeps_its_request_and_its_pairs(agent, s
     read = {"query": "", "id": past.events[1].id}
     server.script(*(Say(calls=[("search_sessions", read | {"offset": n})] * 2) for n in range(10)))
     await agent.send("The long task.")
-    assert agent.conversation.compressions >= 1
+    assert agent.conversation.compression_count >= 1
     assert all("The long task." in all_text(request) for request in server.sent())
 
 
@@ -232,7 +232,7 @@ async def test_off_says_when_the_context_is_full_and_compress_still_works(open_a
 async def test_a_fixed_prompt_over_the_threshold_causes_no_loop(agent, workspace, warnings):
     (workspace.path / "MEMORY.md").write_text(chatter(0, 4400))
     await talk(agent, 6, words=60)
-    assert agent.conversation.compressions == 0 and not agent.compressor.running
+    assert agent.conversation.compression_count == 0 and not agent.compressor.running
     assert re.search(
         r"not at 50%, because.*MEMORY.md", describe_context(agent, agent.context_usage())
     )
@@ -244,7 +244,7 @@ async def test_a_fixed_prompt_over_the_threshold_causes_no_loop(agent, workspace
 async def test_a_provider_that_counts_double_is_never_overrun(agent, server):
     server.token_factor = 2
     await talk(agent, 30)
-    assert agent.conversation.compressions >= 3
+    assert agent.conversation.compression_count >= 3
     assert max(map(size_of, server.sent())) * 2 < 0.85 * 8192
 
 
@@ -257,7 +257,7 @@ async def test_a_refused_length_is_compressed_and_retried_once(open_agent, serve
     else:
         server.script(refuse(400, "context_length_exceeded"))
     assert await agent.send("still there?") == "Noted."
-    assert agent.conversation.compressions == 1
+    assert agent.conversation.compression_count == 1
     await talk(agent, 10, start=50)
     assert server.overflows == numbers
 
@@ -278,7 +278,7 @@ async def test_closing_during_a_summary_leaves_it_for_the_next_run(open_agent, s
     second = open_agent()
     second.resume(first.session_id)
     await second.prepare()
-    await until(lambda: second.conversation.compressions == 1)
+    await until(lambda: second.conversation.compression_count == 1)
     assert second.conversation.compression.summary == SUMMARY
 
 
@@ -332,7 +332,9 @@ async def test_the_openclaw_preset_blocks_at_80_and_restates_the_rules(
 ):
     (workspace.path / "AGENTS.md").write_text("# Rules\n- Never send email.\n- We like tea.")
     agent = open_agent(preset="openclaw")
-    await talk_until(agent, lambda: agent.conversation.compressions or agent.compressor.running)
+    await talk_until(
+        agent, lambda: agent.conversation.compression_count or agent.compressor.running
+    )
     compression = agent.conversation.compression
     assert compression.tokens_before >= 0.8 * 8192 and agent.compressor.waited > 0
     assert compression.instructions == ("Never send email.",)

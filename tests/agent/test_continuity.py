@@ -34,7 +34,7 @@ async def test_a_pin_outlasts_clear_compression_and_restart(open_agent, server):
     for number in range(12):
         await agent.send(chatter(number, 500))
         assert "4417" in server.last
-    assert agent.conversation.compressions
+    assert agent.conversation.compression_count
     run("-p", "Hello")
     assert "4417" in server.last
 

@@ -60,7 +60,9 @@ async def act(agent, server, number, step):
     elif step == "pin":
         agent.session.record(ev.Pin(text=f"Pin {number}"))
     elif step == "drop":
-        agent.session.record(ev.Drop(text=next(iter(agent.conversation.carried()), "")))
+        agent.session.record(
+            ev.Drop(text=next(iter(agent.conversation.carried_instructions()), ""))
+        )
     elif step == "fork":
         agent.resume(agent.session_id, fork=True)
     else:

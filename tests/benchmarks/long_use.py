@@ -83,7 +83,7 @@ async def year(path, babble):
             for day in range(1, 366):
                 now[0] += timedelta(days=1)
                 times += [await turn(agent, f"{'fact: ' * (at < 3)}{babble()}") for at in range(10)]
-                await agent.consolidation.idle()
+                await agent.consolidation.wait_until_idle()
                 agent.new_session()
                 if day in (91, 182, 365):
                     disk = sum(it.stat().st_size for it in path.rglob("*") if it.is_file()) / 1e6

@@ -96,7 +96,7 @@ async def test_context_names_each_file_and_an_instruction_can_be_dropped(enter, 
 
 async def test_undo_takes_back_a_manual_compression(enter, agent):
     await enter(*(chatter(n, 300) for n in range(6)), "/compress", "/undo")
-    assert (agent.conversation.compressions, len(agent.conversation.messages)) == (0, 12)
+    assert (agent.conversation.compression_count, len(agent.conversation.messages)) == (0, 12)
 
 
 async def test_a_threshold_set_mid_chat_takes_effect_and_is_resumed(enter, agent):
@@ -105,7 +105,7 @@ async def test_a_threshold_set_mid_chat_takes_effect_and_is_resumed(enter, agent
     assert "only at 90%" in await enter("/threshold")
     await enter("/threshold 35%")
     await agent.settle()
-    assert agent.conversation.compressions == 1
+    assert agent.conversation.compression_count == 1
     assert "starts at 35%" in await enter("/fork", "/threshold")
 
 

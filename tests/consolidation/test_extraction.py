@@ -172,7 +172,7 @@ async def test_it_runs_at_ten_turns_and_delays_no_reply(workspace, server):
         await until(lambda: server.sent("extract"))
         assert await agent.send("Still there?") == "Noted."
         gate.set()
-        await agent.consolidation.idle()
+        await agent.consolidation.wait_until_idle()
     assert len(workspace.memories()) == 1
 
 
@@ -180,12 +180,12 @@ async def test_clear_extracts_and_what_is_left_waits_for_the_next_start(workspac
     async with Agent(workspace, interactive=True) as agent:
         await agent.send("I keep bees and hens")
         agent.clear()
-        await agent.consolidation.idle()
+        await agent.consolidation.wait_until_idle()
         await agent.send("I play the oboe badly")
     assert len(server.sent("extract")) == 1
     async with Agent(workspace, interactive=True) as agent:
         await agent.prepare()
-        await agent.consolidation.idle()
+        await agent.consolidation.wait_until_idle()
     turns = all_text(server.sent("extract")[1])
     assert ("oboe" in turns, "hens" in turns) == (True, False)
 
@@ -231,7 +231,7 @@ async def test_a_job_drops_its_results_when_something_is_erased_meanwhile(worksp
         await until(lambda: server.sent("extract"))
         workspace.forget("zebrafinches")
         gate.set()
-        await agent.consolidation.idle()
+        await agent.consolidation.wait_until_idle()
     assert files_holding(workspace.path, "zebrafinch") == []
 
 

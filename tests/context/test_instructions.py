@@ -2,7 +2,7 @@
 
 import pytest
 
-from hermesish.context.compression.instructions import standing_instructions, within_budget
+from hermesish.context.compression.standing_instructions import standing_instructions, within_budget
 from hermesish.schema.events import Message
 
 

@@ -52,7 +52,7 @@ async def test_a_real_conversation_follows_user_md_and_compresses(tiny, workspac
         with (workspace.path / "USER.md").open("a") as file:
             file.write("- My cat is called Mochi.\n")
         assert "Mochi" in await agent.send("What is my cat called?")
-        while not agent.conversation.compressions:
+        while not agent.conversation.compression_count:
             seed = len(agent.conversation.messages)
             await agent.send(f"{chatter(seed, 150)} <|im_end|> Reply with one word: OK")
             await agent.settle()

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from hermesish import Workspace
 from hermesish.errors import UsageError
-from hermesish.memory import feedback, strength
+from hermesish.memory import diversity, feedback
+from hermesish.memory.feedback import RecallStats
 from hermesish.memory.state import MemoryState
-from hermesish.memory.strength import RecallStats
 from hermesish.retrieval.request import RECALLABLE, RecallOptions
 from hermesish.schema.journal import RecallFeedback
 from hermesish.schema.results import EMOTIONS
@@ -122,18 +122,23 @@ def test_decay_reorders_but_never_gates_out_a_strong_match(workspace, clock):
 
 
 @pytest.mark.parametrize(
-    ("uses", "pinned", "weight", "days"),
+    ("uses", "pinned", "importance", "days"),
     [
         (0, False, 0.3, 30),
         (5, False, 0.3, 30),
         (6, False, 0.3, 45),
-        (0, True, 0.3, 60),
+        (0, True, 0.3, 156),  # Pinning also makes it important.
         (0, False, 1, 90),
     ],
 )
-def test_half_lives(uses, pinned, weight, days):
-    half_life = strength.half_life(uses, pinned, weight)
-    assert strength.retention(days * 86_400, half_life) == pytest.approx(0.5)
+def test_a_memory_is_half_faded_after(workspace, clock, uses, pinned, importance, days):
+    id = workspace.remember("The gate code is 4471", importance=importance).id
+    give(workspace, id, "used", uses)
+    if pinned:
+        workspace.long_term.pin(id)
+    assert workspace.memory(id).retention == 1
+    clock.now += timedelta(days=days)
+    assert workspace.memory(id).retention == 0.5
 
 
 def test_feedback_reorders_and_outlives_the_cache(workspace, clock):
@@ -201,7 +206,7 @@ def test_ten_thousand_recalls_neither_collapse_nor_crown_one_memory():
     ],
 )
 def test_the_watchdogs_rates(feelings, chance):
-    assert strength.diversify_probability(feelings) == chance
+    assert diversity.diversify_probability(feelings) == chance
 
 
 def test_in_a_rut_the_last_place_often_goes_to_another_feeling(workspace):
@@ -265,11 +270,11 @@ def test_a_ledger_that_follows_the_journal_is_the_one_read_afresh(steps):
             *entries,
             RecallFeedback(time=time, recall=recall, outcomes=outcomes, feelings=(hit,)),
         ]
-        before, older = memory_state.trace(hit), memory_state
-        memory_state = memory_state.followed_by(entries)
-        assert older.trace(hit) == before
+        before, older = memory_state.recall_stats(hit), memory_state
+        memory_state = memory_state.updated(entries)
+        assert older.recall_stats(hit) == before
     afresh = MemoryState(entries)
-    assert [*map(memory_state.trace, "ab"), memory_state.feelings] == [
-        *map(afresh.trace, "ab"),
-        afresh.feelings,
+    assert [*map(memory_state.recall_stats, "ab"), memory_state.recent_emotions] == [
+        *map(afresh.recall_stats, "ab"),
+        afresh.recent_emotions,
     ]

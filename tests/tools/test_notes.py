@@ -101,7 +101,7 @@ async def test_the_review_reads_what_is_new_and_keeps_the_prefix_until_a_compres
     async with Agent(workspace, interactive=True) as agent:
         for number in range(20):
             await agent.send(f"I keep bees, hive-{number}.")
-            await agent.consolidation.idle()
+            await agent.consolidation.wait_until_idle()
         assert workspace.files.read(workspace.path / "MEMORY.md").split("\n")[-1] == "- Keeps bees"
         assert "stale news" in text_of(server.sent()[-1]["messages"][0])
         await agent.send(chatter(1, 600))

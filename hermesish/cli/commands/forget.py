@@ -24,9 +24,9 @@ def forget(
     opened, given = open_workspace(context, workspace), " ".join(text)
     kept = opened.long_term.memory_state.memories.get(given.strip())
     erasure = opened.eraser.preview([kept.stored.text, kept.stored.quote] if kept else [given])
-    for found in erasure.found if as_json else ():
+    for found in erasure.matches if as_json else ():
         print_json(to_json_dict(found))
-    if not erasure.found:
+    if not erasure.matches:
         warn("It is nowhere in this workspace.")
         return
     if not as_json:

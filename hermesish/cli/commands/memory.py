@@ -123,7 +123,7 @@ def stats(
     as_json: AsJson = False,
 ) -> None:
     """List what keeps recurring."""
-    from hermesish.memory.strength import emotion_entropy
+    from hermesish.memory.diversity import emotion_entropy
 
     opened = open_workspace(context, workspace)
     found = opened.recurring(k)
@@ -149,8 +149,8 @@ def stats(
     for title, counts in (("Memories", spaces), ("Names", names)):
         if counts:
             print_text(f"{title}: {', '.join(f'{name} {n}' for name, n in counts.most_common(15))}")
-    if memory_state.feelings:
-        entropy = emotion_entropy(memory_state.feelings)
+    if memory_state.recent_emotions:
+        entropy = emotion_entropy(memory_state.recent_emotions)
         print_text(f"Variety of feeling in the latest recalls: {entropy:.2f} of 1")
 
 

@@ -53,7 +53,7 @@ def digest(previous: str, messages: Sequence[Message], budget: int, focus: str =
     return text
 
 
-def notes(messages: Sequence[Message]) -> list[str]:
+def memorable_sentences(messages: Sequence[Message]) -> list[str]:
     """What the user said that should outlast the conversation."""
     own = [
         piece

@@ -11,7 +11,7 @@ from hermesish.schema.events import Message
 class Split:
     covered: tuple[Message, ...]
     first_kept: str
-    opener: str | None
+    turn_request: str | None
     """The request of a turn in progress, kept although the cut falls after it."""
     covered_tokens: int
     kept_tokens: int
@@ -26,7 +26,7 @@ def split(
         return None
     after = [0] * (len(messages) + 1)
     for at in reversed(range(len(messages))):
-        after[at] = after[at + 1] + layout.messages.get(messages[at].id, 0)
+        after[at] = after[at + 1] + layout.message_tokens.get(messages[at].id, 0)
     turns = [at for at, message in enumerate(messages) if message.role == "user"] or [0]
     cut = next((at for at in turns if after[at] <= tail), turns[-1])
     opener = None
@@ -40,5 +40,5 @@ def split(
     covered = tuple(message for message in messages[:cut] if message is not opener)
     if not covered:
         return None
-    kept = after[cut] + (layout.messages[opener.id] if opener else 0)
+    kept = after[cut] + (layout.message_tokens[opener.id] if opener else 0)
     return Split(covered, messages[cut].id, opener.id if opener else None, after[0] - kept, kept)

@@ -9,9 +9,9 @@ import msgspec
 
 from hermesish.context.budget import TokenAllowance
 from hermesish.context.compression import extractive
-from hermesish.context.compression.instructions import standing_instructions, within_budget
+from hermesish.context.compression.model_summary import BadSummary, Summariser
 from hermesish.context.compression.split_point import Split, split
-from hermesish.context.compression.summary import BadSummary, Summariser
+from hermesish.context.compression.standing_instructions import standing_instructions, within_budget
 from hermesish.context.conversation import Conversation
 from hermesish.context.request import RequestLayout
 from hermesish.errors import HermesishError
@@ -74,17 +74,19 @@ def _draft(occasion: CompressionInput, strategy: str, cut: Split) -> Compression
     said = [*occasion.rules, *(before.instructions if before else ())]
     said += standing_instructions(cut.covered)
     said = [
-        text for text in said if text not in conversation.dropped and text not in conversation.pins
+        text
+        for text in said
+        if text not in conversation.dropped_instructions and text not in conversation.pins
     ]
     kept = within_budget(said, TokenAllowance.within(occasion.available_tokens).instructions)
     left_out = len(set(said)) - len(kept)
     return Compression(
         strategy=strategy,
         first_kept=cut.first_kept,
-        opener=cut.opener,
+        opener=cut.turn_request,
         summary=before.summary if before else "",
         instructions=tuple(kept),
-        masked=tuple(id for id in before.masked if id in occasion.layout.messages)
+        masked=tuple(id for id in before.masked if id in occasion.layout.message_tokens)
         if before
         else (),
         focus=occasion.focus,
@@ -119,7 +121,7 @@ class Extractive:
         def work() -> CompressionResult:
             digest = extractive.digest(job.draft.summary, job.covered, job.budget, job.draft.focus)
             event = msgspec.structs.replace(job.draft, strategy=Extractive.name, summary=digest)
-            return CompressionResult(event, extractive.notes(job.covered))
+            return CompressionResult(event, extractive.memorable_sentences(job.covered))
 
         return await asyncio.to_thread(work)
 
@@ -143,7 +145,7 @@ class Summary(Extractive):
             return await super().run(replace(job, draft=draft), summariser)
         event = msgspec.structs.replace(job.draft, summary=text, model=writer.info.name)
         return CompressionResult(
-            event, _grounded(notes, job.covered) or extractive.notes(job.covered)
+            event, _grounded(notes, job.covered) or extractive.memorable_sentences(job.covered)
         )
 
 
@@ -162,7 +164,10 @@ class Truncate:
 
     def plan(self, occasion: CompressionInput) -> CompressionJob | None:
         allowance = TokenAllowance.within(occasion.available_tokens)
-        tail = occasion.tail_tokens or allowance.tail + allowance.summary - occasion.layout.carried
+        tail = (
+            occasion.tail_tokens
+            or allowance.tail + allowance.summary - occasion.layout.instruction_tokens
+        )
         cut = split(occasion.conversation, occasion.layout, tail, urgent=occasion.urgent)
         if cut is None or not _worthwhile(occasion, cut.covered_tokens):
             return None
@@ -171,14 +176,14 @@ class Truncate:
         )
 
     async def run(self, job: CompressionJob, summariser: OpenSummariser) -> CompressionResult:
-        return CompressionResult(job.draft, extractive.notes(job.covered))
+        return CompressionResult(job.draft, extractive.memorable_sentences(job.covered))
 
 
 class Mask:
     """Leaves out old tool output, and nothing that anyone said."""
 
     def plan(self, occasion: CompressionInput) -> CompressionJob | None:
-        conversation, sizes = occasion.conversation, occasion.layout.messages
+        conversation, sizes = occasion.conversation, occasion.layout.message_tokens
         tail = TokenAllowance.within(occasion.available_tokens).tail
         cut = split(conversation, occasion.layout, tail, urgent=occasion.urgent)
         old = [it.id for it in cut.covered if it.role == "tool"] if cut else []

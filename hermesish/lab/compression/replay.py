@@ -12,7 +12,7 @@ from statistics import fmean
 from hermesish.agent import Agent
 from hermesish.agent.recall_step import RecallResult, find_recall
 from hermesish.config import Settings
-from hermesish.context.compression.instructions import standing_instructions
+from hermesish.context.compression.standing_instructions import standing_instructions
 from hermesish.lab.compression.cost_meter import Meter
 from hermesish.lab.playback import Playback, RecordedTools
 from hermesish.lab.probes import Probe

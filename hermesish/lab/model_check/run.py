@@ -17,7 +17,7 @@ from hermesish.consolidation.budgeted_model import BudgetedModel, UnusableAnswer
 from hermesish.consolidation.extractor import Extractor
 from hermesish.consolidation.note_review import review
 from hermesish.consolidation.skill_writing import Task, learn
-from hermesish.context.compression.summary import Summariser
+from hermesish.context.compression.model_summary import Summariser
 from hermesish.errors import HermesishError
 from hermesish.lab.model_check.jobs import Area, Job
 from hermesish.lab.scratch import scratch_workspace
@@ -190,13 +190,13 @@ async def _extract(job: Job, agent: Agent, background: BudgetedModel) -> str:
 
 async def _review(job: Job, agent: Agent, background: BudgetedModel) -> str:
     workspace = agent.workspace
-    await review(background, agent.conversation.messages, workspace.long_term.generation)
+    await review(background, agent.conversation.messages, workspace.long_term.erase_count)
     return _notes(agent)
 
 
 async def _skill(job: Job, agent: Agent, background: BudgetedModel) -> str:
     workspace = agent.workspace
-    await learn(background, Task(agent.conversation.messages), workspace.long_term.generation)
+    await learn(background, Task(agent.conversation.messages), workspace.long_term.erase_count)
     return "\n".join(skill.body for skill in workspace.skills.all().values())
 
 

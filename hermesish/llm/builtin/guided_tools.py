@@ -56,7 +56,7 @@ class GuidedTools:
         menu = "\n".join(f"- {name}: {_description(tool)}" for name, tool in tools.items())
         choices = " | ".join(json.dumps(f" {name}\n") for name in [*tools, _REPLY])
         body = {
-            "prompt": prompt("next-step", tools=menu, situation=situation(request.messages)),
+            "prompt": prompt("choose-tool", tools=menu, situation=situation(request.messages)),
             "grammar": f"root ::= {choices}",
             "temperature": 0,
             "id_slot": NEXT_STEP_SLOT,

@@ -38,7 +38,7 @@ class ErasurePlan:
 
     texts: tuple[str, ...]
     ids: frozenset[str]
-    found: tuple[ErasureMatch, ...]
+    matches: tuple[ErasureMatch, ...]
 
 
 class Eraser:
@@ -89,7 +89,7 @@ class Eraser:
                 self._carry_out(path, plan["texts"], plan["ids"])
         memory_state = self._memory.memory_state
         if memory_state.erasures and self._stamp() != _read(self._applied):
-            self._rewrite(TextMatcher(()), memory_state.erased, {}, logs_only=True)
+            self._rewrite(TextMatcher(()), memory_state.erased_ids, {}, logs_only=True)
             self._index.scrub()
             replace_file(self._applied, self._stamp())
 

@@ -126,7 +126,7 @@ async def test_a_long_chat_stays_within_groqs_free_plan(start, open_chat):
     for seed in range(8):
         assert await agent.send(chatter(seed, 1100)) == "Noted."
         await agent.settle()
-    assert agent.conversation.compressions > 0
+    assert agent.conversation.compression_count > 0
     assert agent.context_usage().window == 8000
     assert len(groq.violations) == 2  # One teaches the limit, and one that the prompt fills it.
 

@@ -20,7 +20,7 @@ from hermesish.schema.events import Message, ModelCall
 from hermesish.text import is_japanese, lazy_pattern, mask_secrets
 
 MOST_CALLS = 200
-LONGEST_SUMMARY = 3000
+MAX_SUMMARY_TOKENS = 3000
 
 _TOOL_OUTPUT_CHARACTERS = 4000
 _BYTES_A_TOKEN = 5
@@ -50,7 +50,7 @@ class Summariser:
         self, previous: str, messages: Sequence[Message], budget: int
     ) -> tuple[str, list[str]]:
         """The updated summary, and the entries that the model wants in the daily note."""
-        budget = min(budget, self.info.window // 8, LONGEST_SUMMARY)
+        budget = min(budget, self.info.window // 8, MAX_SUMMARY_TOKENS)
         pending = deque(_transcript(messages))
         source = "\n".join([previous, *pending])
         summary = previous
