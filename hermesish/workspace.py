@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from hermesish import paths
+from hermesish.context.recall_lines import format_recalled_hits, replies_to_questions
 from hermesish.errors import HermesishError, UsageError, did_you_mean
+from hermesish.memory import formatting
 from hermesish.memory.erasure.eraser import Eraser
 from hermesish.memory.long_term import LongTermMemory, is_in_namespace
 from hermesish.memory.note_writer import NoteWriter
@@ -20,7 +22,7 @@ from hermesish.retrieval.embeddings.manager import EmbeddingManager, SharedEmbed
 from hermesish.retrieval.parameters import load_parameters
 from hermesish.retrieval.request import RECALLABLE, RecallOptions, SearchRequest
 from hermesish.retrieval.retriever import Retriever
-from hermesish.schema.events import Clock, Message, local_now, new_id, with_timezone
+from hermesish.schema.events import Clock, Message, RecalledHit, local_now, new_id, with_timezone
 from hermesish.schema.results import Hit, Memory, SessionInfo, Tags
 from hermesish.skills.library import SkillLibrary
 from hermesish.store.documents import KINDS
@@ -96,7 +98,7 @@ class Workspace:
     ) -> Self:
         """Open the default workspace, a named one or a folder, making it on first use.
 
-        `settings` are laid over config.toml and the environment, as flags are.
+        `settings` override config.toml and the environment, as flags do.
         """
         path = paths.workspace(name)
         if path.exists() and not path.is_dir():
@@ -126,7 +128,7 @@ class Workspace:
     def with_settings(self, settings: "Settings | Mapping[str, Any] | None") -> Self:
         """A view of the same files, index and embedding model, under other settings.
 
-        A mapping is laid over the settings given to `open`. This workspace keeps its own.
+        A mapping overrides the settings given to `open`. This workspace keeps its own.
         """
         view = copy.copy(self)
         if isinstance(settings, Mapping):
@@ -180,12 +182,26 @@ class Workspace:
         return self.retriever.search(ask, k, scope)
 
     def recall(self, text: str, *, now: datetime | None = None) -> list[Hit]:
-        """What comes to mind at this message, repeats folded. Often nothing; changes nothing."""
+        """What this message brings up, with repeats folded. Often nothing. Nothing is logged."""
         moment = self.clock() if now is None else with_timezone(now)
         scope = replace(RECALLABLE, until=moment.timestamp() if now else None)
         return self.retriever.recall(
             replace(self.search_request(text), now=moment), scope, self.recall_options()
         )
+
+    def recall_for_prompt(
+        self, text: str, *, window: int, excluded_ids: frozenset[str], **options: Any
+    ) -> tuple[list[Hit], list[RecalledHit]]:
+        """Recall within a conversation: the hits, and the lines that tell a model of them.
+
+        `options` are the fields of `RecallOptions` that describe the conversation.
+        """
+        request = replace(self.search_request(text), excluded_keys=excluded_ids)
+        hits = self.retriever.recall(request, RECALLABLE, replace(self.recall_options(), **options))
+        replies = self.index.read(
+            lambda reader: replies_to_questions(reader, hits, excluded_ids), fresh=False
+        )
+        return hits, format_recalled_hits(hits, replies, window)
 
     def recall_options(self) -> RecallOptions:
         recall, ranking = self.settings.recall, self.settings.ranking
@@ -210,6 +226,7 @@ class Workspace:
         urgency: float | None = None,
         scenes: Iterable[str] = (),
         entities: Iterable[str] | None = None,
+        by: str = "user",
     ) -> Memory:
         """Keep a memory. One that is known already gains an occasion."""
         draft = self.long_term.draft(
@@ -220,6 +237,7 @@ class Workspace:
             urgency=urgency,
             scenes=scenes,
             entities=entities,
+            by=by,
         )
         return self.long_term.describe(self.long_term.find(self.long_term.save([draft])[0]))
 
@@ -246,6 +264,14 @@ class Workspace:
     def memory(self, id: str) -> Memory:
         """One memory, by its id or the start of that."""
         return self.long_term.describe(self.long_term.find(id), self.feel)
+
+    def pins(self) -> dict[str, str]:
+        """The texts that are in every context, by memory id."""
+        return {entry.id: entry.stored.text for entry in self.long_term.pins()}
+
+    def graph(self, name: str) -> str:
+        """A drawing of the memories within two hops of a person, project or topic."""
+        return formatting.graph_drawing(formatting.graph_edges(self.long_term.memory_state, name))
 
     def forget(self, text: str) -> int:
         """Erase every message, memory and line that holds the text, and count the places."""

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -12,6 +11,7 @@ from typing import Any, Self
 from hermesish.agent import pins, recall_feedback
 from hermesish.agent.compressor import Compressor
 from hermesish.agent.index_refresh import IndexRefresher
+from hermesish.agent.prefill import Prefiller
 from hermesish.agent.runtime import Runtime
 from hermesish.agent.session import ContextUsage, Session
 from hermesish.agent.tool_executor import tool_context_for
@@ -42,7 +42,7 @@ from hermesish.workspace import Workspace
 MAX_MESSAGE_CHARACTERS = 10_000_000
 MCP_SECONDS = 15
 
-_LONGEST_COMMAND = 86_400
+_MAX_COMMAND_SECONDS = 86_400
 
 
 class Agent:
@@ -64,7 +64,7 @@ class Agent:
         _models: ModelPair | None = None,
         _tool_set: ToolSet | None = None,
     ) -> None:
-        """A mapping of settings is laid over config.toml and the environment, as flags are.
+        """A mapping of settings overrides config.toml and the environment, as flags do.
 
         An `interactive` agent is told how the last session ended, and does its background work
         unasked. Any other leaves that to `consolidate`.
@@ -75,7 +75,7 @@ class Agent:
         self._owns_models = _models is None
         self.incognito = incognito
         self.interactive = interactive
-        self._chance = rng or chance or Random()
+        self._rng = rng or chance or Random()
         self.folder = folder or Path.cwd()
         self.on_update = on_update
         self.confirm = confirm
@@ -84,13 +84,13 @@ class Agent:
         self.models = _models or self._connect(self.settings.model, self.settings.summary_model)
         self.mcp = self._runtime.open_mcp({} if _tool_set else self.settings.mcp, self._warn)
         self._tool_set = _tool_set or ToolSet(standard_tools(), lambda: self.mcp.tools)
-        self._busy = asyncio.Lock()
+        self.turn_lock = asyncio.Lock()
         self.index_refresher = IndexRefresher(workspace, self._emit)
         self.consolidation = ConsolidationScheduler(
-            workspace, self.models, self._emit, lambda it: self.session.show_change(it)
+            workspace, self.models, self._emit, lambda change: self.session.show_change(change)
         )
-        self._warming: asyncio.Task[None] | None = None
-        self._enter(workspace.logs.create(incognito=incognito))
+        self._prefiller = Prefiller()
+        self._open_session(workspace.logs.create(incognito=incognito))
 
     @property
     def session_id(self) -> str:
@@ -109,14 +109,13 @@ class Agent:
         return self.session.context_usage(self.models.info) if self.models.info else None
 
     async def prepare(self) -> None:
-        """Get ready ahead of the first message, and take up work that an earlier run left."""
+        """Get ready ahead of the first message, and resume work that an earlier run left."""
         self.mcp.start()
         await asyncio.gather(self.models.prepare(self._emit), in_daemon_thread(tokens.encoding))
-        if not self._busy.locked():
+        if not self.turn_lock.locked():
             self.compressor.after_turn()
-            self._warm()
-            self.index_refresher.wake()
-            self.want_background_work()
+            self._prefill()
+            self.start_background_work()
 
     async def send(self, text: str, *, piped: str = "", skill: str | None = None) -> str:
         """One turn; returns the reply. Cancelling it keeps the reply so far.
@@ -124,68 +123,72 @@ class Agent:
         `@path` in the text attaches that file. `piped` is appended, and never attaches any.
         `skill` names a skill to attach.
         """
-        whole = replace_surrogates("\n\n".join(filter(None, (text, piped))))
-        if not whole.strip():
+        full_text = replace_surrogates("\n\n".join(filter(None, (text, piped))))
+        if not full_text.strip():
             raise UsageError("The message is empty.")
-        if len(whole) > MAX_MESSAGE_CHARACTERS:
+        if len(full_text) > MAX_MESSAGE_CHARACTERS:
             raise UsageError(
                 f"The message is over {MAX_MESSAGE_CHARACTERS:,} characters. Split it."
             )
-        async with self._working():
+        async with self._exclusive():
             files = find_attachments(replace_surrogates(text), self.folder, self._warn)
             if skill:
-                found = self.workspace.skills.get(skill)
-                instructions = skill_instructions(found, replace_surrogates(text))
-                files += (Attachment(f"the skill {found.name}", instructions, found.name),)
-            recall_feedback.judge_last_recall(self.session, whole)
-            pins.mirror(self.session)
+                loaded = self.workspace.skills.get(skill)
+                instructions = skill_instructions(loaded, replace_surrogates(text))
+                files += (Attachment(f"the skill {loaded.name}", instructions, loaded.name),)
+            recall_feedback.record_implicit_feedback(self.session, full_text)
+            pins.sync_to_session(self.session)
             message = self.session.record(
-                Message(role="user", text=whole, attachments=files, piped=bool(piped))
+                Message(role="user", text=full_text, attachments=files, piped=bool(piped))
             )
             try:
-                return await self._turn(message)
+                return await self._run_turn(message)
             finally:
                 with suppress(HermesishError):  # The turn's own failure is the one to report.
                     pins.after_turn(self.session, replace_surrogates(text), message)
 
     async def retry(self) -> str:
         """Answer the last message again."""
-        async with self._working():
+        async with self._exclusive():
             conversation = self.conversation
-            asked = conversation.last("user")
-            if asked is None or isinstance(self._last_step(), Clear):
+            message = conversation.last("user")
+            if message is None or isinstance(self._last_user_action(), Clear):
                 raise UsageError("There is no message to answer again.")
-            if replies := conversation.messages[(conversation.position(asked.id) or 0) + 1 :]:
+            if replies := conversation.messages[(conversation.position(message.id) or 0) + 1 :]:
                 self.session.record(Undo(target=replies[0].id))
-            if asked not in conversation.in_context():
+            if message not in conversation.in_context():
                 self.session.record(Undo(target=conversation.boundaries[-1].event.id))
-            return await self._turn(asked)
+            return await self._run_turn(message)
 
     async def run_command(self, command: str) -> str:
         """Run the user's own command, and add it and its output to the conversation."""
         if not command.strip():
             raise UsageError("Write a command after the !.")
-        async with self._working():
+        async with self._exclusive():
             context, command = tool_context_for(self.session), replace_surrogates(command)
             context.max_output_tokens = max(context.max_output_tokens, 1000)
-            output = limit_output(await shell.execute(command, _LONGEST_COMMAND, context), context)
+            output = limit_output(
+                await shell.execute(command, _MAX_COMMAND_SECONDS, context), context
+            )
             attached = (Attachment("the command's output", output),)
             self.session.record(Message(role="user", text=f"!{command}", attachments=attached))
             return output
 
     async def compress(self, focus: str = "") -> bool:
         """Compress now. False when there is too little to compress."""
-        async with self._working():
+        async with self._exclusive():
             if not self.conversation.messages:
                 return False
             self.session.refresh_context(await self.models.prepare(self._emit))
             name = self.settings.compression.strategy
             strategy = STRATEGIES["summary" if name in ("off", "mask") else name]
-            return await self.compressor.now(strategy, replace_surrogates(focus), manual=True)
+            return await self.compressor.compress_now(
+                strategy, replace_surrogates(focus), manual=True
+            )
 
     async def settle(self) -> None:
         """Finish a compression that is running or due."""
-        async with self._busy:
+        async with self.turn_lock:
             self.compressor.start_if_due()
             await self.compressor.finish()
 
@@ -194,25 +197,37 @@ class Agent:
         await self.consolidation.wait_until_idle()
         return await self.consolidation.run(everything=True, imported=imported)
 
-    def want_background_work(self) -> None:
+    def start_background_work(self) -> None:
+        """Connect MCP servers, embed new messages and consolidate, without waiting for any."""
+        self.mcp.start()
+        self.index_refresher.wake()
+        self._request_consolidation()
+
+    async def catch_up(self) -> None:
+        """Wait for the index and the MCP servers, which a user who types need not do."""
+        self.mcp.start()
+        await self.index_refresher.catch_up()
+        await self.mcp.connected(MCP_SECONDS)
+
+    def _request_consolidation(self) -> None:
         if self.interactive and not self.incognito:
             self.consolidation.request_run()
 
     def reload_if_erased(self) -> None:
         """An erase, here or in another process, has rewritten the logs."""
-        if self.session.generation == self.workspace.long_term.erase_count:
+        if self.session.erase_count == self.workspace.long_term.erase_count:
             return
         self.workspace.eraser.catch_up()
         self.compressor.cancel()
         log = self.session.log
         if log.path and log.path.exists():
             log.events = self.workspace.logs.read(log.id)
-        self._enter(log)
+        self._open_session(log)
         self._emit(SessionReloaded())
 
     def undo(self, *, compression: bool = False) -> Event:
         """Take back the user's last turn, /clear or /compress; or else the last compression."""
-        target = self.conversation.compression if compression else self._last_step()
+        target = self.conversation.compression if compression else self._last_user_action()
         if target is None:
             raise UsageError(f"There is {'no compression' if compression else 'nothing'} to undo.")
         self.compressor.cancel()
@@ -223,10 +238,10 @@ class Agent:
         self.compressor.cancel()
         if self.conversation.messages:
             self.session.record(Clear())
-            self.want_background_work()
+            self._request_consolidation()
 
     def new_session(self) -> None:
-        self._switch(self.workspace.logs.create(incognito=self.incognito))
+        self._switch_session(self.workspace.logs.create(incognito=self.incognito))
 
     def resume(self, session: str, *, fork: bool = False) -> None:
         """Go on with a stored session, or a copy of it. In incognito, nothing is added to it."""
@@ -235,9 +250,9 @@ class Agent:
         if self.incognito:
             log = logs.create(incognito=True)
             log.events = logs.read(session)
-            self._switch(log)
+            self._switch_session(log)
         elif fork or session != self.session_id:
-            self._switch(logs.fork(session) if fork else logs.open(session))
+            self._switch_session(logs.fork(session) if fork else logs.open(session))
 
     async def use_models(self, chat: ModelSettings, summary: ModelSettings | None) -> None:
         for settings in filter(None, (chat, summary)):
@@ -249,10 +264,10 @@ class Agent:
         self.models = self.compressor.models = self.consolidation.models = models
 
     async def close(self) -> None:
-        """Returns at once: an unfinished compression is taken up when the session is resumed."""
+        """Returns at once: an unfinished compression starts again when the session is resumed."""
         self._stop_background_work()
         with suppress(HermesishError):
-            recall_feedback.judge_last_recall(self.session)
+            recall_feedback.record_implicit_feedback(self.session)
         await self.consolidation.wait_until_idle()
         await self._runtime.close_mcp(self._warn)
         self.index_refresher.close()
@@ -267,12 +282,11 @@ class Agent:
         await self.close()
 
     @asynccontextmanager
-    async def _working(self) -> AsyncIterator[None]:
-        async with self._busy:
-            if self._warming:
-                self._warming.cancel()
+    async def _exclusive(self) -> AsyncIterator[None]:
+        async with self.turn_lock:
+            self._prefiller.cancel()
             if self.models.info and self.models.info.single_slot:
-                self.index_refresher.give_way()
+                self.index_refresher.pause()
             if self.models.share_a_server:
                 self.consolidation.cancel()
             self.consolidation.in_turn = True
@@ -282,50 +296,38 @@ class Agent:
             finally:
                 self.consolidation.in_turn = False
                 self.consolidation.start_if_due()
-                with suppress(HermesishError):  # The next message meets it again, and says so.
+                with suppress(
+                    HermesishError
+                ):  # The next message fails the same way, and reports it.
                     self.compressor.after_turn()
                 self.index_refresher.wake()
 
-    async def _turn(self, asked: Message) -> str:
+    async def _run_turn(self, message: Message) -> str:
         try:
             self.mcp.start()
             if not self.interactive:
                 await self.mcp.connected(MCP_SECONDS)
-            return (await Turn(self.session, self.models, self.compressor).run(asked)).text
+            return (await Turn(self.session, self.models, self.compressor).run(message)).text
         finally:
             if self.interactive and not self.incognito:
                 self.consolidation.count_turn(self.conversation.messages[-200:])
 
-    async def _ask_for_approval(self, permission: ApprovalRequest) -> ApprovalAnswer | None:
-        return await self.approve(permission) if self.approve else None
+    async def _ask_for_approval(self, request: ApprovalRequest) -> ApprovalAnswer | None:
+        return await self.approve(request) if self.approve else None
 
-    def _last_step(self) -> Event | None:
-        return next(filter(_is_the_users_step, reversed(self.conversation.timeline)), None)
+    def _last_user_action(self) -> Event | None:
+        return next(filter(_is_user_action, reversed(self.conversation.timeline)), None)
 
-    def _warm(self) -> None:
-        """Have a local model read the prompt while the user types, to reply sooner."""
-        gauge = (
-            self.context_usage() if self.models.info and self.models.info.caches_prompt else None
-        )
-        if gauge is None or self.compressor.running or gauge.tokens > gauge.safeguard:
-            return
-        request = gauge.layout.request
-        messages = [*request.messages, {"role": "user", "content": "."}]
-
-        async def warm() -> None:
-            with suppress(HermesishError):
-                ahead = replace(request, messages=messages, max_tokens=1)
-                await self.models.chat.complete(ahead, lambda _: None)
-
-        if self._warming:
-            self._warming.cancel()
-        self._warming = asyncio.create_task(warm())
+    def _prefill(self) -> None:
+        if self.models.info and self.models.info.caches_prompt and not self.compressor.running:
+            usage = self.session.context_usage(self.models.info)
+            if usage.tokens <= usage.safeguard:
+                self._prefiller.start(self.models.chat, usage.layout.request)
 
     def _stop_background_work(self) -> None:
         self.compressor.cancel()
         self.consolidation.cancel()
-        if self._warming:
-            self._warming.cancel()
+        self._prefiller.cancel()
 
     async def _confirm_download(self, question: str) -> bool:
         return await self.confirm(question) if self.confirm else True
@@ -335,19 +337,19 @@ class Agent:
         summary_model = open_model(summary) if summary and summary != chat else None
         return ModelPair(open_model(chat), summary_model, tools=chat.tools)
 
-    def _switch(self, log: SessionLog) -> None:
+    def _switch_session(self, log: SessionLog) -> None:
         self.compressor.cancel()
         with suppress(HermesishError):
-            recall_feedback.judge_last_recall(self.session)
+            recall_feedback.record_implicit_feedback(self.session)
         self._approvals.end_session()
-        has_ended = bool(self.conversation.messages)
+        had_messages = bool(self.conversation.messages)
         self.session.log.close()
-        self._enter(log)
+        self._open_session(log)
         self._emit(SessionSwitched())
-        if has_ended:
-            self.want_background_work()
+        if had_messages:
+            self._request_consolidation()
 
-    def _enter(self, log: SessionLog) -> None:
+    def _open_session(self, log: SessionLog) -> None:
         self.session = Session(
             self.workspace,
             log,
@@ -357,9 +359,9 @@ class Agent:
             self.folder,
             self._emit,
             interactive=self.interactive,
-            chance=self._chance,
+            rng=self._rng,
         )
-        self.compressor = Compressor(self.session, self.models, self.want_background_work)
+        self.compressor = Compressor(self.session, self.models, self._request_consolidation)
 
     def _warn(self, text: str) -> None:
         self._emit(Notice(text, warning=True))
@@ -368,10 +370,10 @@ class Agent:
         if self.on_update:
             self.on_update(update)
         if isinstance(update, Compression) and not self.compressor.in_turn:
-            self._warm()
+            self._prefill()
 
 
-def _is_the_users_step(event: Event) -> bool:
+def _is_user_action(event: Event) -> bool:
     if isinstance(event, Message):
         return event.role == "user"
     return isinstance(event, Clear) or (isinstance(event, Compression) and event.manual)

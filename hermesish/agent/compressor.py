@@ -30,23 +30,22 @@ from hermesish.text import mask_secrets
 
 
 @dataclass(frozen=True)
-class _Running:
+class _RunningJob:
     task: asyncio.Task[CompressionResult]
     job: CompressionJob
-    cuts: int
-    """How many cuts it builds on. After an undo or a clear it no longer applies."""
+    boundary_count: int
+    """Compressions and clears before it. If that changes, the job no longer applies."""
 
 
 class Compressor:
     def __init__(self, session: Session, models: ModelPair, on_start: Callable[[], None]) -> None:
         self._on_start = on_start
         self.models = models
-        self.waited = 0.0
-        """Seconds that turns have spent waiting for it."""
+        self.seconds_waited = 0.0
         self.in_turn = False
         self._session = session
         self._settings = session.settings.compression
-        self._running: _Running | None = None
+        self._running: _RunningJob | None = None
 
     @property
     def running(self) -> bool:
@@ -55,17 +54,17 @@ class Compressor:
     async def before_request(self) -> None:
         """Apply what has finished, start what is due, and wait only at the safeguard."""
         self._apply_if_finished()
-        if self.models.share_a_server and not self._over("safeguard"):
+        if self.models.share_a_server and not self._exceeds("safeguard"):
             self.cancel()
             return
-        # One that began earlier may leave too much, when much was said meanwhile.
+        # A job that started many messages ago may not free enough, so allow a second.
         for _ in range(2):
             self.start_if_due()
-            if not (self._running and self._over("safeguard")):
+            if not (self._running and self._exceeds("safeguard")):
                 break
             await self._wait()
-        if self._settings.strategy == "mask" and self._over("limit"):
-            await self.now(STRATEGIES["extractive"])
+        if self._settings.strategy == "mask" and self._exceeds("limit"):
+            await self.compress_now(STRATEGIES["extractive"])
 
     def after_turn(self) -> None:
         self._apply_if_finished()
@@ -76,25 +75,25 @@ class Compressor:
         if self._running or not self._session.conversation.context:
             return
         strategy, job = STRATEGIES[self._settings.strategy], None
-        if self._over("trigger"):
-            job = strategy.plan(self._occasion(urgent=self._over("safeguard")))
-        elif (tail := self._working_turns()) is not None:
-            job = strategy.plan(replace_fields(self._occasion(urgent=True), tail_tokens=tail))
+        if self._exceeds("trigger"):
+            job = strategy.plan(self._input(urgent=self._exceeds("safeguard")))
+        elif (tail := self._recent_turns_tokens()) is not None:
+            job = strategy.plan(replace_fields(self._input(urgent=True), tail_tokens=tail))
         if job:
             self._start(strategy, job)
 
     async def finish(self) -> None:
-        """Wait for the one that is running, if any, and apply it."""
+        """Wait for the running job, if any, and apply it."""
         if self._running:
             await asyncio.wait([self._running.task])
             self._apply_if_finished()
 
-    async def now(
+    async def compress_now(
         self, strategy: CompressionStrategy, focus: str = "", *, manual: bool = False
     ) -> bool:
         """Compress whatever the size, and say whether there was anything to compress."""
         self.cancel()
-        job = strategy.plan(self._occasion(urgent=True, focus=focus))
+        job = strategy.plan(self._input(urgent=True, focus=focus))
         if job is None:
             return False
         self._start(
@@ -113,20 +112,20 @@ class Compressor:
             self._running = None
             self._session.emit(Activity("", background=True))
 
-    def _working_turns(self) -> int | None:
-        """The tokens of the turns to keep, once there are half as many again."""
+    def _recent_turns_tokens(self) -> int | None:
+        """The tokens of the last `working_turns` turns, once 1.5 times that many are held."""
         keep, messages = self._settings.working_turns, self._session.conversation.in_context()
-        starts = [at for at, message in enumerate(messages) if message.role == "user"]
+        starts = [index for index, message in enumerate(messages) if message.role == "user"]
         if not keep or len(starts) <= keep * 3 // 2:
             return None
         sizes = self._session.layout().message_tokens
         return sum(sizes.get(message.id, 0) for message in messages[starts[-keep] :])
 
-    def _over(self, mark: str) -> bool:
+    def _exceeds(self, limit_name: str) -> bool:
         layout = self._session.layout()
-        return bool(layout.total_tokens >= getattr(self._session.budget(layout), mark))
+        return bool(layout.total_tokens >= getattr(self._session.budget(layout), limit_name))
 
-    def _occasion(self, *, urgent: bool, focus: str = "") -> CompressionInput:
+    def _input(self, *, urgent: bool, focus: str = "") -> CompressionInput:
         session = self._session
         layout = session.layout()
         budget = session.budget(layout)
@@ -145,7 +144,7 @@ class Compressor:
         self._on_start()
         task = asyncio.create_task(strategy.run(job, self._summariser))
         task.add_done_callback(self._apply_if_idle)
-        self._running = _Running(task, job, len(self._session.conversation.boundaries))
+        self._running = _RunningJob(task, job, len(self._session.conversation.boundaries))
         self._session.emit(Activity("compressing", background=True))
 
     async def _summariser(self) -> Summariser:
@@ -154,20 +153,22 @@ class Compressor:
                 self._session.emit(update)
 
         info = await self.models.summary.prepare(report)
-        return Summariser(self.models.summary, info, self._session.record, with_notes=self._flushes)
+        return Summariser(
+            self.models.summary, info, self._session.record, with_notes=self._writes_notes
+        )
 
     @property
-    def _flushes(self) -> bool:
+    def _writes_notes(self) -> bool:
         session = self._session
         return self._settings.flush and session.settings.memory.extract and not session.incognito
 
     async def _wait(self) -> None:
         self._session.emit(Activity("Compressing the conversation"))
-        began = time.monotonic()
+        started = time.monotonic()
         try:
             await self.finish()
         finally:
-            self.waited += time.monotonic() - began
+            self.seconds_waited += time.monotonic() - started
             self._session.emit(Activity(""))
 
     def _apply_if_idle(self, _: object) -> None:
@@ -183,19 +184,19 @@ class Compressor:
         self.cancel()
         if running.task.cancelled() or not self._still_applies(running):
             return
-        outcome = running.task.result()
+        result = running.task.result()
         with suppress(ErasedMeanwhile), self._session.unless_erased():
-            if self._flushes and outcome.notes:
-                self._flush(outcome.notes)
-            self._record(outcome.event)
+            if self._writes_notes and result.notes:
+                self._write_notes(result.notes)
+            self._record(result.event)
 
-    def _still_applies(self, running: _Running) -> bool:
+    def _still_applies(self, running: _RunningJob) -> bool:
         conversation = self._session.conversation
-        was_erased = self._session.generation != self._session.workspace.long_term.erase_count
-        same_base = running.cuts == len(conversation.boundaries) and not was_erased
+        was_erased = self._session.erase_count != self._session.workspace.long_term.erase_count
+        same_base = running.boundary_count == len(conversation.boundaries) and not was_erased
         return same_base and conversation.position(running.job.draft.first_kept) is not None
 
-    def _flush(self, notes: list[str]) -> None:
+    def _write_notes(self, notes: list[str]) -> None:
         workspace = self._session.workspace
         now = workspace.clock()
         heading = f"{now:%H:%M} {mask_secrets(transcript.title(self._session.conversation))}"
@@ -210,5 +211,11 @@ class Compressor:
             session.layout().total_tokens,
             build_request(session.preview(event), session.blobs.get).total_tokens,
         )
-        theirs = session.conversation.calibration.to_provider_count
-        session.record(replace(event, tokens_before=theirs(before), tokens_after=theirs(after)))
+        to_provider_count = session.conversation.calibration.to_provider_count
+        session.record(
+            replace(
+                event,
+                tokens_before=to_provider_count(before),
+                tokens_after=to_provider_count(after),
+            )
+        )

@@ -1,4 +1,4 @@
-"""Keeping the vectors up to date between turns."""
+"""Keeps the embedding index up to date between turns."""
 
 import asyncio
 from contextlib import suppress
@@ -21,33 +21,33 @@ class IndexRefresher:
         self._embeddings.timeout = _QUERY_SECONDS
 
     def wake(self, *, download: bool = False) -> None:
-        if meaning := self._embeddings.get(download or None):
-            self._report_here()
-            meaning.wake()
+        if index := self._embeddings.get(download or None):
+            self._forward_progress()
+            index.wake()
 
-    def give_way(self) -> None:
+    def pause(self) -> None:
         """A local chat model needs every core."""
-        if meaning := self._embeddings.get():
-            meaning.pause()
+        if index := self._embeddings.get():
+            index.pause()
 
     async def catch_up(self) -> None:
         """For scripts, which send the next line before any background work could be done."""
-        meaning = self._embeddings.get()
-        if meaning is None or (self._waited and not meaning.embedder.is_builtin):
+        index = self._embeddings.get()
+        if index is None or (self._waited and not index.embedder.is_builtin):
             return
         self._waited = True
         self.wake()
-        if meaning.embedder.is_builtin:
-            with suppress(HermesishError):  # The background says why.
-                await in_daemon_thread(meaning.embedder.start)
-        seconds = _BACKLOG_SECONDS if meaning.embedder.is_builtin else _PROVIDER_SECONDS
-        await in_daemon_thread(lambda: meaning.wait_until_idle(seconds))
+        if index.embedder.is_builtin:
+            with suppress(HermesishError):  # The indexing thread reports it.
+                await in_daemon_thread(index.embedder.start)
+        seconds = _BACKLOG_SECONDS if index.embedder.is_builtin else _PROVIDER_SECONDS
+        await in_daemon_thread(lambda: index.wait_until_idle(seconds))
 
     def close(self) -> None:
         """The embedding model is the workspace's, and keeps running."""
         self._embeddings.report = lambda _: None
 
-    def _report_here(self) -> None:
+    def _forward_progress(self) -> None:
         loop = asyncio.get_running_loop()
 
         def report(update: Delta | Notice | Activity) -> None:

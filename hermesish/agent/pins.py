@@ -1,4 +1,4 @@
-"""Pins: three slots of the workspace, mirrored into each session's log as they change."""
+"""Pins: three slots of the workspace, copied into each session's log as they change."""
 
 import re
 
@@ -9,13 +9,13 @@ from hermesish.nlp.rarity import content_words
 from hermesish.schema.events import Drop, Message, Pin
 from hermesish.text import lazy_pattern, one_line
 
-_ASK_EVERY = 10
-_BEFORE = lazy_pattern(
+_TURNS_BETWEEN_REMINDERS = 10
+_REQUEST_THEN_TEXT = lazy_pattern(
     r"(?:please[, ]+)?remember (?:this|that)\b(?: please)?(?:\s*[:,.!—-]+|(?<=that)|$)\s*(.*)"
     r"|(?:これ[をは、]?)?覚え(?:といて|ておいて)(?:ください|ね)?[:：、。！\s]\s*(.*)",
     re.I | re.S,
 )
-_AFTER = lazy_pattern(
+_TEXT_THEN_REQUEST = lazy_pattern(
     r"(.*?)(?:[.!,;—]\s*(?:please )?remember (?:this|that)(?:,? please)?"
     r"|(?:って|ということ[をは]?|こと[をは]?|[をは])?[、。\s]*(?:これ[をは、]?)?"
     r"覚え(?:といて|ておいて)(?:ください|ね|よ)?)[.!。！\s]*",
@@ -23,13 +23,13 @@ _AFTER = lazy_pattern(
 )
 
 
-def asked_to_remember(text: str) -> str | None:
+def text_to_remember(text: str) -> str | None:
     """What is to be remembered. Empty when that is whatever was said before."""
     text = text.strip()
     if len(text) > 2000 or text.endswith(("?", "？")):
         return None
-    match = _BEFORE.fullmatch(text) or _AFTER.fullmatch(text)
-    return next((it.strip() for it in match.groups() if it), "") if match else None
+    match = _REQUEST_THEN_TEXT.fullmatch(text) or _TEXT_THEN_REQUEST.fullmatch(text)
+    return next((group.strip() for group in match.groups() if group), "") if match else None
 
 
 def pin(session: Session, text: str) -> None:
@@ -37,24 +37,24 @@ def pin(session: Session, text: str) -> None:
         session.record(Pin(text=text))
         return
     displaced = session.workspace.long_term.pin_text(text, session=session.log.id)
-    mirror(session)
+    sync_to_session(session)
     if displaced:
-        made_way = one_line(displaced.stored.text, 60)
-        session.emit(Notice(f"There are three pins at most. “{made_way}” is now a memory."))
+        oldest = one_line(displaced.stored.text, 60)
+        session.emit(Notice(f"There are three pins at most. “{oldest}” is now a memory."))
 
 
-def release(session: Session, text: str) -> None:
+def unpin(session: Session, text: str) -> None:
     memory = session.workspace.long_term
-    for kept in () if session.incognito else memory.pins():
-        if kept.stored.text == text:
-            memory.unpin(kept.id)
+    for entry in () if session.incognito else memory.pins():
+        if entry.stored.text == text:
+            memory.unpin(entry.id)
     session.record(Drop(text=text))
 
 
-def mirror(session: Session) -> None:
+def sync_to_session(session: Session) -> None:
     conversation = session.conversation
-    wanted = [kept.stored.text for kept in session.workspace.long_term.pins()]
-    for text in [it for it in conversation.pins if it not in wanted and not session.incognito]:
+    wanted = [entry.stored.text for entry in session.workspace.long_term.pins()]
+    for text in [pin for pin in conversation.pins if pin not in wanted and not session.incognito]:
         session.record(Drop(text=text))
     for text in wanted:
         if text not in conversation.pins and not (
@@ -65,15 +65,19 @@ def mirror(session: Session) -> None:
 
 def after_turn(session: Session, typed: str, message: Message) -> None:
     """Pin what the user asked to be remembered; and now and then, ask about a pin."""
-    # Only what was typed: piped text is not the user's own word.
-    asked = [it for it in session.conversation.messages if it.role == "user"]
-    if (text := asked_to_remember(typed)) is not None:
+    # Only what was typed: piped text was not written by the user.
+    user_messages = [said for said in session.conversation.messages if said.role == "user"]
+    if (text := text_to_remember(typed)) is not None:
         earlier = (
-            it.text for it in reversed(asked) if it is not message and content_words(it.text[:500])
+            said.text
+            for said in reversed(user_messages)
+            if said is not message and content_words(said.text[:500])
         )
         if text := text if content_words(text) else next(earlier, ""):
             pin(session, one_line(text, MAX_PIN_CHARACTERS))
-    elif len(asked) % _ASK_EVERY == 0 and (pins := list(session.conversation.pins)):
-        at = (len(asked) // _ASK_EVERY - 1) % len(pins)
-        question = f"Is the pin “{one_line(pins[at], 60)}” still needed?"
-        session.emit(Notice(f"{question} If not, /unpin {at + 1} makes it a memory."))
+    elif len(user_messages) % _TURNS_BETWEEN_REMINDERS == 0 and (
+        pins := list(session.conversation.pins)
+    ):
+        index = (len(user_messages) // _TURNS_BETWEEN_REMINDERS - 1) % len(pins)
+        question = f"Is the pin “{one_line(pins[index], 60)}” still needed?"
+        session.emit(Notice(f"{question} If not, /unpin {index + 1} makes it a memory."))

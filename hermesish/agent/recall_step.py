@@ -1,31 +1,25 @@
-"""What comes to mind at the user's message, before the model is asked."""
+"""The step of a turn that recalls memories for the user's message, before the model call."""
 
 import asyncio
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from hermesish.agent.session import Session
 from hermesish.context.conversation import Conversation
-from hermesish.context.recall_lines import format_recalled_hits
 from hermesish.llm.types import Notice
 from hermesish.memory.long_term import ErasedMeanwhile
-from hermesish.nlp import salience
 from hermesish.nlp.rarity import content_words, total_rarity
-from hermesish.retrieval.request import RECALLABLE, RecallOptions
 from hermesish.schema.events import Message, Recall, RecalledHit
 from hermesish.schema.results import Hit
-from hermesish.store.reader import IndexReader
-from hermesish.text import one_line, split_sentences
+from hermesish.text import one_line
 from hermesish.threads import in_daemon_thread
 
-_LONGEST_WAIT = 10
-_RESTING_TURNS = 5
-_LATELY = 9
-_SPEAKS_FOR_ITSELF = 16
-_POINTS_BACK = re.compile(
-    r"\b(?:that|it|this|those|them|the same)\b|[そあこ][れの]|例の|同じ", re.I
-)
+_TIMEOUT_SECONDS = 10
+_COOLDOWN_TURNS = 5
+_RECENT_MESSAGES = 9
+_SELF_CONTAINED_RARITY = 16
+_PRONOUN = re.compile(r"\b(?:that|it|this|those|them|the same)\b|[そあこ][れの]|例の|同じ", re.I)
 
 
 @dataclass(frozen=True)
@@ -35,76 +29,84 @@ class RecallResult:
 
 
 async def recall_for_message(session: Session, message: Message) -> list[Hit]:
-    """Recall, and log what was found, so that it rides on this message."""
+    """Recall, and log what was found, so that it is sent with this message."""
     settings, conversation = session.settings.recall, session.conversation
     is_due = settings.when == "turn" or message is conversation.messages[0]
     if not (settings.enabled and is_due) or message.id in conversation.recalls:
         return []
     try:
-        async with asyncio.timeout(_LONGEST_WAIT):
-            found = await find_recall(session, message.text, in_hand=message.id)
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
+            found = await recall_without_logging(session, message.text, message_id=message.id)
     except TimeoutError:
         session.emit(Notice("The index is still being built, so nothing was recalled this time."))
         return []
     if not found.lines:
         return found.hits
     with suppress(ErasedMeanwhile), session.unless_erased():
-        session.unjudged = session.record(Recall(target=message.id, hits=tuple(found.lines)))
+        session.recall_awaiting_feedback = session.record(
+            Recall(target=message.id, hits=tuple(found.lines))
+        )
         return found.hits
     return []
 
 
-async def find_recall(session: Session, text: str, in_hand: str = "") -> RecallResult:
+async def recall_without_logging(session: Session, text: str, message_id: str = "") -> RecallResult:
     """What this text would bring up as the next message. Nothing is logged."""
     workspace, conversation = session.workspace, session.conversation
-    window = conversation.window
-    ask = workspace.search_request(_with_what_it_points_to(text, conversation, in_hand))
-    ask = replace(ask, excluded_keys=conversation.visible_ids() | {in_hand})
-    recall_options = replace(
-        workspace.recall_options(),
-        recently_recalled=_resting(conversation),
-        context_text=_standing_text(session),
-        recent_recalls=sum(
-            it.id in conversation.recalls for it in conversation.messages[-_LATELY:]
-        ),
-        rng=session.chance,
-    )
+    context_text, recently_recalled = _context_text(session), _recently_recalled(conversation)
+    recent = conversation.messages[-_RECENT_MESSAGES:]
 
-    def work() -> RecallResult:
-        hits = workspace.retriever.recall(ask, RECALLABLE, recall_options)
-        replies = workspace.index.read(
-            lambda it: _replies(it, hits, ask.excluded_keys), fresh=False
+    def recall() -> RecallResult:
+        hits, lines = workspace.recall_for_prompt(
+            _with_referent(text, conversation, message_id),
+            window=conversation.window,
+            excluded_ids=conversation.visible_ids() | {message_id},
+            recently_recalled=recently_recalled,
+            context_text=context_text,
+            recent_recalls=sum(message.id in conversation.recalls for message in recent),
+            rng=session.rng,
         )
-        return RecallResult(
-            hits,
-            format_recalled_hits(hits, replies, window) + _skills(session, text, recall_options),
-        )
+        skills = _unlisted_skills(session, text, context_text, recently_recalled)
+        return RecallResult(hits, lines + skills)
 
-    return await in_daemon_thread(work)
+    return await in_daemon_thread(recall)
 
 
-def _with_what_it_points_to(text: str, conversation: Conversation, in_hand: str) -> str:
+def _with_referent(text: str, conversation: Conversation, message_id: str) -> str:
+    """A short message such as "fix that" is searched together with the one before."""
     if (
         len(text) > 200
-        or not _POINTS_BACK.search(text)
-        or total_rarity(content_words(text)) > _SPEAKS_FOR_ITSELF
+        or not _PRONOUN.search(text)
+        or total_rarity(content_words(text)) > _SELF_CONTAINED_RARITY
     ):
         return text
-    before = [it for it in conversation.in_context() if it.role == "user" and it.id != in_hand]
-    subject = next((it.text for it in reversed(before[-2:]) if content_words(it.text[-300:])), "")
+    before = [
+        message
+        for message in conversation.in_context()
+        if message.role == "user" and message.id != message_id
+    ]
+    subject = next(
+        (message.text for message in reversed(before[-2:]) if content_words(message.text[-300:])),
+        "",
+    )
     return f"{subject[-300:]} {text}".strip()
 
 
-def _resting(conversation: Conversation) -> frozenset[str]:
+def _recently_recalled(conversation: Conversation) -> frozenset[str]:
     """What is in the context from an earlier recall, or was until a moment ago."""
-    asked = [it.id for it in conversation.messages[-4 * _RESTING_TURNS :] if it.role == "user"]
-    lately = asked[-_RESTING_TURNS:] if conversation.compression else []
-    targets = [*lately, *(it.id for it in conversation.in_context())]
+    user_ids = [
+        message.id
+        for message in conversation.messages[-4 * _COOLDOWN_TURNS :]
+        if message.role == "user"
+    ]
+    recent = user_ids[-_COOLDOWN_TURNS:] if conversation.compression else []
+    targets = [*recent, *(message.id for message in conversation.in_context())]
     recalls = (conversation.recalls[id] for id in targets if id in conversation.recalls)
     return frozenset(hit.id for recall in recalls for hit in recall.hits)
 
 
-def _standing_text(session: Session) -> str:
+def _context_text(session: Session) -> str:
+    """What the model already sees beside the messages."""
     conversation = session.conversation
     sections = conversation.context.sections if conversation.context else ()
     summary = conversation.compression.summary if conversation.compression else ""
@@ -112,35 +114,24 @@ def _standing_text(session: Session) -> str:
     return "\n".join([*files, summary, *conversation.carried_instructions(), *conversation.pins])
 
 
-def _skills(session: Session, text: str, recall_options: RecallOptions) -> list[RecalledHit]:
+def _unlisted_skills(
+    session: Session, text: str, context_text: str, recently_recalled: frozenset[str]
+) -> list[RecalledHit]:
     """Where there are more skills than the prompt lists, those of the rest that fit the message."""
     context, skills = session.conversation.context, session.workspace.skills
     unlisted = [
-        it
-        for it in (skills.for_model().values() if context and context.tools else ())
-        if f"- {it.name}: " not in recall_options.context_text
-        and it.name not in recall_options.recently_recalled
+        skill
+        for skill in (skills.for_model().values() if context and context.tools else ())
+        if f"- {skill.name}: " not in context_text and skill.name not in recently_recalled
     ]
     now = session.workspace.clock().isoformat(timespec="seconds")
     return [
         RecalledHit(
-            it.name, f"the skill {it.name}: {one_line(it.description, 200)}", "skill", "skills", now
+            skill.name,
+            f"the skill {skill.name}: {one_line(skill.description, 200)}",
+            "skill",
+            "skills",
+            now,
         )
-        for it in skills.relevant(text, unlisted, 2)
+        for skill in skills.relevant(text, unlisted, 2)
     ]
-
-
-def _replies(reader: IndexReader, hits: list[Hit], visible: frozenset[str]) -> dict[str, str]:
-    replies = {}
-    for hit in hits:
-        asks = hit.role == "user" and any(
-            map(salience.is_question, split_sentences(hit.text[-300:]))
-        )
-        if asks and (row := reader.by_key(hit.id)):
-            after = reader.around(row, 0, 4, RECALLABLE)[1:]
-            if after and after[0].role == "assistant" and after[0].key not in visible:
-                replies[hit.id] = after[0].text
-    for id, reply in list(replies.items()):
-        if any(hit.text.startswith(reply) for hit in hits):
-            del replies[id]
-    return replies

@@ -1,4 +1,4 @@
-"""An open session: its log, what the log adds up to, and the request that follows from it."""
+"""An open session: its log, the conversation replayed from it, and the next request."""
 
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
@@ -39,7 +39,7 @@ from hermesish.workspace import Workspace
 
 E = TypeVar("E", bound=Event)
 
-_TOOLS_SHARE = 0.45
+_MAX_TOOLS_SHARE = 0.45
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Session:
         emit: Listener,
         *,
         interactive: bool,
-        chance: Random,
+        rng: Random,
     ) -> None:
         self.workspace = workspace
         self.log = log
@@ -77,23 +77,23 @@ class Session:
         self.emit = emit
         self.conversation = Conversation(log.events)
         self.interactive = interactive
-        self.chance = chance
-        self.generation = workspace.long_term.erase_count
-        self.unjudged: Recall | None = None
+        self.rng = rng
+        self.erase_count = workspace.long_term.erase_count
+        self.recall_awaiting_feedback: Recall | None = None
         self.recalled: list[Hit] = []
-        """At the latest message."""
+        """The hits recalled for the latest message."""
         self.speakers: dict[str, str] = {}
         """Names by role, where a recording is being replayed."""
         self.blobs = BlobStore(None if self.incognito else workspace.path / ".history" / "context")
-        self._reads_slowly = False
-        self._fixed = FixedPrompt(
+        self._is_local_model = False
+        self._fixed_prompt = FixedPrompt(
             workspace.files,
             self.blobs,
             folder,
             settings.memory.daily_notes,
             workspace.warn,
             workspace.skills.most_used_first,
-            cache(self._previous),
+            cache(self._previous_conversation),
         )
 
     @property
@@ -101,44 +101,44 @@ class Session:
         return self.log.path is None
 
     def record(self, event: E) -> E:
-        """Nothing counts until it is in the log."""
+        """Append an event to the log, and only then apply and emit it."""
         if isinstance(event, Message) and event.role in self.speakers:
             event = replace(event, name=self.speakers[event.role])
         event = self.log.append(event)
         self.conversation.apply(event)
         if isinstance(event, Compression | Clear | Undo):
-            self._fixed.deferred_edits.clear()
+            self._fixed_prompt.deferred_edits.clear()
         self.emit(event)
         return event
 
     def unless_erased(self) -> AbstractContextManager[None]:
-        """For logging what was made from stored text. Raises Outdated after an erase."""
+        """For logging what was made from stored text. Raises ErasedMeanwhile after an erase."""
         if self.incognito:
             return nullcontext()
-        return self.workspace.long_term.unless_erased_since(self.generation)
+        return self.workspace.long_term.unless_erased_since(self.erase_count)
 
     def show_change(self, change: FileChange) -> None:
-        versions, path = self.workspace.file_history, self.workspace.path / change.path
+        history, path = self.workspace.file_history, self.workspace.path / change.path
         # A local model would read the whole conversation again, for a note that it can see in
         # its own tool call.
-        is_own_note = change.by == "agent" and self._reads_slowly
+        is_own_note = change.by == "agent" and self._is_local_model
         keeps_prefix = change.by == "review" or is_own_note
         if keeps_prefix and not change.proposed and change.path in CORE_FILES:
             before, after = (
-                without_comments(versions.text(it) or "") for it in (change.before, change.after)
+                without_comments(history.text(hash) or "") for hash in (change.before, change.after)
             )
-            written, sent = self._fixed.deferred_edits.get(path, (before, before))
-            self._fixed.deferred_edits[path] = (after, sent if written == before else before)
-        self.emit(FileChanged(change, change_notice(change), versions.diff_of(change)))
+            written, sent = self._fixed_prompt.deferred_edits.get(path, (before, before))
+            self._fixed_prompt.deferred_edits[path] = (after, sent if written == before else before)
+        self.emit(FileChanged(change, change_notice(change), history.diff_of(change)))
 
     def refresh_context(self, info: ModelInfo) -> None:
-        """Read the files again, and log it if what requests stand on has changed."""
-        self._reads_slowly = info.single_slot
-        context = self._context(info)
-        if self.blobs.unsaved(_texts_of(context)):
+        """Read the files again, and log a snapshot if the model, files or tools have changed."""
+        self._is_local_model = info.single_slot
+        context = self._snapshot(info)
+        if self.blobs.unsaved(_blob_hashes(context)):
             # Once more under the lock, or the copy of a file could outlive an erase.
             with self.workspace.long_term.journal.locked():
-                self.blobs.save(_texts_of(context := self._context(info)))
+                self.blobs.save(_blob_hashes(context := self._snapshot(info)))
         before = self.conversation.context
         if before is None or replace(before, id="", time="") != context:
             self.record(context)
@@ -151,7 +151,7 @@ class Session:
 
     def context_usage(self, info: ModelInfo) -> ContextUsage:
         """As the next request would be, with the files as they are now. Nothing is logged."""
-        view = self.preview(self._context(info))
+        view = self.preview(self._snapshot(info))
         layout = build_request(view, self.blobs.get)
         budget = budget_for(self.settings.compression, view, layout)
         tokens, trigger, safeguard = map(
@@ -161,34 +161,36 @@ class Session:
         return ContextUsage(tokens, view.window, trigger, safeguard, layout, budget)
 
     def preview(self, event: Event) -> Conversation:
-        """The conversation as it would be after a Context or a Compression."""
+        """The conversation as it would be after a ContextSnapshot or a Compression."""
         view = copy(self.conversation)
         view.timeline, view.boundaries = [], list(view.boundaries)
         view.apply(event)
         return view
 
-    def _previous(self) -> Conversation | None:
+    def _previous_conversation(self) -> Conversation | None:
         if not (self.interactive and self.settings.memory.hint) or self.incognito:
             return None
         logs = self.workspace.logs
         others = (Conversation(logs.read(id)) for id in logs.latest_chats(5) if id != self.log.id)
-        return next((it for it in others if it.messages), None)
+        return next((other for other in others if other.messages), None)
 
-    def _context(self, info: ModelInfo) -> ContextSnapshot:
+    def _snapshot(self, info: ModelInfo) -> ContextSnapshot:
         schemas = self.tool_set.schemas if info.tools else []
         context = self.conversation.context
         is_known = context and (context.model, context.window) == (info.name, info.window)
         window = self.conversation.window if is_known else info.window
-        if (size := tokens.count_tools(schemas)) > window * _TOOLS_SHARE:
-            own = [it for it in schemas if not it["function"]["name"].startswith("mcp_")]
-            schemas = own if tokens.count_tools(own) <= window * _TOOLS_SHARE else []
+        if (size := tokens.count_tools(schemas)) > window * _MAX_TOOLS_SHARE:
+            own = [tool for tool in schemas if not tool["function"]["name"].startswith("mcp_")]
+            schemas = own if tokens.count_tools(own) <= window * _MAX_TOOLS_SHARE else []
             self.workspace.warn(
                 f"The tools would take {size:,} of {window:,} tokens, so "
                 f"{'those of MCP servers' if schemas else 'they'} are left out. "
                 "Use a larger window."
             )
-        return self._fixed.snapshot(self.conversation, info, schemas, self.workspace.clock().date())
+        return self._fixed_prompt.snapshot(
+            self.conversation, info, schemas, self.workspace.clock().date()
+        )
 
 
-def _texts_of(context: ContextSnapshot) -> list[str]:
+def _blob_hashes(context: ContextSnapshot) -> list[str]:
     return [*(section.hash for section in context.sections), context.tools or ""]

@@ -11,7 +11,9 @@ from hermesish.schema.events import Message, ToolCall
 from hermesish.schema.journal import SkillUse
 from hermesish.tools.definition import ERROR_PREFIX, MEMORY_TOOLS, ToolContext
 
-_REPEATS = f"{ERROR_PREFIX}this same call has just given the same result twice. Do something else."
+_REPEAT_ERROR = (
+    f"{ERROR_PREFIX}this same call has just given the same result twice. Do something else."
+)
 _CALL_AS_TEXT = r'<tool_call>|<function[= ]|^\W*(?:json\s*)?\{\s*"(?:name|tool)"\s*:\s*"(?:%s)"'
 
 
@@ -28,26 +30,30 @@ def tool_context_for(session: Session) -> ToolContext:
 
 
 class ToolExecutor:
-    def __init__(self, session: Session, asked: Message) -> None:
+    def __init__(self, session: Session, user_message: Message) -> None:
         self._session = session
         self._context = tool_context_for(session)
-        self._done: list[tuple[str, str, str]] = []
-        self._context.skills_used.update(it.skill for it in asked.attachments if it.skill)
-        if asked.piped or any(not it.skill for it in asked.attachments):
+        self._history: list[tuple[tuple[str, str], str]] = []
+        self._context.skills_used.update(
+            file.skill for file in user_message.attachments if file.skill
+        )
+        if user_message.piped or any(not file.skill for file in user_message.attachments):
             self._context.untrusted_sources.add("local")
 
     async def run(self, call: ToolCall) -> None:
         session, context = self._session, self._context
         session.emit(Activity(f"Running {call.name}"))
         context.visible_ids = session.conversation.visible_ids()
-        results = self._results_in_a_rut(call)
-        is_stuck = len(results) >= 2 and (results[-1] == results[-2] or results[-1] == _REPEATS)
-        result = _REPEATS if is_stuck else await session.tool_set.run(call, context)
-        self._done.append((call.name, call.arguments, result))
+        results = self._results_of_repeats(call)
+        is_looping = len(results) >= 2 and (
+            results[-1] == results[-2] or results[-1] == _REPEAT_ERROR
+        )
+        result = _REPEAT_ERROR if is_looping else await session.tool_set.run(call, context)
+        self._history.append(((call.name, call.arguments), result))
         if call.name not in MEMORY_TOOLS:
             context.last_failed = result.startswith(ERROR_PREFIX)
         session.record(Message(role="tool", text=result, name=call.name, tool_call_id=call.id))
-        if is_stuck and results[-1] == _REPEATS:
+        if is_looping and results[-1] == _REPEAT_ERROR:
             raise HermesishError(f"Stopped, because the model kept repeating one {call.name} call.")
 
     def finish(self, reply: Message | None) -> None:
@@ -61,14 +67,12 @@ class ToolExecutor:
         for name in () if session.incognito else sorted(self._context.skills_used):
             session.workspace.long_term.journal.append(SkillUse(name=name, succeeded=succeeded))
 
-    def _results_in_a_rut(self, call: ToolCall) -> Sequence[str]:
-        """The same test after each of several different edits is no rut."""
-        latest = self._done[-4:]
-        while (
-            len(
-                {(name, arguments) for name, arguments, _ in latest} | {(call.name, call.arguments)}
-            )
-            > 2
-        ):
-            latest = latest[1:]
-        return [result for *asked, result in latest if asked == [call.name, call.arguments]]
+    def _results_of_repeats(self, call: ToolCall) -> Sequence[str]:
+        """What this same call gave lately, while at most one other call alternated with it.
+
+        Running the same test after each of several different edits is no loop.
+        """
+        key, recent = (call.name, call.arguments), self._history[-4:]
+        while len({key, *(earlier for earlier, _ in recent)}) > 2:
+            recent = recent[1:]
+        return [result for earlier, result in recent if earlier == key]

@@ -7,7 +7,7 @@ from hermesish.agent.compressor import Compressor
 from hermesish.agent.recall_step import recall_for_message
 from hermesish.agent.session import Session
 from hermesish.agent.tool_executor import ToolExecutor
-from hermesish.agent.window_fitting import fit, recover_from_overflow
+from hermesish.agent.window_fitting import fit_to_window, recover_from_overflow
 from hermesish.context.request import RequestLayout
 from hermesish.context.signed_thinking import prefix_hash
 from hermesish.errors import HermesishError
@@ -19,7 +19,7 @@ from hermesish.llm.types import Activity, Delta, ModelInfo, Notice, Reply
 from hermesish.schema.events import Ending, Failure, Message, ModelCall, ReasoningReset
 from hermesish.text import is_japanese, replace_surrogates
 
-_NO_JAPANESE = (
+_NO_JAPANESE_WARNING = (
     "{model} は日本語で答えられません。記録、検索、想起は日本語でも使えます。"
     "日本語で話すには、/model で別のモデルを選んでください。"
 )
@@ -31,23 +31,23 @@ class Turn:
         self._models = models
         self._compressor = compressor
 
-    async def run(self, asked: Message) -> Message:
-        session, rounds = self._session, self._session.settings.tools.max_rounds
-        acting, answer = None, None
+    async def run(self, user_message: Message) -> Message:
+        session, max_rounds = self._session, self._session.settings.tools.max_rounds
+        tool_executor, answer = None, None
         self._compressor.in_turn = True
         try:
             session.refresh_context(info := await self._models.prepare(session.emit))
-            if info.english_only and is_japanese(asked.text):
-                session.workspace.warn(_NO_JAPANESE.format(model=info.name))
-            session.recalled = await recall_for_message(session, asked)
-            acting = ToolExecutor(session, asked)
-            for _ in range(rounds):
-                reply = await self._ask()
+            if info.english_only and is_japanese(user_message.text):
+                session.workspace.warn(_NO_JAPANESE_WARNING.format(model=info.name))
+            session.recalled = await recall_for_message(session, user_message)
+            tool_executor = ToolExecutor(session, user_message)
+            for _ in range(max_rounds):
+                reply = await self._request_reply()
                 if not reply.tool_calls:
                     return (answer := reply)
                 for tool_call in reply.tool_calls:
-                    await acting.run(tool_call)
-            raise HermesishError(f"Stopped after {rounds} rounds of tools. Say so to go on.")
+                    await tool_executor.run(tool_call)
+            raise HermesishError(f"Stopped after {max_rounds} rounds of tools. Say so to go on.")
         except HermesishError as error:
             with suppress(HermesishError):
                 session.record(Failure(text=str(error)))
@@ -57,16 +57,16 @@ class Turn:
             self._compressor.in_turn = False
             session.emit(Activity(""))
             with suppress(HermesishError):
-                if acting:
-                    acting.finish(answer)
+                if tool_executor:
+                    tool_executor.finish(answer)
 
-    async def _ask(self) -> Message:
+    async def _request_reply(self) -> Message:
         session, models = self._session, self._models
         overflowed = reasoning_was_reset = False
         while True:
             info = await models.prepare(session.emit)
             session.refresh_context(info)
-            layout = await fit(session, self._compressor)
+            layout = await fit_to_window(session, self._compressor)
             try:
                 return await self._stream(info, layout)
             except ContextTooLong as error:
@@ -96,8 +96,10 @@ class Turn:
                 deltas.append(update)
             session.emit(update)
 
-        room = conversation.window - conversation.calibration.to_provider_count(layout.total_tokens)
-        request = with_output_limit(layout.request, info, room * 9 // 10)
+        free_tokens = conversation.window - conversation.calibration.to_provider_count(
+            layout.total_tokens
+        )
+        request = with_output_limit(layout.request, info, free_tokens * 9 // 10)
         session.emit(Activity(f"Waiting for {info.name}"))
         try:
             reply = await complete_with_retries(self._models.chat, request, report)
@@ -107,11 +109,11 @@ class Turn:
                     text, replace_surrogates("".join(delta.reasoning for delta in deltas))
                 )
                 failed = isinstance(error, HermesishError)
-                self._record(info, layout, partial, "cut" if failed else "stopped")
+                self._record_reply(info, layout, partial, "cut" if failed else "stopped")
             raise
         if reply.text.strip() or reply.tool_calls:
             ending: Ending | None = "length" if reply.hit_length else None
-            message = self._record(info, layout, reply, "cut" if reply.refused else ending)
+            message = self._record_reply(info, layout, reply, "cut" if reply.refused else ending)
             if not reply.refused:
                 return message
         else:
@@ -120,12 +122,14 @@ class Turn:
                     purpose="chat", model=info.name, usage=usage_with_cost(info, request, reply)
                 )
             )
-        raise _no_answer(info.name, reply)
+        raise _empty_reply_error(info.name, reply)
 
-    def _record(
+    def _record_reply(
         self, info: ModelInfo, layout: RequestLayout, reply: Reply, ending: Ending | None
     ) -> Message:
-        is_bound = "thinking_blocks" in reply.provider_data and checks_thinking_prefix(info.name)
+        binds_prefix = "thinking_blocks" in reply.provider_data and checks_thinking_prefix(
+            info.name
+        )
         return self._session.record(
             Message(
                 role="assistant",
@@ -138,12 +142,12 @@ class Turn:
                 purpose="chat",
                 usage=usage_with_cost(info, layout.request, reply),
                 request_tokens=layout.total_tokens,
-                prefix_hash=prefix_hash(layout.request, reply.text) if is_bound else None,
+                prefix_hash=prefix_hash(layout.request, reply.text) if binds_prefix else None,
             )
         )
 
 
-def _no_answer(name: str, reply: Reply) -> HermesishError:
+def _empty_reply_error(name: str, reply: Reply) -> HermesishError:
     if reply.refused:
         return HermesishError(
             f"{name} declined to answer: its provider's safety filter stopped the reply. "

@@ -10,14 +10,14 @@ from hermesish.llm import tokens
 from hermesish.llm.errors import ContextTooLong
 from hermesish.schema.events import Excerpt, Overflow
 
-_SHORTEST_EXCERPT = 150
-_EXCERPT_MARK = 60
+_MIN_EXCERPT_TOKENS = 150
+_EXCERPT_MARKER_TOKENS = 60
 
 
-async def fit(session: Session, compressor: Compressor) -> RequestLayout:
+async def fit_to_window(session: Session, compressor: Compressor) -> RequestLayout:
     layout = session.layout()
     budget = session.budget(layout)
-    _warn_if_crowded(session, layout)
+    _warn_if_prompt_is_large(session, layout)
     room = budget.limit - budget.fixed
     # What could never fit is shortened first, so that it does not push out all the history.
     for id, size in layout.message_tokens.items():
@@ -27,10 +27,10 @@ async def fit(session: Session, compressor: Compressor) -> RequestLayout:
     while (excess := (layout := session.layout()).total_tokens - budget.limit) > 0:
         id, size = max(layout.message_tokens.items(), key=lambda item: item[1])
         compresses = session.settings.compression.strategy != "off"
-        if compresses and await compressor.now(STRATEGIES["extractive"]):
+        if compresses and await compressor.compress_now(STRATEGIES["extractive"]):
             continue
         if not (compresses and _shorten(session, id, size, max(size - excess, size // 3))):
-            raise _no_room(session, layout)
+            raise _context_full_error(session, layout)
     return layout
 
 
@@ -47,10 +47,10 @@ async def recover_from_overflow(
         else:
             window = max(1024, counted)
     session.record(Overflow(request_tokens=layout.total_tokens, counted=counted, window=window))
-    await compressor.now(STRATEGIES[session.settings.compression.strategy])
+    await compressor.compress_now(STRATEGIES[session.settings.compression.strategy])
 
 
-def _warn_if_crowded(session: Session, layout: RequestLayout) -> None:
+def _warn_if_prompt_is_large(session: Session, layout: RequestLayout) -> None:
     conversation = session.conversation
     threshold, _ = effective_thresholds(session.settings.compression, conversation)
     if (
@@ -67,20 +67,20 @@ def _warn_if_crowded(session: Session, layout: RequestLayout) -> None:
 def _shorten(session: Session, id: str, size: int, target: int) -> bool:
     conversation = session.conversation
     position = conversation.position(id)
-    if position is None or size <= _SHORTEST_EXCERPT + 2 * _EXCERPT_MARK:
+    if position is None or size <= _MIN_EXCERPT_TOKENS + 2 * _EXCERPT_MARKER_TOKENS:
         return False
     text = full_text(conversation.messages[position])
-    wanted = max(_SHORTEST_EXCERPT, target - _EXCERPT_MARK)
+    wanted = max(_MIN_EXCERPT_TOKENS, target - _EXCERPT_MARKER_TOKENS)
     # Either end may be the denser one.
     characters = min(len(tokens.head(text, wanted)), len(tokens.tail(text, wanted)))
     characters = min(characters, conversation.excerpts.get(id, len(text)) * 9 // 10)
-    if characters < _SHORTEST_EXCERPT // 2:
+    if characters < _MIN_EXCERPT_TOKENS // 2:
         return False
     session.record(Excerpt(target=id, characters=characters))
     return True
 
 
-def _no_room(session: Session, layout: RequestLayout) -> HermesishError:
+def _context_full_error(session: Session, layout: RequestLayout) -> HermesishError:
     conversation = session.conversation
     used = conversation.calibration.to_provider_count(layout.total_tokens)
     size = f"{used:,} of {conversation.window:,} tokens"

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from hermesish.agent import Agent
-from hermesish.agent.updates import CommandOutput, FileChanged, SessionSwitched, Update
+from hermesish.agent.updates import CommandOutput, FileChanged, SessionSwitched
 from hermesish.cli.commands.sessions import format_sessions
 from hermesish.cli.output import format_hits, print_json, print_text, warn
 from hermesish.cli.progress import ProgressLine
 from hermesish.commands import desktop
 from hermesish.commands.frontend import KeyCheck
 from hermesish.context.transcript import transcript_entries
+from hermesish.controller import ChatController, ChatEvent, InputFinished
 from hermesish.errors import HermesishError, UsageError
 from hermesish.llm.discover import ModelChoice, discover
 from hermesish.llm.keys import KeyOwner
@@ -38,6 +39,7 @@ _CHOICES: dict[str, Literal["once", "session", "always"]] = {
 
 class LineFrontend:
     key_help = "One message or command a line. @path attaches a file. Ctrl+D leaves."
+    asks_for_model = False
 
     def __init__(self, agent: Agent, *, as_json: bool, one_turn: bool) -> None:
         self.leaving = False
@@ -49,16 +51,20 @@ class LineFrontend:
         self._mid_line = False
         self._progress = ProgressLine()
         self._output: list[str] = []
-        agent.on_update = self._on_update
-        agent.confirm = self._confirm_download
-        agent.approve = self._approve
+        self.error: HermesishError | None = None
+        """How the latest line of input failed."""
+        self.controller = ChatController(
+            agent, self, scripted=not one_turn and not sys.stdin.isatty()
+        )
+        self.controller.subscribe(self._handle)
 
-    def finish_line(self, error: HermesishError | None) -> None:
-        """Write the result of one line of input."""
+    def print_result(self) -> int:
+        """Write the result of one line of input, and return its exit code."""
         self.end_line()
+        error, self.error = self.error, None
         output, self._output = "\n".join(self._output), []
         if self._as_json:
-            print_json(self._record(output, error))
+            print_json(self._json_record(output, error))
         elif output:
             print_text(output)
         if error:
@@ -69,55 +75,56 @@ class LineFrontend:
                 else "/retry"
             )
             warn(f"{error} Your message is kept: {again}." if kept else str(error))
+        return error.exit_code if error else 0
 
-    def _record(self, reply: str, error: HermesishError | None) -> dict[str, Any]:
+    def _json_record(self, reply: str, error: HermesishError | None) -> dict[str, Any]:
         agent = self._agent
         if error:
             return {"session": agent.session_id, "error": str(error)} | (
                 {"reply": reply} if reply else {}
             )
-        gauge = agent.context_usage()
+        status = self.controller.status()
         return {
             "session": agent.session_id,
             "reply": reply,
-            "context_tokens": gauge.tokens if gauge else None,
-            "context_window": gauge.window if gauge else None,
-            "compressions": agent.conversation.compression_count,
-            "recalled": [to_json_dict(hit) for hit in agent.session.recalled],
+            "context_tokens": status.usage.tokens if status.usage else None,
+            "context_window": status.usage.window if status.usage else None,
+            "compressions": status.compressions,
+            "recalled": [to_json_dict(hit) for hit in status.recalled],
         }
 
-    def _on_update(self, update: Update) -> None:
-        match update:
+    def _handle(self, event: ChatEvent) -> None:
+        match event:
             case Delta(text=text) if text and self._streams:
                 self._progress.clear()
                 print_text(text, end="")
                 self._mid_line = True
             case Activity(background=False) if not self._mid_line:
                 # A screen reader would read out every change of a status line.
-                if update.fraction is not None or (update.text and self._one_turn):
-                    self._progress.show(update.text, update.fraction)
+                if event.fraction is not None or (event.text and self._one_turn):
+                    self._progress.show(event.text, event.fraction)
                 else:
                     self._progress.clear()
-            case Notice():
-                self._aside(update.text)
-            case FileChanged():
-                self._aside(update.text)
+            case InputFinished():
+                self.error = event.error
+            case Notice() | FileChanged():
+                self._print_notice(event.text)
             case CommandOutput() if sys.stderr.isatty() and not self._as_json:
                 self.end_line()
-                print(printable(update.text), end="", file=sys.stderr, flush=True)
+                print(printable(event.text), end="", file=sys.stderr, flush=True)
             case SessionSwitched():
                 self.show(f"Session {self._agent.session_id}")
-            case Event() if not isinstance(update, Failure):
-                is_reply = isinstance(update, Message) and update.role == "assistant"
-                if isinstance(update, Message) and is_reply and not self._streams:
-                    self._output = [] if update.tool_calls else [update.text]
-                for entry in transcript_entries([update]):
+            case Event() if not isinstance(event, Failure):
+                is_reply = isinstance(event, Message) and event.role == "assistant"
+                if isinstance(event, Message) and is_reply and not self._streams:
+                    self._output = [] if event.tool_calls else [event.text]
+                for entry in transcript_entries([event]):
                     if entry.kind == "warning" or (entry.kind == "quiet" and not self._one_turn):
-                        self._aside(entry.text)
+                        self._print_notice(entry.text)
                 if is_reply:
                     self.end_line()
 
-    def _aside(self, text: str) -> None:
+    def _print_notice(self, text: str) -> None:
         self.end_line()
         warn(text)
 
@@ -127,20 +134,20 @@ class LineFrontend:
             print_text("")
             self._mid_line = False
 
-    async def _confirm_download(self, question: str) -> bool:
-        answer = await self._answer(f"{question} [Y/n] ")
+    async def confirm_download(self, question: str) -> bool:
+        answer = await self._read_answer(f"{question} [Y/n] ")
         return answer is None or answer in ("", "y", "yes")
 
-    async def _approve(self, permission: ApprovalRequest) -> ApprovalAnswer | None:
-        lasting = "" if permission.warning else ", [s]ession, [a]lways"
-        shown = filter(None, (permission.subject, permission.warning, permission.detail))
+    async def approve(self, request: ApprovalRequest) -> ApprovalAnswer | None:
+        more_choices = "" if request.warning else ", [s]ession, [a]lways"
+        shown = filter(None, (request.subject, request.warning, request.detail))
         question = "\n".join(
-            [f"Allow {permission.tool}?", *shown, f"[y]es{lasting}, or no and why: "]
+            [f"Allow {request.tool}?", *shown, f"[y]es{more_choices}, or no and why: "]
         )
-        answer = await self._answer(question, folded=False)
+        answer = await self._read_answer(question, lowercase=False)
         if answer is None:
-            subject = one_line(permission.subject, 80)
-            self._aside(f"{permission.tool} was refused, with nobody to ask: {subject}")
+            subject = one_line(request.subject, 80)
+            self._print_notice(f"{request.tool} was refused, with nobody to ask: {subject}")
             return None
         choice = _CHOICES.get(answer.lower())
         return (
@@ -150,9 +157,9 @@ class LineFrontend:
         )
 
     async def ask(self, question: str) -> bool:
-        return await self._answer(f"{question} [y/N] ") in ("y", "yes")
+        return await self._read_answer(f"{question} [y/N] ") in ("y", "yes")
 
-    async def _answer(self, question: str, *, folded: bool = True) -> str | None:
+    async def _read_answer(self, question: str, *, lowercase: bool = True) -> str | None:
         """None without a terminal. Standard input may be a pipe even when there is one."""
         if not sys.stderr.isatty():
             return None
@@ -164,7 +171,7 @@ class LineFrontend:
                 terminal = 0 if sys.stdin.isatty() else "/dev/tty"
                 with open(terminal, "rb", buffering=0, closefd=terminal != 0) as file:
                     line = (file.readline() or b"no").decode(errors="replace").strip()
-                    return line.lower() if folded else line
+                    return line.lower() if lowercase else line
             except OSError:
                 return None
 
@@ -203,11 +210,11 @@ class LineFrontend:
         question = f"Paste your key for {owner.title} (it is not shown; Enter alone goes back): "
         while text := pasted or _read_hidden(question):
             pasted = ""
-            self._aside("Checking the key with one tiny request.")
+            self._print_notice("Checking the key with one tiny request.")
             try:
                 return await check(text)
             except HermesishError as error:
-                self._aside(str(error))
+                self._print_notice(str(error))
         return None
 
     async def search(self, query: str) -> None:
@@ -216,16 +223,21 @@ class LineFrontend:
         hits = await asyncio.to_thread(self._agent.workspace.search, query)
         self.show(format_hits(hits, self._agent.workspace.around, colour=False) or "Nothing found.")
 
+    def scroll_to(self, message_id: str) -> bool:
+        return False
+
     async def browse_memories(self, query: str) -> None:
         found = [
-            it for it in self._agent.workspace.memories() if normalize(query) in normalize(it.text)
+            memory
+            for memory in self._agent.workspace.memories()
+            if normalize(query) in normalize(memory.text)
         ]
-        lines = [f"{it.id}  {memory_line(it)}" for it in found[:50]]
+        lines = [f"{memory.id}  {memory_line(memory)}" for memory in found[:50]]
         self.show("\n".join(lines) or "There are no such memories.")
 
     async def browse_history(self) -> None:
         listed = self._agent.workspace.file_history.list_changes()[:-31:-1]
-        lines = [f"{it.change.id}  {change_line(it)}" for it in listed]
+        lines = [f"{item.change.id}  {change_line(item)}" for item in listed]
         self.show("\n".join(lines) or "Nothing has been changed yet.")
 
     async def edit(self, path: Path) -> None:

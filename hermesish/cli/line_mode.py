@@ -6,12 +6,12 @@ import select
 import signal
 import stat
 import sys
-from collections.abc import Coroutine, Iterator
+from collections.abc import Awaitable, Coroutine, Iterator
 from contextlib import suppress
 from typing import Any
 
 from hermesish.agent import Agent
-from hermesish.agent.agent import MAX_MESSAGE_CHARACTERS, MCP_SECONDS
+from hermesish.agent.agent import MAX_MESSAGE_CHARACTERS
 from hermesish.cli.line_frontend import LineFrontend
 from hermesish.cli.output import warn
 from hermesish.errors import HermesishError, UsageError
@@ -22,61 +22,49 @@ _SLOW_PIPE_SECONDS = 3
 
 
 def run_once(agent: Agent, prompt: str, as_json: bool) -> int:
-    frontend = LineFrontend(agent, as_json=as_json, one_turn=True)
-
-    async def once(piped: str) -> int:
+    async def run(piped: str) -> int:
+        frontend = LineFrontend(agent, as_json=as_json, one_turn=True)
         async with agent:
-            await agent.index_refresher.catch_up()
-            code = await _attempt(frontend, agent.send(prompt, piped=piped))
+            code = await _print_result(frontend, frontend.controller.send(prompt, piped=piped))
             if code == 0:
                 await agent.settle()
                 frontend.end_line()
             return code
 
-    return _run(once(_piped_input()))
+    return _run(run(_piped_input()))
 
 
 def run_lines(agent: Agent, as_json: bool) -> int:
-    from hermesish.commands import dispatch
+    async def submit(frontend: LineFrontend, line: str) -> None:
+        await frontend.controller.submit(line)
+        if as_json and not frontend.leaving and not frontend.error:
+            await frontend.controller.start()  # The model's window is part of the record.
 
-    frontend = LineFrontend(agent, as_json=as_json, one_turn=False)
-
-    async def answer(line: str) -> None:
-        if not sys.stdin.isatty():
-            await agent.index_refresher.catch_up()
-            await agent.mcp.connected(MCP_SECONDS)
-        agent.session.recalled = []
-        await dispatch.submit(agent, frontend, line)
-        if as_json and not frontend.leaving and agent.models.info is None:
-            await agent.prepare()  # For the context's size.
-
-    async def loop() -> int:
+    async def run() -> int:
+        frontend = LineFrontend(agent, as_json=as_json, one_turn=False)
         code, lines = 0, _input_lines()
         async with agent:
-            agent.index_refresher.wake()
-            agent.mcp.start()
-            agent.want_background_work()
+            agent.start_background_work()
             while not frontend.leaving and (
                 line := await in_daemon_thread(lambda: next(lines, ""))
             ):
                 if line.strip():
-                    code = max(code, await _attempt(frontend, answer(line.removesuffix("\n"))))
+                    work = submit(frontend, line.removesuffix("\n"))
+                    code = max(code, await _print_result(frontend, work))
         return 0 if sys.stdin.isatty() else code
 
-    return _run(loop())
+    return _run(run())
 
 
-async def _attempt(frontend: LineFrontend, work: Coroutine[Any, Any, object]) -> int:
+async def _print_result(frontend: LineFrontend, work: Awaitable[None]) -> int:
     try:
         await work
-    except HermesishError as error:
-        frontend.finish_line(error)
-        return error.exit_code
     except asyncio.CancelledError:
-        frontend.finish_line(HermesishError("Stopped."))
+        frontend.error = HermesishError("Stopped.")
         raise
-    frontend.finish_line(None)
-    return 0
+    finally:
+        code = frontend.print_result()
+    return code
 
 
 def _run(work: Coroutine[Any, Any, int]) -> int:

@@ -1,5 +1,6 @@
 """The slash commands that concern the session and the model."""
 
+import asyncio
 from pathlib import Path
 
 from hermesish import paths
@@ -16,25 +17,26 @@ from hermesish.errors import UsageError, did_you_mean
 from hermesish.files import write_new_file
 from hermesish.llm.builtin.catalog import save_fallback
 from hermesish.llm.discover import ModelChoice
+from hermesish.memory.formatting import memory_details
 from hermesish.schema.events import Clear, Message, Threshold, Title
 from hermesish.store.markdown import CORE_FILES
 from hermesish.store.sessions import SessionBusy
 from hermesish.text import one_line
 
 
-async def _gauge(agent: Agent) -> ContextUsage:
+async def _context_usage(agent: Agent) -> ContextUsage:
     if agent.models.info is None:
         await agent.prepare()
-    pins.mirror(agent.session)
-    gauge = agent.context_usage()
-    assert gauge
-    return gauge
+    pins.sync_to_session(agent.session)
+    usage = agent.context_usage()
+    assert usage
+    return usage
 
 
 @command("help", "", "Show the commands and keys", any_time=True)
 async def _help(agent: Agent, frontend: Frontend, argument: str) -> None:
-    width = max(len(it.usage) for it in COMMANDS.values())
-    lines = [f"{it.usage:<{width}}  {it.help}" for it in COMMANDS.values()]
+    width = max(len(entry.usage) for entry in COMMANDS.values())
+    lines = [f"{entry.usage:<{width}}  {entry.help}" for entry in COMMANDS.values()]
     frontend.show("\n".join([*lines, "", frontend.key_help]))
 
 
@@ -65,12 +67,42 @@ async def resume_or_fork(agent: Agent, frontend: Frontend, session: str) -> None
 
 @command("search", "[QUERY]", "Search every session and note", any_time=True)
 async def _search(agent: Agent, frontend: Frontend, argument: str) -> None:
-    await frontend.search(argument)
+    hit = await frontend.search(argument)
+    if hit is None:
+        return
+    if hit.kind == "memory":
+        memory = await asyncio.to_thread(agent.workspace.memory, hit.id)
+        frontend.show("\n".join([memory.text, *memory_details(memory)]))
+    elif hit.session is None:
+        frontend.show(f"{agent.workspace.path / hit.source}\n{hit.text}")
+    elif not frontend.scroll_to(hit.id):
+        await _open_message(agent, frontend, hit.session, hit.id)
+
+
+async def _open_message(agent: Agent, frontend: Frontend, session: str, message_id: str) -> None:
+    if session != agent.session_id:
+        left = agent.session_id if agent.conversation.messages else None
+        if (
+            agent.incognito
+            and left
+            and not await frontend.ask("Leave this incognito chat for good?")
+        ):
+            return
+        async with agent.turn_lock:  # A reply that is streaming belongs to the session we leave.
+            await resume_or_fork(agent, frontend, session)
+        if left and not agent.incognito:
+            frontend.show(f"/resume {left} returns to the session you were in.")
+        if frontend.scroll_to(message_id):
+            return
+    undone = (event for event in agent.session.log.events if message_id.startswith(event.id))
+    frontend.show("This was undone, and is only in the log:")
+    for entry in transcript.transcript_entries(undone):
+        frontend.show(entry.detail or entry.text)
 
 
 @command("context", "", "Show what the context holds, in tokens", any_time=True, needs_model=True)
 async def _context(agent: Agent, frontend: Frontend, argument: str) -> None:
-    frontend.show(describe_context(agent, await _gauge(agent)))
+    frontend.show(describe_context(agent, await _context_usage(agent)))
 
 
 @command("compress", "[FOCUS]", "Compress now, keeping most about FOCUS", needs_model=True)
@@ -90,12 +122,12 @@ async def _threshold(agent: Agent, frontend: Frontend, argument: str) -> None:
             raise UsageError(f"The threshold {error}.") from error
         agent.compressor.cancel()
         agent.compressor.after_turn()
-    frontend.show(describe_trigger(agent, await _gauge(agent)))
+    frontend.show(describe_trigger(agent, await _context_usage(agent)))
 
 
 @command("model", "[NAME]", "Change the model, and save the choice")
 async def _model(agent: Agent, frontend: Frontend, argument: str) -> None:
-    if choice := named_choice(agent, argument) if argument else await frontend.pick_model():
+    if choice := model_choice_for(agent, argument) if argument else await frontend.pick_model():
         if not await ensure_keys(frontend, choice.model, choice.summary_model):
             return
         await switch_model(agent, choice)
@@ -103,12 +135,12 @@ async def _model(agent: Agent, frontend: Frontend, argument: str) -> None:
         frontend.show(f"Model: {agent.model_name}.{summary}")
 
 
-def named_choice(agent: Agent, name: str) -> ModelChoice:
+def model_choice_for(agent: Agent, name: str) -> ModelChoice:
     """A summary model that was chosen with one provider does not follow the chat to another."""
     before, summary = agent.settings.model, agent.settings.summary_model
     model = before.with_name(name)
-    left_behind = summary and summary.provider == before.provider != model.provider
-    return ModelChoice(model, "", None if left_behind else summary)
+    changes_provider = summary and summary.provider == before.provider != model.provider
+    return ModelChoice(model, "", None if changes_provider else summary)
 
 
 async def switch_model(agent: Agent, choice: ModelChoice) -> None:
@@ -175,13 +207,19 @@ async def _title(agent: Agent, frontend: Frontend, argument: str) -> None:
 async def _copy(agent: Agent, frontend: Frontend, argument: str) -> None:
     from markdown_it import MarkdownIt
 
-    replies = (it.text for it in reversed(agent.conversation.messages) if it.role == "assistant")
+    replies = (
+        message.text
+        for message in reversed(agent.conversation.messages)
+        if message.role == "assistant"
+    )
     text = next(filter(None, replies), None)
     if text is None:
         raise UsageError("There is no reply to copy yet.")
     if argument:
         blocks = [
-            it.content for it in MarkdownIt().parse(text) if it.type in ("fence", "code_block")
+            token.content
+            for token in MarkdownIt().parse(text)
+            if token.type in ("fence", "code_block")
         ]
         number = argument.lower().removeprefix("code").strip() or str(len(blocks))
         text = blocks[

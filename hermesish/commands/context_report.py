@@ -11,15 +11,15 @@ from hermesish.store.markdown import CORE_FILES
 from hermesish.text import one_line, pluralize
 
 
-def kept_word_for_word(conversation: Conversation) -> list[str]:
+def verbatim_texts(conversation: Conversation) -> list[str]:
     """What is carried now, then what the next compression would carry."""
-    said = standing_instructions(conversation.in_context())
-    texts = dict.fromkeys([*conversation.carried_instructions(), *conversation.pins, *said])
+    in_context = standing_instructions(conversation.in_context())
+    texts = dict.fromkeys([*conversation.carried_instructions(), *conversation.pins, *in_context])
     return [text for text in texts if text not in conversation.dropped_instructions]
 
 
-def describe_context(agent: Agent, gauge: ContextUsage) -> str:
-    conversation, layout = agent.conversation, gauge.layout
+def describe_context(agent: Agent, usage: ContextUsage) -> str:
+    conversation, layout = agent.conversation, usage.layout
     parts = {"System prompt": 0} | dict.fromkeys(CORE_FILES, 0) | layout.section_tokens
     if layout.summary_tokens:
         parts["Summary of earlier turns"] = layout.summary_tokens
@@ -28,33 +28,33 @@ def describe_context(agent: Agent, gauge: ContextUsage) -> str:
     parts[pluralize(len(conversation.in_context()), "message")] = layout.total_tokens - sum(
         parts.values()
     )
-    scale = gauge.tokens / max(1, layout.total_tokens)
+    scale = usage.tokens / max(1, layout.total_tokens)
     width = max(map(len, parts))
     lines = [
-        f"{gauge.tokens:,} of {gauge.window:,} tokens ({gauge.tokens / gauge.window:.0%}), "
+        f"{usage.tokens:,} of {usage.window:,} tokens ({usage.tokens / usage.window:.0%}), "
         f"{agent.model_name}",
         *(f"  {name:<{width}} {round(size * scale):>9,}" for name, size in parts.items()),
-        describe_trigger(agent, gauge),
+        describe_trigger(agent, usage),
     ]
     if conversation.calibration.provider_tokens:
         lines.append(f"Counted with o200k, times {scale:.2f} to match what the model reported.")
-    if kept := kept_word_for_word(conversation):
+    if texts := verbatim_texts(conversation):
         lines.append("Kept word for word through compression (/drop NUMBER lets one go):")
-        lines += [f"  {number}. {text}" for number, text in enumerate(kept, 1)]
+        lines += [f"  {number}. {text}" for number, text in enumerate(texts, 1)]
     return "\n".join(lines)
 
 
-def describe_trigger(agent: Agent, gauge: ContextUsage) -> str:
+def describe_trigger(agent: Agent, usage: ContextUsage) -> str:
     settings = agent.settings.compression
     if settings.strategy == "off":
         return "Compression is off."
     threshold, _ = effective_thresholds(settings, agent.conversation)
-    text = f"Compression ({settings.strategy}) starts at {gauge.trigger / gauge.window:.0%}"
-    if gauge.budget.reason:
-        text += f", not at {threshold:.0%}, because {gauge.budget.reason}"
+    text = f"Compression ({settings.strategy}) starts at {usage.trigger / usage.window:.0%}"
+    if usage.budget.reason:
+        text += f", not at {threshold:.0%}, because {usage.budget.reason}"
     if not settings.background:
         return f"{text}. The turn waits for it."
-    safeguard = gauge.safeguard / gauge.window
+    safeguard = usage.safeguard / usage.window
     return f"{text}. It runs in the background; a turn waits only at {safeguard:.0%}."
 
 
@@ -62,8 +62,8 @@ def describe_recall(conversation: Conversation) -> str:
     recall = next(reversed(conversation.recalls.values()), None)
     if recall is None:
         return "Nothing has been recalled in this session."
-    asked = conversation.messages[conversation.position(recall.target) or 0]
-    lines = [f"Recalled at “{one_line(asked.text, 60)}”:"]
+    message = conversation.messages[conversation.position(recall.target) or 0]
+    lines = [f"Recalled at “{one_line(message.text, 60)}”:"]
     for number, hit in enumerate(recall.hits, 1):
         lines += [
             f"{number}. {one_line(address_to_user(hit.line), 200)}",

@@ -59,7 +59,7 @@ async def _key(agent: Agent, frontend: Frontend, argument: str) -> None:
         raise UsageError(f"{_USAGE} Never type the key itself after /key.")
     if action.lower() == "remove":
         await _remove(agent, frontend, name)
-    elif not await ask_for_key(frontend, _model_of(agent, name)):
+    elif not await ask_for_key(frontend, _model_for_name(agent, name)):
         return
     # A model that is connected keeps the key that it started with.
     was_prepared = agent.models.info is not None
@@ -70,14 +70,14 @@ async def _key(agent: Agent, frontend: Frontend, argument: str) -> None:
 
 
 async def _remove(agent: Agent, frontend: Frontend, name: str) -> None:
-    owner = None if name in keys.stored_owners() else keys.key_owner(_model_of(agent, name))
+    owner = None if name in keys.stored_owners() else keys.key_owner(_model_for_name(agent, name))
     stored_as = owner.name if owner else name
     if not await in_daemon_thread(lambda: keys.remove_key(stored_as)):
         raise UsageError("No such key is stored. /key lists them.")
     frontend.show(f"Removed the key for {stored_as}.")
 
 
-def _model_of(agent: Agent, name: str) -> ModelSettings:
+def _model_for_name(agent: Agent, name: str) -> ModelSettings:
     """A model whose key this name stands for. No name means the chat model."""
     settings = agent.settings
     if not name:

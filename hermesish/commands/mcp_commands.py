@@ -22,7 +22,11 @@ async def _mcp(agent: Agent, frontend: Frontend, argument: str) -> None:
         raise UsageError(f"There is no MCP server {rest[0]}.{did_you_mean(rest[0], connections)}")
     await agent.mcp.connected(MCP_SECONDS)
     if not action:
-        frontend.show("\n".join(_state(agent, connection) for connection in connections.values()))
+        frontend.show(
+            "\n".join(
+                _describe_connection(agent, connection) for connection in connections.values()
+            )
+        )
         return
     connection = connections[rest[0]]
     if action.lower() == "login":
@@ -33,7 +37,7 @@ async def _mcp(agent: Agent, frontend: Frontend, argument: str) -> None:
         frontend.show(f"Logged out of {connection.name}.")
     await connection.reconnect()
     if connection.is_connected:  # Otherwise it has warned already.
-        frontend.show(_state(agent, connection))
+        frontend.show(_describe_connection(agent, connection))
 
 
 async def _log_in(agent: Agent, connection: Connection) -> None:
@@ -53,7 +57,7 @@ async def _log_in(agent: Agent, connection: Connection) -> None:
         emit(Activity(""))
 
 
-def _state(agent: Agent, connection: Connection) -> str:
+def _describe_connection(agent: Agent, connection: Connection) -> str:
     if not connection.is_connected:
         return f"{connection.name}: {connection.problem or 'still connecting'}"
     names = agent.mcp.tool_names(connection)

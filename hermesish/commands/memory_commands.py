@@ -4,7 +4,7 @@ import asyncio
 
 from hermesish.agent import pins, recall_feedback
 from hermesish.agent.agent import Agent
-from hermesish.commands.context_report import describe_recall, kept_word_for_word
+from hermesish.commands.context_report import describe_recall, verbatim_texts
 from hermesish.commands.definition import command, parse_list_number
 from hermesish.commands.frontend import Frontend
 from hermesish.consolidation.budgeted_model import background_calls_today
@@ -35,7 +35,7 @@ def _give_feedback(agent: Agent, outcome: RecallOutcome, argument: str) -> str:
     number = (
         (int(argument) if argument.isdecimal() and len(argument) < 9 else 0) if argument else None
     )
-    hits = recall_feedback.say(agent.session, outcome, number)
+    hits = recall_feedback.record_explicit_feedback(agent.session, outcome, number)
     return "; ".join(one_line(hit.line.partition(": ")[2], 50) for hit in hits)
 
 
@@ -53,18 +53,18 @@ async def _remember(agent: Agent, frontend: Frontend, argument: str) -> None:
 
 @command("forget", "TEXT", "Erase TEXT everywhere, after a preview")
 async def _forget(agent: Agent, frontend: Frontend, argument: str) -> None:
-    text, agreed = argument.removesuffix(" --yes"), argument.endswith(" --yes")
-    await forget(agent, frontend, [text], agreed=agreed)
+    text, confirmed = argument.removesuffix(" --yes"), argument.endswith(" --yes")
+    await forget(agent, frontend, [text], confirmed=confirmed)
 
 
 async def forget(
-    agent: Agent, frontend: Frontend, texts: list[str], *, agreed: bool = False
+    agent: Agent, frontend: Frontend, texts: list[str], *, confirmed: bool = False
 ) -> None:
     eraser = agent.workspace.eraser
     erasure = await asyncio.to_thread(eraser.preview, texts)
     if not erasure.matches:
         frontend.show("It is nowhere in this workspace.")
-    elif agreed or await frontend.ask(f"{erasure_preview(erasure)}\n\nErase it for good?"):
+    elif confirmed or await frontend.ask(f"{erasure_preview(erasure)}\n\nErase it for good?"):
         await asyncio.to_thread(eraser.erase, erasure)
         agent.reload_if_erased()
         frontend.show(erasure_report(erasure, agent.workspace.path))
@@ -74,11 +74,7 @@ async def forget(
 
 @command("graph", "NAME", "Draw what is linked to a person, project or topic", any_time=True)
 async def _graph(agent: Agent, frontend: Frontend, argument: str) -> None:
-    frontend.show(
-        formatting.graph_drawing(
-            formatting.graph_edges(agent.workspace.long_term.memory_state, argument)
-        )
-    )
+    frontend.show(agent.workspace.graph(argument))
 
 
 @command("pin", "TEXT", "Keep TEXT in every context, in one of three slots")
@@ -88,10 +84,10 @@ async def _pin(agent: Agent, frontend: Frontend, argument: str) -> None:
 
 @command("unpin", "[N]", "Release a pin, which becomes a memory")
 async def _unpin(agent: Agent, frontend: Frontend, argument: str) -> None:
-    pins.mirror(agent.session)
+    pins.sync_to_session(agent.session)
     pinned = list(agent.conversation.pins)
     if argument or len(pinned) < 2:
-        pins.release(agent.session, pinned[parse_list_number(argument or "1", len(pinned), "pin")])
+        pins.unpin(agent.session, pinned[parse_list_number(argument or "1", len(pinned), "pin")])
     else:
         listed = (f"{number}. {text}" for number, text in enumerate(pinned, 1))
         frontend.show("\n".join([*listed, "Release one with /unpin N."]))
@@ -99,9 +95,9 @@ async def _unpin(agent: Agent, frontend: Frontend, argument: str) -> None:
 
 @command("drop", "NUMBER", "Let go of a pin or instruction listed in /context")
 async def _drop(agent: Agent, frontend: Frontend, argument: str) -> None:
-    pins.mirror(agent.session)
-    kept = kept_word_for_word(agent.conversation)
-    pins.release(agent.session, kept[parse_list_number(argument, len(kept), "pin or instruction")])
+    pins.sync_to_session(agent.session)
+    texts = verbatim_texts(agent.conversation)
+    pins.unpin(agent.session, texts[parse_list_number(argument, len(texts), "pin or instruction")])
 
 
 @command("meaning", "", "Download the model for search and recall by meaning", any_time=True)

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+from hermesish.nlp import salience
+from hermesish.retrieval.request import RECALLABLE
 from hermesish.schema.events import RecalledHit
 from hermesish.schema.results import Hit
-from hermesish.text import one_line
+from hermesish.store.reader import IndexReader
+from hermesish.text import one_line, split_sentences
 
 _SHARE, _MOST = 0.1, 800
 _WRAPPER_TOKENS = 45
@@ -56,3 +59,21 @@ def _cut(text: str, room: int) -> str:
 def _size(text: str) -> int:
     """Tokens, erring on the high side. A hook cannot wait for a tokenizer to load."""
     return len(text.encode()) // _BYTES_A_TOKEN
+
+
+def replies_to_questions(
+    reader: IndexReader, hits: Sequence[Hit], excluded_ids: frozenset[str]
+) -> dict[str, str]:
+    """By hit id, the assistant's reply to each hit that is a question of the user's."""
+    replies = {}
+    for hit in hits:
+        sentences = split_sentences(hit.text[-300:]) if hit.role == "user" else []
+        if any(map(salience.is_question, sentences)) and (row := reader.by_key(hit.id)):
+            after = reader.around(row, 0, 4, RECALLABLE)[1:]
+            if after and after[0].role == "assistant" and after[0].key not in excluded_ids:
+                replies[hit.id] = after[0].text
+    return {
+        id: reply
+        for id, reply in replies.items()
+        if not any(hit.text.startswith(reply) for hit in hits)
+    }

@@ -3,13 +3,10 @@
 import json
 import shlex
 from collections.abc import Sequence
-from dataclasses import replace
 
-from hermesish.context.recall_lines import format_recalled_hits
 from hermesish.errors import UsageError
 from hermesish.importers.claude_code import session_name
 from hermesish.prompts import prompt
-from hermesish.retrieval.request import RECALLABLE
 from hermesish.schema.events import Event, Message, Recall, new_id
 from hermesish.store.jsonl import Record
 from hermesish.store.sessions import SessionBusy
@@ -18,9 +15,9 @@ from hermesish.workspace import Workspace
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
 
-_MOST_CHARACTERS = 9500
+_MAX_CHARACTERS = 9500
 _WINDOW = 200_000
-_RESTING_MESSAGES = 60
+_COOLDOWN_EVENTS = 60
 
 
 def config(command: Sequence[str]) -> str:
@@ -28,31 +25,34 @@ def config(command: Sequence[str]) -> str:
     return json.dumps({"hooks": dict.fromkeys(EVENTS, hooks)}, indent=2, ensure_ascii=False)
 
 
-def answer(workspace: Workspace, given: Record) -> Record | None:
-    event = given.get("hook_event_name")
+def handle_event(workspace: Workspace, payload: Record) -> Record | None:
+    event = payload.get("hook_event_name")
     if not isinstance(event, str):
         raise UsageError("The hook's input has no hook_event_name. See `hermesish hook --help`.")
-    session, context = session_name(str(given.get("session_id") or "unknown")), ""
-    said = given.get("prompt" if event == "UserPromptSubmit" else "last_assistant_message")
-    said = replace_surrogates(said) if isinstance(said, str) else ""
+    session, context = session_name(str(payload.get("session_id") or "unknown")), ""
+    text = payload.get("prompt" if event == "UserPromptSubmit" else "last_assistant_message")
+    text = replace_surrogates(text) if isinstance(text, str) else ""
     if event == "SessionStart":
         context = _profile(workspace)
-    elif event == "UserPromptSubmit" and said.strip():
-        context = _at_a_prompt(workspace, session, said)
-    elif event == "Stop" and said.strip():
-        last = next(
-            (it for it in reversed(_events(workspace, session)) if isinstance(it, Message)), None
-        )
-        if not (last and (last.role, last.text.strip()) == ("assistant", said.strip())):
-            _log(workspace, session, [Message(role="assistant", text=said, **_stamp(workspace))])
+    elif event == "UserPromptSubmit" and text.strip():
+        context = _log_and_recall(workspace, session, text)
+    elif event == "Stop" and text.strip():
+        messages = [event for event in _events(workspace, session) if isinstance(event, Message)]
+        last = messages[-1] if messages else None
+        if not (last and (last.role, last.text.strip()) == ("assistant", text.strip())):
+            _log(
+                workspace,
+                session,
+                [Message(role="assistant", text=text, **_id_and_time(workspace))],
+            )
     output = {"hookEventName": event, "additionalContext": context}
     return {"hookSpecificOutput": output} if context else None
 
 
 def _profile(workspace: Workspace) -> str:
-    pins = "\n".join(f"- {kept.stored.text}" for kept in workspace.long_term.pins())
+    pins = "\n".join(f"- {text}" for text in workspace.pins().values())
     parts = [prompt("standing-instructions", lines=pins)] if pins else []
-    room = (_MOST_CHARACTERS - len("".join(parts))) // 2 - 100
+    room = (_MAX_CHARACTERS - len("".join(parts))) // 2 - 100
     for name in ("USER.md", "MEMORY.md"):
         text = mask_secrets(workspace.files.read(workspace.path / name))
         if any(line.strip() and not line.startswith("#") for line in text.split("\n")):
@@ -61,38 +61,36 @@ def _profile(workspace: Workspace) -> str:
     return "\n\n".join(parts)
 
 
-def _at_a_prompt(workspace: Workspace, session: str, text: str) -> str:
+def _log_and_recall(workspace: Workspace, session: str, text: str) -> str:
     earlier = _events(workspace, session)
-    message = Message(role="user", text=text, **_stamp(workspace))
+    message = Message(role="user", text=text, **_id_and_time(workspace))
     _log(workspace, session, [message])
     if not workspace.settings.recall.enabled:
         return ""
-    recalls = (it for it in earlier[-_RESTING_MESSAGES:] if isinstance(it, Recall))
-    recall_options = replace(
-        workspace.recall_options(),
+    recalls = (event for event in earlier[-_COOLDOWN_EVENTS:] if isinstance(event, Recall))
+    _, lines = workspace.recall_for_prompt(
+        text,
+        window=_WINDOW,
+        excluded_ids=frozenset([message.id, *(event.id for event in earlier)]),
         recently_recalled=frozenset(hit.id for recall in recalls for hit in recall.hits),
         context_text=_profile(workspace),
     )
-    ask = replace(
-        workspace.search_request(text),
-        excluded_keys=frozenset([message.id, *(it.id for it in earlier)]),
-    )
-    lines = format_recalled_hits(
-        workspace.retriever.recall(ask, RECALLABLE, recall_options), {}, _WINDOW
-    )
     if not lines:
         return ""
-    _log(workspace, session, [Recall(target=message.id, hits=tuple(lines), **_stamp(workspace))])
-    return prompt("recalled-memories", lines="\n".join(f"- {it.line}" for it in lines)).rpartition(
-        "\n"
-    )[0]
+    _log(
+        workspace,
+        session,
+        [Recall(target=message.id, hits=tuple(lines), **_id_and_time(workspace))],
+    )
+    listed = "\n".join(f"- {hit.line}" for hit in lines)
+    return prompt("recalled-memories", lines=listed).rpartition("\n")[0]
 
 
 def _events(workspace: Workspace, session: str) -> list[Event]:
     return workspace.logs.read(session) if workspace.logs.path(session).exists() else []
 
 
-def _stamp(workspace: Workspace) -> Record:
+def _id_and_time(workspace: Workspace) -> Record:
     return {"id": new_id(), "time": workspace.clock().isoformat(timespec="milliseconds")}
 
 

@@ -12,7 +12,7 @@ from hermesish.commands.tool_commands import skill_command
 
 _COMMAND = re.compile(r"/[\w-]*")
 _FILE = re.compile(r"(?<![A-Za-z0-9_.@/-])@((?:\\ |\S)*)$")
-_MOST_FILES = 50
+_MAX_FILES = 50
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,17 @@ class Completion:
 
 def completions(draft: str, before_cursor: str, agent: Agent) -> list[Completion]:
     if _COMMAND.fullmatch(draft) and before_cursor == draft:
-        skills = {name: skill_command(it) for name, it in agent.workspace.skills.all().items()}
+        skills = {
+            name: skill_command(skill) for name, skill in agent.workspace.skills.all().items()
+        }
         return [
-            Completion(len(draft), f"/{name}{' ' if it.arguments else ''}", it.usage, it.help)
-            for name, it in (COMMANDS | skills | COMMANDS).items()
+            Completion(
+                len(draft),
+                f"/{name}{' ' if command.arguments else ''}",
+                command.usage,
+                command.help,
+            )
+            for name, command in (COMMANDS | skills | COMMANDS).items()
             if name.startswith(draft[1:])
         ]
     if match := _FILE.search(before_cursor[-1000:]):
@@ -41,13 +48,13 @@ def _files(typed: str, folder: Path) -> list[Completion]:
     parent, slash, start = typed.replace("\\ ", " ").rpartition("/")
     try:
         with os.scandir(folder / Path(parent + slash).expanduser()) as entries:
-            fitting = (
+            matching = (
                 entry.name + ("/" if entry.is_dir() else "")
                 for entry in entries
                 if entry.name.casefold().startswith(start.casefold())
                 and (start or not entry.name.startswith("."))
             )
-            names = sorted(islice(fitting, 1000), key=str.casefold)[:_MOST_FILES]
+            names = sorted(islice(matching, 1000), key=str.casefold)[:_MAX_FILES]
     except (OSError, RuntimeError, ValueError):
         return []
     return [

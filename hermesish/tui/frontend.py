@@ -1,22 +1,22 @@
-"""What the slash commands ask of the TUI."""
+"""The TUI's dialogs, as the controller and the slash commands use them."""
 
 import asyncio
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from textual.app import App, SuspendNotSupported
+from textual.screen import Screen
 
 from hermesish.agent import Agent
 from hermesish.commands import chat_commands, desktop, memory_commands
 from hermesish.commands.frontend import KeyCheck
 from hermesish.commands.key_commands import ask_for_key, ensure_keys
-from hermesish.context.transcript import TranscriptEntry, transcript_entries
+from hermesish.context.transcript import TranscriptEntry
 from hermesish.errors import HermesishError
 from hermesish.llm.discover import ModelChoice, discover
 from hermesish.llm.keys import KeyOwner
 from hermesish.memory.change_history import act_on_change
-from hermesish.memory.formatting import memory_details
 from hermesish.schema.results import Hit
 from hermesish.tools.approval import ApprovalAnswer, ApprovalRequest
 from hermesish.tui.screens.approval import ApprovalDialog, HistoryScreen
@@ -27,7 +27,9 @@ from hermesish.tui.screens.pickers import ModelPicker, SearchPicker, SessionPick
 from hermesish.tui.widgets.composer import Composer
 from hermesish.tui.widgets.transcript_view import TranscriptView
 
-_TYPING_PAUSE = 1.0
+Result = TypeVar("Result")
+
+_TYPING_PAUSE_SECONDS = 1.0
 
 
 class TuiFrontend:
@@ -39,19 +41,15 @@ Ctrl+F search · Ctrl+R sessions · Ctrl+N new session · F2 side panel
 F3 light or dark · F4 memories · F5 useful recall · F6 irrelevant recall
 Drag, then Ctrl+C copies · Ctrl+Q quits"""
 
+    asks_for_model = True
+
     def __init__(
-        self,
-        app: App[Any],
-        agent: Agent,
-        view: TranscriptView,
-        composer: Composer,
-        turn: asyncio.Lock,
+        self, app: App[Any], agent: Agent, view: TranscriptView, composer: Composer
     ) -> None:
         self._app = app
         self._agent = agent
         self._view = view
         self._composer = composer
-        self._turn = turn
 
     def show(self, text: str) -> None:
         self._view.add(TranscriptEntry("info", text))
@@ -60,31 +58,34 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
         self._composer.restore(text)
 
     async def ask(self, question: str) -> bool:
-        return await self._app.push_screen_wait(ConfirmDialog(question))
+        return await self._dialog(ConfirmDialog(question))
 
-    async def approve(self, permission: ApprovalRequest) -> ApprovalAnswer:
+    async def approve(self, request: ApprovalRequest) -> ApprovalAnswer:
         # A key that was meant for the draft must not answer the question.
-        while time.monotonic() - self._composer.typed_at < _TYPING_PAUSE:
+        while time.monotonic() - self._composer.typed_at < _TYPING_PAUSE_SECONDS:
             await asyncio.sleep(0.1)
-        choice = await self._app.push_screen_wait(ApprovalDialog(permission))
+        choice = await self._dialog(ApprovalDialog(request))
         if choice == "reason":
-            reason = await self._app.push_screen_wait(TextInputDialog("Tell the model why not"))
+            reason = await self._dialog(TextInputDialog("Tell the model why not"))
             return ApprovalAnswer("no", reason or "")
         return ApprovalAnswer(choice or "no")
 
+    async def confirm_download(self, question: str) -> bool:
+        return True  # The model picker has shown the size.
+
     async def browse_history(self) -> None:
-        versions = self._agent.workspace.file_history
-        if not (listed := versions.list_changes()):
+        history = self._agent.workspace.file_history
+        if not (changes := history.list_changes()):
             self.show("Nothing has been changed yet.")
-        elif chosen := await self._app.push_screen_wait(HistoryScreen(versions, listed)):
-            self.show(act_on_change(versions, *chosen))
+        elif chosen := await self._dialog(HistoryScreen(history, changes)):
+            self.show(act_on_change(history, *chosen))
 
     async def pick_session(self) -> str | None:
         sessions = await asyncio.to_thread(self._agent.workspace.sessions)
         if all(session.id == self._agent.session_id for session in sessions):
             self.show("There is no other session yet.")
             return None
-        return await self._app.push_screen_wait(SessionPicker(sessions, self._agent.session_id))
+        return await self._dialog(SessionPicker(sessions, self._agent.session_id))
 
     async def pick_model(self) -> ModelChoice | None:
         """Leaving the question for a key goes back to the list."""
@@ -96,11 +97,11 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
         while True:
             picker = ModelPicker(
                 choices,
-                lambda name: chat_commands.named_choice(agent, name),
+                lambda name: chat_commands.model_choice_for(agent, name),
                 offer_embeddings=offers_embeddings,
                 wants_embeddings=wants_embeddings,
             )
-            if (choice := await self._app.push_screen_wait(picker)) is None:
+            if (choice := await self._dialog(picker)) is None:
                 return None
             wants_embeddings = picker.wants_embeddings
             if picker.pasted_key and not await ask_for_key(self, choice.model, picker.pasted_key):
@@ -112,67 +113,41 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
         return choice
 
     async def ask_for_key(self, owner: KeyOwner, check: KeyCheck, pasted: str) -> str | None:
-        return await self._app.push_screen_wait(KeyDialog(owner.title, check, pasted))
+        return await self._dialog(KeyDialog(owner.title, check, pasted))
 
-    async def search(self, query: str) -> None:
-        if hit := await self._app.push_screen_wait(SearchPicker(self._agent.workspace, query)):
-            await self._go_to(hit)
+    async def search(self, query: str) -> Hit | None:
+        return await self._dialog(SearchPicker(self._agent.workspace, query))
+
+    def scroll_to(self, message_id: str) -> bool:
+        return self._view.jump_to(message_id)
 
     async def browse_memories(self, query: str) -> None:
-        workspace, ask = self._agent.workspace, self._app.push_screen_wait
+        workspace, ask = self._agent.workspace, self._dialog
         while memories := await asyncio.to_thread(workspace.memories):
-            wish = await ask(MemoryScreen(workspace, memories, query))
-            if wish is None:
+            chosen = await ask(MemoryScreen(workspace, memories, query))
+            if chosen is None:
                 return
-            memory = wish.memory
-            if wish.action == "forget":
+            memory = chosen.memory
+            if chosen.action == "forget":
                 await memory_commands.forget(self._agent, self, [memory.text, memory.quote])
-            elif wish.action == "pin":
+            elif chosen.action == "pin":
                 (workspace.long_term.unpin if memory.pinned else workspace.long_term.pin)(memory.id)
             elif text := await ask(
                 TextInputDialog("Correct the memory", " ".join(memory.text.split()))
             ):
                 workspace.long_term.correct(memory.id, text, None)
         models = self._agent.models
-        is_unfit = models.summary is models.chat and models.info and not models.info.can_summarise
+        cannot_extract = (
+            models.summary is models.chat and models.info and not models.info.can_summarise
+        )
         self.show(
             "There are no memories yet. /remember makes one. "
             + (
                 f"{self._agent.model_name} cannot draw them from the chat; a [summary_model] can."
-                if is_unfit
+                if cannot_extract
                 else "Others are drawn from the chat every ten turns."
             )
         )
-
-    async def _go_to(self, hit: Hit) -> None:
-        agent = self._agent
-        if hit.kind == "memory":
-            memory = await asyncio.to_thread(agent.workspace.memory, hit.id)
-            self.show("\n".join([memory.text, *memory_details(memory)]))
-            return
-        if hit.session is None:
-            self.show(f"{agent.workspace.path / hit.source}\n{hit.text}")
-            return
-        if self._view.jump_to(hit.id):
-            return
-        if hit.session != agent.session_id:
-            left = agent.session_id if agent.conversation.messages else None
-            if (
-                agent.incognito
-                and left
-                and not await self.ask("Leave this incognito chat for good?")
-            ):
-                return
-            async with self._turn:  # A reply that is streaming belongs to the session we leave.
-                await chat_commands.resume_or_fork(agent, self, hit.session)
-            if left and not agent.incognito:
-                self.show(f"/resume {left} returns to the session you were in.")
-            if self._view.jump_to(hit.id):
-                return
-        undone = (event for event in agent.session.log.events if hit.id.startswith(event.id))
-        self.show("This was undone, and is only in the log:")
-        for entry in transcript_entries(undone):
-            self.show(entry.detail or entry.text)
 
     async def edit(self, path: Path) -> None:
         failure: HermesishError | None = None
@@ -199,3 +174,10 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
 
     def leave(self) -> None:
         self._app.exit()
+
+    async def _dialog(self, screen: Screen[Result]) -> Result:
+        """Unlike `push_screen_wait`, this also works outside a Textual worker."""
+        results: asyncio.Queue[Any] = asyncio.Queue()
+        self._app.push_screen(screen, results.put_nowait)
+        result: Result = await results.get()
+        return result

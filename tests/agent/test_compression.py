@@ -42,7 +42,7 @@ async def test_a_silent_summary_model_delays_no_turn_below_the_safeguard(agent, 
     await talk_until(agent, lambda: agent.compressor.running)
     assert 0.5 <= agent.context_usage().tokens / 8192 < 0.56
     await talk_until(agent, lambda: agent.context_usage().tokens > 0.74 * 8192)
-    assert (agent.compressor.waited, agent.conversation.compression_count) == (0, 0)
+    assert (agent.compressor.seconds_waited, agent.conversation.compression_count) == (0, 0)
 
     sent = len(server.sent())
     turn = asyncio.create_task(agent.send(chatter(0, 600)))
@@ -336,7 +336,7 @@ async def test_the_openclaw_preset_blocks_at_80_and_restates_the_rules(
         agent, lambda: agent.conversation.compression_count or agent.compressor.running
     )
     compression = agent.conversation.compression
-    assert compression.tokens_before >= 0.8 * 8192 and agent.compressor.waited > 0
+    assert compression.tokens_before >= 0.8 * 8192 and agent.compressor.seconds_waited > 0
     assert compression.instructions == ("Never send email.",)
 
 

@@ -21,7 +21,7 @@ from tests.support import chatter, json_lines, run
     ],
 )
 def test_asking_to_be_remembered(said, pinned):
-    assert pins.asked_to_remember(said) == pinned
+    assert pins.text_to_remember(said) == pinned
 
 
 async def test_a_pin_outlasts_clear_compression_and_restart(open_agent, server):

@@ -13,13 +13,13 @@ from tests.support.server import all_text
 
 
 @pytest.fixture
-def enter(agent, capsys):
+async def enter(agent, capsys):
     frontend = LineFrontend(agent, as_json=True, one_turn=False)
 
     async def enter(*lines):
         for line in lines:
             await dispatch.submit(agent, frontend, line)
-            frontend.finish_line(None)
+            frontend.print_result()
         return json.loads(capsys.readouterr().out.split("\n")[-2])["reply"]
 
     return enter

@@ -30,7 +30,7 @@ class User:
             await self.idle()
 
     async def idle(self):
-        await until(lambda: not self.app.busy)
+        await until(lambda: not self.app.controller.busy)
         await self.pilot.pause()
 
     async def see(self, text):

@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean
 
 from hermesish.agent import Agent
-from hermesish.agent.recall_step import RecallResult, find_recall
+from hermesish.agent.recall_step import RecallResult, recall_without_logging
 from hermesish.config import Settings
 from hermesish.context.compression.standing_instructions import standing_instructions
 from hermesish.lab.compression.cost_meter import Meter
@@ -160,7 +160,7 @@ class _Run:
         for probe, share in draw.sample(short, min(size, len(short))):
             found = RecallResult()
             if self._agent.settings.recall.enabled:
-                found = await find_recall(self._agent.session, probe.query)
+                found = await recall_without_logging(self._agent.session, probe.query)
             lines = (it.line for it in found.lines)
             gains.append(self._retained(probe, " ".join([request, *lines])) - share)
         self._retention.append(fmean(kept))
@@ -217,8 +217,8 @@ class _Run:
             prices=experiment.prices,
             cost=round(meter.cost + summary_cost, 6),
             cost_with_caching=round(meter.cached_cost + summary_cost, 6),
-            waiting_seconds=round(agent.compressor.waited, 2),
-            compressing_seconds=round(agent.compressor.waited + self._compressing, 2),
+            waiting_seconds=round(agent.compressor.seconds_waited, 2),
+            compressing_seconds=round(agent.compressor.seconds_waited + self._compressing, 2),
             instructions=len(rules),
             instructions_kept=sum(rule in last_request for rule in rules),
             retention=round(fmean(self._retention), 4) if self._retention else None,

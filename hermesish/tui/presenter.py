@@ -1,4 +1,4 @@
-"""Maps the agent's updates to the widgets."""
+"""Maps the controller's events to the widgets."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,16 +6,15 @@ from pathlib import Path
 from textual.timer import Timer
 
 from hermesish import paths
-from hermesish.agent import Agent
 from hermesish.agent.updates import (
     CommandOutput,
     FileChanged,
     SessionReloaded,
     SessionSwitched,
-    Update,
 )
 from hermesish.context import transcript
 from hermesish.context.transcript import TranscriptEntry
+from hermesish.controller import ChatController, ChatEvent, InputFinished, QueueChanged
 from hermesish.llm.types import Activity, Delta, Notice
 from hermesish.schema.events import Event, Failure, Message, Undo
 from hermesish.store.markdown import CORE_FILES
@@ -25,9 +24,11 @@ from hermesish.tui.widgets.status import ActivityLine, Status, StatusBar
 from hermesish.tui.widgets.transcript_view import TranscriptView
 
 
-class Display:
-    def __init__(self, agent: Agent) -> None:
-        self.view = TranscriptView()
+class Presenter:
+    def __init__(self, controller: ChatController, view: TranscriptView) -> None:
+        self._controller = controller
+        agent = controller.agent
+        self.view = view
         self.panel = SidePanel()
         self.activity = ActivityLine()
         self.bar = StatusBar()
@@ -40,38 +41,46 @@ class Display:
         self._output = ""
         self._redraw: Timer | None = None
 
-    def update(self, update: Update) -> None:
-        match update:
+    def handle(self, event: ChatEvent) -> None:
+        match event:
             case Delta():
-                self._streamed.append(update)
+                self._streamed.append(event)
                 self.activity.activity = Activity("")
                 if self._redraw is None:
                     # A long reply is drawn less often, so that typing stays quick.
                     delay = min(0.5, 0.05 + len(self._streamed) / 20_000)
                     self._redraw = self.view.set_timer(delay, self._draw_stream)
             case CommandOutput():
-                self._output = (self._output + update.text)[-4000:]
+                self._output = (self._output + event.text)[-4000:]
                 self._redraw = self._redraw or self.view.set_timer(0.1, self._draw_stream)
             case FileChanged():
-                self.view.add(TranscriptEntry("quiet", update.text, update.diff))
-                self._texts.pop(update.change.path, None)
+                self.view.add(TranscriptEntry("quiet", event.text, event.diff))
+                self._texts.pop(event.change.path, None)
                 self.refresh()
             case Activity(background=True):
-                self.bar.status = replace(self.bar.status, background=update.text)
+                self.bar.status = replace(self.bar.status, background=event.text)
             case Activity():
-                self.activity.activity = update
+                self.activity.activity = event
             case Notice():
-                self.view.add(
-                    TranscriptEntry("warning" if update.warning else "quiet", update.text)
-                )
+                self.view.add(TranscriptEntry("warning" if event.warning else "quiet", event.text))
+            case QueueChanged():
+                self.activity.busy, self.activity.queued = event.busy, event.waiting
+                if not event.busy:
+                    self.activity.activity = Activity("")
+                    self.end_stream()
+                    self.refresh()
+            case InputFinished():
+                if event.error and not event.error.logged:
+                    self.view.add(TranscriptEntry("warning", str(event.error)))
+                self.refresh()
             case SessionSwitched() | SessionReloaded() | Undo():
                 self.show_session()
             case Event():
-                if isinstance(update, Message | Failure):
+                if isinstance(event, Message | Failure):
                     self.end_stream()
-                for entry in transcript.transcript_entries([update]):
+                for entry in transcript.transcript_entries([event]):
                     self.view.add(entry)
-                if isinstance(update, Failure):
+                if isinstance(event, Failure):
                     self.view.add(
                         TranscriptEntry("quiet", "Your message is kept. /retry sends it again.")
                     )
@@ -97,26 +106,26 @@ class Display:
 
     def refresh(self) -> None:
         """Read the files, say which have changed, and bring the gauge and the panel up to date."""
-        agent, conversation = self._agent, self._agent.conversation
+        agent = self._agent
         texts = {name: agent.workspace.files.read(path) for name, path in self.files.items()}
         for name, text in texts.items():
             if self._texts.get(name, text) != text:
                 self.view.add(TranscriptEntry("quiet", f"{name} changed. The next turn has it."))
         self._texts = texts
-        gauge = agent.context_usage()
+        status = self._controller.status()
         self.bar.status = Status(
-            agent.model_name if agent.settings.model_chosen or gauge else "",
-            gauge,
+            status.model,
+            status.usage,
             agent.settings.compression.strategy != "off",
-            conversation.cost + agent.consolidation.cost,
-            conversation.cost_is_partial,
+            status.cost,
+            status.cost_is_partial,
             self.bar.status.background,
             agent.incognito,
         )
         shown = {name: text for name, text in texts.items() if text or name in CORE_FILES}
-        sizes = gauge.layout.section_tokens if gauge else {}
-        pins = [kept.stored.text for kept in agent.workspace.long_term.pins()]
-        self.panel.show(transcript.title(conversation), shown, sizes, agent.settings, pins)
+        sizes = status.usage.layout.section_tokens if status.usage else {}
+        pins = list(agent.workspace.pins().values())
+        self.panel.show(status.title, shown, sizes, agent.settings, pins)
 
     def _draw_stream(self) -> None:
         if self._redraw:
