@@ -7,8 +7,9 @@ import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hermesish import paths
+from hermesish import paths, plugins
 from hermesish.config import ModelSettings, Settings
+from hermesish.context.compression.strategies import check_strategy
 from hermesish.errors import HermesishError
 from hermesish.files import read_text
 from hermesish.llm import keys, tokens
@@ -38,8 +39,12 @@ class Finding:
 
 def run_checks(workspace: Workspace) -> Iterator[Finding]:
     windows: list[int] = []
+    for plugin in plugins.load():
+        added = f"{plugin.name} adds {', '.join(plugin.added) or 'nothing'}."
+        yield Finding("plugins", not plugin.problem, plugin.problem or added)
     try:
         settings = workspace.settings
+        check_strategy(settings.compression.strategy)
         yield Finding("settings", True, f"{paths.config_file()}, preset {settings.preset}")
     except HermesishError as error:
         settings = None

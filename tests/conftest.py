@@ -1,19 +1,21 @@
 import asyncio
 import os
 import socket
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from hermesish import Agent, Workspace
+from hermesish import Agent, Workspace, plugins
 from hermesish.llm import calls
 from hermesish.llm.builtin.catalog import CHAT_MODELS, EMBEDDINGS
 from hermesish.llm.builtin.download import DownloadFailed, Unavailable, download
 from hermesish.schema.events import Message
 from tests.support import ROOT, SUMMARY, Clock
 from tests.support.hub import Hub
+from tests.support.plugins import TABLES, Installer
 from tests.support.server import Say, StrictServer
 
 # Set here too for fixtures that outlive a test. Child processes inherit it.
@@ -108,6 +110,23 @@ def server(write_config):
         )
         yield server
     assert server.violations == []
+
+
+@pytest.fixture
+def installed(tmp_path, monkeypatch):
+    """Installs plugins, for this process and its children, until the test ends."""
+    (folder := tmp_path / "site-packages").mkdir()
+    monkeypatch.syspath_prepend(folder)
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+    originals = [table.copy() for table in TABLES]
+    plugins.load.cache_clear()
+    yield Installer(folder)
+    plugins.load.cache_clear()
+    for table, original in zip(TABLES, originals, strict=True):
+        table.clear()
+        table.update(original)
+    for module in folder.glob("*.py"):
+        sys.modules.pop(module.stem, None)
 
 
 @pytest.fixture

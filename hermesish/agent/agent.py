@@ -8,6 +8,7 @@ from pathlib import Path
 from random import Random
 from typing import Any, Self
 
+from hermesish import plugins
 from hermesish.agent import pins, recall_feedback
 from hermesish.agent.compressor import Compressor
 from hermesish.agent.index_refresh import IndexRefresher
@@ -21,7 +22,7 @@ from hermesish.config import ModelSettings, Settings
 from hermesish.consolidation.budgeted_model import ConsolidationResult
 from hermesish.consolidation.scheduler import ConsolidationScheduler
 from hermesish.context.attachments import find_attachments
-from hermesish.context.compression.strategies import STRATEGIES
+from hermesish.context.compression.strategies import STRATEGIES, check_strategy
 from hermesish.context.conversation import Conversation
 from hermesish.errors import HermesishError, UsageError
 from hermesish.llm import tokens
@@ -33,10 +34,10 @@ from hermesish.skills.instructions import skill_instructions
 from hermesish.store.sessions import SessionLog
 from hermesish.text import replace_surrogates
 from hermesish.threads import in_daemon_thread
-from hermesish.tools import standard_tools
 from hermesish.tools.approval import ApprovalAnswer, ApprovalRequest, Approvals, Approver
 from hermesish.tools.builtin import shell
 from hermesish.tools.definition import ToolSet, limit_output
+from hermesish.tools.registry import TOOLS
 from hermesish.workspace import Workspace
 
 MAX_MESSAGE_CHARACTERS = 10_000_000
@@ -71,6 +72,9 @@ class Agent:
         """
         self.workspace = workspace = workspace.with_settings(settings)
         self.settings = workspace.settings
+        for problem in plugins.problems():
+            workspace.warn(problem)
+        check_strategy(self.settings.compression.strategy)
         self._runtime = Runtime.for_workspace(workspace.path)
         self._owns_models = _models is None
         self.incognito = incognito
@@ -83,7 +87,7 @@ class Agent:
         self._approvals = Approvals(self.settings, self._ask_for_approval)
         self.models = _models or self._connect(self.settings.model, self.settings.summary_model)
         self.mcp = self._runtime.open_mcp({} if _tool_set else self.settings.mcp, self._warn)
-        self._tool_set = _tool_set or ToolSet(standard_tools(), lambda: self.mcp.tools)
+        self._tool_set = _tool_set or ToolSet(list(TOOLS.values()), lambda: self.mcp.tools)
         self.turn_lock = asyncio.Lock()
         self.index_refresher = IndexRefresher(workspace, self._emit)
         self.consolidation = ConsolidationScheduler(

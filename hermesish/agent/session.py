@@ -35,6 +35,7 @@ from hermesish.store.markdown import CORE_FILES, without_comments
 from hermesish.store.sessions import SessionLog
 from hermesish.tools.approval import Approvals
 from hermesish.tools.definition import ToolSet
+from hermesish.tools.registry import BUILTIN_TOOLS
 from hermesish.workspace import Workspace
 
 E = TypeVar("E", bound=Event)
@@ -180,11 +181,11 @@ class Session:
         is_known = context and (context.model, context.window) == (info.name, info.window)
         window = self.conversation.window if is_known else info.window
         if (size := tokens.count_tools(schemas)) > window * _MAX_TOOLS_SHARE:
-            own = [tool for tool in schemas if not tool["function"]["name"].startswith("mcp_")]
+            own = schemas[: len(BUILTIN_TOOLS)]
             schemas = own if tokens.count_tools(own) <= window * _MAX_TOOLS_SHARE else []
             self.workspace.warn(
                 f"The tools would take {size:,} of {window:,} tokens, so "
-                f"{'those of MCP servers' if schemas else 'they'} are left out. "
+                f"{'those of MCP servers and plugins' if schemas else 'they'} are left out. "
                 "Use a larger window."
             )
         return self._fixed_prompt.snapshot(

@@ -2,10 +2,12 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from inspect import getdoc
 
 from hermesish.agent.agent import Agent
 from hermesish.commands.frontend import Frontend
 from hermesish.errors import UsageError
+from hermesish.text import replace_surrogates
 
 Run = Callable[[Agent, Frontend, str], Awaitable[None]]
 
@@ -36,6 +38,17 @@ def command(
         return run
 
     return register
+
+
+def function_command(name: str, function: Callable[[str], Awaitable[object]]) -> Command:
+    """A plugin's command, which shows what the function returns."""
+
+    async def run(agent: Agent, frontend: Frontend, argument: str) -> None:
+        if (result := await function(argument)) is not None:
+            frontend.show(replace_surrogates(str(result)))
+
+    summary = (getdoc(function) or "").partition("\n")[0].rstrip(".")
+    return Command(name, "[TEXT]", summary, run, any_time=False)
 
 
 def parse_list_number(number: str, size: int, what: str) -> int:

@@ -20,19 +20,19 @@ from hermesish.errors import UsageError, did_you_mean
 from hermesish.text import replace_surrogates
 from hermesish.workspace import Workspace
 
-_LINE = re.compile(r"[/／]((?:[^\W\d_]|\?)[\w-]*)(?:\s+(.*))?", re.S)
-_ALIASES = {"exit": "quit", "q": "quit", "?": "help", "compact": "compress"}
+_COMMAND_LINE = re.compile(r"[/／]((?:[^\W\d_]|\?)[\w-]*)(?:\s+(.*))?", re.S)
+ALIASES = {"exit": "quit", "q": "quit", "?": "help", "compact": "compress"}
 
 
 def parse(line: str, workspace: Workspace) -> tuple[Command, str] | None:
     """None for an ordinary message, which may well start with a path such as /etc/hosts."""
     if line.startswith("!") and not line.startswith(("!!", "![")):
         return tool_commands.SHELL, line[1:].strip()
-    match = _LINE.fullmatch(line.strip())
+    match = _COMMAND_LINE.fullmatch(line.strip())
     if match is None:
         return None
     name = unicodedata.normalize("NFKC", match[1]).lower()
-    command = COMMANDS.get(_ALIASES.get(name, name))
+    command = COMMANDS.get(ALIASES.get(name, name))
     skills = {} if command else workspace.skills.all()
     if name in skills:
         command = tool_commands.skill_command(skills[name])
@@ -57,5 +57,7 @@ async def submit(agent: Agent, frontend: Frontend, line: str) -> None:
     if parsed := parse(line, agent.workspace):
         await parsed[0].run(agent, frontend, parsed[1])
     else:
-        is_escaped = line.startswith("!!") or (line[:1] == "/" and _LINE.fullmatch(line[1:]))
+        is_escaped = line.startswith("!!") or (
+            line[:1] == "/" and _COMMAND_LINE.fullmatch(line[1:])
+        )
         await agent.send(line[1:] if is_escaped else line)

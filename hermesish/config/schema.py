@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from importlib.metadata import entry_points
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
@@ -48,7 +49,7 @@ Share = Annotated[float, BeforeValidator(parse_share)]
 Count = Annotated[int, BeforeValidator(_ungrouped)]
 Weight = Annotated[float | None, Field(ge=0, le=100)]
 Word = BeforeValidator(_folded)
-StrategyName = Literal["summary", "extractive", "mask", "truncate", "off"]
+_STRATEGIES = ("summary", "extractive", "mask", "truncate", "off")
 
 
 class Table(BaseModel):
@@ -106,11 +107,19 @@ class ModelSettings(Table):
 class CompressionSettings(Table):
     threshold: Share = 0.5
     safeguard: Share = 0.8
-    strategy: Annotated[StrategyName, Word] = "summary"
+    strategy: Annotated[str, Word] = "summary"
     background: bool = True
     flush: bool = True
     restate_rules: bool = False
     working_turns: Count = Field(0, ge=0)
+
+    @field_validator("strategy")
+    @classmethod
+    def _may_exist(cls, value: str) -> str:
+        """A plugin's name is checked when a chat starts, so that a search imports no plugin."""
+        if value not in _STRATEGIES and not entry_points(group="hermesish"):
+            raise ValueError(f"should be {', '.join(map(repr, _STRATEGIES))} or a plugin's")
+        return value
 
 
 class MemorySettings(Table):

@@ -6,8 +6,8 @@ from datetime import datetime
 from hermesish.lab.recording import RecordedTurn
 from hermesish.llm.types import ModelInfo, Reply, Reporter, Request
 from hermesish.schema.events import ToolCall
-from hermesish.tools import standard_tools
 from hermesish.tools.definition import ToolContext, ToolSet
+from hermesish.tools.registry import BUILTIN_TOOLS
 
 
 class Playback:
@@ -40,7 +40,7 @@ class RecordedTools(ToolSet):
     """The real schemas, with recorded results: a replay runs nothing."""
 
     def __init__(self, playback: Playback) -> None:
-        super().__init__(standard_tools())
+        super().__init__(BUILTIN_TOOLS)
         self._playback = playback
 
     async def run(self, call: ToolCall, context: ToolContext) -> str:

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from hermesish.config import secret_store
 from hermesish.errors import HermesishError, UsageError, did_you_mean
 from hermesish.files import replace_file
 from hermesish.llm import tokens
@@ -23,7 +24,8 @@ Arguments = TypeVar("Arguments", bound=BaseModel)
 
 ERROR_PREFIX = "Error: "
 MEMORY_TOOLS = ("search_sessions", "memory", "skill")
-"""These keep the agent's own books, and are no step of a task."""
+"""They search past chats and edit notes and skills, so they do not count as a task's steps."""
+_SCHEMA_KEYS = ("type", "enum", "const", "format", "description", "properties", "required")
 
 
 @dataclass
@@ -41,7 +43,7 @@ class ToolContext:
     visible_ids: frozenset[str] = frozenset()
     """The ids of the messages that the model can see already."""
     untrusted_sources: set[Literal["local", "remote"]] = field(default_factory=set)
-    """Text that is not the user's own word, and so might tell the model what to remember."""
+    """Where the turn read text that the user did not write, which may hold injected orders."""
     last_failed: bool = False
     skills_used: set[str] = field(default_factory=set)
 
@@ -63,21 +65,37 @@ class Tool:
 
 
 def define_tool(
-    name: str, arguments: type[Arguments], run: Callable[[Arguments, ToolContext], Awaitable[str]]
+    name: str,
+    arguments: type[Arguments],
+    run: Callable[[Arguments, ToolContext], Awaitable[str]],
+    description: str = "",
 ) -> Tool:
-    full = arguments.model_json_schema()
-    # Titles and defaults cost tokens in every request and tell the model nothing.
-    properties = {
-        name: {key: it[key] for key in ("type", "enum", "description") if key in it}
-        for name, it in full["properties"].items()
-    }
-    parameters = {"type": "object", "properties": properties, "required": full["required"]}
+    schema = arguments.model_json_schema()
+    parameters = _minimal_schema(schema, schema.get("$defs", {}))
+    required = parameters.setdefault("required", [])
 
-    async def checked(given: Json, context: ToolContext) -> str:
-        given = {key: value for key, value in given.items() if value is not None}
+    async def validate_and_run(given: Json, context: ToolContext) -> str:
+        # Models often send null for an optional argument that they mean to leave out.
+        given = {key: value for key, value in given.items() if value is not None or key in required}
         return await run(arguments.model_validate(given), context)
 
-    return Tool(name, prompt(f"tool-{name}"), parameters, checked)
+    return Tool(name, description or prompt(f"tool-{name}"), parameters, validate_and_run)
+
+
+def _minimal_schema(schema: Json, definitions: Json) -> Json:
+    """Without titles and defaults, which cost tokens, or references, which some servers refuse."""
+    if len(options := [s for s in schema.get("anyOf", ()) if s != {"type": "null"}]) == 1:
+        schema = options.pop() | schema
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].rpartition("/")[2]] | schema
+    minimal = {key: schema[key] for key in _SCHEMA_KEYS if key in schema}
+    if options:
+        minimal["anyOf"] = [_minimal_schema(option, definitions) for option in options]
+    if schema.get("type") == "array":
+        minimal["items"] = _minimal_schema(schema.get("items", {}), definitions)
+    if fields := schema.get("properties"):
+        minimal["properties"] = {k: _minimal_schema(v, definitions) for k, v in fields.items()}
+    return minimal
 
 
 class ToolSet:
@@ -94,27 +112,24 @@ class ToolSet:
 
     @property
     def schemas(self) -> list[Json]:
-        return [it.schema() for it in self.tools.values()]
+        return [tool.schema() for tool in self.tools.values()]
 
     async def run(self, call: ToolCall, context: ToolContext) -> str:
-        """The result, or an error that the model can act on."""
-        found = self.tools.get(call.name)
-        if found is None:
-            return (
-                f"{ERROR_PREFIX}there is no tool {call.name}.{did_you_mean(call.name, self.tools)}"
-            )
+        """The result, or an error that the model can act on. Both are logged and sent on."""
         try:
-            return limit_output(
-                replace_surrogates(await found.run(_parsed(call.arguments), context)), context
-            )
+            if (tool := self.tools.get(call.name)) is None:
+                hint = did_you_mean(call.name, self.tools)
+                raise UsageError(f"there is no tool {call.name}.{hint}")
+            output = secret_store.redact(await tool.run(_parse_arguments(call.arguments), context))
+            return limit_output(replace_surrogates(output), context)
         except ValidationError as error:
-            problems = (" ".join([*map(str, it["loc"]), it["msg"]]) for it in error.errors())
+            problems = (" ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors())
             return f"{ERROR_PREFIX}bad arguments: {'; '.join(problems)}."
         except (HermesishError, OSError, ValueError) as error:
-            return f"{ERROR_PREFIX}{error}"
+            return secret_store.redact(replace_surrogates(f"{ERROR_PREFIX}{error}"))
 
 
-def _parsed(arguments: str) -> dict[str, Any]:
+def _parse_arguments(arguments: str) -> dict[str, Any]:
     try:
         given = json.loads(arguments or "{}", strict=False)
     except (ValueError, RecursionError) as error:
@@ -126,15 +141,10 @@ def _parsed(arguments: str) -> dict[str, Any]:
 
 def limit_output(text: str, context: ToolContext) -> str:
     """Long output is stored whole, and sent as its head and tail."""
-    if (
-        len(text) < 16 * context.max_output_tokens
-        and tokens.count(text) <= context.max_output_tokens + 60
-    ):
+    limit = context.max_output_tokens
+    if len(text) < 16 * limit and tokens.count(text) <= limit + 60:
         return text
-    head, tail = (
-        tokens.head(text, context.max_output_tokens * 3 // 5),
-        tokens.tail(text, context.max_output_tokens * 3 // 10),
-    )
+    head, tail = tokens.head(text, limit * 3 // 5), tokens.tail(text, limit * 3 // 10)
     where = ""
     if not context.incognito:
         path = context.workspace.path / ".history" / "output" / f"{new_id()}.txt"

@@ -5,18 +5,16 @@ import re
 import shlex
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from hermesish import paths
 from hermesish.config import secret_store
 from hermesish.files import decode, replace_file
-from hermesish.llm.types import Json
 from hermesish.store.file_history import diff
 from hermesish.store.markdown import CORE_FILES, DATA_FOLDERS
 from hermesish.text import lazy_pattern
 from hermesish.tools.approval import ApprovalRequest, ToolRefused
-from hermesish.tools.definition import Tool, ToolContext
+from hermesish.tools.definition import ToolContext
 
 _SECRET_NAME = lazy_pattern(
     r"\.env(?!\.(?:example|sample|template))(?:\..*|rc)?|.*\.(?:env|pem|key|p12|pfx|kdbx|tfvars|tfstate)"
@@ -34,15 +32,6 @@ def may_hold_secrets(path: Path) -> bool:
     return (
         bool(named) or _is_among(path, [paths.config_file()]) or secret_store.is_secret_path(path)
     )
-
-
-def redacting(tool: Tool) -> Tool:
-    """The same tool, with no stored secret in its results, which are logged and sent on."""
-
-    async def run(arguments: Json, context: ToolContext) -> str:
-        return secret_store.redact(await tool.run(arguments, context))
-
-    return replace(tool, run=run)
 
 
 def steers_the_assistant(path: Path, context: ToolContext) -> bool:

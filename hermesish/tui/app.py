@@ -14,8 +14,10 @@ from textual.containers import Horizontal
 from textual.message import Message
 from textual.theme import Theme
 
+from hermesish import plugins
 from hermesish.agent import Agent
 from hermesish.controller import ChatController, ChatEvent, InputReturned
+from hermesish.llm.types import Notice
 from hermesish.tui.file_watcher import FileWatcher
 from hermesish.tui.frontend import TuiFrontend
 from hermesish.tui.presenter import Presenter
@@ -97,6 +99,8 @@ class ChatApp(App[None]):
             self.presenter.files.values(), lambda: self.post_message(FilesChanged())
         )
         self.presenter.show_session()
+        for problem in plugins.problems():  # The agent's own warning is now off the screen.
+            self._handle(Notice(problem, warning=True))
         self.composer.focus()
         self.run_worker(self.controller.start(self._resume))
         self.run_worker(self._load_history())

@@ -8,7 +8,7 @@ import httpx
 import psutil
 import pytest
 
-from hermesish import Agent
+from hermesish import Agent, plugins
 from hermesish.config import ModelSettings
 from hermesish.errors import HermesishError
 from hermesish.llm.builtin.catalog import CHAT_MODELS, fallback_for
@@ -16,6 +16,7 @@ from hermesish.llm.connect import connect
 from hermesish.llm.discover import discover
 from hermesish.llm.json_schema import object_of, one_of
 from hermesish.llm.types import Activity, Notice, Request
+from hermesish.tools.registry import TOOLS
 from tests.support import chatter
 
 pytestmark = pytest.mark.xdist_group("builtin")
@@ -185,3 +186,19 @@ async def test_without_llama_cpp_the_error_says_so_and_none_is_offered(hub, monk
         await prepared([])
     assert hub.asked == []
     assert not any(choice.model.provider == "builtin" for choice in await discover())
+
+
+async def test_a_plugins_tool_is_offered_to_smol_and_its_call_fits_the_signature(smol, installed):
+    installed.tutorial()
+    plugins.load()
+    call = {"id": "1", "type": "function", "function": {"name": "tide", "arguments": "{}"}}
+    request = chat(
+        {"role": "user", "content": "When is high tide in Dover?"},
+        {"role": "assistant", "content": "", "tool_calls": [call]},
+        # The tiny weights choose poorly, so an error names the tool for them.
+        {"role": "tool", "tool_call_id": "1", "content": "Error: no. Call tide again."},
+        tools=[TOOLS["tide"].schema()],
+        max_tokens=60,
+    )
+    (made,) = (await smol.complete(request, lambda _: None)).tool_calls
+    assert made.name == "tide" and isinstance(json.loads(made.arguments)["harbours"], list)

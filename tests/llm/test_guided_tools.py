@@ -1,9 +1,9 @@
 from hermesish.llm.builtin.guided_tools import argument_schema, situation, with_tools_as_text
 from hermesish.llm.types import Request
-from hermesish.tools import standard_tools
+from hermesish.tools.registry import BUILTIN_TOOLS
 
 SYSTEM = {"role": "system", "content": "SOUL"}
-TOOLS = {tool.name: tool.schema() for tool in standard_tools()}
+TOOLS = {tool.name: tool.schema() for tool in BUILTIN_TOOLS}
 
 
 def step(name, result):

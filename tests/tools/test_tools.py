@@ -10,7 +10,8 @@ from hermesish.agent.updates import CommandOutput
 from hermesish.errors import HermesishError
 from hermesish.llm import tokens
 from hermesish.llm.types import Notice
-from hermesish.tools.builtin.shell import shell_name
+from hermesish.tools.builtin.shell import shell_name, shell_tool
+from hermesish.tools.registry import TOOLS
 from tests.support import run, until
 from tests.support.server import Loopback
 
@@ -62,6 +63,7 @@ async def test_cancel_ends_children_that_are_in_no_group_of_ours_as_on_windows(t
 async def test_the_model_is_told_which_shell_it_gets(user, server, monkeypatch, name, program):
     if program == "sh":
         monkeypatch.setenv("PATH", str(Path.cwd()))
+        monkeypatch.setitem(TOOLS, "shell", shell_tool())
     user.open(tools={"approval": "auto"})
     assert Path(await user.call("shell", command="echo $0")).name == program
     assert f"Run a {name} command" in str(server.sent()[-1]["tools"])

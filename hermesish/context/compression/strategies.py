@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol
 
 import msgspec
 
@@ -13,15 +12,15 @@ from hermesish.context.compression.model_summary import BadSummary, Summariser
 from hermesish.context.compression.split_point import Split, split
 from hermesish.context.compression.standing_instructions import standing_instructions, within_budget
 from hermesish.context.conversation import Conversation
-from hermesish.context.request import RequestLayout
-from hermesish.errors import HermesishError
+from hermesish.context.request import RequestLayout, full_text
+from hermesish.errors import HermesishError, UsageError
 from hermesish.llm import tokens
 from hermesish.nlp.tokenizer import content_terms
 from hermesish.schema.events import Compression, Message
-from hermesish.text import pluralize
+from hermesish.text import mask_secrets, pluralize, replace_surrogates
 
 _WRAPPER_TOKENS = 60
-_SMALLEST_MASKED = 60
+_MIN_MASKED_TOKENS = 60
 
 OpenSummariser = Callable[[], Awaitable[Summariser]]
 
@@ -31,7 +30,7 @@ class CompressionInput:
     conversation: Conversation
     layout: RequestLayout
     available_tokens: int
-    """The tokens between the fixed prompt and the trigger."""
+    """The tokens between the fixed prompt and the compression threshold."""
     urgent: bool = False
     focus: str = ""
     rules: Sequence[str] = ()
@@ -55,30 +54,34 @@ class CompressionResult:
     notes: list[str] = field(default_factory=list)
 
 
-class CompressionStrategy(Protocol):
-    def plan(self, occasion: CompressionInput) -> CompressionJob | None:
-        """Quick. None when too little would be freed, which is what prevents a loop."""
+class CompressionStrategy:
+    """The base class never compresses."""
 
-    async def run(self, job: CompressionJob, summariser: OpenSummariser) -> CompressionResult: ...
+    def plan(self, state: CompressionInput) -> CompressionJob | None:
+        """Must be quick. None when too little would be freed, which prevents a loop."""
+        return None
+
+    async def run(self, job: CompressionJob, summariser: OpenSummariser) -> CompressionResult:
+        return CompressionResult(job.draft, extractive.memorable_sentences(job.covered))
 
 
-def _worthwhile(occasion: CompressionInput, freed: int) -> bool:
-    return occasion.tail_tokens is not None or freed >= max(
-        2 * _WRAPPER_TOKENS, 0 if occasion.urgent else occasion.available_tokens // 5
+def _frees_enough(state: CompressionInput, freed: int) -> bool:
+    return state.tail_tokens is not None or freed >= max(
+        2 * _WRAPPER_TOKENS, 0 if state.urgent else state.available_tokens // 5
     )
 
 
-def _draft(occasion: CompressionInput, strategy: str, cut: Split) -> Compression:
-    conversation = occasion.conversation
+def _draft(state: CompressionInput, strategy: str, cut: Split) -> Compression:
+    conversation = state.conversation
     before = conversation.compression
-    said = [*occasion.rules, *(before.instructions if before else ())]
+    said = [*state.rules, *(before.instructions if before else ())]
     said += standing_instructions(cut.covered)
     said = [
         text
         for text in said
         if text not in conversation.dropped_instructions and text not in conversation.pins
     ]
-    kept = within_budget(said, TokenAllowance.within(occasion.available_tokens).instructions)
+    kept = within_budget(said, TokenAllowance.within(state.available_tokens).instructions)
     left_out = len(set(said)) - len(kept)
     return Compression(
         strategy=strategy,
@@ -86,10 +89,10 @@ def _draft(occasion: CompressionInput, strategy: str, cut: Split) -> Compression
         opener=cut.turn_request,
         summary=before.summary if before else "",
         instructions=tuple(kept),
-        masked=tuple(id for id in before.masked if id in occasion.layout.message_tokens)
+        masked=tuple(id for id in before.masked if id in state.layout.message_tokens)
         if before
         else (),
-        focus=occasion.focus,
+        focus=state.focus,
         remark=f"{pluralize(left_out, 'standing instruction')} did not fit; "
         "/pin what you still need."
         if left_out
@@ -97,20 +100,20 @@ def _draft(occasion: CompressionInput, strategy: str, cut: Split) -> Compression
     )
 
 
-class Extractive:
+class Extractive(CompressionStrategy):
     name = "extractive"
 
-    def plan(self, occasion: CompressionInput) -> CompressionJob | None:
-        allowance = TokenAllowance.within(occasion.available_tokens)
+    def plan(self, state: CompressionInput) -> CompressionJob | None:
+        allowance = TokenAllowance.within(state.available_tokens)
         cut = split(
-            occasion.conversation,
-            occasion.layout,
-            occasion.tail_tokens or allowance.tail,
-            urgent=occasion.urgent,
+            state.conversation,
+            state.layout,
+            state.tail_tokens or allowance.tail,
+            urgent=state.urgent,
         )
-        if cut is None or not _worthwhile(occasion, cut.covered_tokens):
+        if cut is None or not _frees_enough(state, cut.covered_tokens):
             return None
-        draft = _draft(occasion, self.name, cut)
+        draft = _draft(state, self.name, cut)
         carried = sum(map(tokens.count, draft.instructions))
         spare = max(0, allowance.tail - cut.kept_tokens)
         budget = max(allowance.summary // 2, allowance.summary + spare - carried - _WRAPPER_TOKENS)
@@ -140,18 +143,48 @@ class Summary(Extractive):
             cause = (
                 f"The summary was not used: {error}." if isinstance(error, BadSummary) else error
             )
-            remark = f"{cause} The extractive compressor took over. {job.draft.remark}".strip()
-            draft = msgspec.structs.replace(job.draft, remark=remark)
-            return await super().run(replace(job, draft=draft), summariser)
+            return await _fall_back(job, summariser, cause)
         event = msgspec.structs.replace(job.draft, summary=text, model=writer.info.name)
         return CompressionResult(
-            event, _grounded(notes, job.covered) or extractive.memorable_sentences(job.covered)
+            event,
+            _supported_notes(notes, job.covered) or extractive.memorable_sentences(job.covered),
         )
 
 
-def _grounded(notes: list[str], messages: Sequence[Message]) -> list[str]:
-    """A note outlives the session, so its words must come from the talk, not from a tool."""
-    said = content_terms("\n".join(it.text for it in messages if it.role != "tool"))
+class FunctionStrategy(Extractive):
+    """A plugin's strategy: the function writes the summary."""
+
+    def __init__(self, name: str, function: Callable[..., Awaitable[object]]) -> None:
+        self.name = name
+        self._function = function
+
+    async def run(self, job: CompressionJob, summariser: OpenSummariser) -> CompressionResult:
+        messages = [
+            {"role": message.role, "text": mask_secrets(full_text(message)), "time": message.time}
+            for message in job.covered
+        ]
+        try:
+            text = await self._function(messages, job.draft.summary, job.budget)
+        except HermesishError as error:
+            return await _fall_back(job, summariser, error)
+        if not isinstance(text, str) or not text.strip():
+            return await _fall_back(job, summariser, f"The strategy {self.name} returned no text.")
+        summary = tokens.head(replace_surrogates(text), job.budget)
+        event = msgspec.structs.replace(job.draft, summary=summary)
+        return CompressionResult(event, extractive.memorable_sentences(job.covered))
+
+
+async def _fall_back(
+    job: CompressionJob, summariser: OpenSummariser, cause: object
+) -> CompressionResult:
+    remark = f"{cause} The extractive compressor took over. {job.draft.remark}".strip()
+    draft = msgspec.structs.replace(job.draft, remark=remark)
+    return await Extractive().run(replace(job, draft=draft), summariser)
+
+
+def _supported_notes(notes: list[str], messages: Sequence[Message]) -> list[str]:
+    """A note outlives the session, so its words must come from the chat, not from a tool."""
+    said = content_terms("\n".join(message.text for message in messages if message.role != "tool"))
     return [
         note
         for note in notes
@@ -159,36 +192,33 @@ def _grounded(notes: list[str], messages: Sequence[Message]) -> list[str]:
     ]
 
 
-class Truncate:
+class Truncate(CompressionStrategy):
     """A baseline: as many tokens as the others keep, all spent on the latest turns."""
 
-    def plan(self, occasion: CompressionInput) -> CompressionJob | None:
-        allowance = TokenAllowance.within(occasion.available_tokens)
+    def plan(self, state: CompressionInput) -> CompressionJob | None:
+        allowance = TokenAllowance.within(state.available_tokens)
         tail = (
-            occasion.tail_tokens
-            or allowance.tail + allowance.summary - occasion.layout.instruction_tokens
+            state.tail_tokens
+            or allowance.tail + allowance.summary - state.layout.instruction_tokens
         )
-        cut = split(occasion.conversation, occasion.layout, tail, urgent=occasion.urgent)
-        if cut is None or not _worthwhile(occasion, cut.covered_tokens):
+        cut = split(state.conversation, state.layout, tail, urgent=state.urgent)
+        if cut is None or not _frees_enough(state, cut.covered_tokens):
             return None
         return CompressionJob(
-            msgspec.structs.replace(_draft(occasion, "truncate", cut), summary=""), cut.covered
+            msgspec.structs.replace(_draft(state, "truncate", cut), summary=""), cut.covered
         )
 
-    async def run(self, job: CompressionJob, summariser: OpenSummariser) -> CompressionResult:
-        return CompressionResult(job.draft, extractive.memorable_sentences(job.covered))
 
-
-class Mask:
+class Mask(CompressionStrategy):
     """Leaves out old tool output, and nothing that anyone said."""
 
-    def plan(self, occasion: CompressionInput) -> CompressionJob | None:
-        conversation, sizes = occasion.conversation, occasion.layout.message_tokens
-        tail = TokenAllowance.within(occasion.available_tokens).tail
-        cut = split(conversation, occasion.layout, tail, urgent=occasion.urgent)
-        old = [it.id for it in cut.covered if it.role == "tool"] if cut else []
-        large = [id for id in old if sizes.get(id, 0) > _SMALLEST_MASKED]
-        if not _worthwhile(occasion, sum(sizes[id] for id in large)):
+    def plan(self, state: CompressionInput) -> CompressionJob | None:
+        conversation, sizes = state.conversation, state.layout.message_tokens
+        tail = TokenAllowance.within(state.available_tokens).tail
+        cut = split(conversation, state.layout, tail, urgent=state.urgent)
+        old = [message.id for message in cut.covered if message.role == "tool"] if cut else []
+        large = [id for id in old if sizes.get(id, 0) > _MIN_MASKED_TOKENS]
+        if not _frees_enough(state, sum(sizes[id] for id in large)):
             return None
         first = conversation.messages[conversation.start].id
         before = conversation.compression or Compression(strategy="mask", first_kept=first)
@@ -203,22 +233,18 @@ class Mask:
             )
         )
 
-    async def run(self, job: CompressionJob, summariser: OpenSummariser) -> CompressionResult:
-        return CompressionResult(job.draft)
-
-
-class Off:
-    def plan(self, occasion: CompressionInput) -> CompressionJob | None:
-        return None
-
-    async def run(self, job: CompressionJob, summariser: OpenSummariser) -> CompressionResult:
-        return CompressionResult(job.draft)
-
 
 STRATEGIES: dict[str, CompressionStrategy] = {
     "summary": Summary(),
     "extractive": Extractive(),
     "mask": Mask(),
     "truncate": Truncate(),
-    "off": Off(),
+    "off": CompressionStrategy(),
 }
+
+
+def check_strategy(name: str) -> None:
+    """Loading the settings cannot check this, because it does not load plugins."""
+    if name not in STRATEGIES:
+        names = ", ".join(STRATEGIES)
+        raise UsageError(f"Bad setting: compression.strategy should be one of {names}.")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from hermesish import paths
+from hermesish import paths, plugins
 from hermesish.config import Settings, parse_share
 from hermesish.context.compression.strategies import STRATEGIES
 from hermesish.errors import UsageError, did_you_mean
@@ -83,9 +83,10 @@ def strategies(listed: str | None, settings: Settings, recording: Recording) -> 
         usual = ["extractive", "truncate", *(["mask"] if recording.has_tool_output else [])]
         return ["summary", *usual] if _summary_model_at_hand(settings) else usual
     names = list(dict.fromkeys(_items(listed) or [""]))
+    problems = plugins.problems()
     for name in names:
         if name not in STRATEGIES:
-            hint = did_you_mean(name, STRATEGIES)
+            hint = " ".join([did_you_mean(name, STRATEGIES), *problems])
             raise UsageError(f"--strategies takes {', '.join(STRATEGIES)}, not “{name}”.{hint}")
     if "summary" in names and not (settings.model_chosen or settings.summary_model):
         raise UsageError(

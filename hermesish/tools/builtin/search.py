@@ -1,19 +1,20 @@
-"""The model's way into the past."""
+"""The tool that searches past chats, notes and memories, and reads a message by its id."""
 
 import asyncio
+import time
 from dataclasses import replace
 
 from pydantic import BaseModel, Field
 
 from hermesish.errors import UsageError
 from hermesish.llm import tokens
-from hermesish.store.documents import SEARCH_TOOL
+from hermesish.store.documents import SEARCH_TOOL, from_markdown
 from hermesish.store.reader import EVERYTHING, IndexReader
 from hermesish.text import one_line
 from hermesish.tools.approval import ApprovalRequest
 from hermesish.tools.definition import ToolContext, define_tool
 
-_HITS = 8
+_MAX_HITS = 8
 
 
 class SearchArguments(BaseModel):
@@ -33,8 +34,18 @@ async def _run(arguments: SearchArguments, context: ToolContext) -> str:
 
 def _search(query: str, context: ToolContext) -> str:
     workspace = context.workspace
-    ask = replace(workspace.search_request(query), excluded_keys=context.visible_ids)
-    hits = workspace.retriever.search(ask, _HITS, EVERYTHING)
+    user_only = {
+        passage.key
+        for skill in workspace.skills.all().values()
+        if skill.user_only
+        for passage in from_markdown(
+            skill.path.relative_to(workspace.path).as_posix(), skill.path.read_bytes(), time.time()
+        )
+    }
+    request = replace(
+        workspace.search_request(query), excluded_keys=context.visible_ids | user_only
+    )
+    hits = workspace.retriever.search(request, _MAX_HITS, EVERYTHING)
     if not hits:
         return "Nothing found outside what you can see. Try other words."
     if any(hit.role == "tool" or hit.kind == "attachment" for hit in hits):
@@ -55,15 +66,15 @@ def _read(reader: IndexReader, arguments: SearchArguments, context: ToolContext)
             f"no message has the id {arguments.id}. Call {SEARCH_TOOL} again with a query alone."
         )
     lines = []
-    for it in [row] if arguments.offset else reader.around(row, 2, 3):
-        if it.role == "tool" or it.kind == "attachment":
+    for near in [row] if arguments.offset else reader.around(row, 2, 3):
+        if near.role == "tool" or near.kind == "attachment":
             context.untrusted_sources.add("local")
-        text = one_line(it.text, min(300, budget // 8))
-        if it.key == row.key:
+        text = one_line(near.text, min(300, budget // 8))
+        if near.key == row.key:
             text = tokens.head(row.text[arguments.offset :], budget // 2)
             if (end := arguments.offset + len(text)) < len(row.text):
                 text += f"\n[Read on with offset {end}, of {len(row.text)}.]"
-        lines.append(f"[{it.time:%Y-%m-%d %H:%M} {it.role or it.kind}, id {it.key}] {text}")
+        lines.append(f"[{near.time:%Y-%m-%d %H:%M} {near.role or near.kind}, id {near.key}] {text}")
     return "\n".join(lines)
 
 

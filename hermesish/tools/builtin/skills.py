@@ -1,19 +1,15 @@
 """The tool with which the agent loads, writes and patches skills."""
 
-import time
-from dataclasses import replace
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from hermesish.errors import UsageError
-from hermesish.llm.types import Json
 from hermesish.schema.journal import FileChange
 from hermesish.skills.instructions import skill_instructions
-from hermesish.store.documents import from_markdown
 from hermesish.tools.approval import ApprovalRequest
 from hermesish.tools.builtin.notes import require_write
-from hermesish.tools.definition import Tool, ToolContext, define_tool
+from hermesish.tools.definition import ToolContext, define_tool
 
 
 class SkillAction(BaseModel):
@@ -23,26 +19,6 @@ class SkillAction(BaseModel):
     content: str = Field("", description="create: the steps")
     old: str = ""
     new: str = ""
-
-
-def hiding_user_only_skills(search: Tool) -> Tool:
-    """The search tool, without the text of skills that the model may not choose."""
-
-    async def run(arguments: Json, context: ToolContext) -> str:
-        root = context.workspace.path
-        hidden = {
-            passage.key
-            for skill in context.workspace.skills.all().values()
-            if skill.user_only
-            for passage in from_markdown(
-                skill.path.relative_to(root).as_posix(), skill.path.read_bytes(), time.time()
-            )
-        }
-        return await search.run(
-            arguments, replace(context, visible_ids=context.visible_ids | hidden)
-        )
-
-    return replace(search, run=run)
 
 
 async def _skill(given: SkillAction, context: ToolContext) -> str:

@@ -5,7 +5,6 @@ import json
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from hermesish.config import secret_store
 from hermesish.config.schema import McpSettings
 from hermesish.llm.types import Json
 from hermesish.text import one_line
@@ -83,7 +82,7 @@ class McpServers:
                     listed.name, arguments, workspace.settings.tools.timeout
                 )
             folder = None if context.incognito else workspace.path / ".history" / "output"
-            return secret_store.redact(result_text(result, folder))
+            return result_text(result, folder)
 
         description = one_line(f"{real_name} {listed.description or ''}", 1000)
         return Tool(name, description, listed.input_schema, run)
