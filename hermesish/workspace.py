@@ -169,17 +169,19 @@ class Workspace:
         )
         if scope.since and scope.until and scope.since > scope.until:
             raise UsageError("`since` is after `until`, so nothing can match.")
-        ask = self.search_request(query, meaning=meaning)
+        request = self.search_request(query, meaning=meaning)
         if namespace is not None:
             memories = self.long_term.memory_state.memories.values()
             outside = (
-                it.id for it in memories if not is_in_namespace(it.stored.namespace, namespace)
+                entry.id
+                for entry in memories
+                if not is_in_namespace(entry.stored.namespace, namespace)
             )
-            ask, scope = (
-                replace(ask, excluded_keys=frozenset(outside)),
+            request, scope = (
+                replace(request, excluded_keys=frozenset(outside)),
                 replace(scope, kinds=("memory",)),
             )
-        return self.retriever.search(ask, k, scope)
+        return self.retriever.search(request, k, scope)
 
     def recall(self, text: str, *, now: datetime | None = None) -> list[Hit]:
         """What this message brings up, with repeats folded. Often nothing. Nothing is logged."""
@@ -211,9 +213,11 @@ class Workspace:
 
     def feel(self, text: str) -> Tags:
         """Emotions, importance, urgency and scenes. Without embeddings, emotions are neutral."""
-        text, meaning = replace_surrogates(text), self.embeddings.get()
-        feels = meaning and meaning.embedder.is_builtin and text.strip()
-        matrix = meaning.embed_query(text, self.embeddings.timeout) if meaning and feels else None
+        text, index = replace_surrogates(text), self.embeddings.get()
+        can_classify = index and index.embedder.is_builtin and text.strip()
+        matrix = (
+            index.embed_query(text, self.embeddings.timeout) if index and can_classify else None
+        )
         return copy.deepcopy(estimate_tags(text[:4000], matrix))
 
     def remember(
@@ -253,13 +257,13 @@ class Workspace:
         if offset < 0 or (limit is not None and limit < 0):
             raise UsageError("`limit` and `offset` cannot be negative.")
         found = [
-            kept
-            for kept in reversed(self.long_term.memory_state.memories.values())
-            if is_in_namespace(kept.stored.namespace, namespace)
-            and (superseded or not kept.successor)
+            entry
+            for entry in reversed(self.long_term.memory_state.memories.values())
+            if is_in_namespace(entry.stored.namespace, namespace)
+            and (superseded or not entry.successor)
         ]
-        found.sort(key=lambda kept: kept.created_at, reverse=True)
-        return [self.long_term.describe(kept) for kept in found[offset:][:limit]]
+        found.sort(key=lambda entry: entry.created_at, reverse=True)
+        return [self.long_term.describe(entry) for entry in found[offset:][:limit]]
 
     def memory(self, id: str) -> Memory:
         """One memory, by its id or the start of that."""
@@ -343,9 +347,9 @@ class Workspace:
     def reindex(self, progress: "Progress | None" = None) -> int:
         """Rebuild the cache from the files, vectors included, and count its documents."""
         size = self.index.rebuild()
-        if meaning := self.embeddings.get():
-            meaning.embedder.start()
-            meaning.catch_up(progress)
+        if index := self.embeddings.get():
+            index.embedder.start()
+            index.catch_up(progress)
         return size
 
     def close(self) -> None:
