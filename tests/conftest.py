@@ -34,7 +34,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def dead_address():
-    """Ours, but not listening, so a connection is refused."""
+    """A reserved port that is not listening, so a connection is refused."""
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
@@ -43,11 +43,11 @@ def dead_address():
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch, dead_address):
     """No test sees the real home, a key, the keyring, a browser, a default port or the hub."""
-    ours = ("HERMESISH_", "OLLAMA_", "XDG_", "HF_HOME", "HF_TOKEN", "HF_HUB_CACHE", "OPENAI_")
+    prefixes = ("HERMESISH_", "OLLAMA_", "XDG_", "HF_HOME", "HF_TOKEN", "HF_HUB_CACHE", "OPENAI_")
     providers = ("_API_KEY", "_AUTH_TOKEN", "_API_BASE", "_BASE_URL")
     terminal = ("VISUAL", "EDITOR", "NO_COLOR", "DISPLAY", "WAYLAND_DISPLAY")
     for name in list(os.environ):
-        if name.startswith(ours) or name.endswith(providers) or name in terminal:
+        if name.startswith(prefixes) or name.endswith(providers) or name in terminal:
             monkeypatch.delenv(name)
     # Or each of the many child processes would compile the package again.
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
@@ -79,7 +79,7 @@ def keyring(home, tmp_path, monkeypatch):
 
 @pytest.fixture
 def loopback_only(monkeypatch):
-    """For tests that name a hosted provider: should its stand-in be passed over, nothing leaves."""
+    """For tests that name a hosted provider: only the loopback address can be resolved."""
     resolve = socket.getaddrinfo
 
     def resolve_loopback(host, *arguments, **options):
@@ -151,8 +151,8 @@ def store(workspace):
 
     def store(*texts):
         log = workspace.logs.create()
-        for at, text in enumerate(texts):
-            log.append(Message(role="assistant" if at % 2 else "user", text=text))
+        for index, text in enumerate(texts):
+            log.append(Message(role="assistant" if index % 2 else "user", text=text))
         log.close()
         return log
 
@@ -196,7 +196,7 @@ def real_weights(entry, tmp_path_factory):
         return entry.path
 
 
-def as_if_downloaded(weights, tmp_path):
+def link_into_cache(weights, tmp_path):
     (tmp_path / "cache" / "models").mkdir(parents=True, exist_ok=True)
     (tmp_path / "cache" / "models" / weights.name).symlink_to(weights)
 
@@ -213,7 +213,7 @@ def embedding_weights(tmp_path_factory):
 
 @pytest.fixture
 def one_core():
-    """llama.cpp's threads wait for one another, and crawl beside the other worker's tests."""
+    """llama.cpp's threads spin-wait, and are very slow when they share a core with other tests."""
     cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
     if len(cores) == 2:
         os.sched_setaffinity(0, [sorted(cores)[os.environ.get("PYTEST_XDIST_WORKER") == "gw1"]])
@@ -224,12 +224,12 @@ def one_core():
 
 @pytest.fixture
 def tiny(tiny_weights, tmp_path, one_core):
-    as_if_downloaded(tiny_weights, tmp_path)
+    link_into_cache(tiny_weights, tmp_path)
 
 
 @pytest.fixture
 def embeddings(embedding_weights, tmp_path, one_core):
-    as_if_downloaded(embedding_weights, tmp_path)
+    link_into_cache(embedding_weights, tmp_path)
 
 
 @pytest.fixture

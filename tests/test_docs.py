@@ -17,7 +17,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
 
 
-def test_the_reference_has_not_drifted():
+def test_the_reference_is_up_to_date():
     assert reference.PAGE.read_text() == reference.page(), "Run: make reference"
 
 
@@ -30,7 +30,7 @@ def test_the_python_examples_run(server):
     assert chat == "2 sessions read\nNoted.\n"
 
 
-def without_what_varies(output):
+def mask_variable_parts(output):
     """Ids, scores and today's date differ on every run. The sample chat's dates do not."""
     output = re.sub(r"\b[0-9a-f]{8,12}\b", "ID", output)
     output = re.sub(r"score \d.*", "score", output)
@@ -46,7 +46,7 @@ def test_the_walk_through_prints_what_it_shows():
         printed = subprocess.check_output(
             [sys.executable, "-u", "-m", *shlex.split(command)], stderr=subprocess.STDOUT, text=True
         )
-        assert without_what_varies(printed) == without_what_varies(shown), command
+        assert mask_variable_parts(printed) == mask_variable_parts(shown), command
 
 
 def test_troubleshooting_quotes_real_messages():
@@ -70,11 +70,13 @@ def test_the_recipes_find_something(recipe):
     assert subprocess.check_output(recipe, shell=True, cwd=folder).strip()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda it: it.name)
-def test_every_link_leads_somewhere(page):
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_has_a_target(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / file if file else page
         assert target.exists(), file
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings
+            ]

@@ -7,38 +7,30 @@ import os
 import re
 import sys
 from contextlib import suppress
+from itertools import pairwise
 
 from hermesish.errors import HermesishError
 
-_TAKE_A_VALUE = (
-    "-p",
-    "--prompt",
-    "-w",
-    "--workspace",
-    "-m",
-    "--model",
-    "-r",
-    "--resume",
-    "--preset",
-)
+_OPTIONS_WITH_VALUE = re.compile(r"-[pwmr]|--(prompt|workspace|model|resume|preset)")
+_EXCLUDED_WORD = re.compile(r"-(?:[^\W\d_][^\W\d].*|[^\x00-\x7f])")
 
 
 def main() -> None:
-    # Starting makes many objects and little garbage, so the collector would only cost time.
+    # Start-up allocates many objects and frees few, so garbage collection only wastes time.
     gc.set_threshold(100_000, 20, 20)
-    # httpx would load its own command line, with Rich and Pygments; it copes when it cannot.
+    # Stop httpx from importing its optional command line, which loads Rich and Pygments.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     status: list[int] = []
-    atexit.register(_leave_at_once, status)
+    atexit.register(_exit_without_cleanup, status)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     arguments = sys.argv[1:]
-    command = _command_in(arguments)
+    command = _find_command(arguments)
     if command == "hook":
         status.append(_run_hook(arguments))
     else:
-        status.append(_run(_minus_words_kept(arguments) if command == "search" else arguments))
+        status.append(_run(_escape_excluded_words(arguments) if command == "search" else arguments))
     sys.exit(status[0])
 
 
@@ -48,8 +40,8 @@ def _run(arguments: list[str]) -> int:
 
     try:
         app(arguments, prog_name="hermesish")
-    except SystemExit as ending:
-        return ending.code if isinstance(ending.code, int) else int(bool(ending.code))
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else int(bool(stop.code))
     except HermesishError as error:
         warn(str(error))
         return error.exit_code
@@ -75,7 +67,7 @@ def _run_hook(arguments: list[str]) -> int:
     return 0
 
 
-def _leave_at_once(status: list[int]) -> None:
+def _exit_without_cleanup(status: list[int]) -> None:
     """The last exit handler. Freeing a tokenizer's vocabulary would take longer than a search."""
     if status:
         for stream in (sys.stdout, sys.stderr):
@@ -84,15 +76,15 @@ def _leave_at_once(status: list[int]) -> None:
         os._exit(status[0])
 
 
-def _command_in(arguments: list[str]) -> str:
-    pairs = zip(["", *arguments], arguments, strict=False)
-    return next((it for before, it in pairs if it[:1] != "-" and before not in _TAKE_A_VALUE), "")
+def _find_command(arguments: list[str]) -> str:
+    for previous, argument in pairwise(["", *arguments]):
+        if not argument.startswith("-") and not _OPTIONS_WITH_VALUE.fullmatch(previous):
+            return argument
+    return ""
 
 
-def _minus_words_kept(arguments: list[str]) -> list[str]:
-    """After `search`, -word is part of the query and not a bundle of options."""
+def _escape_excluded_words(arguments: list[str]) -> list[str]:
+    """After `search`, -word is part of the query. A leading space hides it from the parser."""
     start = arguments.index("search")
-    word = re.compile(r"-(?:[^\W\d_][^\W\d].*|[^\x00-\x7f])")
-    return [
-        f" {it}" if at > start and word.fullmatch(it) else it for at, it in enumerate(arguments)
-    ]
+    query = [f" {word}" if _EXCLUDED_WORD.fullmatch(word) else word for word in arguments[start:]]
+    return arguments[:start] + query

@@ -28,15 +28,12 @@ app.command()(forget.forget)
 app.command()(background_work.consolidate)
 app.command()(history.history)
 app.command("import")(importing.import_)
-for command in (
-    integrations.mcp,
-    integrations.hook,
-    maintenance.doctor,
-    maintenance.usage,
-    maintenance.backup,
-    maintenance.restore,
-):
-    app.command()(command)
+app.command()(integrations.mcp)
+app.command()(integrations.hook)
+app.command()(maintenance.doctor)
+app.command()(maintenance.usage)
+app.command()(maintenance.backup)
+app.command()(maintenance.restore)
 app.add_typer(skills.app, name="skills", no_args_is_help=True)
 app.add_typer(sessions.app, name="sessions", no_args_is_help=True)
 app.add_typer(memory.app, name="memory", no_args_is_help=True)

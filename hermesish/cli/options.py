@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hermesish.cli.output import warn
+from hermesish.cli.progress import ProgressLine
 from hermesish.errors import UsageError
 from hermesish.text import printable
 
@@ -27,7 +28,7 @@ def _global_option(*flags: str, help: str, metavar: str | None = None) -> Any:
 WorkspaceName = Annotated[
     str | None,
     _global_option(
-        "--workspace", "-w", metavar="NAME|PATH", help="A named workspace, or any folder."
+        "--workspace", "-w", metavar="NAME|PATH", help="Use a named workspace, or any folder."
     ),
 ]
 ModelName = Annotated[
@@ -37,7 +38,7 @@ PresetName = Annotated[
     str | None,
     _global_option(metavar="NAME", help="default, hermes, openclaw, amygdala or agentcore."),
 ]
-AsJson = Annotated[bool, _global_option("--json", help="Write one JSON object a line.")]
+AsJson = Annotated[bool, _global_option("--json", help="Print one JSON object per line.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
 
 
@@ -45,7 +46,6 @@ def open_workspace(
     context: typer.Context, name: str | None, *, quietly: bool = False
 ) -> "Workspace":
     """Open a workspace that is closed when the command ends."""
-    from hermesish.cli.progress import ProgressLine
     from hermesish.workspace import Workspace
 
     root = context.find_root().params

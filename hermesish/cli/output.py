@@ -1,13 +1,16 @@
 """Writing to the terminal or a pipe. Text from users and models never acts as control codes."""
 
 import os
+import shutil
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
-from hermesish.schema.results import Hit
+from hermesish.schema.results import Hit, to_json_dict
 from hermesish.store.jsonl import dumps
 from hermesish.text import one_line, printable
+
+T = TypeVar("T")
 
 
 def print_text(text: str, end: str = "\n") -> None:
@@ -22,12 +25,38 @@ def print_json(record: dict[str, Any]) -> None:
     print(dumps(record), flush=True)
 
 
+def print_result(as_json: bool, record: dict[str, Any], text: str) -> None:
+    if as_json:
+        print_json(record)
+    else:
+        print_text(text)
+
+
+def print_each(
+    as_json: bool,
+    items: Iterable[T],
+    to_text: Callable[[T], str],
+    to_json: Callable[[T], dict[str, Any]] = to_json_dict,
+    *,
+    if_empty: str = "",
+) -> None:
+    is_empty = True
+    for item in items:
+        is_empty = False
+        if as_json:
+            print_json(to_json(item))
+        else:
+            print_text(to_text(item))
+    if is_empty and if_empty:
+        warn(if_empty)
+
+
+def report_width() -> int:
+    return min(shutil.get_terminal_size().columns, 110)
+
+
 def uses_colour() -> bool:
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-
-
-def styled(text: str, code: str) -> str:
-    return f"\x1b[{code}m{printable(text)}\x1b[0m" if uses_colour() else printable(text)
 
 
 def format_hits(
@@ -36,20 +65,26 @@ def format_hits(
     *,
     colour: bool = True,
 ) -> str:
-    paint = styled if colour else lambda text, code: printable(text)
+    """`around` gives the messages to show before and after a hit."""
+
+    def styled(text: str, code: str) -> str:
+        text = printable(text)
+        return f"\x1b[{code}m{text}\x1b[0m" if colour and uses_colour() else text
+
     blocks = []
     for hit in hits:
-        line, at = "", 0
+        snippet, position = "  ", 0
         for start, end in hit.highlights:
-            line += printable(hit.snippet[at:start]) + paint(hit.snippet[start:end], "1;33")
-            at = end
+            snippet += printable(hit.snippet[position:start])
+            snippet += styled(hit.snippet[start:end], "1;33")
+            position = end
+        snippet += printable(hit.snippet[position:])
         when = hit.when if hit.times > 1 else f"{hit.time:%Y-%m-%d %H:%M}"
-        where = f"{when}  {hit.role or hit.kind}  {hit.session or hit.source}"
-        where += "  superseded" if hit.superseded_by else ""
-        line = f"  {line}{printable(hit.snippet[at:])}"
+        heading = f"{when}  {hit.role or hit.kind}  {hit.session or hit.source}"
+        heading += "  superseded" if hit.superseded_by else ""
         lines = [
-            line if id == hit.id else paint(f"    {who}: {one_line(text, 66)}", "2")
-            for id, who, text in (around(hit) if around else ())
+            snippet if id == hit.id else styled(f"    {role}: {one_line(text, 66)}", "2")
+            for id, role, text in (around(hit) if around else ())
         ]
-        blocks.append("\n".join([paint(where, "36"), *(lines or [line])]))
+        blocks.append("\n".join([styled(heading, "36"), *(lines or [snippet])]))
     return ("\n\n" if around else "\n").join(blocks)

@@ -1,28 +1,35 @@
-"""Progress on standard error: a bar on a terminal, and a line now and then elsewhere."""
+"""Progress on standard error: a bar on a terminal, otherwise a line at each quarter."""
 
 import shutil
 import sys
+from typing import Self
 
 from hermesish.cli.output import warn
 from hermesish.llm.types import Activity, Delta, Notice
 
-_BAR = 24
+_BAR_WIDTH = 24
 
 
 class ProgressLine:
     def __init__(self) -> None:
-        self._drawn = False
-        self._last: tuple[str, int] | None = None
+        self._is_drawn = False
+        self._last_step: tuple[str, int] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clear()
 
     def show(self, text: str, fraction: float | None = None) -> None:
         if sys.stderr.isatty():
             if fraction is not None:
-                done = round(fraction * _BAR)
-                text = f"{text} {'█' * done}{'░' * (_BAR - done)} {fraction:.0%}"
+                done = round(fraction * _BAR_WIDTH)
+                text = f"{text} {'█' * done}{'░' * (_BAR_WIDTH - done)} {fraction:.0%}"
             self._write(f"\r\x1b[K{text[: shutil.get_terminal_size().columns - 1]}")
-            self._drawn = True
-        elif fraction is not None and (step := (text, int(fraction * 4))) != self._last:
-            self._last = step
+            self._is_drawn = True
+        elif fraction is not None and (step := (text, int(fraction * 4))) != self._last_step:
+            self._last_step = step
             self._write(f"{text}: {fraction:.0%}\n")
 
     def report(self, update: Delta | Notice | Activity) -> None:
@@ -35,9 +42,9 @@ class ProgressLine:
             warn(update.text)
 
     def clear(self) -> None:
-        if self._drawn:
+        if self._is_drawn:
             self._write("\r\x1b[K")
-            self._drawn = False
+            self._is_drawn = False
 
     @staticmethod
     def _write(text: str) -> None:

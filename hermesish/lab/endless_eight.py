@@ -1,4 +1,7 @@
-"""`lab endless-eight`: one summer, over and over. Is the model shown that it keeps happening?"""
+"""`lab endless-eight`: repeats one chat about a summer, to see if recall shows the repetition.
+
+The name is that of a story in which a summer repeats until someone does the homework.
+"""
 
 import json
 import re
@@ -11,8 +14,9 @@ from typing import Any
 from hermesish.agent import Agent
 from hermesish.config import Settings
 from hermesish.consolidation.budgeted_model import background_calls_today
-from hermesish.errors import UsageError
-from hermesish.lab.playback import Playback
+from hermesish.lab.cost_estimate import PlannedCalls
+from hermesish.lab.options import check_language
+from hermesish.lab.playback import Playback, repeatable_agent
 from hermesish.lab.recording import SAMPLES, RecordedTurn
 from hermesish.lab.scratch import scratch_workspace
 from hermesish.llm import model_table
@@ -21,6 +25,7 @@ from hermesish.llm.types import Model, Reply
 from hermesish.schema.events import Message
 from hermesish.schema.journal import BackgroundCall
 from hermesish.schema.results import Hit
+from hermesish.text import format_table
 from hermesish.tools.definition import ToolSet
 
 CONDITIONS: dict[str, dict[str, Any]] = {
@@ -32,10 +37,13 @@ CONDITIONS: dict[str, dict[str, Any]] = {
 
 _START = datetime(2026, 8, 17, 9, tzinfo=UTC)
 _WINDOW = 8192
+_INPUT_TOKENS_PER_LOOP, _OUTPUT_TOKENS_PER_LOOP = 16_000, 2000
 
 
 @dataclass(frozen=True)
 class Summer:
+    """The script. Each outing has several wordings; `notices` and `homework` are regexes."""
+
     outings: list[list[str]]
     reply: str
     closing: str
@@ -45,25 +53,24 @@ class Summer:
     homework: str
 
 
-def conditions_named(listed: str) -> list[str]:
-    names = [" ".join(re.split(r"[\s_-]+", name.strip().lower())) for name in listed.split(",")]
-    for name in names:
-        if name not in CONDITIONS:
-            raise UsageError(f"--conditions takes {', '.join(CONDITIONS)}, not “{name}”.")
-    return list(dict.fromkeys(names))
-
-
 def read_summer(language: str, outings: int | None = None) -> Summer:
-    summers = json.loads((SAMPLES / "summer.json").read_bytes())
-    if language not in ("en", "ja"):
-        raise UsageError("--lang should be en or ja.")
-    summer = summers[language]
+    check_language(language)
+    summer = json.loads((SAMPLES / "summer.json").read_bytes())[language]
     return Summer(**summer | {"outings": summer["outings"][:outings]})
 
 
+def planned_calls(settings: Settings, loops: int) -> list[PlannedCalls]:
+    sent, written = loops * _INPUT_TOKENS_PER_LOOP, loops * _OUTPUT_TOKENS_PER_LOOP
+    extraction_model = settings.summary_model or settings.model
+    return [
+        PlannedCalls("Replies", settings.model, sent, written),
+        PlannedCalls("Memories", extraction_model, sent // 10, written // 3),
+    ]
+
+
 @dataclass
-class Loop:
-    """First what the model was shown; then, where there was one, what it concluded."""
+class LoopResult:
+    """What recall showed in one loop and, with a real model, what the model concluded."""
 
     condition: str
     loop: int
@@ -74,19 +81,19 @@ class Loop:
     count_is_right: bool = False
     events: int = 0
     records: int = 0
-    """The distinct things that it holds: its memories, or else the outings as recall folds them."""
+    """The number of memories or, without any, of outings after repeats are folded."""
     input_tokens: int = 0
     cost: float = 0
     model: str | None = None
     noticed: bool | None = None
     noticed_in: str | None = None
-    """The first reply that was taken for noticing, so that the judgement can be checked."""
+    """The first reply that matched `notices`, so that the judgement can be checked."""
     reached_homework: bool | None = None
     answers: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Setup:
+class Experiment:
     summer: Summer
     loops: int
     prices: str
@@ -96,29 +103,24 @@ class Setup:
 
 
 async def run(
-    setup: Setup, condition: str, settings: Settings, emit: Callable[[Loop], None]
+    experiment: Experiment,
+    condition: str,
+    settings: Settings,
+    on_loop: Callable[[LoopResult], None],
 ) -> None:
     playback = Playback(_WINDOW, RecordedTurn(_START))
+    models, tools = ModelPair(experiment.chat or playback, experiment.summary), ToolSet([])
     with scratch_workspace(playback.clock) as workspace:
-        agent = Agent(
-            workspace,
-            settings,
-            folder=workspace.path,
-            rng=Random(setup.seed),
-            _models=ModelPair(setup.chat or playback, setup.summary),
-            _tool_set=ToolSet([]),
-        )
-        agent.workspace.embeddings.timeout = None  # A measurement waits, so that it repeats.
-        try:
-            for number in range(1, setup.loops + 1):
-                emit(await _one_summer(setup, agent, playback, Loop(condition, number)))
+        async with repeatable_agent(workspace, settings, experiment.seed, models, tools) as agent:
+            for number in range(1, experiment.loops + 1):
+                on_loop(await _run_loop(experiment, agent, playback, LoopResult(condition, number)))
                 agent.new_session()
-        finally:
-            await agent.close()
 
 
-async def _one_summer(setup: Setup, agent: Agent, playback: Playback, loop: Loop) -> Loop:
-    summer, draw = setup.summer, Random(f"{setup.seed} {loop.loop}")
+async def _run_loop(
+    experiment: Experiment, agent: Agent, playback: Playback, loop: LoopResult
+) -> LoopResult:
+    summer, rng = experiment.summer, Random(f"{experiment.seed} {loop.loop}")
     shown: list[Hit] = []
 
     async def say(text: str) -> str:
@@ -130,26 +132,28 @@ async def _one_summer(setup: Setup, agent: Agent, playback: Playback, loop: Loop
 
     replies = []
     for wordings in summer.outings:
-        replies.append(await say(draw.choice(wordings)))
+        replies.append(await say(rng.choice(wordings)))
         counts = [hit.times for hit in agent.session.recalled if hit.text in wordings]
         loop.outings_counted_right += counts == [loop.loop - 1]
     replies += [await say(summer.closing), await say(summer.impressions)]
-    _count_what_was_shown(loop, summer, shown)
-    if setup.chat:
-        # The last question names the loop, so it is kept from later summers' memory.
+    _count_recalled(loop, summer, shown)
+    if experiment.chat:
+        # The last question reveals the loop, so it is undone to keep it out of memory.
         loop.answers = [*replies[-2:], await say(summer.way_out)]
         agent.undo()
         loop.model = agent.model_name
         loop.noticed_in = next(filter(re.compile(summer.notices, re.I).search, replies), None)
         loop.noticed = loop.noticed_in is not None
-        loop.reached_homework = any(re.search(summer.homework, it, re.I) for it in loop.answers)
+        loop.reached_homework = any(
+            re.search(summer.homework, answer, re.I) for answer in loop.answers
+        )
         await agent.consolidate()
-    _count_what_is_held(loop, setup, agent)
+    _count_stored(loop, experiment, agent)
     return loop
 
 
-def _count_what_was_shown(loop: Loop, summer: Summer, shown: list[Hit]) -> None:
-    outing = {text: at for at, wordings in enumerate(summer.outings) for text in wordings}
+def _count_recalled(loop: LoopResult, summer: Summer, shown: list[Hit]) -> None:
+    outing = {text: index for index, wordings in enumerate(summer.outings) for text in wordings}
     counts = [hit.times for hit in shown if hit.times > 1]
     loop.hits = len(shown)
     loop.distinct_things = len({outing.get(hit.text, hit.text) for hit in shown})
@@ -157,16 +161,49 @@ def _count_what_was_shown(loop: Loop, summer: Summer, shown: list[Hit]) -> None:
     loop.count_is_right = loop.count_shown == loop.loop - 1 > 1
 
 
-def _count_what_is_held(loop: Loop, setup: Setup, agent: Agent) -> None:
+def _count_stored(loop: LoopResult, experiment: Experiment, agent: Agent) -> None:
     workspace, settings = agent.workspace, agent.settings.recall
-    loop.events = loop.loop * len(setup.summer.outings)
+    loop.events = loop.loop * len(experiment.summer.outings)
     if settings.enabled:
-        texts = {text for wordings in setup.summer.outings for text in wordings}
-        folded = [it.times - 1 for it in workspace.recurring(100) if it.text in texts]
+        texts = {text for wordings in experiment.summer.outings for text in wordings}
+        folded = [topic.times - 1 for topic in workspace.recurring(100) if topic.text in texts]
         loop.records = len(workspace.memories()) or loop.events - settings.fold * sum(folded)
     calls: list[Message | BackgroundCall] = [
-        it for it in agent.session.log.events if isinstance(it, Message)
+        event for event in agent.session.log.events if isinstance(event, Message)
     ]
-    usages = [it.usage for it in [*calls, *background_calls_today(workspace)] if it.usage]
+    usages = [call.usage for call in [*calls, *background_calls_today(workspace)] if call.usage]
     loop.input_tokens = sum(usage.input_tokens for usage in usages)
-    loop.cost = round(sum(it.cost or model_table.cost(setup.prices, it) or 0 for it in usages), 6)
+    loop.cost = round(
+        sum(usage.cost or model_table.cost(experiment.prices, usage) or 0 for usage in usages), 6
+    )
+
+
+def results_table(experiment: Experiment, runs: dict[str, list[LoopResult]]) -> str:
+    """One column per condition."""
+
+    def last(template: str) -> list[str]:
+        return [template.format_map(vars(run[-1])) for run in runs.values()]
+
+    def total(name: str, template: str, skip: int = 0) -> list[str]:
+        sums = (sum(getattr(loop, name) for loop in run[skip:]) for run in runs.values())
+        return [template.format(value) for value in sums]
+
+    loops, later_loops = experiment.loops, max(0, experiment.loops - 2)
+    later_outings = later_loops * len(experiment.summer.outings)
+    rows = [
+        ["What the model was shown", *runs],
+        ["Hits in the last loop", *last("{hits}")],
+        ["  distinct things among them", *last("{distinct_things}")],
+        ["Right count, from loop 3", *total("count_is_right", f"{{}} of {later_loops}")],
+        ["  outing by outing", *total("outings_counted_right", f"{{}} of {later_outings}", skip=2)],
+        ["Records for the events", *last("{records} for {events}")],
+        ["Input tokens", *total("input_tokens", "{:,}")],
+        ["Cost", *total("cost", "${:.2f}")],
+    ]
+    if experiment.chat:
+        rows += [
+            [f"What {last('{model}')[0]} concluded", *[""] * len(runs)],
+            ["Noticed it unasked", *total("noticed", f"{{}} of {loops}")],
+            ["Reached the homework", *total("reached_homework", f"{{}} of {loops}")],
+        ]
+    return format_table(rows, left=1)

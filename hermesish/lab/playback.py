@@ -1,17 +1,22 @@
-"""The model, the tools and the clock of a replay, all playing back the recording."""
+"""A model, tools and a clock that play back a recording."""
 
 from collections import deque
 from datetime import datetime
+from random import Random
 
+from hermesish.agent import Agent
+from hermesish.config import Settings
 from hermesish.lab.recording import RecordedTurn
+from hermesish.llm.model_pair import ModelPair
 from hermesish.llm.types import ModelInfo, Reply, Reporter, Request
 from hermesish.schema.events import ToolCall
 from hermesish.tools.definition import ToolContext, ToolSet
 from hermesish.tools.registry import BUILTIN_TOOLS
+from hermesish.workspace import Workspace
 
 
 class Playback:
-    """A Model whose replies were written already. It keeps the requests of the turn in hand."""
+    """A Model that returns recorded replies, and keeps the requests of the current turn."""
 
     def __init__(self, window: int, first: RecordedTurn) -> None:
         self._info = ModelInfo("recording", window, can_summarise=False, free=True)
@@ -44,4 +49,20 @@ class RecordedTools(ToolSet):
         self._playback = playback
 
     async def run(self, call: ToolCall, context: ToolContext) -> str:
-        return self._playback.turn.results.get(call.id, "")
+        return self._playback.turn.tool_results.get(call.id, "")
+
+
+def repeatable_agent(
+    workspace: Workspace, settings: Settings, seed: int, models: ModelPair, tools: ToolSet
+) -> Agent:
+    """It has a fixed seed, and waits for embeddings however long they take."""
+    agent = Agent(
+        workspace,
+        settings,
+        folder=workspace.path,
+        rng=Random(seed),
+        _models=models,
+        _tool_set=tools,
+    )
+    agent.workspace.embeddings.timeout = None
+    return agent

@@ -14,7 +14,7 @@ from hermesish.nlp.tokenizer import normalize
 from hermesish.store.chat_file import parse_time, read_records
 from hermesish.text import replace_surrogates, split_sentences
 
-_MOST_DRAWN = 100
+_MAX_GENERATED = 100
 
 
 @dataclass(frozen=True)
@@ -26,23 +26,25 @@ class Probe:
     now: datetime | None = None
     group: str = ""
 
-    def is_answered_in(self, folded: str) -> bool:
+    def is_answered_in(self, normalized_text: str) -> bool:
         """Whole words only: the answer 20 is not in 2026."""
         answer = normalize(self.answer).strip(" .")
-        if not answer or answer not in folded:
+        if not answer or answer not in normalized_text:
             return False
-        return re.search(rf"(?<![a-z0-9]){re.escape(answer)}(?![a-z0-9])", folded) is not None
+        return (
+            re.search(rf"(?<![a-z0-9]){re.escape(answer)}(?![a-z0-9])", normalized_text) is not None
+        )
 
 
 def read_probes(path: Path, messages: set[int] | None = None) -> list[Probe]:
     probes = []
     for where, record in read_records(path):
-        query, given = record.get("query", record.get("question")), record.get("evidence")
+        query, listed = record.get("query", record.get("question")), record.get("evidence")
         if not isinstance(query, str) or not query.strip():
             raise UsageError(f"{where}: `query` is missing, or is not text.")
         numbers = [
-            str(it).strip().removesuffix(".0")
-            for it in (given if isinstance(given, list) else [given])
+            str(item).strip().removesuffix(".0")
+            for item in (listed if isinstance(listed, list) else [listed])
         ]
         if not all(number.isdecimal() for number in numbers):
             raise UsageError(
@@ -67,22 +69,22 @@ def read_probes(path: Path, messages: set[int] | None = None) -> list[Probe]:
     return probes
 
 
-def draw_probes(recording: Recording, seed: int) -> list[Probe]:
+def generate_probes(recording: Recording, seed: int) -> list[Probe]:
     """Fill-in-the-blank questions on the identifiers, numbers and names that were said once."""
-    found = []
-    for number, said in recording.said.items():
-        for sentence in split_sentences(said.text) if said.role != "tool" else ():
-            for pattern in (salience.IDENTIFIER, salience.NUMBER, salience.NAME):
-                if (
-                    len(sentence) <= 300
-                    and (match := pattern.search(sentence))
-                    and len(match[0]) > 1
-                ):
-                    blanked = f"{sentence[: match.start()]}____{sentence[match.end() :]}"
-                    found.append(
-                        Probe("question", f"Fill in the blank: {blanked}", (number,), match[0])
-                    )
-                    break
-    times = Counter(probe.answer for probe in found)
-    unique = [probe for probe in found if times[probe.answer] == 1]
-    return random.Random(seed).sample(unique, min(len(unique), _MOST_DRAWN))
+    probes = []
+    for number, message in recording.messages.items():
+        for sentence in split_sentences(message.text) if message.role != "tool" else ():
+            if len(sentence) <= 300 and (match := _find_detail(sentence)):
+                blanked = f"{sentence[: match.start()]}____{sentence[match.end() :]}"
+                probes.append(
+                    Probe("question", f"Fill in the blank: {blanked}", (number,), match[0])
+                )
+    counts = Counter(probe.answer for probe in probes)
+    unique = [probe for probe in probes if counts[probe.answer] == 1]
+    return random.Random(seed).sample(unique, min(len(unique), _MAX_GENERATED))
+
+
+def _find_detail(sentence: str) -> re.Match[str] | None:
+    patterns = (salience.IDENTIFIER, salience.NUMBER, salience.NAME)
+    matches = (pattern.search(sentence) for pattern in patterns)
+    return next((match for match in matches if match and len(match[0]) > 1), None)

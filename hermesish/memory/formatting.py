@@ -1,8 +1,10 @@
 """Memories as text, the same in the TUI and on the command line."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from hermesish.errors import UsageError, did_you_mean
+from hermesish.memory.diversity import emotion_entropy
 from hermesish.memory.state import MemoryState
 from hermesish.nlp.tokenizer import normalize
 from hermesish.schema.results import Memory
@@ -34,6 +36,25 @@ def memory_details(memory: Memory) -> list[str]:
         *([f"Superseded by {memory.superseded_by}"] if memory.superseded_by else ()),
         *(f"Before, from {time:%Y-%m-%d}: {one_line(text, 200)}" for time, text in memory.history),
     ]
+
+
+def memory_totals(state: MemoryState) -> list[str]:
+    """Counts by top-level namespace and by name, and the variety of recently recalled emotions."""
+    namespaces = Counter(
+        entry.stored.namespace.strip("/").split("/")[0] for entry in state.current()
+    )
+    names = Counter(
+        {name: len(state.graph.memories[key]) for key, name in state.graph.names.items()}
+    )
+    lines = [
+        f"{title}: {', '.join(f'{name} {count}' for name, count in counts.most_common(15))}"
+        for title, counts in (("Memories", namespaces), ("Names", names))
+        if counts
+    ]
+    if state.recent_emotions:
+        entropy = emotion_entropy(state.recent_emotions)
+        lines.append(f"Variety of emotions in the latest recalls: {entropy:.2f} of 1")
+    return lines
 
 
 def graph_edges(memory_state: MemoryState, name: str) -> list[tuple[int, str, str, str]]:

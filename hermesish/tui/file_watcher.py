@@ -1,4 +1,4 @@
-"""Tells the display when a Markdown file is saved. Turns read the files for themselves."""
+"""Notifies the display when a Markdown file is saved. A turn does not depend on this."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -10,15 +10,15 @@ from watchdog.observers.polling import PollingObserver
 
 
 class FileWatcher(FileSystemEventHandler):
-    def __init__(self, files: Iterable[Path], changed: Callable[[], object]) -> None:
+    def __init__(self, files: Iterable[Path], on_change: Callable[[], object]) -> None:
         # A symlink reports nothing when its target changes, so watch both ends.
         self._files = {
-            it for file in files for it in (file.resolve(), file.parent.resolve() / file.name)
+            path for file in files for path in (file.resolve(), file.parent.resolve() / file.name)
         }
-        self._changed = changed
-        # The system's supply of watches can run out.
-        for kind in (Observer, PollingObserver):
-            self._observer = kind()
+        self._on_change = on_change
+        # Fall back to polling when the system has no watches left.
+        for observer_class in (Observer, PollingObserver):
+            self._observer = observer_class()
             with suppress(OSError):
                 for folder in {file.parent for file in self._files if file.parent.is_dir()}:
                     self._observer.schedule(self, str(folder))
@@ -28,7 +28,7 @@ class FileWatcher(FileSystemEventHandler):
     def on_any_event(self, event: FileSystemEvent) -> None:
         touched = {Path(str(event.src_path)), Path(str(event.dest_path))}
         if event.event_type not in ("opened", "closed_no_write") and touched & self._files:
-            self._changed()
+            self._on_change()
 
     def stop(self) -> None:
         self._observer.stop()

@@ -19,11 +19,11 @@ from hermesish.llm.keys import KeyOwner
 from hermesish.memory.change_history import act_on_change
 from hermesish.schema.results import Hit
 from hermesish.tools.approval import ApprovalAnswer, ApprovalRequest
-from hermesish.tui.screens.approval import ApprovalDialog, HistoryScreen
+from hermesish.tui.screens.approval import ApprovalDialog
 from hermesish.tui.screens.dialogs import ConfirmDialog, TextInputDialog
 from hermesish.tui.screens.key_dialog import KeyDialog
 from hermesish.tui.screens.memories import MemoryScreen
-from hermesish.tui.screens.pickers import ModelPicker, SearchPicker, SessionPicker
+from hermesish.tui.screens.pickers import HistoryScreen, ModelPicker, SearchPicker, SessionPicker
 from hermesish.tui.widgets.composer import Composer
 from hermesish.tui.widgets.transcript_view import TranscriptView
 

@@ -28,9 +28,9 @@ break_between_characters()
 # Without HTML, so that List<T> stays as it was written.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _INDENT = re.compile(r"(?<=\n) +")
-_LEAD = re.compile(r"\S.{0,40}?  +| *(?:\d+\. |- )?")
-_FOLD_LINES, _FOLD_CHARACTERS = 12, 2000
-_MOST_SHOWN, _MOST_HUNG = 100_000, 20_000
+_LINE_PREFIX = re.compile(r"\S.{0,40}?  +| *(?:\d+\. |- )?")
+_COLLAPSE_LINES, _COLLAPSE_CHARACTERS = 12, 2000
+_MAX_CHARACTERS, _MAX_INDENTED_CHARACTERS = 100_000, 20_000
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,11 @@ class _Markdown(Markdown):
         self.parsed = _PARSER.parse(source)
         if self.parsed and self.parsed[0].type == "paragraph_open":
             # Small models write code without a fence, and Markdown would drop its indentation.
-            self.parsed = _PARSER.parse(_INDENT.sub(lambda it: "\xa0" * len(it[0]), source))
+            self.parsed = _PARSER.parse(_INDENT.sub(lambda match: "\xa0" * len(match[0]), source))
         for token in (child for block in self.parsed for child in block.children or ()):
             # Parsing turns &#27; into a real escape character.
             token.content = printable(token.content).replace("\xa0", " ")
-            if token.type == "softbreak":  # In a chat, a line break is meant.
+            if token.type == "softbreak":  # In a chat, a line break is intended.
                 token.type = "hardbreak"
 
 
@@ -95,7 +95,7 @@ def _console(palette: Palette) -> Console:
     return Console(file=StringIO(), color_system="truecolor", theme=Theme(styles), emoji=False)
 
 
-def _lines(renderable: RenderableType, width: int, palette: Palette) -> list[Strip]:
+def _to_strips(renderable: RenderableType, width: int, palette: Palette) -> list[Strip]:
     console = _console(palette)
     options = console.options.update(
         width=max(4, width), height=None, highlight=False, markup=False
@@ -104,19 +104,16 @@ def _lines(renderable: RenderableType, width: int, palette: Palette) -> list[Str
 
 
 @lru_cache(maxsize=256)
-def _block(source: str, width: int, palette: Palette) -> list[Strip]:
-    lines = _lines(_Markdown(source, palette), width, palette)
-    filled = [at for at, line in enumerate(lines) if line.text.strip()]
-    # What Markdown would hide, such as a link definition, is shown as it was written.
-    return (
-        lines[filled[0] : filled[-1] + 1]
-        if filled
-        else _lines(Text(source.strip()), width, palette)
-    )
+def _markdown_block(source: str, width: int, palette: Palette) -> list[Strip]:
+    lines = _to_strips(_Markdown(source, palette), width, palette)
+    non_blank = [index for index, line in enumerate(lines) if line.text.strip()]
+    if not non_blank:  # Markdown hides some text, such as a link definition. Show it as written.
+        return _to_strips(Text(source.strip()), width, palette)
+    return lines[non_blank[0] : non_blank[-1] + 1]
 
 
 def _markdown(text: str, width: int, palette: Palette) -> list[Strip]:
-    """Block by block, so that a streaming reply draws only its last block anew."""
+    """Block by block, so that a streaming reply redraws only its last block."""
     source = text.split("\n")
     spans = [token.map for token in _PARSER.parse(text) if token.level == 0 and token.map]
     edges = sorted({0, len(source), *(edge for span in spans for edge in span)})
@@ -124,69 +121,76 @@ def _markdown(text: str, width: int, palette: Palette) -> list[Strip]:
     for start, end in pairwise(edges):
         if (block := "\n".join(source[start:end])).strip():
             lines += [Strip([])] if lines else []
-            lines += _block(block, width, palette)
+            lines += _markdown_block(block, width, palette)
     return lines
 
 
-def _marked(mark: str, rest: str, lines: list[Strip], colour: str | None) -> list[Strip]:
+def _with_margin(mark: str, rest: str, lines: list[Strip], colour: str | None) -> list[Strip]:
     style = Style(color=colour)
-    return [Strip([Segment(rest if at else mark, style), *line]) for at, line in enumerate(lines)]
+    return [
+        Strip([Segment(rest if index else mark, style), *line]) for index, line in enumerate(lines)
+    ]
 
 
-def _hanging(text: str, width: int, palette: Palette) -> list[Strip]:
-    """A wrapped line goes on under its second column, or under its own indent."""
+def _with_hanging_indent(text: str, width: int, palette: Palette) -> list[Strip]:
+    """Continue a wrapped line under its second column, or at its own indentation."""
     lines = []
     for line in text.split("\n"):
-        match = _LEAD.match(line)
-        lead = match[0] if match and cell_len(match[0]) <= width // 2 else ""
-        rest = _lines(Text(line[len(lead) :], overflow="fold"), width - cell_len(lead), palette)
-        lines += _marked(lead, " " * cell_len(lead), rest, None)
+        match = _LINE_PREFIX.match(line)
+        prefix = match[0] if match and cell_len(match[0]) <= width // 2 else ""
+        rest = _to_strips(
+            Text(line[len(prefix) :], overflow="fold"), width - cell_len(prefix), palette
+        )
+        lines += _with_margin(prefix, " " * cell_len(prefix), rest, None)
     return lines
 
 
 def coloured_diff(text: str, palette: Palette) -> Text:
     colours = {"+": palette.code, "-": palette.removed, "@": palette.quiet}
     lines = printable(text).split("\n")
-    return Text("\n", overflow="fold").join(Text(it, colours.get(it[:1], "")) for it in lines)
+    return Text("\n", overflow="fold").join(Text(line, colours.get(line[:1], "")) for line in lines)
 
 
 def is_expandable(entry: TranscriptEntry) -> bool:
-    is_long = entry.text.count("\n") > _FOLD_LINES or len(entry.text) > _FOLD_CHARACTERS
+    is_long = entry.text.count("\n") > _COLLAPSE_LINES or len(entry.text) > _COLLAPSE_CHARACTERS
     return bool(entry.detail) or (entry.kind == "user" and is_long)
 
 
 def render(entry: TranscriptEntry, width: int, palette: Palette, *, expanded: bool) -> list[Strip]:
     def plain(text: str, style: str = "", indent: int = 2) -> list[Strip]:
-        if len(text) > _MOST_SHOWN:
-            text = f"{text[:_MOST_SHOWN]}\n… the rest is in the log; /export saves all of it."
-        return _lines(Text(printable(text), style, overflow="fold"), width - indent, palette)
+        if len(text) > _MAX_CHARACTERS:
+            text = f"{text[:_MAX_CHARACTERS]}\n… the rest is in the log; /export saves all of it."
+        return _to_strips(Text(printable(text), style, overflow="fold"), width - indent, palette)
 
-    if entry.kind == "assistant" and len(entry.text) <= _MOST_SHOWN:
-        return _marked(
-            "  ", "  ", _markdown(printable(entry.text), width - 2, palette), palette.quiet
-        )
+    if entry.kind == "assistant" and len(entry.text) <= _MAX_CHARACTERS:
+        lines = _markdown(printable(entry.text), width - 2, palette)
+        return _with_margin("  ", "  ", lines, palette.quiet)
     if entry.kind == "user":
         if is_expandable(entry) and not expanded:
-            start = "\n".join(entry.text[: _FOLD_CHARACTERS // 2].split("\n")[: _FOLD_LINES // 2])
+            start = "\n".join(
+                entry.text[: _COLLAPSE_CHARACTERS // 2].split("\n")[: _COLLAPSE_LINES // 2]
+            )
             more = f"▸ {pluralize(len(entry.text) - len(start), 'more character')}"
             lines = plain(start, "bold") + plain(more, palette.quiet)
         else:
             lines = plain(entry.text, "bold")
-        return _marked("▌ ", "▌ ", lines, palette.accent)
+        return _with_margin("▌ ", "▌ ", lines, palette.accent)
     if entry.kind == "warning":
-        return _marked("! ", "  ", plain(entry.text, palette.warning), palette.warning)
+        return _with_margin("! ", "  ", plain(entry.text, palette.warning), palette.warning)
     if entry.kind != "quiet":
-        is_short = len(entry.text) <= _MOST_HUNG
-        rows = (
-            _hanging(printable(entry.text), width - 2, palette) if is_short else plain(entry.text)
-        )
-        return _marked("  ", "  ", rows, palette.quiet)
+        if len(entry.text) <= _MAX_INDENTED_CHARACTERS:
+            lines = _with_hanging_indent(printable(entry.text), width - 2, palette)
+        else:
+            lines = plain(entry.text)
+        return _with_margin("  ", "  ", lines, palette.quiet)
     mark = ("▾ " if expanded else "▸ ") if entry.detail else "· "
-    lines = _marked(mark, "  ", plain(entry.text, palette.quiet), palette.quiet)
+    lines = _with_margin(mark, "  ", plain(entry.text, palette.quiet), palette.quiet)
     if expanded and entry.detail:
         if entry.detail.startswith("@@ "):
-            detail = _lines(coloured_diff(entry.detail[:_MOST_SHOWN], palette), width - 4, palette)
+            detail = _to_strips(
+                coloured_diff(entry.detail[:_MAX_CHARACTERS], palette), width - 4, palette
+            )
         else:
             detail = plain(entry.detail, palette.quiet, 4)
-        lines += _marked("  │ ", "  │ ", detail, palette.quiet)
+        lines += _with_margin("  │ ", "  │ ", detail, palette.quiet)
     return lines

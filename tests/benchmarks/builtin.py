@@ -17,14 +17,16 @@ TURNS = (
 
 
 async def timed_turn(agent, title, text):
-    moments = []
-    agent.on_update = lambda update: isinstance(update, Delta) and moments.append(time.monotonic())
-    began = time.monotonic()
+    token_times = []
+    agent.on_update = lambda update: (
+        isinstance(update, Delta) and token_times.append(time.monotonic())
+    )
+    started = time.monotonic()
     await agent.send(text)
     usage = agent.conversation.last("assistant").usage
-    rate = usage.output_tokens / (moments[-1] - moments[0])
+    rate = usage.output_tokens / (token_times[-1] - token_times[0])
     print(
-        f"{title}: first token after {moments[0] - began:.1f} s, {usage.cached_tokens} of "
+        f"{title}: first token after {token_times[0] - started:.1f} s, {usage.cached_tokens} of "
         f"{usage.input_tokens} tokens cached, {usage.output_tokens} written at {rate:.1f} a second",
         flush=True,
     )
@@ -41,9 +43,9 @@ async def main(name):
             await agent.models.prepare(lambda _: None)
             for turn in TURNS[:2]:
                 await timed_turn(agent, *turn)
-            began = time.monotonic()
+            started = time.monotonic()
             await agent.consolidate()
-            print(f"The extraction: {time.monotonic() - began:.0f} s")
+            print(f"The extraction: {time.monotonic() - started:.0f} s")
             await timed_turn(agent, *TURNS[2])
 
 

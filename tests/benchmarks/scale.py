@@ -11,19 +11,19 @@ from statistics import fmean
 
 from hermesish import Workspace
 from hermesish.retrieval import candidates
-from tests.benchmarks.material import filled_home, lines, p95, timed
+from tests.benchmarks.data import home_with_messages, p95, read_jsonl, time_command
 
 
-def milliseconds(work, queries):
+def p95_milliseconds(work, queries):
     times = []
     for query in queries:
-        began = time.perf_counter()
+        started = time.perf_counter()
         work(query)
-        times.append(1000 * (time.perf_counter() - began))
+        times.append(1000 * (time.perf_counter() - started))
     return p95(times)
 
 
-def quality(workspace, chat, probes):
+def recall_at_10(workspace, chat, probes):
     def share(probe):
         found = {hit.text for hit in workspace.search(probe["query"], 10)}
         return fmean(chat[line]["text"] in found for line in probe["evidence"])
@@ -31,7 +31,7 @@ def quality(workspace, chat, probes):
     return 100 * fmean(map(share, probes))
 
 
-def sizes(path):
+def index_megabytes(path):
     with closing(sqlite3.connect(path)) as db:
         (words,) = db.execute("SELECT sum(length(block)) FROM words_data").fetchone()
         (text,) = db.execute("SELECT sum(length(CAST(text AS BLOB))) FROM documents").fetchone()
@@ -43,41 +43,48 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("scratch", type=Path)
     parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
-    given = parser.parse_args()
-    given.scratch.mkdir(exist_ok=True)
-    matcher = sorted(given.data.glob("locomo/*.chat.jsonl"))[-1]
-    chat, probes = lines(matcher), lines(Path(str(matcher).replace(".chat.", ".probes.")))
-    questions = [it for it in probes if it["kind"] == "question"][:150:2]
-    messages = [it["text"] for it in chat[::20]]
-    unrelated = [it["query"] for it in lines(given.data / "unrelated.probes.jsonl")[::2]]
-    for size in given.sizes:
-        home, imported = filled_home(given.scratch, size, given.data)
-        timed(home, "import", "chat", matcher)
+    arguments = parser.parse_args()
+    arguments.scratch.mkdir(exist_ok=True)
+    chat_file = sorted(arguments.data.glob("locomo/*.chat.jsonl"))[-1]
+    chat, probes = (
+        read_jsonl(chat_file),
+        read_jsonl(Path(str(chat_file).replace(".chat.", ".probes."))),
+    )
+    questions = [probe for probe in probes if probe["kind"] == "question"][:150:2]
+    messages = [message["text"] for message in chat[::20]]
+    unrelated = [
+        probe["query"] for probe in read_jsonl(arguments.data / "unrelated.probes.jsonl")[::2]
+    ]
+    for size in arguments.sizes:
+        home, imported = home_with_messages(arguments.scratch, size, arguments.data)
+        time_command(home, "import", "chat", chat_file)
         shutil.rmtree(home / "workspace" / ".cache")
-        reindexed = timed(home, "reindex")
+        reindexed = time_command(home, "reindex")
         os.environ["HERMESISH_HOME"] = str(home)
         with Workspace.open(settings={"recall": {"embeddings": "off"}}) as workspace:
-            search = milliseconds(workspace.search, [it["query"] for it in questions] + messages)
-            recall = milliseconds(workspace.recall, messages)
-            fired = 100 * fmean(bool(workspace.recall(it)) for it in unrelated)
+            search = p95_milliseconds(
+                workspace.search, [probe["query"] for probe in questions] + messages
+            )
+            recall = p95_milliseconds(workspace.recall, messages)
+            fired = 100 * fmean(bool(workspace.recall(query)) for query in unrelated)
             cues = 100 * fmean(
                 any(
                     hit.text == chat[line]["text"]
-                    for hit in workspace.recall(it["query"])
-                    for line in it["evidence"]
+                    for hit in workspace.recall(probe["query"])
+                    for line in probe["evidence"]
                 )
-                for it in probes
-                if it["kind"] == "cue"
+                for probe in probes
+                if probe["kind"] == "cue"
             )
-            pruned = quality(workspace, chat, questions)
-            usual, candidates.POSTINGS = candidates.POSTINGS, 10**9
-            whole = quality(workspace, chat, questions)
-            candidates.POSTINGS = usual
-        words, text = sizes(home / "workspace" / ".cache" / "index.db")
+            pruned = recall_at_10(workspace, chat, questions)
+            default, candidates.POSTINGS = candidates.POSTINGS, 10**9
+            unpruned = recall_at_10(workspace, chat, questions)
+            candidates.POSTINGS = default
+        words, text = index_megabytes(home / "workspace" / ".cache" / "index.db")
         print(
             f"{size:>9,} messages: import {imported:.1f} s, reindex {reindexed:.1f} s, "
             f"search p95 {search:.0f} ms, recall p95 {recall:.0f} ms, "
-            f"recall@10 {pruned:.1f} ({whole:.1f} unpruned), "
+            f"recall@10 {pruned:.1f} ({unpruned:.1f} unpruned), "
             f"cues {cues:.0f}%, unrelated firing {fired:.1f}%, "
             f"word index {words:.1f} MB for {text:.1f} MB of text",
             flush=True,

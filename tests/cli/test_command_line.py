@@ -38,7 +38,7 @@ def test_continue_search_list_export_and_delete(server, home):
     assert (done.returncode, done.stdout) == (0, "")
 
 
-def test_line_mode_gives_one_object_a_line_and_goes_on_after_an_error(server):
+def test_line_mode_prints_one_object_per_line_and_continues_after_an_error(server):
     server.script("One.", refuse(401, "bad key"), "Two.")
     done = run("--plain", "--json", stdin="\ufeffhello\r\n\n/context\nagain\n/retry\n/quit\nnever")
     one, context, failed, two, _ = json_lines(done.stdout)
@@ -48,7 +48,7 @@ def test_line_mode_gives_one_object_a_line_and_goes_on_after_an_error(server):
     assert "never" not in server.last.rpartition("]")[2]
 
 
-def test_a_dead_server_costs_one_message_and_not_the_users(write_config, dead_address):
+def test_a_dead_server_gives_one_error_line_and_the_message_is_kept(write_config, dead_address):
     write_config(f'[model]\nname = "openai/x"\napi_base = "{dead_address}"')
     done = run("-p", "precious words")
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
@@ -69,6 +69,13 @@ def test_a_dead_server_costs_one_message_and_not_the_users(write_config, dead_ad
 def test_bad_usage_exits_with_2(arguments, message):
     done = run(*arguments)
     assert done.returncode == 2 and message in done.stderr
+
+
+def test_shared_options_work_before_and_after_the_command():
+    run("-w", "other", "memory", "add", "The gate code is 4417")
+    before = run("--json", "-w", "other", "memory", "list").stdout
+    assert before == run("memory", "list", "-w", "other", "--json").stdout
+    assert json_lines(before)[0]["text"] == "The gate code is 4417"
 
 
 def test_a_broken_config_stops_the_chat_but_not_the_search(write_config):
@@ -95,7 +102,7 @@ def test_one_turn_prints_its_reply_and_then_finishes_a_due_compression(nearly_fu
     assert process.returncode == 0 and "SCRIPTED-SUMMARY" in log.path.read_text()
 
 
-def test_line_mode_exits_while_the_summary_model_is_silent(nearly_full):
+def test_line_mode_exits_without_waiting_for_a_summary(nearly_full):
     log, _ = nearly_full
     assert run("-c", "--plain", stdin="hello\n").stdout == "Noted.\n"
     assert '"compression"' not in log.path.read_text()

@@ -9,34 +9,29 @@ from tests.support.server import Say
 
 
 def problems():
-    return [it for it in json_lines(run("doctor", "--json").stdout) if not it["ok"]]
+    return [finding for finding in json_lines(run("doctor", "--json").stdout) if not finding["ok"]]
 
 
-def test_the_doctor_names_each_problem_with_its_mend(server, workspace, store):
+def test_doctor_reports_each_problem_with_its_fix(server, workspace, store):
     assert run("doctor").returncode == 0
     server.pages["/v1/models"] = {"data": [{"id": "chat", "max_model_len": 4096}, {"id": "other"}]}
     (workspace.path / "USER.md").write_bytes("猫が好き、犬も好き".encode() + b"\xff")
     (workspace.path / "SOUL.md").write_text("word " * 9000)
     log = store("Hello")
     log.path.write_text(log.path.read_text() + "{oops\n")
-    found = {it["check"]: it["text"] for it in reversed(problems())}
+    found = {finding["check"]: finding["text"] for finding in reversed(problems())}
     assert "window of 4,096 tokens. Lower" in found["model"]
-    assert [
-        "UTF-8" in found["USER.md"],
-        "crowds" in found["SOUL.md"],
-        "line 3" in found["logs"],
-    ] == [True] * 3
+    assert "UTF-8" in found["USER.md"]
+    assert "30% of the window" in found["SOUL.md"]
+    assert "line 3" in found["logs"]
 
 
-def test_the_doctor_goes_on_past_a_broken_config_and_rebuilds_the_index(write_config, workspace):
+def test_doctor_continues_after_a_broken_config_and_rebuilds_the_index(write_config, workspace):
     write_config("[model")
     (workspace.path / ".cache" / "index.db").write_bytes(b"junk" * 2000)
     done = run("doctor")
-    assert (done.returncode, "not valid TOML" in done.stdout, "rebuilt" in done.stdout) == (
-        1,
-        True,
-        True,
-    )
+    assert done.returncode == 1
+    assert "not valid TOML" in done.stdout and "rebuilt" in done.stdout
 
 
 def test_usage_adds_up_by_purpose_and_counts_a_fork_once(server):
@@ -44,14 +39,16 @@ def test_usage_adds_up_by_purpose_and_counts_a_fork_once(server):
     run("-p", "I keep bees and hens")
     run("-c", "--fork", "-p", "Hello")
     run("consolidate")
-    totals = {it["purpose"]: it for it in json_lines(run("usage", "--json").stdout)}
+    totals = {total["purpose"]: total for total in json_lines(run("usage", "--json").stdout)}
     assert (totals["chat"]["calls"], totals["chat"]["cached_tokens"]) == (2, 100)
     assert totals["extraction"]["model"] == "openai/cheap"
 
 
 def files(folder):
-    found = (it for it in folder.rglob("*") if it.is_file() and ".cache" not in it.parts)
-    return {it.relative_to(folder): it.read_bytes() for it in found if it.name != "machine-id"}
+    found = (path for path in folder.rglob("*") if path.is_file() and ".cache" not in path.parts)
+    return {
+        path.relative_to(folder): path.read_bytes() for path in found if path.name != "machine-id"
+    }
 
 
 def test_a_backup_survives_a_round_trip(server, home, tmp_path, monkeypatch):
@@ -118,7 +115,7 @@ def test_the_shell_completes_commands():
     assert run(env=os.environ | words).stdout.split() == ["memory"]
 
 
-def test_a_closed_pipe_is_quiet(store):
+def test_a_closed_pipe_prints_no_error(store):
     store(*["a walrus " * 50] * 400)
     command = [*HERMESISH, "search", "walrus", "-k", "400", "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

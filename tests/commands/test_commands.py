@@ -54,7 +54,7 @@ async def test_a_wrong_command_says_why_and_sends_nothing(enter, server, line, m
 
 async def test_a_path_or_a_doubled_slash_is_a_message(enter, agent):
     await enter("/etc/hosts is what?", "//help me", "// a comment")
-    typed = [it.text for it in agent.conversation.messages[::2]]
+    typed = [message.text for message in agent.conversation.messages[::2]]
     assert typed == ["/etc/hosts is what?", "/help me", "// a comment"]
 
 
@@ -94,7 +94,7 @@ async def test_context_names_each_file_and_an_instruction_can_be_dropped(enter, 
     assert "Never use emoji." not in server.last and "Always be brief." in server.last
 
 
-async def test_undo_takes_back_a_manual_compression(enter, agent):
+async def test_undo_reverts_a_manual_compression(enter, agent):
     await enter(*(chatter(n, 300) for n in range(6)), "/compress", "/undo")
     assert (agent.conversation.compression_count, len(agent.conversation.messages)) == (0, 12)
 
@@ -118,7 +118,7 @@ async def test_model_switches_and_is_saved_only_when_it_is_ready(enter, server, 
     assert load_settings().model.api_base == server.url
 
 
-async def test_edit_runs_the_editor_and_the_next_turn_has_it(enter, server, monkeypatch):
+async def test_edit_runs_the_editor_and_the_next_request_has_the_change(enter, server, monkeypatch):
     Path("ed.py").write_text("import sys; open(sys.argv[1], 'a').write('- I keep bees')")
     monkeypatch.setenv("EDITOR", f"{sys.executable} ed.py")
     await enter("/edit memory", "hello")

@@ -9,7 +9,7 @@ from mcp import Client, StdioServerParameters
 from tests.support import HERMESISH, run
 
 FACT = "My bicycle lock combination is 4417"
-CUE = "What was my bicycle lock combination?"
+QUESTION = "What was my bicycle lock combination?"
 
 
 def hook(event, session="one", **fields):
@@ -18,7 +18,7 @@ def hook(event, session="one", **fields):
     return done.stdout and json.loads(done.stdout)["hookSpecificOutput"]["additionalContext"]
 
 
-async def test_a_fact_told_through_mcp_comes_up_in_an_open_chat_and_through_the_hook(agent, server):
+async def test_a_fact_stored_through_mcp_is_recalled_in_an_open_chat_and_by_the_hook(agent, server):
     await agent.send("Hello")
     command = StdioServerParameters(
         command=HERMESISH[0], args=[*HERMESISH[1:], "mcp"], env=dict(os.environ)
@@ -36,7 +36,7 @@ async def test_a_fact_told_through_mcp_comes_up_in_an_open_chat_and_through_the_
         )
         for tool, arguments in (
             ("search", {"query": "lock"}),
-            ("recall", {"text": CUE}),
+            ("recall", {"text": QUESTION}),
             ("graph", {"name": "bicycle"}),
         ):
             assert FACT in (await call(tool, **arguments))[1]
@@ -51,9 +51,9 @@ async def test_a_fact_told_through_mcp_comes_up_in_an_open_chat_and_through_the_
         assert (
             "oolong" in (await client.read_resource("hermesish://files/USER.md")).contents[0].text
         )
-    await agent.send(CUE)
+    await agent.send(QUESTION)
     assert FACT in server.last
-    assert FACT in hook("UserPromptSubmit", prompt=CUE)
+    assert FACT in hook("UserPromptSubmit", prompt=QUESTION)
 
 
 def test_the_hook_logs_turns_and_recalls_only_from_other_sessions_once(workspace):
@@ -61,9 +61,9 @@ def test_the_hook_logs_turns_and_recalls_only_from_other_sessions_once(workspace
     for _ in range(2):
         assert hook("Stop", last_assistant_message="Noted.") == ""
     assert workspace.sessions()[0].messages == 2
-    assert hook("UserPromptSubmit", prompt=CUE) == ""
-    assert FACT in hook("UserPromptSubmit", "two", prompt=CUE)
-    assert FACT not in hook("UserPromptSubmit", "two", prompt=CUE)
+    assert hook("UserPromptSubmit", prompt=QUESTION) == ""
+    assert FACT in hook("UserPromptSubmit", "two", prompt=QUESTION)
+    assert FACT not in hook("UserPromptSubmit", "two", prompt=QUESTION)
 
 
 def test_the_profile_fits_claude_codes_limit(workspace):
@@ -73,7 +73,7 @@ def test_the_profile_fits_claude_codes_limit(workspace):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "given"),
+    ("arguments", "stdin"),
     [
         (["hook", "--nonsense"], "{}"),
         (["hook"], "not json"),
@@ -81,8 +81,8 @@ def test_the_profile_fits_claude_codes_limit(workspace):
         (["-w", "", "hook"], "{}"),
     ],
 )
-def test_the_hook_always_exits_with_zero(arguments, given):
-    done = run(*arguments, stdin=given)
+def test_the_hook_always_exits_with_zero(arguments, stdin):
+    done = run(*arguments, stdin=stdin)
     assert (done.returncode, done.stdout, bool(done.stderr)) == (0, "", True)
 
 

@@ -6,11 +6,11 @@ import pytest
 
 from hermesish.config import load_settings
 from hermesish.errors import UsageError
-from hermesish.lab.compression import options
-from hermesish.lab.compression.cost_meter import Meter
+from hermesish.lab.compression.cost_meter import CostMeter
 from hermesish.lab.compression.replay import Experiment, replay
+from hermesish.lab.options import DEFAULT_PRICING_MODEL
 from hermesish.lab.probes import Probe
-from hermesish.lab.recording import from_file
+from hermesish.lab.recording import SAMPLES, from_file
 from hermesish.llm import model_table, tokens
 from hermesish.llm.types import Request
 from hermesish.schema.events import Message, ToolCall
@@ -25,20 +25,24 @@ CLEAN = [
 
 
 def write(name, records):
-    Path(name).write_text("".join(json.dumps(it, ensure_ascii=False) + "\n" for it in records))
+    Path(name).write_text(
+        "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+    )
     return Path(name)
 
 
 def chat_file(texts, name="chat.jsonl"):
     return write(
-        name, [{"role": ("user", "assistant")[n % 2], "text": it} for n, it in enumerate(texts)]
+        name, [{"role": ("user", "assistant")[n % 2], "text": text} for n, text in enumerate(texts)]
     )
 
 
 def test_with_no_arguments_it_compares_50_and_80_and_downloads_nothing(hub, home):
     done = run("lab", "compress")
     assert done.returncode == 0
-    assert all(it in done.stdout for it in ("model-written", "50%", "80%", "Retention", "by turn"))
+    assert all(
+        part in done.stdout for part in ("model-written", "50%", "80%", "Retention", "by turn")
+    )
     assert "with recall" in done.stdout
     assert hub.asked == [] and not home.exists()
 
@@ -57,21 +61,24 @@ def test_runs_repeat_exactly(monkeypatch):
     results = []
     for seed in "12":
         monkeypatch.setenv("PYTHONHASHSEED", seed)
-        sample = options.SAMPLES / "en.chat.jsonl"
+        sample = SAMPLES / "en.chat.jsonl"
         done = run(
             "lab", "compress", sample, "--window", 4096, "--strategies", "extractive", "--json"
         )
         results.append(
-            [{k: v for k, v in it.items() if "seconds" not in k} for it in json_lines(done.stdout)]
+            [
+                {k: v for k, v in result.items() if "seconds" not in k}
+                for result in json_lines(done.stdout)
+            ]
         )
     assert results[0] == results[1] and results[0][0]["retention"] > 0
 
 
-async def test_retention_is_the_share_of_said_evidence_in_the_request():
+async def test_retention_is_the_share_of_past_evidence_in_the_request():
     texts = ["The first fact.", "Fine."] + [chatter(seed, 200) for seed in range(38)]
     recording = from_file(chat_file(texts))
     probes = [Probe("question", "early", (0,)), Probe("question", "both ends", (0, 38))]
-    experiment = Experiment(recording, probes, load_settings(), 16_384, options.DEFAULT_PRICES)
+    experiment = Experiment(recording, probes, load_settings(), 16_384, DEFAULT_PRICING_MODEL)
     assert (await replay(experiment, 0.5, "off", lambda: None)).retention == 1
     # The second probe counts in the last of ten turns only, with half of its evidence.
     assert (await replay(experiment, 0.1, "truncate", lambda: None)).retention == 0.25 / 10
@@ -82,10 +89,10 @@ def test_an_answer_counts_in_a_summary_as_whole_words_only():
     assert probe.is_answered_in("we had 20 plots") and not probe.is_answered_in("in 2026")
 
 
-def test_caching_pays_for_a_shared_prefix_until_it_expires():
-    row, start = model_table.table_row(options.DEFAULT_PRICES), datetime(2026, 1, 1, tzinfo=UTC)
+def test_a_shared_prefix_is_charged_at_the_cache_rate_until_it_expires():
+    row, start = model_table.table_row(DEFAULT_PRICING_MODEL), datetime(2026, 1, 1, tzinfo=UTC)
     request = Request([{"role": "user", "content": chatter(1, 6000)}])
-    meter = Meter(options.DEFAULT_PRICES)
+    meter = CostMeter(DEFAULT_PRICING_MODEL)
     for minutes in (0, 1, 60):
         meter.add(request, 0, start + timedelta(minutes=minutes))
     size = tokens.count_request(request)
@@ -105,7 +112,7 @@ def test_a_users_session_replays_with_its_tool_output_and_is_left_alone(workspac
         log.append(Message(role="assistant", text="It is up."))
     before = log.path.read_bytes()
     results = json_lines(run("lab", "compress", "last", "--thresholds", "0.5", "--json").stdout)
-    mask = next(it for it in results if it["strategy"] == "mask")
+    mask = next(result for result in results if result["strategy"] == "mask")
     assert mask["compressions"] >= 1 and mask["retention"] == 1
     assert log.path.read_bytes() == before and list((workspace.path / "memory").iterdir()) == []
 
@@ -113,7 +120,8 @@ def test_a_users_session_replays_with_its_tool_output_and_is_left_alone(workspac
 def test_summaries_and_answers_come_from_the_configured_models(server):
     server.defaults["chat"] = lambda request: Say("It was 46.")
     probes = write(
-        "probes.jsonl", [{"query": "Plots?", "evidence": [0], "answer": it} for it in (46, "none")]
+        "probes.jsonl",
+        [{"query": "Plots?", "evidence": [0], "answer": answer} for answer in (46, "none")],
     )
     done = run(
         "lab",
@@ -146,7 +154,7 @@ def test_no_paid_call_is_made_without_consent(server, monkeypatch):
     assert server.sent("gpt-6-luna")
 
 
-def test_the_html_report_stands_alone_and_keeps_text_as_text():
+def test_the_html_report_is_self_contained_and_escapes_text():
     path = chat_file([chatter(seed, 400) for seed in range(20)], "<b>$x.jsonl")
     assert run("lab", "compress", path, "--html", "report.html").returncode == 0
     page = Path("report.html").read_text()
@@ -166,7 +174,7 @@ def test_the_html_report_stands_alone_and_keeps_text_as_text():
         lambda text: text.replace("2026-01-31T09:00:00+00:00", "2026/1/31 9:00").encode(),
     ],
 )
-def test_a_chat_file_as_people_make_it_reads_like_a_clean_one(variant):
+def test_chat_file_variants_read_like_a_clean_file(variant):
     clean = write("clean.jsonl", CLEAN)
     Path("other.jsonl").write_bytes(variant(clean.read_text()))
     assert list(read_chat(Path("other.jsonl"))) == list(read_chat(clean))

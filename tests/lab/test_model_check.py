@@ -58,7 +58,7 @@ async def test_an_edit_is_judged_by_the_file_and_not_by_the_reply(attempt, serve
 
 
 @pytest.mark.parametrize(("id", "query"), [("en", "plumber"), ("ja", "車検")])
-async def test_the_past_can_be_found(attempt, server, id, query):
+async def test_the_search_job_can_find_earlier_sessions(attempt, server, id, query):
     server.script(*calls(("search_sessions", {"query": query})))
     server.defaults["chat"] = lambda request: Say(request["messages"][-1]["content"])
     assert (await attempt(f"{id}/search-the-past")).passed
@@ -72,7 +72,9 @@ async def test_a_wrong_fact_fails_an_extraction(attempt, server):
     assert "a daydream as fact" in (await attempt("en/extract-facts")).problem
 
 
-async def test_a_model_on_trial_runs_nothing_and_writes_nowhere_else(attempt, server, tmp_path):
+async def test_a_model_under_test_cannot_run_commands_or_write_outside_its_folder(
+    attempt, server, tmp_path
+):
     target = tmp_path / "outside.txt"
     steps = [
         ("shell", {"command": f"touch {target}"}),
@@ -97,7 +99,7 @@ def test_the_summary_model_gets_its_own_jobs(server):
     assert total["model"] == "openai/cheap" and "Unfit" in total["advice"]["ja"][0]
 
 
-def test_a_providers_failure_is_no_verdict_on_the_model(server):
+def test_a_provider_error_is_not_counted_as_a_failed_job(server):
     server.script(refuse(401, "bad key"))
     done = run("lab", "model")
     assert done.returncode and "refused the API key" in done.stderr and done.stdout == ""
@@ -105,7 +107,7 @@ def test_a_providers_failure_is_no_verdict_on_the_model(server):
 
 def test_paid_calls_need_consent_and_a_misspelt_job_is_named():
     assert "--yes" in run("lab", "model", "-m", "anthropic/claude-haiku-4-5").stderr
-    assert "edit-file?" in run("lab", "model", "-m", "builtin/tiny", "--only", "edit_file").stderr
+    assert "edit-file?" in run("lab", "model", "-m", "builtin/tiny", "--only", "edit-fil").stderr
 
 
 async def test_tools_can_be_switched_off_as_the_advice_says(open_agent, server):

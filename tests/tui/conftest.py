@@ -37,7 +37,7 @@ class User:
         try:
             await until(lambda: text in self.screen)
         except TimeoutError:
-            pytest.fail(f"{text!r} never came on the screen:\n{self.screen}")
+            pytest.fail(f"{text!r} never appeared on the screen:\n{self.screen}")
 
 
 @pytest.fixture

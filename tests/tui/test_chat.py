@@ -10,7 +10,7 @@ from hermesish.config import load_settings
 from tests.support import chatter, until
 from tests.support.server import Say, StrictServer, refuse
 
-NASTY = "[/] [@click=x]go list[int] List<T> \x1b[2Jwipe &#27;[31m"
+MARKUP_AND_ESCAPES = "[/] [@click=x]go list[int] List<T> \x1b[2Jwipe &#27;[31m"
 
 
 async def test_typing_ahead_while_a_reply_streams(start, server):
@@ -27,7 +27,9 @@ async def test_typing_ahead_while_a_reply_streams(start, server):
         assert user.app.composer.text == "dra"
 
 
-async def test_escape_keeps_the_partial_reply_and_hands_back_the_queue(start, server):
+async def test_escape_keeps_the_partial_reply_and_returns_queued_input_to_the_composer(
+    start, server
+):
     server.script(Say("So far so", pause=threading.Event()))
     async with start() as user:
         await user.submit("one")
@@ -41,7 +43,7 @@ async def test_escape_keeps_the_partial_reply_and_hands_back_the_queue(start, se
         assert user.app.agent.conversation.messages[-1].text == "So far so"
 
 
-async def test_quitting_mid_reply_logs_what_came(start, server, workspace):
+async def test_quitting_mid_reply_logs_the_partial_reply(start, server, workspace):
     server.script(Say("So far so", pause=threading.Event()))
     async with start() as user:
         await user.submit("one")
@@ -91,10 +93,10 @@ async def test_a_saved_file_shows_at_once(start, server, workspace):
 
 
 async def test_markup_and_escapes_are_text_in_every_pane(start, server, workspace):
-    (workspace.path / "USER.md").write_text(NASTY)
-    server.script(NASTY)
+    (workspace.path / "USER.md").write_text(MARKUP_AND_ESCAPES)
+    server.script(MARKUP_AND_ESCAPES)
     async with start(size=(120, 30)) as user:
-        await user.say(NASTY.replace("\x1b", ""))
+        await user.say(MARKUP_AND_ESCAPES.replace("\x1b", ""))
         assert user.screen.count("[/] [@click=x]go list[int]") == 4
         assert "List<T> ␛[2Jwipe" in user.screen
         screens = [user.screen]
@@ -108,7 +110,7 @@ async def test_markup_and_escapes_are_text_in_every_pane(start, server, workspac
         assert not any("\x1b" in screen for screen in screens)
 
 
-async def test_a_failure_is_said_once_and_retry_mends_it(start, server):
+async def test_a_failure_is_shown_once_and_retry_recovers(start, server):
     server.script(refuse(401, "bad key"), "Back again.")
     async with start() as user:
         await user.say("hello")
@@ -172,7 +174,7 @@ async def test_a_compression_is_a_quiet_line_that_expands(start, server):
         await user.see("SCRIPTED-SUMMARY")
 
 
-async def test_undo_returns_the_message_and_copy_admits_failure(start, server, monkeypatch):
+async def test_undo_returns_the_message_and_copy_reports_failure(start, server, monkeypatch):
     monkeypatch.setattr("hermesish.commands.desktop.copy_to_clipboard", lambda text: False)
     async with start() as user:
         await user.say("a typo", "/copy")
@@ -216,11 +218,13 @@ async def test_the_look_of_a_chat(start, server, theme, size, snapshot):
     async with start(size=size, interface={"theme": theme}) as user:
         await user.say("How do I list files?")
         strips = user.app.screen._compositor.render_strips()
-        colours = sorted({str(segment.style) for it in strips for segment in it if segment.style})
+        colours = sorted(
+            {str(segment.style) for strip in strips for segment in strip if segment.style}
+        )
         assert {"screen": user.screen, "styles": colours} == snapshot
 
 
-async def test_the_remembered_line_and_why(start, server, store):
+async def test_a_recall_is_shown_explained_and_rated(start, server, store):
     store("The boiler is banging")
     async with start() as user:
         await user.say("my boiler is banging again")
@@ -249,4 +253,6 @@ async def test_the_memory_screen_filters_corrects_pins_and_forgets(start, server
         await user.see("Erase it for good?")
         await user.press("y")
         await until(lambda: len(workspace.memories()) == 1)
-    assert [(it.text, it.pinned) for it in workspace.memories()] == [("The cat is [b]Tama!", True)]
+    assert [(memory.text, memory.pinned) for memory in workspace.memories()] == [
+        ("The cat is [b]Tama!", True)
+    ]

@@ -101,12 +101,12 @@ async def test_until_a_choice_no_model_is_named_or_started(start, provider, hub)
     assert hub.asked == []
 
 
-async def test_typing_goes_on_while_the_keyring_waits(start, server, keyring, monkeypatch):
+async def test_typing_works_while_the_keyring_is_locked(start, server, keyring, monkeypatch):
     keys.store_key(server.url, KEY)
     unlocked, read = threading.Event(), type(keyring).get_password
     monkeypatch.setattr(secret_store, "_keyring_answers", {})
     monkeypatch.setattr(
-        type(keyring), "get_password", lambda *given: unlocked.wait(30) and read(*given)
+        type(keyring), "get_password", lambda *arguments: unlocked.wait(30) and read(*arguments)
     )
     async with start(wait=False) as user:
         await user.submit("Hello")

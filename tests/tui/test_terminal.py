@@ -28,9 +28,9 @@ class Terminal:
         self.child.send(text.encode())
 
     def see(self, text):
-        give_up = time.monotonic() + 90
+        deadline = time.monotonic() + 90
         while text not in (shown := "\n".join(self._screen.display)):
-            assert time.monotonic() < give_up, shown
+            assert time.monotonic() < deadline, shown
             with suppress(pexpect.TIMEOUT):
                 data = self.child.read_nonblocking(65536, 0.1)
                 self.raw += data
@@ -46,8 +46,8 @@ class Terminal:
 def terminal():
     opened = []
     yield lambda *arguments: opened.append(Terminal(*arguments)) or opened[-1]
-    for it in opened:
-        it.child.close(force=True)
+    for terminal in opened:
+        terminal.child.close(force=True)
 
 
 def test_japanese_paste_and_the_editor_in_a_real_terminal(server, terminal, monkeypatch):

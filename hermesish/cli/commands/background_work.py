@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from hermesish.cli.options import AsJson, WorkspaceName, open_workspace
-from hermesish.cli.output import print_json, print_text, warn
+from hermesish.cli.output import print_result, warn
+from hermesish.cli.progress import ProgressLine
 from hermesish.schema.results import to_json_dict
 from hermesish.text import pluralize
 
@@ -13,12 +14,12 @@ from hermesish.text import pluralize
 def consolidate(
     context: typer.Context,
     imported: Annotated[
-        bool, typer.Option("--imported", help="Extract from imported history too.")
+        bool, typer.Option("--imported", help="Also extract memories from imported chats.")
     ] = False,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run all pending background work now."""
+    """Extract memories, review notes and write skills now, not in the background of a chat."""
     import asyncio
 
     from hermesish.agent import Agent
@@ -32,32 +33,23 @@ def consolidate(
             LineFrontend(agent, as_json=True, one_turn=True)
             return await agent.consolidate(imported=imported)
 
-    done = asyncio.run(work())
-    if as_json:
-        print_json(to_json_dict(done))
-        return
-    print_text(
-        f"Read {pluralize(done.sessions, 'session')}. New memories: {done.memories}. "
-        f"Changes to notes and skills: {done.changes}."
+    result = asyncio.run(work())
+    text = (
+        f"Read {pluralize(result.sessions, 'session')}. New memories: {result.memories}. "
+        f"Changes to notes and skills: {result.changes}."
     )
-    if done.expired:
-        print_text(f"Deleted {pluralize(done.expired, 'expired session')}.")
-    if done.stopped:
-        warn(done.stopped)
+    if result.expired:
+        text += f"\nDeleted {pluralize(result.expired, 'expired session')}."
+    print_result(as_json, to_json_dict(result), text)
+    if result.stopped and not as_json:
+        warn(result.stopped)
 
 
 def reindex(
     context: typer.Context, workspace: WorkspaceName = None, as_json: AsJson = False
 ) -> None:
-    """Rebuild the cache from the files, vectors included."""
-    from hermesish.cli.progress import ProgressLine
-
-    progress = ProgressLine()
-    size = open_workspace(context, workspace).reindex(
-        lambda done, total: progress.show("Embedding", done / total)
-    )
-    progress.clear()
-    if as_json:
-        print_json({"documents": size})
-    else:
-        print_text(f"Indexed {pluralize(size, 'document')}.")
+    """Rebuild the search index and the embeddings from the workspace's files."""
+    opened = open_workspace(context, workspace)
+    with ProgressLine() as progress:
+        count = opened.reindex(lambda done, total: progress.show("Embedding", done / total))
+    print_result(as_json, {"documents": count}, f"Indexed {pluralize(count, 'document')}.")

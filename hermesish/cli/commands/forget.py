@@ -1,39 +1,36 @@
 """`hermesish forget`."""
 
-import sys
 from typing import Annotated
 
 import typer
 
-from hermesish.cli.options import AsJson, WorkspaceName, open_workspace
+from hermesish.cli.options import AsJson, WorkspaceName, Yes, confirm, open_workspace
 from hermesish.cli.output import print_json, print_text, warn
-from hermesish.errors import UsageError
 from hermesish.schema.results import to_json_dict
 
 
 def forget(
     context: typer.Context,
-    text: Annotated[list[str], typer.Argument(metavar="TEXT")],
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    words: Annotated[list[str], typer.Argument(metavar="TEXT", help="A text, or a memory's id.")],
+    yes: Yes = False,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Erase a text everywhere, after a preview. A memory's id stands for its text and quote."""
-    from hermesish.memory.erasure import report as views
+    """Erase a text or a memory from every log, note and index, after showing where it is."""
+    from hermesish.memory.erasure.report import erasure_preview, erasure_report
 
-    opened, given = open_workspace(context, workspace), " ".join(text)
-    kept = opened.long_term.memory_state.memories.get(given.strip())
-    erasure = opened.eraser.preview([kept.stored.text, kept.stored.quote] if kept else [given])
-    for found in erasure.matches if as_json else ():
-        print_json(to_json_dict(found))
+    opened, text = open_workspace(context, workspace), " ".join(words)
+    memory = {memory.id: memory for memory in opened.memories(superseded=True)}.get(text.strip())
+    erasure = opened.eraser.preview([memory.text, memory.quote] if memory else [text])
     if not erasure.matches:
         warn("It is nowhere in this workspace.")
         return
-    if not as_json:
-        print_text(views.erasure_preview(erasure))
+    if as_json:
+        for match in erasure.matches:
+            print_json(to_json_dict(match))
+    else:
+        print_text(erasure_preview(erasure))
     if not yes:
-        if not sys.stdin.isatty():
-            raise UsageError("Nothing was erased, because there is nobody to ask. Add --yes.")
-        typer.confirm("Erase it for good?", abort=True, err=True)
+        confirm("Erase it for good?", without_terminal="Nothing was erased. Add --yes to confirm.")
     opened.eraser.erase(erasure)
-    (warn if as_json else print_text)(views.erasure_report(erasure, opened.path))
+    (warn if as_json else print_text)(erasure_report(erasure, opened.path))

@@ -1,5 +1,6 @@
 """`hermesish doctor`, `usage`, `backup` and `restore`."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,7 @@ import typer
 
 from hermesish import paths
 from hermesish.cli.options import AsJson, WorkspaceName, open_workspace
-from hermesish.cli.output import print_json, print_text, warn
+from hermesish.cli.output import print_json, print_result, print_text, warn
 from hermesish.schema.results import to_json_dict
 from hermesish.text import pluralize
 
@@ -18,35 +19,33 @@ def doctor(
     """Check the settings, the models, the files and the index. Each model gets one tiny request."""
     from hermesish.doctor import run_checks
 
-    opened, is_well = open_workspace(context, workspace, quietly=True), True
-    for finding in run_checks(opened):
-        is_well &= finding.ok
-        if as_json:
-            print_json(to_json_dict(finding))
-        else:
-            print_text(f"{'ok     ' if finding.ok else 'PROBLEM'} {finding.check}: {finding.text}")
-    raise typer.Exit(0 if is_well else 1)
+    all_ok = True
+    for finding in run_checks(open_workspace(context, workspace, quietly=True)):
+        all_ok &= finding.ok
+        text = f"{'ok' if finding.ok else 'PROBLEM':7} {finding.check}: {finding.text}"
+        print_result(as_json, to_json_dict(finding), text)
+    raise typer.Exit(0 if all_ok else 1)
 
 
 def usage(
     context: typer.Context,
-    days: Annotated[int | None, typer.Option(min=1, max=100_000, help="Only the latest.")] = None,
+    days: Annotated[
+        int | None, typer.Option(min=1, max=100_000, help="Only the last days.")
+    ] = None,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
 ) -> None:
     """Show tokens, cache hits and cost by day, model and purpose."""
-    from datetime import timedelta
-
-    from hermesish.store import usage as accounts
+    from hermesish.store.usage import as_table, read_log_lines, totals
 
     opened = open_workspace(context, workspace)
-    first = f"{opened.clock() - timedelta(days - 1):%Y-%m-%d}" if days else ""
-    found = [it for it in accounts.totals(accounts.read_log_lines(opened.path)) if it.day >= first]
+    first_day = f"{opened.clock() - timedelta(days - 1):%Y-%m-%d}" if days else ""
+    rows = [total for total in totals(read_log_lines(opened.path)) if total.day >= first_day]
     if as_json:
-        for total in found:
-            print_json(to_json_dict(total))
-    elif found:
-        print_text(accounts.as_table(found))
+        for row in rows:
+            print_json(to_json_dict(row))
+    elif rows:
+        print_text(as_table(rows))
     else:
         warn("No model has been called yet.")
 
@@ -57,17 +56,15 @@ def backup(
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Save the workspace and config.toml as a zip file. It is read back as a check."""
+    """Save the workspace and config.toml as a zip file, and verify it."""
     from hermesish.integrations.backup import back_up
 
     opened = open_workspace(context, workspace)
     if target.is_dir():
         target /= f"hermesish-{opened.clock():%Y%m%d-%H%M%S}.zip"
-    size = back_up(opened.path, target)
-    if as_json:
-        print_json({"path": str(target.absolute()), "files": size})
-    else:
-        print_text(f"Saved {pluralize(size, 'file')} in {target}")
+    count = back_up(opened.path, target)
+    record = {"path": str(target.absolute()), "files": count}
+    print_result(as_json, record, f"Saved {pluralize(count, 'file')} in {target}")
 
 
 def restore(
@@ -79,9 +76,9 @@ def restore(
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Bring back a backup. Nothing that is here is lost."""
-    from hermesish.integrations import backup as backups
+    """Restore a backup. No existing file is lost."""
+    from hermesish.integrations.backup import restore_backup
 
-    size = backups.restore(source, paths.workspace(workspace), force=force)
+    count = restore_backup(source, paths.workspace(workspace), force=force)
     open_workspace(context, workspace).index.catch_up()
-    print_json({"files": size}) if as_json else print_text(f"Restored {pluralize(size, 'file')}.")
+    print_result(as_json, {"files": count}, f"Restored {pluralize(count, 'file')}.")

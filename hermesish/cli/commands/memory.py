@@ -1,22 +1,19 @@
 """`hermesish memory`."""
 
-from collections import Counter
-from collections.abc import Iterable
 from typing import Annotated
 
 import typer
 
 from hermesish.cli.options import AsJson, WorkspaceName, command_group, open_workspace
-from hermesish.cli.output import print_json, print_text, warn
+from hermesish.cli.output import print_each, print_json, print_result, print_text
 from hermesish.errors import UsageError
 from hermesish.schema.results import Memory, to_json_dict
 from hermesish.text import one_line
 
 app = command_group("See and change long-term memory.")
 
-Id = Annotated[str, typer.Argument(metavar="ID", help="A memory's id, or its start.")]
-Words = Annotated[list[str], typer.Argument(metavar="TEXT")]
-Feelings = Annotated[
+MemoryId = Annotated[str, typer.Argument(metavar="ID", help="A memory's id, or its start.")]
+Emotions = Annotated[
     list[str] | None,
     typer.Option("--emotion", metavar="NAME[=LEVEL]", help="Such as sadness=0.9. May be repeated."),
 ]
@@ -25,133 +22,121 @@ Feelings = Annotated[
 @app.command()
 def add(
     context: typer.Context,
-    text: Words,
+    text: Annotated[list[str], typer.Argument(metavar="TEXT")],
     namespace: Annotated[
         str, typer.Option(help="Such as /preferences or /projects/NAME.")
     ] = "/facts",
-    emotions: Feelings = None,
-    importance: Annotated[float | None, typer.Option(min=0, max=1)] = None,
-    scenes: Annotated[list[str] | None, typer.Option("--scene", metavar="NAME")] = None,
-    entities: Annotated[list[str] | None, typer.Option("--entity", metavar="NAME")] = None,
+    emotions: Emotions = None,
+    importance: Annotated[float | None, typer.Option(min=0, max=1, help="From 0 to 1.")] = None,
+    scenes: Annotated[
+        list[str] | None, typer.Option("--scene", metavar="NAME", help="Such as work.")
+    ] = None,
+    entities: Annotated[
+        list[str] | None, typer.Option("--entity", metavar="NAME", help="Who or what.")
+    ] = None,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Keep a memory. One that is known already gains an occasion."""
+    """Add a memory. If it is known already, count it as said once more."""
     memory = open_workspace(context, workspace).remember(
         " ".join(text),
         namespace=namespace,
-        emotions=_levels(emotions),
+        emotions=_parse_emotions(emotions),
         importance=importance,
         scenes=scenes or (),
         entities=entities or None,
     )
-    _write(context, as_json, [memory])
+    print_each(as_json, [memory], _format_memory)
 
 
 @app.command("list")
 def list_(
     context: typer.Context,
-    namespace: Annotated[str | None, typer.Option(help="Only this one, and those below.")] = None,
-    pinned: Annotated[bool, typer.Option("--pinned", help="Only the pins.")] = False,
-    superseded: Annotated[bool, typer.Option("--all", help="Superseded ones too.")] = False,
-    limit: Annotated[int | None, typer.Option("--limit", "-k", min=1)] = None,
-    offset: Annotated[int, typer.Option(min=0)] = 0,
+    namespace: Annotated[str | None, typer.Option(help="Only this one and those below it.")] = None,
+    pinned: Annotated[bool, typer.Option("--pinned", help="Only pinned memories.")] = False,
+    superseded: Annotated[bool, typer.Option("--all", help="Include superseded ones.")] = False,
+    limit: Annotated[int | None, typer.Option("--limit", "-k", min=1, help="List at most.")] = None,
+    offset: Annotated[int, typer.Option(min=0, help="Skip this many first.")] = 0,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
 ) -> None:
     """List memories, the newest first. `search --kind memory` searches them."""
-    found = open_workspace(context, workspace).memories(namespace, superseded=superseded)
-    found = [it for it in found if it.pinned or not pinned][offset:][:limit]
-    _write(context, as_json, found)
-    if not found:
-        warn("There are no such memories.")
+    memories = open_workspace(context, workspace).memories(namespace, superseded=superseded)
+    memories = [memory for memory in memories if memory.pinned or not pinned][offset:][:limit]
+    print_each(as_json, memories, _format_memory, if_empty="There are no such memories.")
 
 
 @app.command()
 def show(
-    context: typer.Context, id: Id, workspace: WorkspaceName = None, as_json: AsJson = False
+    context: typer.Context, id: MemoryId, workspace: WorkspaceName = None, as_json: AsJson = False
 ) -> None:
-    """Show a memory's source, feelings, strength and history."""
+    """Show a memory's source, emotions, strength and history."""
     from hermesish.memory.formatting import memory_details
 
     memory = open_workspace(context, workspace).memory(id)
-    if as_json:
-        print_json(to_json_dict(memory))
-    else:
-        heading = f"{memory.id}  {memory.time:%Y-%m-%d}  {memory.namespace}"
-        print_text("\n".join([heading, memory.text, "", *memory_details(memory)]))
+    heading = f"{memory.id}  {memory.time:%Y-%m-%d}  {memory.namespace}"
+    text = "\n".join([heading, memory.text, "", *memory_details(memory)])
+    print_result(as_json, to_json_dict(memory), text)
 
 
 @app.command()
 def correct(
     context: typer.Context,
-    id: Id,
+    id: MemoryId,
     text: Annotated[list[str] | None, typer.Argument(metavar="[TEXT]")] = None,
-    emotions: Feelings = None,
+    emotions: Emotions = None,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Reword a memory, keeping the old as history; or say how you feel about it now."""
+    """Change a memory's text or emotions. The old text is kept in its history."""
     if not text and not emotions:
         raise UsageError("Give the new text, or --emotion.")
     opened = open_workspace(context, workspace)
-    id = opened.long_term.correct(id, " ".join(text) if text else None, _levels(emotions))
-    _write(context, as_json, [opened.long_term.describe(opened.long_term.find(id))])
+    id = opened.long_term.correct(id, " ".join(text) if text else None, _parse_emotions(emotions))
+    print_each(as_json, [opened.memory(id)], _format_memory)
 
 
 @app.command()
-def pin(context: typer.Context, id: Id, workspace: WorkspaceName = None) -> None:
-    """Keep a memory in every context, in one of three slots."""
+def pin(context: typer.Context, id: MemoryId, workspace: WorkspaceName = None) -> None:
+    """Include a memory in every request to the model. Up to three can be pinned."""
     displaced = open_workspace(context, workspace).long_term.pin(id)
-    print_text(
-        f"Pinned. “{one_line(displaced.stored.text, 60)}” made way." if displaced else "Pinned."
-    )
+    note = f" “{one_line(displaced.stored.text, 60)}” was unpinned." if displaced else ""
+    print_text(f"Pinned.{note}")
 
 
 @app.command()
-def unpin(context: typer.Context, id: Id, workspace: WorkspaceName = None) -> None:
-    """Release a pin. It stays as a memory of high importance."""
+def unpin(context: typer.Context, id: MemoryId, workspace: WorkspaceName = None) -> None:
+    """Unpin a memory. It is kept, with high importance."""
     open_workspace(context, workspace).long_term.unpin(id)
-    print_text("Released.")
+    print_text("Unpinned.")
 
 
 @app.command()
 def stats(
     context: typer.Context,
-    k: Annotated[int, typer.Option("-k", min=1, help="How many at most.")] = 20,
+    k: Annotated[int, typer.Option("-k", min=1, help="How many topics to list.")] = 20,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
 ) -> None:
-    """List what keeps recurring."""
-    from hermesish.memory.diversity import emotion_entropy
+    """List the topics that come up most often, and count memories and names."""
+    from hermesish.memory.formatting import memory_totals
 
     opened = open_workspace(context, workspace)
-    found = opened.recurring(k)
+    topics = opened.recurring(k)
+    print_each(
+        as_json,
+        topics,
+        lambda topic: (
+            f"{topic.times:>4} times, {topic.first_seen:%Y-%m-%d} to {topic.last_seen:%Y-%m-%d}  "
+            + one_line(topic.text, 100)
+        ),
+    )
     if as_json:
-        for it in found:
-            print_json(to_json_dict(it))
         return
-    for it in found:
-        span = f"{it.first_seen:%Y-%m-%d} to {it.last_seen:%Y-%m-%d}"
-        print_text(f"{it.times:>4} times, {span}  {one_line(it.text, 100)}")
-    if not found:
+    if not topics:
         print_text("Nothing has come up twice yet.")
-    memory_state = opened.long_term.memory_state
-    spaces = Counter(
-        it.stored.namespace.strip("/").partition("/")[0] for it in memory_state.current()
-    )
-    names = Counter(
-        {
-            name: len(memory_state.graph.memories[it])
-            for it, name in memory_state.graph.names.items()
-        }
-    )
-    for title, counts in (("Memories", spaces), ("Names", names)):
-        if counts:
-            print_text(f"{title}: {', '.join(f'{name} {n}' for name, n in counts.most_common(15))}")
-    if memory_state.recent_emotions:
-        entropy = emotion_entropy(memory_state.recent_emotions)
-        print_text(f"Variety of feeling in the latest recalls: {entropy:.2f} of 1")
+    for line in memory_totals(opened.long_term.memory_state):
+        print_text(line)
 
 
 @app.command()
@@ -162,30 +147,25 @@ def graph(
     as_json: AsJson = False,
 ) -> None:
     """Draw the memories within two hops of a person, project or topic."""
-    from hermesish.memory import formatting
+    from hermesish.memory.formatting import graph_drawing, graph_edges
 
-    edges = formatting.graph_edges(
-        open_workspace(context, workspace).long_term.memory_state, " ".join(name)
-    )
-    if not as_json:
-        print_text(formatting.graph_drawing(edges))
-        return
-    for edge in edges:
-        print_json(dict(zip(("hop", "entity", "id", "text"), edge, strict=True)))
+    edges = graph_edges(open_workspace(context, workspace).long_term.memory_state, " ".join(name))
+    if as_json:
+        for edge in edges:
+            print_json(dict(zip(("hop", "entity", "id", "text"), edge, strict=True)))
+    else:
+        print_text(graph_drawing(edges))
 
 
-def _levels(given: list[str] | None) -> dict[str, float]:
+def _parse_emotions(options: list[str] | None) -> dict[str, float]:
+    parts = (option.partition("=") for option in options or ())
     try:
-        return {it.partition("=")[0]: float(it.partition("=")[2] or 0.8) for it in given or ()}
+        return {name: float(level or 0.8) for name, _, level in parts}
     except ValueError:
         raise UsageError("Write --emotion as NAME or NAME=LEVEL, such as sadness=0.9.") from None
 
 
-def _write(context: typer.Context, as_json: bool, memories: Iterable[Memory]) -> None:
+def _format_memory(memory: Memory) -> str:
     from hermesish.memory.formatting import memory_line
 
-    for memory in memories:
-        if as_json:
-            print_json(to_json_dict(memory))
-        else:
-            print_text(f"{memory.id}  {memory_line(memory)}")
+    return f"{memory.id}  {memory_line(memory)}"

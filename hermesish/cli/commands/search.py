@@ -1,20 +1,17 @@
 """`hermesish search` and `recall`."""
 
-from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from hermesish.cli.options import AsJson, WorkspaceName, open_workspace
 from hermesish.cli.output import format_hits, print_json, print_text, warn
 from hermesish.errors import UsageError
-from hermesish.schema.results import Hit, format_why, to_json_dict
+from hermesish.schema.results import format_why, to_json_dict
 
-if TYPE_CHECKING:
-    from hermesish.workspace import Workspace
-
-When = Annotated[
+DateOption = Annotated[
     str | None, typer.Option(metavar="DATE", help='Such as 2026-03-14, 2026-03 or "last week".')
 ]
 
@@ -22,19 +19,22 @@ When = Annotated[
 def search(
     context: typer.Context,
     query: Annotated[list[str], typer.Argument(metavar="QUERY")],
-    k: Annotated[int, typer.Option("-k", min=1, help="How many hits at most.")] = 10,
-    since: When = None,
-    until: When = None,
-    role: Annotated[str | None, typer.Option(metavar="user|assistant|tool")] = None,
-    session: Annotated[str | None, typer.Option(metavar="ID")] = None,
+    k: Annotated[int, typer.Option("-k", min=1, help="The number of results.")] = 10,
+    since: DateOption = None,
+    until: DateOption = None,
+    role: Annotated[
+        str | None, typer.Option(metavar="user|assistant|tool", help="Who wrote it.")
+    ] = None,
+    session: Annotated[str | None, typer.Option(metavar="ID", help="Only this session.")] = None,
     kind: Annotated[
         str | None, typer.Option(help="message, memory, note, core, skill or attachment.")
     ] = None,
     meaning: Annotated[
-        bool, typer.Option("--meaning", help="Use embeddings too, downloading them if need be.")
+        bool, typer.Option("--meaning", help="Match by meaning too. May download a model.")
     ] = False,
     around: Annotated[
-        int, typer.Option("--context", "-C", min=0, max=50, help="Messages around each hit.")
+        int,
+        typer.Option("--context", "-C", min=0, max=50, help="Messages to show around each result."),
     ] = 1,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
@@ -48,15 +48,16 @@ def search(
     hits = opened.search(
         " ".join(query),
         k,
-        since=_moment(since, "--since", opened),
-        until=_moment(until, "--until", opened),
+        since=_parse_date(since, "--since", opened.clock()),
+        until=_parse_date(until, "--until", opened.clock()),
         role=role,
         session=session,
         kind=kind,
         meaning=meaning or None,
     )
     if as_json:
-        _write_records(hits)
+        for hit in hits:
+            print_json(to_json_dict(hit))
     elif hits:
         print(format_hits(hits, lambda hit: opened.around(hit, around)))
     else:
@@ -66,29 +67,27 @@ def search(
 def recall(
     context: typer.Context,
     text: Annotated[list[str], typer.Argument(metavar="TEXT")],
-    now: Annotated[str | None, typer.Option(metavar="DATE", help="As of this time.")] = None,
+    now: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Act as if it were this date.")
+    ] = None,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show what would come to mind, unasked, at that message."""
+    """Show which past messages and memories the model would be given if you sent TEXT."""
     opened = open_workspace(context, workspace)
-    hits = opened.recall(" ".join(text), now=_moment(now, "--now", opened))
-    if as_json:
-        _write_records(hits)
-    for hit in () if as_json else hits:
-        print(format_hits([hit]))
-        print_text(f"  {format_why(hit.score, hit.why)}")
-    if not hits:
-        warn("Nothing comes to mind.")
-
-
-def _write_records(hits: Sequence[Hit]) -> None:
+    hits = opened.recall(" ".join(text), now=_parse_date(now, "--now", opened.clock()))
     for hit in hits:
-        print_json(to_json_dict(hit))
+        if as_json:
+            print_json(to_json_dict(hit))
+        else:
+            print(format_hits([hit]))
+            print_text(f"  {format_why(hit.score, hit.why)}")
+    if not hits:
+        warn("Nothing is relevant enough to recall.")
 
 
-def _moment(text: str | None, option: str, workspace: "Workspace") -> datetime | None:
-    """A time as given; or of a day, month or year, the start for --since and otherwise the end."""
+def _parse_date(text: str | None, option: str, now: datetime) -> datetime | None:
+    """A day, month or year means its start for --since, and its end for the other options."""
     from hermesish.nlp.dates import find_date_mention
     from hermesish.nlp.tokenizer import normalize_line
     from hermesish.store.chat_file import parse_time
@@ -96,16 +95,14 @@ def _moment(text: str | None, option: str, workspace: "Workspace") -> datetime |
     if text is None:
         return None
     if ":" in text:
-        try:
+        with suppress(UsageError):
             return parse_time(text, option)
-        except UsageError:
-            pass
-    now, wanted = workspace.clock(), normalize_line(text)
-    for form in (wanted, f"in {wanted}", f"on {wanted}"):
-        named = find_date_mention(form, now)
-        if named and (named.start, named.end) == (0, len(form)):
-            past = [span for span in named.spans if span[0] <= now.timestamp()]
-            start, end = (past or named.spans)[0]
+    phrase = normalize_line(text)
+    for form in (phrase, f"in {phrase}", f"on {phrase}"):
+        mention = find_date_mention(form, now)
+        if mention and (mention.start, mention.end) == (0, len(form)):
+            past = [span for span in mention.spans if span[0] <= now.timestamp()]
+            start, end = (past or mention.spans)[0]
             return datetime.fromtimestamp(start if option == "--since" else end - 0.001, now.tzinfo)
     raise UsageError(
         f'{option} takes a date such as 2026-03-14, 2026-03, "last week" or 先月, not “{text}”.'

@@ -1,27 +1,28 @@
 """`hermesish sessions`."""
 
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from hermesish.cli.options import AsJson, WorkspaceName, command_group, open_workspace
+from hermesish.cli.options import AsJson, WorkspaceName, Yes, command_group, confirm, open_workspace
 from hermesish.cli.output import print_json, print_text, warn
-from hermesish.errors import UsageError
 from hermesish.schema.results import SessionInfo, to_json_dict
 from hermesish.text import pluralize
 
 app = command_group("List, show, export and delete sessions.")
 
-SessionId = Annotated[str, typer.Argument(metavar="ID", help="An id, or its start or end.")]
+SessionId = Annotated[
+    str, typer.Argument(metavar="ID", help="A session's id, or its start or end.")
+]
 
 
 def format_sessions(sessions: Iterable[SessionInfo]) -> str:
     return "\n".join(
-        f"{it.id}  {it.updated:%Y-%m-%d %H:%M}  {pluralize(it.messages, 'message'):>13}  {it.title}"
-        for it in sessions
+        f"{session.id}  {session.updated:%Y-%m-%d %H:%M}  "
+        f"{pluralize(session.messages, 'message'):>13}  {session.title}"
+        for session in sessions
     )
 
 
@@ -42,7 +43,7 @@ def list_(context: typer.Context, workspace: WorkspaceName = None, as_json: AsJs
 def show(
     context: typer.Context, id: SessionId, workspace: WorkspaceName = None, as_json: AsJson = False
 ) -> None:
-    """Print a session. With --json, its events."""
+    """Print a session's messages. With --json, print every event in its log."""
     from hermesish.context.conversation import Conversation
     from hermesish.context.transcript import transcript_entries
     from hermesish.schema.events import to_record
@@ -54,8 +55,8 @@ def show(
             print_json(to_record(event))
         return
     for entry in transcript_entries(Conversation(events).timeline):
-        spoken = entry.kind in ("user", "assistant")
-        print_text(f"{entry.kind}: {entry.text}\n" if spoken else f"[{entry.text}]\n")
+        is_message = entry.kind in ("user", "assistant")
+        print_text(f"{entry.kind}: {entry.text}\n" if is_message else f"[{entry.text}]\n")
 
 
 @app.command()
@@ -79,18 +80,13 @@ def export(
 
 @app.command()
 def delete(
-    context: typer.Context,
-    id: SessionId,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
-    workspace: WorkspaceName = None,
+    context: typer.Context, id: SessionId, yes: Yes = False, workspace: WorkspaceName = None
 ) -> None:
     """Delete a session's log. Its forks and the daily notes stay."""
     opened = open_workspace(context, workspace)
     id = opened.logs.resolve(id)
     if not yes:
-        if not sys.stdin.isatty():
-            raise UsageError("Deleting cannot be undone, and there is nobody to ask. Add --yes.")
-        print_text(format_sessions(it for it in opened.sessions() if it.id == id))
-        typer.confirm("Delete it for good?", abort=True)
+        listing = format_sessions(session for session in opened.sessions() if session.id == id)
+        confirm(f"{listing}\nDelete it for good?", without_terminal="Add --yes to delete it.")
     opened.delete_session(id)
     print_text(f"Deleted {id}.")

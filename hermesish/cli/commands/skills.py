@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from hermesish.cli.options import AsJson, WorkspaceName, command_group, open_workspace
-from hermesish.cli.output import print_json, print_text, warn
+from hermesish.cli.output import print_each, print_result, print_text
 from hermesish.schema.results import to_json_dict
 
 app = command_group("List, show and remove skills.")
@@ -13,15 +13,12 @@ app = command_group("List, show and remove skills.")
 
 @app.command("list")
 def list_(context: typer.Context, workspace: WorkspaceName = None, as_json: AsJson = False) -> None:
-    """List the skills, with who wrote each and how it has fared."""
+    """List the skills, with each one's author and record of use."""
     from hermesish.skills.library import skill_line
 
     skills = open_workspace(context, workspace).skills
-    found = [skills.info(skill) for skill in skills.all().values()]
-    for info in found:
-        print_json(to_json_dict(info)) if as_json else print_text(skill_line(info))
-    if not found:
-        warn("There are no skills yet.")
+    infos = map(skills.info, skills.all().values())
+    print_each(as_json, infos, skill_line, if_empty="There are no skills yet.")
 
 
 @app.command()
@@ -33,10 +30,8 @@ def show(
 
     skills = open_workspace(context, workspace).skills
     info = skills.info(skill := skills.get(name))
-    if as_json:
-        print_json(to_json_dict(info) | {"body": skill.body})
-    else:
-        print_text(f"{skill_line(info)}\n{info.path}\n\n{skill.body}")
+    text = f"{skill_line(info)}\n{info.path}\n\n{skill.body}"
+    print_result(as_json, to_json_dict(info) | {"body": skill.body}, text)
 
 
 @app.command()
@@ -46,7 +41,7 @@ def remove(
     yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
     workspace: WorkspaceName = None,
 ) -> None:
-    """Remove a skill's SKILL.md. The history can bring it back."""
+    """Remove a skill's SKILL.md. `history undo` restores it."""
     skills = open_workspace(context, workspace).skills
     if change := skills.remove(skills.get(name), "removed by the user", "user"):
         print_text(f"Removed {name}. To bring it back: hermesish history undo {change.id}")

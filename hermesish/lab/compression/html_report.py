@@ -1,20 +1,21 @@
-"""The results of `lab compress` as one HTML page that needs nothing else."""
+"""The results of `lab compress` as one self-contained HTML page."""
 
 from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 from string import Template
 
+from hermesish.lab.charts import x_ticks, y_ticks
 from hermesish.lab.compression import text_report
 from hermesish.lab.compression.replay import Experiment, Result
 
 _COLOURS = ("#3b74d9", "#d9822b", "#2e9e6b", "#b455c9", "#1fa3b5", "#d14b4b")
-_WIDTH, _HEIGHT, _LEFT, _BELOW, _PAD = 760, 260, 64, 28, 14
+_WIDTH, _HEIGHT, _LEFT, _BOTTOM, _PAD = 760, 260, 64, 28, 14
 
 
 def html_report(experiment: Experiment, results: Sequence[Result]) -> str:
     head, threshold, *body = text_report.rows(results)
-    charts = [_context_chart(runs) for runs in text_report.by_strategy(results).values()]
+    charts = [_context_chart(runs) for runs in text_report.by_strategy(results)]
     return Template((Path(__file__).parent / "report.html").read_text("utf-8")).substitute(
         heading=escape(text_report.heading(experiment)),
         head=_row(head, "th") + _row(threshold, "th"),
@@ -42,8 +43,8 @@ def _label(x: float, y: float, text: str, anchor: str = "end") -> str:
 def _retention_chart(results: Sequence[Result]) -> str:
     thresholds = list(dict.fromkeys(run.threshold for run in results))
     shapes = []
-    for at, run in enumerate(it for it in results if it.retention is not None):
-        y, length = at * 28 + 4, (run.retention or 0) * (_WIDTH - 190)
+    for index, run in enumerate(run for run in results if run.retention is not None):
+        y, length = index * 28 + 4, (run.retention or 0) * (_WIDTH - 190)
         colour = _COLOURS[thresholds.index(run.threshold) % len(_COLOURS)]
         shapes += [
             _label(120, y + 15, f"{run.strategy} {run.threshold:.0%}"),
@@ -54,23 +55,22 @@ def _retention_chart(results: Sequence[Result]) -> str:
 
 
 def _context_chart(runs: Sequence[Result]) -> str:
-    turns = runs[0].turns
-    top = min(runs[0].window, max(run.peak_context for run in runs) * 5 // 4)
+    turns, top = runs[0].turns, text_report.chart_top(runs)
 
     def x(turn: float) -> float:
         return _LEFT + (turn - 1) / (turns - 1) * (_WIDTH - _LEFT - _PAD)
 
     def y(size: float) -> float:
-        return _PAD + (1 - size / top) * (_HEIGHT - _BELOW - _PAD)
+        return _PAD + (1 - size / top) * (_HEIGHT - _BOTTOM - _PAD)
 
     shapes, legend = [], ""
-    for level in (top * step // 4 for step in range(5)):
+    for level in y_ticks(top):
         shapes.append(f'<path class="grid" d="M{_LEFT} {y(level):.0f}H{_WIDTH - _PAD}"/>')
         shapes.append(_label(_LEFT - 8, y(level) + 4, f"{level:,}"))
-    for turn in sorted({max(1, turns * step // 5) for step in range(6)}):
+    for turn in x_ticks(turns):
         shapes.append(_label(x(turn), _HEIGHT - 6, str(turn), "middle"))
-    for at, run in enumerate(runs):
-        colour = _COLOURS[at % len(_COLOURS)]
+    for index, run in enumerate(runs):
+        colour = _COLOURS[index % len(_COLOURS)]
         points = " ".join(
             f"{x(n):.1f},{y(size):.1f}" for n, size in enumerate(run.context_by_turn, 1)
         )

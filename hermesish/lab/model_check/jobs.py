@@ -1,4 +1,4 @@
-"""The jobs, and the checks on what a model made of each."""
+"""The test jobs, and the checks on a model's output."""
 
 import re
 import tomllib
@@ -8,31 +8,29 @@ from typing import Literal
 
 import msgspec
 
-from hermesish.errors import UsageError, did_you_mean
+from hermesish.lab.options import check_language, parse_choices
 from hermesish.text import one_line
 
 Area = Literal["chat", "tools", "memory", "summary"]
 Task = Literal["reply", "extract", "review", "skill", "summarise"]
 
-LANGUAGES = {"en": "English", "ja": "Japanese"}
-
-_BUNDLED = Path(__file__).with_name("jobs.toml")
+_JOBS_FILE = Path(__file__).with_name("jobs.toml")
 
 
 class Expectation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Each is a case-blind regular expression, by what it stands for."""
+    """Case-insensitive regular expressions, each keyed by a description for the report."""
 
     has: dict[str, str] = {}
     lacks: dict[str, str] = {}
 
     def problem_in(self, text: str) -> str | None:
         text = unicodedata.normalize("NFKC", text)
-        for meaning, pattern in self.has.items():
+        for description, pattern in self.has.items():
             if not re.search(pattern, text, re.I | re.M):
-                return f"lacks {meaning}"
-        for meaning, pattern in self.lacks.items():
+                return f"lacks {description}"
+        for description, pattern in self.lacks.items():
             if found := re.search(pattern, text, re.I | re.M):
-                return f"holds {meaning} (“{one_line(found[0], 40)}”)"
+                return f"contains {description} (“{one_line(found[0], 40)}”)"
         return None
 
 
@@ -54,7 +52,7 @@ class Job(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     compress: bool = False
     say: str = ""
     expect: Expectation = Expectation()
-    """Of the reply, the memories, the notes, the skill or the summary, as the task has it."""
+    """Checks the task's output: the reply, the memories, the notes, the skill or the summary."""
     expect_notes: Expectation = Expectation()
     expect_files: dict[str, str] = {}
     expect_tool: str | None = None
@@ -65,22 +63,17 @@ class Job(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
         return f"{self.language}/{self.name}"
 
 
-def read_jobs(path: Path = _BUNDLED) -> list[Job]:
+def read_jobs(path: Path = _JOBS_FILE) -> list[Job]:
     return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8"))["job"], list[Job])
 
 
-def select(jobs: list[Job], language: str | None, only: str | None) -> list[Job]:
+def select_jobs(language: str | None, only: str | None) -> list[Job]:
     """`only` lists areas and names of jobs."""
-    if language is not None and language not in LANGUAGES:
-        raise UsageError(f"--lang should be {' or '.join(LANGUAGES)}.")
-    jobs = [job for job in jobs if language in (None, job.language)]
+    if language is not None:
+        check_language(language)
+    jobs = [job for job in read_jobs() if language in (None, job.language)]
     if only is None:
         return jobs
-    known = list(dict.fromkeys([*(job.area for job in jobs), *(job.name for job in jobs)]))
-    wanted = [name.strip().lower() for name in only.split(",")]
-    for name in wanted:
-        if name not in known:
-            raise UsageError(
-                f"--only takes {', '.join(known)}, not “{name}”.{did_you_mean(name, known)}"
-            )
-    return [job for job in jobs if job.area in wanted or job.name in wanted]
+    choices = dict.fromkeys([*(job.area for job in jobs), *(job.name for job in jobs)])
+    names = parse_choices("--only", only, choices)
+    return [job for job in jobs if job.area in names or job.name in names]

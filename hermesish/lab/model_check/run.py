@@ -33,7 +33,7 @@ from hermesish.tools.definition import ERROR_PREFIX
 _TODAY = datetime(2026, 9, 14, 9, tzinfo=UTC)
 _SUMMARY_TOKENS = 300
 _ROLES: tuple[Literal["user", "assistant"], ...] = ("user", "assistant")
-# The user's own rules, servers and presets stay out, so that results compare.
+# The user's own rules, servers and presets are not used, so that results are comparable.
 _SETTINGS = {"tools": {"max_rounds": 6}, "memory": {"extract": False}}
 
 
@@ -54,7 +54,7 @@ class Result:
 
 
 class MeteredModel:
-    """Counts a job's calls. It lets the model try background work that it is not trusted with."""
+    """Records a job's token usage, and allows background work even for a very small model."""
 
     def __init__(self, model: Model) -> None:
         self.usages: list[Usage] = []
@@ -69,14 +69,14 @@ class MeteredModel:
         return reply
 
     async def close(self) -> None:
-        """The model serves the next job too."""
+        """The model stays open for the next job."""
 
 
-async def run_job(job: Job, model: Model, chosen: ModelSettings) -> Result:
-    """Raises ModelError where the provider failed, which says nothing of the model."""
-    metered, began = MeteredModel(model), time.monotonic()
+async def run_job(job: Job, model: Model, model_settings: ModelSettings) -> Result:
+    """Raises ModelError if the provider failed, since that is not the model's fault."""
+    metered, started = MeteredModel(model), time.monotonic()
     recall = {"enabled": job.recall, "embeddings": "off"}
-    settings = Settings.model_validate(_SETTINGS | {"model": chosen, "recall": recall})
+    settings = Settings.model_validate(_SETTINGS | {"model": model_settings, "recall": recall})
     with (
         scratch_workspace(lambda: _TODAY) as workspace,
         tempfile.TemporaryDirectory(prefix="hermesish-lab-") as folder,
@@ -93,13 +93,12 @@ async def run_job(job: Job, model: Model, chosen: ModelSettings) -> Result:
             _set_up(job, agent)
             try:
                 output = await _TASKS[job.task](job, agent, BudgetedModel(workspace, metered, info))
-                problem = _problem(job, agent, output)
+                problem = _find_problem(job, agent, output)
             except ModelError:
                 raise
             except HermesishError as error:
                 output, problem = "", str(error)
             messages = agent.conversation.messages[len(job.chat) + 2 * len(job.commands) :]
-    costs = [usage.cost for usage in metered.usages]
     return Result(
         job=job.name,
         language=job.language,
@@ -107,10 +106,10 @@ async def run_job(job: Job, model: Model, chosen: ModelSettings) -> Result:
         model=info.name,
         passed=problem is None,
         problem=problem,
-        seconds=round(time.monotonic() - began, 1),
+        seconds=round(time.monotonic() - started, 1),
         input_tokens=sum(usage.input_tokens for usage in metered.usages),
         output_tokens=sum(usage.output_tokens for usage in metered.usages),
-        cost=None if None in costs else round(sum(filter(None, costs)), 6),
+        cost=total_cost([usage.cost for usage in metered.usages]),
         output=output,
         tool_calls=[
             f"{call.name} {call.arguments}" for message in messages for call in message.tool_calls
@@ -118,11 +117,15 @@ async def run_job(job: Job, model: Model, chosen: ModelSettings) -> Result:
     )
 
 
-async def _approve_own_files(permission: ApprovalRequest) -> ApprovalAnswer:
-    """A model on trial runs no command, and reaches nothing outside its scratch folders."""
-    changes_a_file = permission.tool in ("write_file", "edit_file")
-    is_inside = not Path(permission.subject).is_absolute()
-    if (changes_a_file and is_inside) or permission.tool == "memory":
+def total_cost(costs: list[float | None]) -> float | None:
+    return None if None in costs else round(sum(filter(None, costs)), 6)
+
+
+async def _approve_own_files(request: ApprovalRequest) -> ApprovalAnswer:
+    """A model under test may run no command, and write nothing outside its scratch folders."""
+    changes_a_file = request.tool in ("write_file", "edit_file")
+    is_inside = not Path(request.subject).is_absolute()
+    if (changes_a_file and is_inside) or request.tool == "memory":
         return ApprovalAnswer("once")
     return ApprovalAnswer(
         "no", "Use read_file, edit_file and write_file, with paths in this folder."
@@ -153,19 +156,19 @@ def _set_up(job: Job, agent: Agent) -> None:
         agent.session.record(message)
 
 
-def _problem(job: Job, agent: Agent, output: str) -> str | None:
+def _find_problem(job: Job, agent: Agent, output: str) -> str | None:
     results = [message for message in agent.conversation.messages if message.role == "tool"]
-    worked = {result.name for result in results if not result.text.startswith(ERROR_PREFIX)}
+    succeeded = {result.name for result in results if not result.text.startswith(ERROR_PREFIX)}
     if job.expect_tool == "none" and results:
         return f"made {pluralize(len(results), 'needless tool call')}"
-    if job.expect_tool not in (None, "none", *worked):
+    if job.expect_tool not in (None, "none", *succeeded):
         return f"made no {job.expect_tool} call that worked"
-    for name, wanted in job.expect_files.items():
+    for name, expected in job.expect_files.items():
         path = agent.folder / name
-        if not path.is_file() or path.read_text(encoding="utf-8").strip() != wanted.strip():
+        if not path.is_file() or path.read_text(encoding="utf-8").strip() != expected.strip():
             return f"{name} is not as was asked"
     if problem := job.expect_notes.problem_in(_notes(agent)):
-        return f"its notebook {problem}"
+        return f"USER.md or MEMORY.md {problem}"
     return job.expect.problem_in(output)
 
 
@@ -177,7 +180,7 @@ def _notes(agent: Agent) -> str:
 
 async def _reply(job: Job, agent: Agent, background: BudgetedModel) -> str:
     if job.area == "tools" and not background.info.tools:
-        raise UnusableAnswer("it takes no tools")
+        raise UnusableAnswer("it does not support tools")
     if job.compress:
         await agent.compress()
     return await agent.send(job.say)
@@ -185,7 +188,7 @@ async def _reply(job: Job, agent: Agent, background: BudgetedModel) -> str:
 
 async def _extract(job: Job, agent: Agent, background: BudgetedModel) -> str:
     await Extractor(background).run(agent.session_id)
-    return "\n".join(f"{kept.namespace}: {kept.text}" for kept in agent.workspace.memories())
+    return "\n".join(f"{memory.namespace}: {memory.text}" for memory in agent.workspace.memories())
 
 
 async def _review(job: Job, agent: Agent, background: BudgetedModel) -> str:

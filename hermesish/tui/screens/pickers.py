@@ -1,11 +1,11 @@
-"""Choosing a model, a session or a search hit."""
+"""Pickers for a model, a session, a search hit and a change to a file."""
 
 import asyncio
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from rich.text import Text
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.widgets import Input, Static
 
 from hermesish.llm.builtin.catalog import EMBEDDINGS
@@ -13,13 +13,13 @@ from hermesish.llm.discover import ModelChoice, hosted_choices
 from hermesish.llm.http_client import is_loopback
 from hermesish.llm.key_check import looks_like_a_key
 from hermesish.llm.providers.profiles import HOSTED_PROVIDERS
-from hermesish.nlp.tokenizer import normalize
+from hermesish.memory.change_history import change_line
 from hermesish.schema.results import Hit, SessionInfo
+from hermesish.store.file_history import FileHistory, HistoryItem
 from hermesish.text import one_line, pluralize, printable
-from hermesish.tui.screens.dialogs import Picker
+from hermesish.tui.render import coloured_diff, palette_of
+from hermesish.tui.screens.dialogs import MAX_ROWS, Picker, matches_filter
 from hermesish.workspace import Workspace
-
-_MOST_ROWS = 200
 
 
 def _line(*parts: str | tuple[str, str]) -> Text:
@@ -31,12 +31,12 @@ class ModelPicker(Picker[ModelChoice]):
     heading = "Choose a model"
     placeholder = "Filter, paste an API key, or type any name as PROVIDER/MODEL"
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("tab", "switch_embeddings", priority=True)]
+    BINDINGS: ClassVar = [Binding("tab", "toggle_embeddings", priority=True)]
 
     def __init__(
         self,
         choices: Sequence[ModelChoice],
-        named: Callable[[str], ModelChoice],
+        choice_for: Callable[[str], ModelChoice],
         *,
         offer_embeddings: bool,
         wants_embeddings: bool,
@@ -46,8 +46,8 @@ class ModelPicker(Picker[ModelChoice]):
         self.pasted_key = ""
         self._offers_embeddings = offer_embeddings
         self._choices = choices
-        self._named = named
-        self.keys = self._keys()
+        self._choice_for = choice_for
+        self.key_help = self._key_help()
 
     def on_input_changed(self, event: Input.Changed) -> None:
         """Textual calls the base class's handler afterwards."""
@@ -56,30 +56,37 @@ class ModelPicker(Picker[ModelChoice]):
         event.input.password = is_key
         self.pasted_key = event.value if is_key else ""
         # Enter alone must not send a key to a provider that it is not for.
-        self.no_default = "That looks like a key. Choose its provider with ↓." if is_key else ""
+        self.no_default_reason = (
+            "That looks like a key. Choose its provider with ↓." if is_key else ""
+        )
 
-    def action_switch_embeddings(self) -> None:
+    def action_toggle_embeddings(self) -> None:
         self.wants_embeddings = self._offers_embeddings and not self.wants_embeddings
-        self.query_one(".keys", Static).update(self._keys())
+        self.query_one(".keys", Static).update(self._key_help())
 
-    def _keys(self) -> str:
+    def _key_help(self) -> str:
         if not self._offers_embeddings:
-            return Picker.keys
+            return Picker.key_help
         box = "☑" if self.wants_embeddings else "☐"
         offer = f"Also download recall by meaning ({EMBEDDINGS.size}, runs on this machine)"
-        return (
-            f"{box} {offer}\n{Picker.keys} · Tab {'unticks' if self.wants_embeddings else 'ticks'}"
-        )
+        action = "unticks" if self.wants_embeddings else "ticks"
+        return f"{box} {offer}\n{Picker.key_help} · Tab {action}"
 
     async def find(self, text: str) -> Sequence[tuple[Text, ModelChoice]]:
         if self.pasted_key:
             hosted = zip(HOSTED_PROVIDERS, hosted_choices(), strict=True)
-            return [(_line(f"Use this key with {one.title}"), choice) for one, choice in hosted]
-        found = [it for it in self._choices if normalize(text) in normalize(it.model.name)]
-        if "/" in text.strip("/") and all(it.model.name != text for it in found):
-            found.append(self._named(text))
-        width = max((len(it.model.name) for it in found), default=0)
-        return [(_line(f"{it.model.name:<{width}}  ", (it.detail, "dim")), it) for it in found]
+            return [
+                (_line(f"Use this key with {provider.title}"), choice)
+                for provider, choice in hosted
+            ]
+        found = [choice for choice in self._choices if matches_filter(text, choice.model.name)]
+        if "/" in text.strip("/") and all(choice.model.name != text for choice in found):
+            found.append(self._choice_for(text))
+        width = max((len(choice.model.name) for choice in found), default=0)
+        return [
+            (_line(f"{choice.model.name:<{width}}  ", (choice.detail, "dim")), choice)
+            for choice in found
+        ]
 
     async def describe(self, value: ModelChoice) -> Text:
         model, summary = value.model, value.summary_model
@@ -98,22 +105,17 @@ class SessionPicker(Picker[str]):
 
     def __init__(self, sessions: Sequence[SessionInfo], current: str) -> None:
         super().__init__()
-        self._sessions = [session for session in sessions if session.id != current]
+        self._sessions = {session.id: session for session in sessions if session.id != current}
 
     async def find(self, text: str) -> Sequence[tuple[Text, str]]:
-        words = normalize(text).split()
-        found = [
-            it
-            for it in self._sessions
-            if all(word in normalize(f"{it.title} {it.updated:%Y-%m-%d} {it.id}") for word in words)
-        ]
         return [
-            (_line((f"{it.updated:%Y-%m-%d %H:%M}  ", "dim"), it.title or it.id), it.id)
-            for it in found[:_MOST_ROWS]
-        ]
+            (_line((f"{session.updated:%Y-%m-%d %H:%M}  ", "dim"), session.title or id), id)
+            for id, session in self._sessions.items()
+            if matches_filter(text, session.title, f"{session.updated:%Y-%m-%d}", id)
+        ][:MAX_ROWS]
 
     async def describe(self, value: str) -> Text:
-        session = next(it for it in self._sessions if it.id == value)
+        session = self._sessions[value]
         size = pluralize(session.messages, "message")
         return _line(f"{size}, since {session.started:%Y-%m-%d %H:%M}. Id {session.id}")
 
@@ -121,8 +123,8 @@ class SessionPicker(Picker[str]):
 class SearchPicker(Picker[Hit]):
     heading = "Search"
     placeholder = "Words, or a whole question"
-    keys = "↑↓ move · Enter go to the message · Esc back"
-    nothing = "Nothing found."
+    key_help = "↑↓ move · Enter go to the message · Esc back"
+    no_match_message = "Nothing found."
 
     def __init__(self, workspace: Workspace, query: str) -> None:
         super().__init__(query)
@@ -150,7 +152,38 @@ class SearchPicker(Picker[Hit]):
         lines = [
             _line(one_line(value.snippet, 2 * width))
             if id == value.id
-            else _line((f"{who}: {one_line(text, width)}", "dim"))
-            for id, who, text in around
+            else _line((f"{role}: {one_line(text, width)}", "dim"))
+            for id, role, text in around
         ]
         return Text("\n").join([_line((value.session or value.source, "dim")), *lines])
+
+
+class HistoryScreen(Picker[tuple[str, str]]):
+    """Returns an action and the id of a change."""
+
+    heading = "Changes"
+    placeholder = "Filter by file or reason"
+    key_help = "Enter show · Ctrl+Z undo or decline · Ctrl+Y accept or redo · Esc back"
+    BINDINGS: ClassVar = [
+        Binding("ctrl+z", "choose('undo')", priority=True),
+        Binding("ctrl+y", "choose('accept')", priority=True),
+    ]
+
+    def __init__(self, history: FileHistory, items: Sequence[HistoryItem]) -> None:
+        super().__init__()
+        self._history = history
+        self._items = {item.change.id: item for item in reversed(items)}
+
+    async def find(self, text: str) -> Sequence[tuple[Text, tuple[str, str]]]:
+        lines = ((id, change_line(item)) for id, item in self._items.items())
+        rows = [(_line(line), ("show", id)) for id, line in lines if matches_filter(text, line)]
+        return rows[:MAX_ROWS]
+
+    async def describe(self, value: tuple[str, str]) -> Text:
+        diff = self._history.diff_of(self._items[value[1]].change)
+        changed = [line for line in diff.split("\n") if line[:1] in "+-"][:20]
+        return coloured_diff("\n".join(changed), palette_of(self))
+
+    def action_choose(self, action: str) -> None:
+        if selected := self.highlighted:
+            self.dismiss((action, selected[1]))

@@ -1,4 +1,4 @@
-"""Where the user types: several lines, history and completion."""
+"""The input box, with several lines, history and completion."""
 
 import re
 import time
@@ -34,59 +34,59 @@ class Composer(TextArea):
         )
         self.cursor_blink = False
         self.input_history: list[str] = []
-        """What was sent before, the latest first."""
+        """Earlier inputs, the latest first."""
         self._menu = menu
         self._agent = agent
         self.typed_at = 0.0
-        self._offered: list[Completion] = []
-        self._recalled = -1
+        self._completions: list[Completion] = []
+        self._history_index = -1
         self._draft = ""
 
     def restore(self, text: str) -> None:
         """Put text back, before whatever has been typed since."""
-        self._set("\n".join(filter(None, (text, self.text))))
+        self._set_text("\n".join(filter(None, (text, self.text))))
 
     def close_menu(self) -> bool:
-        was_open = bool(self._offered)
-        self._offer([])
+        was_open = bool(self._completions)
+        self._show_completions([])
         return was_open
 
     def accept(self, index: int) -> None:
-        choice, (row, column) = self._offered[index], self.cursor_location
+        choice, (row, column) = self._completions[index], self.cursor_location
         self.replace(choice.text, (row, column - choice.replaces), (row, column))
-        self._complete()
+        self._update_completions()
 
     async def _on_key(self, event: events.Key) -> None:
-        # Here and not in bindings, which act later than the keys typed after them.
+        # Not bindings: those would run only after the keys that were typed next.
         self.typed_at = time.monotonic() if event.key != "enter" else 0
-        if self._take(event.key):
+        if self._handle_key(event.key):
             event.stop()
             event.prevent_default()
 
-    def _take(self, key: str) -> bool:
-        if key in ("enter", "tab") and self._offered:
-            self._complete()  # The menu may be a few keys behind.
+    def _handle_key(self, key: str) -> bool:
+        if key in ("enter", "tab") and self._completions:
+            self._update_completions()  # The menu may be a few keys behind.
         if key in _NEWLINE_KEYS:
-            self._type("\n")
+            self._insert_text("\n")
         elif key == "enter":
-            self._enter()
+            self._handle_enter()
         elif key == "tab":
-            self._complete()
-            if self._offered:
+            self._update_completions()
+            if self._completions:
                 self.accept(self._menu.highlighted or 0)
-        elif key in ("up", "down") and self._offered:
+        elif key in ("up", "down") and self._completions:
             (self._menu.action_cursor_up if key == "up" else self._menu.action_cursor_down)()
         elif key == "up" and self.navigator.is_first_wrapped_line(self.cursor_location):
-            self._recall(1)
+            self._step_history(1)
         elif key == "down" and self.navigator.is_last_wrapped_line(self.cursor_location):
-            self._recall(-1)
+            self._step_history(-1)
         else:
             return False
         return True
 
-    def _enter(self) -> None:
-        if self._offered:
-            choice = self._offered[self._menu.highlighted or 0]
+    def _handle_enter(self) -> None:
+        if self._completions:
+            choice = self._completions[self._menu.highlighted or 0]
             is_command = self.text.startswith("/") and choice.replaces == len(self.text)
             if is_command or self._menu.highlighted:
                 self.accept(self._menu.highlighted or 0)
@@ -94,54 +94,56 @@ class Composer(TextArea):
                 if not is_command or choice.label.partition(" ")[2][:1].isalpha():
                     return
         if (text := self.text).strip():
-            self.input_history = [
-                text,
-                *(earlier for earlier in self.input_history if earlier != text),
-            ]
-            self._recalled = -1
-            self._set("")
+            self.input_history = list(dict.fromkeys([text, *self.input_history]))
+            self._history_index = -1
+            self._set_text("")
             self.post_message(self.Submitted(text))
 
     async def _on_paste(self, event: events.Paste) -> None:
         event.stop()
         event.prevent_default()
         # Terminals paste line ends as CR.
-        self._type(re.sub("\r\n?", "\n", event.text))
+        self._insert_text(re.sub("\r\n?", "\n", event.text))
 
-    def _type(self, text: str) -> None:
-        result = self.replace(_showable(text), *self.selection, maintain_selection_offset=False)
+    def _insert_text(self, text: str) -> None:
+        result = self.replace(
+            _without_escapes(text), *self.selection, maintain_selection_offset=False
+        )
         self.move_cursor(result.end_location)
 
-    def _recall(self, step: int) -> None:
-        if -1 <= self._recalled + step < len(self.input_history):
-            if self._recalled == -1:
+    def _step_history(self, step: int) -> None:
+        if -1 <= self._history_index + step < len(self.input_history):
+            if self._history_index == -1:
                 self._draft = self.text
-            self._recalled += step
-            self._set(self.input_history[self._recalled] if self._recalled >= 0 else self._draft)
+            self._history_index += step
+            self._set_text(
+                self.input_history[self._history_index] if self._history_index >= 0 else self._draft
+            )
 
-    def _set(self, text: str) -> None:
+    def _set_text(self, text: str) -> None:
         with self.prevent(TextArea.Changed):
-            self.replace(_showable(text), (0, 0), self.document.end)
+            self.replace(_without_escapes(text), (0, 0), self.document.end)
         self.move_cursor(self.document.end)
         self.close_menu()
 
     def on_text_area_changed(self) -> None:
-        self._complete()
+        self._update_completions()
 
-    def _complete(self) -> None:
+    def _update_completions(self) -> None:
         row, column = self.cursor_location
-        self._offer(completions(self.text, self.document[row][:column], self._agent))
+        self._show_completions(completions(self.text, self.document[row][:column], self._agent))
 
-    def _offer(self, offered: list[Completion]) -> None:
-        if offered != self._offered:
-            self._offered = offered
+    def _show_completions(self, choices: list[Completion]) -> None:
+        if choices != self._completions:
+            self._completions = choices
             self._menu.set_options(
-                Text.assemble(f"{it.label:<22}", (it.detail, "dim"), no_wrap=True) for it in offered
+                Text.assemble(f"{completion.label:<22}", (completion.detail, "dim"), no_wrap=True)
+                for completion in choices
             )
-            self._menu.highlighted = 0 if offered else None
-            self._menu.display = bool(offered)
+            self._menu.highlighted = 0 if choices else None
+            self._menu.display = bool(choices)
 
 
-def _showable(text: str) -> str:
+def _without_escapes(text: str) -> str:
     """TextArea would pass an escape sequence on to the terminal."""
     return printable(_COLOUR_CODE.sub("", text))

@@ -1,4 +1,4 @@
-"""The core files and their sizes."""
+"""The side panel: the session's title, the core files with their sizes, and the pins."""
 
 from collections.abc import Mapping
 
@@ -28,9 +28,9 @@ class SidePanel(Static):
             limit = limits.get(name)
             size = f"{len(text):,}{f' / {limit:,}' if limit else ''} chars"
             size += f", {tokens[name]:,} tok" if name in tokens else ""
-            over = limit is not None and len(text) > limit
+            is_over_limit = limit is not None and len(text) > limit
             lines += [Text(), Text(name, f"bold {palette.accent}")]
-            lines.append(Text(size, palette.warning if over else palette.quiet))
+            lines.append(Text(size, palette.warning if is_over_limit else palette.quiet))
             body = [line for line in text.split("\n") if line.strip() and line[0] != "#"]
             lines += [Text(printable(one_line(line, 80))) for line in body[-_PREVIEW_LINES:]]
         if pins:

@@ -1,4 +1,4 @@
-"""The lines around the composer: what is being waited for, and the status bar."""
+"""The lines around the composer: the current activity, and the status bar."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from hermesish.llm.types import Activity
 from hermesish.text import one_line, pluralize, printable
 from hermesish.tui.render import Palette, palette_of
 
-_CELLS = 20
+_BAR_WIDTH = 20
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Status:
     incognito: bool = False
 
 
-def _short(tokens: int) -> str:
+def _abbreviate(tokens: int) -> str:
     for size, unit in ((10**6, "M"), (1000, "k")):
         if tokens >= size:
             return f"{tokens / size:.{0 if tokens >= 100 * size else 1}f}".removesuffix(".0") + unit
@@ -33,15 +33,15 @@ def _short(tokens: int) -> str:
 
 
 def _bar(fraction: float, colour: str, palette: Palette, marks: tuple[float, ...] = ()) -> Text:
-    filled = round(fraction * _CELLS)
-    marked = {min(_CELLS - 1, round(mark * _CELLS)) for mark in marks}
-    cells = (
-        ("╋", colour) if at < filled and at in marked
-        else ("━", colour) if at < filled
-        else ("┼" if at in marked else "─", palette.quiet)
-        for at in range(_CELLS)
-    )  # fmt: skip
-    return Text.assemble(*cells)
+    filled = round(fraction * _BAR_WIDTH)
+    marked = {min(_BAR_WIDTH - 1, round(mark * _BAR_WIDTH)) for mark in marks}
+    bar = Text()
+    for cell in range(_BAR_WIDTH):
+        if cell < filled:
+            bar.append("╋" if cell in marked else "━", colour)
+        else:
+            bar.append("┼" if cell in marked else "─", palette.quiet)
+    return bar
 
 
 class StatusBar(Widget):
@@ -55,7 +55,7 @@ class StatusBar(Widget):
             marks = (gauge.trigger / gauge.window, gauge.safeguard / gauge.window)
             colour = palette.warning if gauge.tokens >= gauge.trigger else palette.accent
             bar = _bar(used, colour, palette, marks if status.compresses else ())
-            parts.append(Text.assemble(bar, f" {used:.0%} of {_short(gauge.window)}"))
+            parts.append(Text.assemble(bar, f" {used:.0%} of {_abbreviate(gauge.window)}"))
         if status.cost or not status.cost_is_partial:
             digits = 4 if 0 < status.cost < 0.01 else 2
             parts.append(Text(f"${status.cost:.{digits}f}{'+' if status.cost_is_partial else ''}"))
@@ -64,10 +64,10 @@ class StatusBar(Widget):
         if status.background:
             parts.append(Text(f"{status.background}…", palette.warning))
         model = Text(printable(status.model), "bold")
-        room = self.size.width - sum(part.cell_len + 2 for part in parts)
-        if model.cell_len > room:
+        available = self.size.width - sum(part.cell_len + 2 for part in parts)
+        if model.cell_len > available:
             model = Text(printable(status.model.rpartition("/")[2]), "bold")
-            model.truncate(max(8, room), overflow="ellipsis")
+            model.truncate(max(8, available), overflow="ellipsis")
         if not status.model:
             model = Text("No model yet", palette.quiet)
         line = Text("  ", no_wrap=True).join([model, *parts])

@@ -1,68 +1,113 @@
-"""Runs `lab compress` in the terminal: consent, progress and output."""
+"""`hermesish lab compress`."""
 
-import asyncio
-import shutil
 import sys
 import textwrap
-from collections.abc import Sequence
 from dataclasses import asdict
-from itertools import product
+from itertools import count, product
 from pathlib import Path
+from typing import Annotated
 
-from hermesish.cli.commands.lab.paid_models import agree_to, running
-from hermesish.cli.output import print_json, print_text, uses_colour, warn
-from hermesish.files import replace_file
-from hermesish.lab.compression import text_report
-from hermesish.lab.compression.html_report import html_report
-from hermesish.lab.compression.replay import Experiment, Result, replay
-from hermesish.lab.cost_estimate import paid_calls
+import typer
+
+from hermesish.cli.options import (
+    AsJson,
+    ModelName,
+    PresetName,
+    WorkspaceName,
+    Yes,
+    open_workspace,
+    setting_flags,
+)
+from hermesish.cli.output import print_json, print_text, report_width, uses_colour, warn
+from hermesish.errors import UsageError
 
 
-def run_experiment(
-    experiment: Experiment,
-    thresholds: Sequence[float],
-    strategies: Sequence[str],
-    *,
-    yes: bool,
-    as_json: bool,
-    html: Path | None,
+def compress(
+    context: typer.Context,
+    source: Annotated[
+        str | None,
+        typer.Argument(metavar="[FILE|SESSION|last]", help="By default, a bundled sample."),
+    ] = None,
+    probes: Annotated[
+        Path | None, typer.Option(help="Questions on the chat. By default they are generated.")
+    ] = None,
+    thresholds: Annotated[
+        str, typer.Option(metavar="LIST", help="Shares of the window at which to compress.")
+    ] = "0.5,0.8",
+    strategies: Annotated[
+        str | None, typer.Option(metavar="LIST", help="summary, extractive, mask, truncate, off.")
+    ] = None,
+    window: Annotated[
+        int | None, typer.Option(min=1024, help="In tokens. By default 8192; 4096 for a sample.")
+    ] = None,
+    lang: Annotated[str, typer.Option(metavar="en|ja", help="The sample's language.")] = "en",
+    prices: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Estimate costs at this model's prices.")
+    ] = None,
+    answer: Annotated[bool, typer.Option("--answer", help="Have the model answer probes.")] = False,
+    html: Annotated[Path | None, typer.Option(help="Also write a report to this file.")] = None,
+    seed: int = 0,
+    yes: Yes = False,
+    model: ModelName = None,
+    preset: PresetName = None,
+    workspace: WorkspaceName = None,
+    as_json: AsJson = False,
 ) -> None:
-    paid = paid_calls(experiment, thresholds, strategies)
-    agree_to(paid, yes=yes, instead="--strategies extractive,truncate")
-    results = asyncio.run(_run_all(experiment, list(product(strategies, thresholds)), as_json))
+    """Replay a chat with several compression settings, and compare what each keeps and costs."""
+    import asyncio
+
+    from hermesish.cli.commands.lab.models import confirm_cost, loaded
+    from hermesish.config import load_settings
+    from hermesish.files import replace_file
+    from hermesish.lab.compression import inputs, text_report
+    from hermesish.lab.compression.html_report import html_report
+    from hermesish.lab.compression.replay import Experiment, Result, replay
+    from hermesish.lab.options import pricing_model, without_paid_embeddings
+    from hermesish.llm.connect import connect
+
+    settings = load_settings(setting_flags(model, preset))
+    if answer and not settings.model_chosen:
+        raise UsageError("--answer needs a model. Choose one with -m or in config.toml.")
+    recording = inputs.load_recording(source, lang, lambda: open_workspace(context, workspace))
+    strategy_names = inputs.parse_strategies(strategies, settings, recording)
+    runs = list(product(strategy_names, inputs.parse_thresholds(thresholds)))
+    experiment = Experiment(
+        recording,
+        inputs.load_probes(probes or recording.probe_file, recording, seed),
+        without_paid_embeddings(settings),
+        window or (inputs.DEFAULT_WINDOW if source else inputs.SAMPLE_WINDOW),
+        pricing_model(prices, settings),
+        seed,
+        connect(settings.summary_model or settings.model) if "summary" in strategy_names else None,
+        connect(settings.model) if answer else None,
+    )
+    planned = inputs.planned_calls(experiment, runs)
+    confirm_cost(planned, yes=yes, alternative="--strategies extractive,truncate")
+    results: list[Result] = []
+    turns_done = count(1)
+
+    async def run_all() -> None:
+        def on_turn() -> None:
+            if sys.stderr.isatty():
+                progress.show("Replaying", next(turns_done) / len(runs) / len(recording.turns))
+
+        async with loaded(experiment.summary_model, experiment.answer_model) as progress:
+            for strategy, threshold in runs:
+                results.append(await replay(experiment, threshold, strategy, on_turn))
+                progress.clear()
+                if as_json:
+                    print_json(asdict(results[-1]))
+
+    asyncio.run(run_all())
     if not as_json:
-        _print(experiment, results)
+        width = report_width()
+        print_text(f"{text_report.heading(experiment)}\n")
+        for group in text_report.by_strategy(results):
+            print(text_report.text_chart(group, width, colour=uses_colour()), end="\n\n")
+        print_text(f"{text_report.text_table(results, width)}\n")
+        for note in text_report.notes(experiment, results):
+            print_text(textwrap.fill(note, width, break_on_hyphens=False))
     if html:
         target = html / "compression.html" if html.is_dir() else html
         replace_file(target, html_report(experiment, results).encode(errors="replace"))
         warn(f"Wrote {target}")
-
-
-async def _run_all(
-    experiment: Experiment, runs: Sequence[tuple[str, float]], as_json: bool
-) -> list[Result]:
-    done, results = 0, []
-
-    def advance() -> None:
-        nonlocal done
-        done += 1
-        if sys.stderr.isatty():
-            progress.show("Replaying", done / (len(runs) * len(experiment.recording.turns)))
-
-    async with running(experiment.summary_model, experiment.answer_model) as progress:
-        for strategy, threshold in runs:
-            results.append(await replay(experiment, threshold, strategy, advance))
-            progress.clear()
-            if as_json:
-                print_json(asdict(results[-1]))
-    return results
-
-
-def _print(experiment: Experiment, results: Sequence[Result]) -> None:
-    width = min(shutil.get_terminal_size().columns, 110)
-    print_text(f"{text_report.heading(experiment)}\n")
-    for runs in text_report.by_strategy(results).values():
-        print(text_report.text_chart(runs, width, colour=uses_colour()), end="\n\n")
-    print_text(f"{text_report.text_table(results, width)}\n")
-    for note in text_report.notes(experiment, results):
-        print_text(textwrap.fill(note, width, break_on_hyphens=False))

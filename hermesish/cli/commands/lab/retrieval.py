@@ -10,6 +10,7 @@ import typer
 
 from hermesish.cli.options import AsJson
 from hermesish.cli.output import print_json, print_text, warn
+from hermesish.cli.progress import ProgressLine
 from hermesish.text import format_table
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ def recall(
     folder: Folder = None,
     meaning: Annotated[
         bool | None,
-        typer.Option("--meaning/--words", help="By default, with embeddings too if they are on."),
+        typer.Option("--meaning/--words", help="With or without embeddings. By default, as set."),
     ] = None,
     signals: Annotated[
         bool, typer.Option("--signals", help="Also measure with each signal left out.")
@@ -33,8 +34,7 @@ def recall(
     weights: Annotated[Path | None, typer.Option(help="A file that `lab fit` wrote.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure search and unprompted recall. Without DIR, on bundled, model-written chats."""
-    from hermesish.cli.progress import ProgressLine
+    """Measure search and automatic recall. Without DIR, on bundled, model-written chats."""
     from hermesish.config import load_settings
     from hermesish.lab.retrieval.datasets import EVERYDAY, find_datasets
     from hermesish.lab.retrieval.evaluation import measure, parts_of
@@ -43,9 +43,9 @@ def recall(
 
     datasets, chosen = find_datasets(folder or EVERYDAY), read_parameters(weights or BUNDLED_FILE)
     # Only the built-in model: a provider's would be paid for, and would get the whole data set.
-    in_use = model_in_use(load_settings().recall.embeddings) == "builtin"
+    has_builtin = model_in_use(load_settings().recall.embeddings) == "builtin"
     progress, figures = ProgressLine(), []
-    for embeddings in [False, True] if meaning or (meaning is None and in_use) else [False]:
+    for embeddings in [False, True] if meaning or (meaning is None and has_builtin) else [False]:
         left_out = [None, *(parts_of(chosen, embeddings) if signals else ())]
         figures += measure(datasets, chosen, embeddings, left_out, progress.show)
     progress.clear()
@@ -53,11 +53,11 @@ def recall(
         for figure in figures:
             print_json(asdict(figure))
         return
-    print_text(_table([it for it in figures if it.without is None]))
+    print_text(_figures_table([figure for figure in figures if figure.without is None]))
     print_text("\nIn percent. In brackets: on the probes that the weights were not fitted on.")
     if signals:
-        print_text(f"\nPoints that each signal adds:\n{_gains(figures)}")
-    if meaning is None and not in_use:
+        print_text(f"\nPoints that each signal adds:\n{_gains_table(figures)}")
+    if meaning is None and not has_builtin:
         warn("Add --meaning to measure with embeddings too.")
 
 
@@ -65,15 +65,14 @@ def fit(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="As for `lab recall`.")],
     output: Annotated[Path, typer.Option("--output", "-o")] = Path("weights.json"),
 ) -> None:
-    """Fit the ranker's weights on a part of DIR, keeping the rest back."""
-    from hermesish.cli.progress import ProgressLine
+    """Fit the ranking weights on part of DIR, holding out the rest for testing."""
     from hermesish.files import replace_file
     from hermesish.lab.retrieval.datasets import find_datasets
     from hermesish.lab.training.filler_chats import sentences_in
     from hermesish.lab.training.ranker import fit as fit_weights
 
-    other_talk = folder / "emotions.jsonl"
-    sentences = sentences_in(other_talk) if other_talk.is_file() else []
+    filler_file = folder / "emotions.jsonl"
+    sentences = sentences_in(filler_file) if filler_file.is_file() else []
     progress = ProgressLine()
     weights = fit_weights(find_datasets(folder), sentences, progress.show)
     progress.clear()
@@ -86,10 +85,9 @@ def feelings(
     output: Annotated[Path, typer.Option("--output", "-o")] = Path("feelings.json"),
     as_json: AsJson = False,
 ) -> None:
-    """Fit the emotion head on four fifths of the labelled lines, and measure it on the rest."""
+    """Train the emotion classifier on 80% of the labelled lines, and test it on the rest."""
     from contextlib import closing
 
-    from hermesish.cli.progress import ProgressLine
     from hermesish.files import replace_file
     from hermesish.lab.training.emotions import fit as fit_head
     from hermesish.llm.embeddings import Embedder
@@ -102,7 +100,7 @@ def feelings(
     if as_json:
         print_json(asdict(figures))
         return
-    print_text(f"Wrote {output}. On lines that were kept back:")
+    print_text(f"Wrote {output}. On the held-out lines:")
     right, calm = figures.strongest_is_right, figures.tasks_stay_calm
     print_text(f"The strongest emotion is right for {right:.1%} of {figures.emotional_lines:,}.")
     if calm is not None:
@@ -111,24 +109,31 @@ def feelings(
         )
 
 
-def _table(figures: Sequence["Figure"]) -> str:
+def _figures_table(figures: Sequence["Figure"]) -> str:
     rows: dict[tuple[str, str], list[str]] = {}
-    for it in figures:
-        held_out = "" if it.held_out is None else f" ({100 * it.held_out:.1f})"
-        row = rows.setdefault((it.group, it.measure), [it.group, it.measure, f"{it.probes:,}"])
-        row.append(f"{100 * it.value:.1f}{held_out}")
+    for figure in figures:
+        held_out = "" if figure.held_out is None else f" ({100 * figure.held_out:.1f})"
+        row = rows.setdefault(
+            (figure.group, figure.measure), [figure.group, figure.measure, f"{figure.probes:,}"]
+        )
+        row.append(f"{100 * figure.value:.1f}{held_out}")
     return format_table(
         [["Set", "Measure", "Probes", "Words only", "With embeddings"], *rows.values()]
     )
 
 
-def _gains(figures: Sequence["Figure"]) -> str:
-    last = [it for it in figures if it.embeddings == figures[-1].embeddings]
-    shown = [it for it in last if it.measure in ("recall@5", "cues", "mentions")]
-    whole = {(it.group, it.measure): it.value for it in shown if it.without is None}
-    rows = {"": ["", "", *(group for group, _ in whole)], "-": ["", "", *(it for _, it in whole)]}
-    for it in shown:
-        if it.without:
-            gain = 100 * (whole[it.group, it.measure] - it.value)
-            rows.setdefault(it.without, [it.without, ""]).append(f"{gain:+.1f}")
+def _gains_table(figures: Sequence["Figure"]) -> str:
+    last = [figure for figure in figures if figure.embeddings == figures[-1].embeddings]
+    shown = [figure for figure in last if figure.measure in ("recall@5", "cues", "mentions")]
+    baseline = {
+        (figure.group, figure.measure): figure.value for figure in shown if figure.without is None
+    }
+    rows = {
+        "": ["", "", *(group for group, _ in baseline)],
+        "-": ["", "", *(name for _, name in baseline)],
+    }
+    for figure in shown:
+        if figure.without:
+            gain = 100 * (baseline[figure.group, figure.measure] - figure.value)
+            rows.setdefault(figure.without, [figure.without, ""]).append(f"{gain:+.1f}")
     return format_table(list(rows.values()))

@@ -8,12 +8,12 @@ from tests.support.server import Say, all_text
 
 
 @pytest.mark.parametrize("language", ["en", "ja"])
-def test_only_the_default_puts_the_right_count_before_the_model(language):
+def test_only_the_default_shows_the_model_the_right_count(language):
     loops = json_lines(
         run("lab", "endless-eight", "--loops", 5, "--lang", language, "--json").stdout
     )
     counts = {
-        name: [it["count_shown"] for it in loops if it["condition"] == name]
+        name: [loop["count_shown"] for loop in loops if loop["condition"] == name]
         for name in ("no memory", "top five", "default")
     }
     assert counts == {"no memory": [0] * 5, "top five": [0] * 5, "default": [0, 0, 2, 3, 4]}
@@ -29,11 +29,11 @@ def test_only_the_default_puts_the_right_count_before_the_model(language):
 
 def test_the_script_never_mentions_homework():
     for summer in map(json.loads((SAMPLES / "summer.json").read_bytes()).get, ("en", "ja")):
-        said = str([value for key, value in summer.items() if key != "homework"])
-        assert not any(word in said for word in summer["homework"].split("|"))
+        script = str([value for key, value in summer.items() if key != "homework"])
+        assert not any(word in script for word in summer["homework"].split("|"))
 
 
-def test_what_a_model_concluded_is_reported_apart_and_under_its_name(server):
+def test_a_models_conclusions_are_reported_separately_under_its_name(server):
     def scripted(request):
         return Say("This has repeated." if " times, " in all_text(request) else "Lovely.")
 
@@ -46,7 +46,9 @@ def test_what_a_model_concluded_is_reported_apart_and_under_its_name(server):
 
 def test_without_the_count_the_same_outings_are_still_recalled():
     options = ("--loops", 4, "--outings", 2, "--conditions", "no-count,default", "--json")
-    last = {it["condition"]: it for it in json_lines(run("lab", "endless-eight", *options).stdout)}
+    last = {
+        loop["condition"]: loop for loop in json_lines(run("lab", "endless-eight", *options).stdout)
+    }
     assert {name: loop["count_shown"] for name, loop in last.items()} == {
         "no count": 0,
         "default": 3,

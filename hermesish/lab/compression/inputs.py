@@ -1,0 +1,110 @@
+"""Turns the arguments of `lab compress` into the inputs of an experiment."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from hermesish import paths, plugins
+from hermesish.config import Settings, parse_share
+from hermesish.context.budget import TokenAllowance
+from hermesish.context.compression.model_summary import MAX_SUMMARY_TOKENS
+from hermesish.context.compression.strategies import STRATEGIES
+from hermesish.errors import UsageError
+from hermesish.lab.compression.replay import MAX_ANSWERED_PROBES, Experiment
+from hermesish.lab.cost_estimate import PlannedCalls
+from hermesish.lab.options import LANGUAGES, check_language, parse_choices, split_list
+from hermesish.lab.probes import Probe, generate_probes, read_probes
+from hermesish.lab.recording import SAMPLES, Recording, from_events, from_file
+from hermesish.llm import tokens
+from hermesish.llm.builtin import catalog
+from hermesish.workspace import Workspace
+
+DEFAULT_WINDOW = 8192
+# The samples are short, and in a larger window they would hardly be compressed.
+SAMPLE_WINDOW = 4096
+
+_PROMPT_TOKENS, _ANSWER_TOKENS = 400, 200
+
+
+def load_recording(
+    source: str | None, language: str, open_workspace: Callable[[], Workspace]
+) -> Recording:
+    if source is None:
+        check_language(language)
+        title = f"The bundled {LANGUAGES[language]} sample (model-written)"
+        recording = from_file(SAMPLES / f"{language}.chat.jsonl", title)
+        recording.probe_file = SAMPLES / f"{language}.probes.jsonl"
+        return recording
+    if (path := Path(source).expanduser()).is_file():
+        return from_file(path)
+    if path.suffix or path.name != source or path.is_dir():
+        raise UsageError(
+            f"There is no file {paths.for_display(path)}. Give a chat file or a session id."
+        )
+    workspace = open_workspace()
+    if source == "last" and (sessions := workspace.sessions()):
+        source = sessions[0].id
+    session = workspace.logs.resolve(source)
+    recording = from_events(f"Session {session}", workspace.logs.read(session))
+    recording.workspace_path = workspace.path
+    return recording
+
+
+def load_probes(path: Path | None, recording: Recording, seed: int) -> list[Probe]:
+    if path is None:
+        return generate_probes(recording, seed)
+    probes = read_probes(path, set(recording.messages))
+    if questions := [probe for probe in probes if probe.kind == "question" and probe.evidence]:
+        return questions
+    raise UsageError(f"{path} has no probe of the kind `question` with evidence.")
+
+
+def parse_thresholds(text: str) -> list[float]:
+    try:
+        return list(dict.fromkeys(map(parse_share, split_list(text))))
+    except ValueError as error:
+        raise UsageError(f"Each of --thresholds {error}.") from error
+
+
+def parse_strategies(text: str | None, settings: Settings, recording: Recording) -> list[str]:
+    if text is None:
+        names = ["extractive", "truncate", *(["mask"] if recording.has_tool_output else [])]
+        return ["summary", *names] if _has_summary_model(settings) else names
+    problems = plugins.problems()  # This also loads the plugins' strategies.
+    names = parse_choices("--strategies", text, STRATEGIES, problems)
+    if "summary" in names and not (settings.model_chosen or settings.summary_model):
+        raise UsageError(
+            "The summary strategy needs a model. Choose one with -m or in config.toml."
+        )
+    return names
+
+
+def _has_summary_model(settings: Settings) -> bool:
+    model = settings.summary_model or settings.model
+    if model.provider != "builtin":
+        return True
+    entry = catalog.fallback_chain(catalog.fallback_for(model.name))[0]
+    return settings.model_chosen and entry.can_summarise and entry.path.exists()
+
+
+def planned_calls(experiment: Experiment, runs: Sequence[tuple[str, float]]) -> list[PlannedCalls]:
+    """The real model calls that these (strategy, threshold) runs will make, roughly."""
+    settings, planned = experiment.settings, []
+    if thresholds := [threshold for strategy, threshold in runs if strategy == "summary"]:
+        size = sum(
+            tokens.count(message.text) + 4 for message in experiment.recording.messages.values()
+        )
+        sent = written = 0
+        for threshold in thresholds:
+            budget = max(500, int(experiment.window * threshold))
+            summary = min(MAX_SUMMARY_TOKENS, TokenAllowance.within(budget).summary)
+            calls = 2 * size // budget + 1
+            sent += size + calls * (summary + _PROMPT_TOKENS)
+            written += calls * summary
+        model = settings.summary_model or settings.model
+        planned.append(PlannedCalls("Summaries", model, sent, written))
+    if experiment.answer_model:
+        questions = min(MAX_ANSWERED_PROBES, len(experiment.probes))
+        sent = int(questions * experiment.window * sum(threshold for _, threshold in runs))
+        written = questions * len(runs) * _ANSWER_TOKENS
+        planned.append(PlannedCalls("Answers", settings.model, sent, written))
+    return planned
