@@ -26,11 +26,7 @@ def _members(root: Path) -> Iterator[tuple[str, Path]]:
     for name in DATA_FOLDERS:
         for folder, subfolders, names in os.walk(root / name, followlinks=True):
             is_too_deep = len(Path(folder).relative_to(root).parts) > 12
-            subfolders[:] = (
-                []
-                if is_too_deep
-                else sorted(subfolder for subfolder in subfolders if subfolder != ".git")
-            )
+            subfolders[:] = [] if is_too_deep else sorted(set(subfolders) - {".git"})
             files += (Path(folder) / file for file in sorted(names))
     for path in filter(Path.is_file, files):
         if not secret_store.is_secret_path(path):  # A link in the workspace may lead there.
@@ -80,14 +76,12 @@ def _restore(archive: zipfile.ZipFile, root: Path, *, force: bool) -> int:
     for member in archive.infolist():
         path, data = _destination(member.filename, root), archive.read(member)
         current = path.read_bytes() if path.is_file() else None
-        template = paths.workspace_template() / path.name
         is_log = path.suffix == ".jsonl"
         if current is not None and (current == data or (is_log and current.startswith(data))):
             continue
-        is_template = (
-            path.parent == root and template.is_file() and current == template.read_bytes()
-        )
-        if not (current is None or is_template or (is_log and data.startswith(current))):
+        template = paths.workspace_template() / path.name
+        is_default = path.parent == root and template.is_file() and current == template.read_bytes()
+        if not (current is None or is_default or (is_log and data.startswith(current))):
             conflicts.append(path)
         to_write.append((member, path))
     # A different config.toml is expected on another machine: keep it, and restore the rest.

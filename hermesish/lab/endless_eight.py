@@ -23,7 +23,6 @@ from hermesish.llm import model_table
 from hermesish.llm.model_pair import ModelPair
 from hermesish.llm.types import Model, Reply
 from hermesish.schema.events import Message
-from hermesish.schema.journal import BackgroundCall
 from hermesish.schema.results import Hit
 from hermesish.text import format_table
 from hermesish.tools.definition import ToolSet
@@ -53,7 +52,7 @@ class Summer:
     homework: str
 
 
-def read_summer(language: str, outings: int | None = None) -> Summer:
+def read_summer(language: str, outings: int) -> Summer:
     check_language(language)
     summer = json.loads((SAMPLES / "summer.json").read_bytes())[language]
     return Summer(**summer | {"outings": summer["outings"][:outings]})
@@ -168,14 +167,12 @@ def _count_stored(loop: LoopResult, experiment: Experiment, agent: Agent) -> Non
         texts = {text for wordings in experiment.summer.outings for text in wordings}
         folded = [topic.times - 1 for topic in workspace.recurring(100) if topic.text in texts]
         loop.records = len(workspace.memories()) or loop.events - settings.fold * sum(folded)
-    calls: list[Message | BackgroundCall] = [
-        event for event in agent.session.log.events if isinstance(event, Message)
-    ]
-    usages = [call.usage for call in [*calls, *background_calls_today(workspace)] if call.usage]
+    messages = [event for event in agent.session.log.events if isinstance(event, Message)]
+    usages = [message.usage for message in messages if message.usage]
+    usages += [call.usage for call in background_calls_today(workspace) if call.usage]
     loop.input_tokens = sum(usage.input_tokens for usage in usages)
-    loop.cost = round(
-        sum(usage.cost or model_table.cost(experiment.prices, usage) or 0 for usage in usages), 6
-    )
+    costs = (usage.cost or model_table.cost(experiment.prices, usage) or 0 for usage in usages)
+    loop.cost = round(sum(costs), 6)
 
 
 def results_table(experiment: Experiment, runs: dict[str, list[LoopResult]]) -> str:

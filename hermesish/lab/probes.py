@@ -42,10 +42,8 @@ def read_probes(path: Path, messages: set[int] | None = None) -> list[Probe]:
         query, listed = record.get("query", record.get("question")), record.get("evidence")
         if not isinstance(query, str) or not query.strip():
             raise UsageError(f"{where}: `query` is missing, or is not text.")
-        numbers = [
-            str(item).strip().removesuffix(".0")
-            for item in (listed if isinstance(listed, list) else [listed])
-        ]
+        items = listed if isinstance(listed, list) else [listed]
+        numbers = [str(item).strip().removesuffix(".0") for item in items]
         if not all(number.isdecimal() for number in numbers):
             raise UsageError(
                 f"{where}: `evidence` should list message numbers from 0, like [3, 7]."

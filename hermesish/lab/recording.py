@@ -102,15 +102,11 @@ def from_file(path: Path, title: str = "") -> Recording:
     with path.open("rb") as file:
         is_log = b'"type": "session"' in file.readline(1000)
     if is_log:
-        events = [
-            line
-            for line in parse_lines(path.read_bytes(), Event)
-            if not isinstance(line, DamagedLine)
-        ]
+        lines = parse_lines(path.read_bytes(), Event)
+        events = [line for line in lines if not isinstance(line, DamagedLine)]
         return from_events(path.name, events)
     recording = Recording(title or path.name)
     for line in read_chat(path):
-        recording.add(
-            line.number, Message(role=line.role, text=line.text, name=line.name), line.time
-        )
+        message = Message(role=line.role, text=line.text, name=line.name)
+        recording.add(line.number, message, line.time)
     return recording.finish()

@@ -167,9 +167,8 @@ def render(entry: TranscriptEntry, width: int, palette: Palette, *, expanded: bo
         return _with_margin("  ", "  ", lines, palette.quiet)
     if entry.kind == "user":
         if is_expandable(entry) and not expanded:
-            start = "\n".join(
-                entry.text[: _COLLAPSE_CHARACTERS // 2].split("\n")[: _COLLAPSE_LINES // 2]
-            )
+            first_lines = entry.text[: _COLLAPSE_CHARACTERS // 2].split("\n")
+            start = "\n".join(first_lines[: _COLLAPSE_LINES // 2])
             more = f"▸ {pluralize(len(entry.text) - len(start), 'more character')}"
             lines = plain(start, "bold") + plain(more, palette.quiet)
         else:
@@ -187,9 +186,8 @@ def render(entry: TranscriptEntry, width: int, palette: Palette, *, expanded: bo
     lines = _with_margin(mark, "  ", plain(entry.text, palette.quiet), palette.quiet)
     if expanded and entry.detail:
         if entry.detail.startswith("@@ "):
-            detail = _to_strips(
-                coloured_diff(entry.detail[:_MAX_CHARACTERS], palette), width - 4, palette
-            )
+            diff = coloured_diff(entry.detail[:_MAX_CHARACTERS], palette)
+            detail = _to_strips(diff, width - 4, palette)
         else:
             detail = plain(entry.detail, palette.quiet, 4)
         lines += _with_margin("  │ ", "  │ ", detail, palette.quiet)

@@ -30,7 +30,7 @@ def doctor(
 def usage(
     context: typer.Context,
     days: Annotated[
-        int | None, typer.Option(min=1, max=100_000, help="Only the last days.")
+        int | None, typer.Option(min=1, max=100_000, help="Show only this many recent days.")
     ] = None,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,

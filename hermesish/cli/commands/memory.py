@@ -29,10 +29,12 @@ def add(
     emotions: Emotions = None,
     importance: Annotated[float | None, typer.Option(min=0, max=1, help="From 0 to 1.")] = None,
     scenes: Annotated[
-        list[str] | None, typer.Option("--scene", metavar="NAME", help="Such as work.")
+        list[str] | None,
+        typer.Option("--scene", metavar="NAME", help="Such as work, health or hobby."),
     ] = None,
     entities: Annotated[
-        list[str] | None, typer.Option("--entity", metavar="NAME", help="Who or what.")
+        list[str] | None,
+        typer.Option("--entity", metavar="NAME", help="A person or topic it names."),
     ] = None,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
@@ -55,7 +57,7 @@ def list_(
     namespace: Annotated[str | None, typer.Option(help="Only this one and those below it.")] = None,
     pinned: Annotated[bool, typer.Option("--pinned", help="Only pinned memories.")] = False,
     superseded: Annotated[bool, typer.Option("--all", help="Include superseded ones.")] = False,
-    limit: Annotated[int | None, typer.Option("--limit", "-k", min=1, help="List at most.")] = None,
+    limit: Annotated[int | None, typer.Option("--limit", "-k", min=1, help="How many.")] = None,
     offset: Annotated[int, typer.Option(min=0, help="Skip this many first.")] = 0,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
@@ -123,14 +125,10 @@ def stats(
 
     opened = open_workspace(context, workspace)
     topics = opened.recurring(k)
-    print_each(
-        as_json,
-        topics,
-        lambda topic: (
-            f"{topic.times:>4} times, {topic.first_seen:%Y-%m-%d} to {topic.last_seen:%Y-%m-%d}  "
-            + one_line(topic.text, 100)
-        ),
-    )
+    for topic in topics:
+        span = f"{topic.first_seen:%Y-%m-%d} to {topic.last_seen:%Y-%m-%d}"
+        text = f"{topic.times:>4} times, {span}  {one_line(topic.text, 100)}"
+        print_result(as_json, to_json_dict(topic), text)
     if as_json:
         return
     if not topics:

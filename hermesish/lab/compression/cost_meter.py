@@ -16,9 +16,8 @@ class CostMeter:
         self.request_sizes: list[int] = []
         self.cost = self.cached_cost = 0.0
         self._model = pricing_model
-        self._min_cached = model_table.table_row(pricing_model).get(
-            "prompt_cache_min_tokens", _MIN_CACHED_TOKENS
-        )
+        prices = model_table.table_row(pricing_model)
+        self._min_cached = prices.get("prompt_cache_min_tokens", _MIN_CACHED_TOKENS)
         self._previous: tuple[Request, datetime] | None = None
 
     def add(self, request: Request, output: int, time: datetime) -> None:

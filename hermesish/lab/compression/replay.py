@@ -91,9 +91,7 @@ async def replay(
     experiment: Experiment, threshold: float, strategy: str, on_turn: Callable[[], object]
 ) -> Result:
     playback = Playback(experiment.window, experiment.recording.turns[0])
-    changed = {"threshold": threshold, "strategy": strategy}
-    compression = experiment.settings.compression.model_copy(update=changed)
-    settings = experiment.settings.model_copy(update={"compression": compression})
+    settings = _with_compression(experiment.settings, threshold=threshold, strategy=strategy)
     with scratch_workspace(playback.clock) as workspace:
         for name in CORE_FILES:
             if (source := experiment.recording.workspace_path) and (source / name).is_file():
@@ -150,9 +148,8 @@ class _Replay:
             lines = (recalled.line for recalled in found.lines)
             gains.append(self._retained_share(probe, " ".join([request, *lines])) - share)
         self._retention.append(fmean(kept))
-        self._with_recall.append(
-            min(1, fmean(kept) + fmean(gains or [0]) * len(missing) / len(kept))
-        )
+        gain = fmean(gains or [0]) * len(missing) / len(kept)
+        self._with_recall.append(min(1, fmean(kept) + gain))
 
     def _retained_share(self, probe: Probe, request: str) -> float:
         compression = self._agent.conversation.compression
@@ -167,8 +164,7 @@ class _Replay:
         probes = [probe for probe in experiment.probes if content_terms(probe.answer)]
         if experiment.answer_model is None or not probes:
             return None
-        masking = replayed.settings.compression.model_copy(update={"strategy": "mask"})
-        settings = replayed.settings.model_copy(update={"compression": masking})
+        settings = _with_compression(replayed.settings, strategy="mask")
         models, scores = ModelPair(experiment.answer_model), []
         for probe in random.Random(experiment.seed).sample(
             probes, min(MAX_ANSWERED_PROBES, len(probes))
@@ -226,6 +222,11 @@ class _Replay:
             answer_model=answered[1] if answered else None,
             context_by_turn=self._context_sizes,
         )
+
+
+def _with_compression(settings: Settings, **changes: object) -> Settings:
+    compression = settings.compression.model_copy(update=changes)
+    return settings.model_copy(update={"compression": compression})
 
 
 def _request_text(request: Request) -> str:

@@ -14,8 +14,6 @@ from hermesish.text import one_line
 Area = Literal["chat", "tools", "memory", "summary"]
 Task = Literal["reply", "extract", "review", "skill", "summarise"]
 
-_JOBS_FILE = Path(__file__).with_name("jobs.toml")
-
 
 class Expectation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Case-insensitive regular expressions, each keyed by a description for the report."""
@@ -63,8 +61,9 @@ class Job(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
         return f"{self.language}/{self.name}"
 
 
-def read_jobs(path: Path = _JOBS_FILE) -> list[Job]:
-    return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8"))["job"], list[Job])
+def read_jobs() -> list[Job]:
+    text = Path(__file__).with_name("jobs.toml").read_text(encoding="utf-8")
+    return msgspec.convert(tomllib.loads(text)["job"], list[Job])
 
 
 def select_jobs(language: str | None, only: str | None) -> list[Job]:

@@ -3,7 +3,6 @@
 import json
 import tempfile
 import time
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import cycle
@@ -92,7 +91,7 @@ async def run_job(job: Job, model: Model, model_settings: ModelSettings) -> Resu
             info = await agent.models.prepare(lambda _: None)
             _set_up(job, agent)
             try:
-                output = await _TASKS[job.task](job, agent, BudgetedModel(workspace, metered, info))
+                output = await _perform(job, agent, BudgetedModel(workspace, metered, info))
                 problem = _find_problem(job, agent, output)
             except ModelError:
                 raise
@@ -127,9 +126,8 @@ async def _approve_own_files(request: ApprovalRequest) -> ApprovalAnswer:
     is_inside = not Path(request.subject).is_absolute()
     if (changes_a_file and is_inside) or request.tool == "memory":
         return ApprovalAnswer("once")
-    return ApprovalAnswer(
-        "no", "Use read_file, edit_file and write_file, with paths in this folder."
-    )
+    reason = "Use read_file, edit_file and write_file, with paths in this folder."
+    return ApprovalAnswer("no", reason)
 
 
 def _set_up(job: Job, agent: Agent) -> None:
@@ -178,41 +176,30 @@ def _notes(agent: Agent) -> str:
     return "\n".join(workspace.files.read(workspace.path / name) for name in names)
 
 
-async def _reply(job: Job, agent: Agent, background: BudgetedModel) -> str:
-    if job.area == "tools" and not background.info.tools:
-        raise UnusableAnswer("it does not support tools")
-    if job.compress:
-        await agent.compress()
-    return await agent.send(job.say)
-
-
-async def _extract(job: Job, agent: Agent, background: BudgetedModel) -> str:
-    await Extractor(background).run(agent.session_id)
-    return "\n".join(f"{memory.namespace}: {memory.text}" for memory in agent.workspace.memories())
-
-
-async def _review(job: Job, agent: Agent, background: BudgetedModel) -> str:
-    workspace = agent.workspace
-    await review(background, agent.conversation.messages, workspace.long_term.erase_count)
-    return _notes(agent)
-
-
-async def _skill(job: Job, agent: Agent, background: BudgetedModel) -> str:
-    workspace = agent.workspace
-    await learn(background, Task(agent.conversation.messages), workspace.long_term.erase_count)
-    return "\n".join(skill.body for skill in workspace.skills.all().values())
-
-
-async def _summarise(job: Job, agent: Agent, background: BudgetedModel) -> str:
-    summariser = Summariser(background.model, background.info, lambda _: None, with_notes=True)
-    summary, _ = await summariser.summarise("", agent.conversation.messages, _SUMMARY_TOKENS)
-    return summary
-
-
-_TASKS: dict[str, Callable[[Job, Agent, BudgetedModel], Awaitable[str]]] = {
-    "reply": _reply,
-    "extract": _extract,
-    "review": _review,
-    "skill": _skill,
-    "summarise": _summarise,
-}
+async def _perform(job: Job, agent: Agent, background: BudgetedModel) -> str:
+    """Do the job's task, and return the text to check."""
+    workspace, messages = agent.workspace, agent.conversation.messages
+    match job.task:
+        case "reply":
+            if job.area == "tools" and not background.info.tools:
+                raise UnusableAnswer("it does not support tools")
+            if job.compress:
+                await agent.compress()
+            return await agent.send(job.say)
+        case "extract":
+            await Extractor(background).run(agent.session_id)
+            return "\n".join(
+                f"{memory.namespace}: {memory.text}" for memory in workspace.memories()
+            )
+        case "review":
+            await review(background, messages, workspace.long_term.erase_count)
+            return _notes(agent)
+        case "skill":
+            await learn(background, Task(messages), workspace.long_term.erase_count)
+            return "\n".join(skill.body for skill in workspace.skills.all().values())
+        case "summarise":
+            summariser = Summariser(
+                background.model, background.info, lambda _: None, with_notes=True
+            )
+            summary, _ = await summariser.summarise("", messages, _SUMMARY_TOKENS)
+            return summary

@@ -46,10 +46,6 @@ class TranscriptView(ScrollView, can_focus=False):
         self._expand_all = False
         self._highlighted: int | None = None
 
-    @property
-    def entries(self) -> list[TranscriptEntry]:
-        return [item.entry for item in self._items + self._streaming]
-
     def load(self, entries: Iterable[TranscriptEntry]) -> None:
         self._items = [_Item(entry, self._expand_all) for entry in entries]
         self._streaming, self._highlighted = [], None
@@ -75,10 +71,8 @@ class TranscriptView(ScrollView, can_focus=False):
             return False
         self._items[found].expanded = True
         self._highlighted, self._following = found, False
-        self._first, self._end = (
-            max(0, found - _ITEMS_PER_PAGE),
-            min(len(self._items), found + _ITEMS_PER_PAGE),
-        )
+        self._first = max(0, found - _ITEMS_PER_PAGE)
+        self._end = min(len(self._items), found + _ITEMS_PER_PAGE)
         self._lay_out((found, -2))
         return True
 
@@ -106,9 +100,8 @@ class TranscriptView(ScrollView, can_focus=False):
 
     def _scroll_to_item(self, index: int) -> None:
         """Scroll just enough to show all of an item, or else its start."""
-        top, end = [*self._item_starts, len(self._strips)][
-            index - self._first : index - self._first + 2
-        ]
+        edges = [*self._item_starts, len(self._strips)]
+        top, end = edges[index - self._first], edges[index - self._first + 1]
         y = min(top, max(self.scroll_offset.y, end - self.size.height))
         self.scroll_to(y=y, animate=False, immediate=True)
 
@@ -167,11 +160,7 @@ class TranscriptView(ScrollView, can_focus=False):
         if y >= len(self._strips):
             return Strip.blank(width, style)
         strip = self._strips[y]
-        if (
-            self._highlighted is not None
-            and self._locate(y)[0] == self._highlighted
-            and strip.cell_length
-        ):
+        if strip.cell_length and self._locate(y)[0] == self._highlighted:
             style += Style(bgcolor=self.app.theme_variables["panel"][:7])
         if self.text_selection and (span := self.text_selection.get_span(y)):
             text = strip.text

@@ -20,13 +20,14 @@ Folder = Annotated[
     Path | None,
     typer.Argument(metavar="DIR", help="With NAME.chat.jsonl and NAME.probes.jsonl, at any depth."),
 ]
+Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
 
 
 def recall(
     folder: Folder = None,
     meaning: Annotated[
         bool | None,
-        typer.Option("--meaning/--words", help="With or without embeddings. By default, as set."),
+        typer.Option("--meaning/--words", help="Also with embeddings, or by words only."),
     ] = None,
     signals: Annotated[
         bool, typer.Option("--signals", help="Also measure with each signal left out.")
@@ -63,7 +64,7 @@ def recall(
 
 def fit(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="As for `lab recall`.")],
-    output: Annotated[Path, typer.Option("--output", "-o")] = Path("weights.json"),
+    output: Output = Path("weights.json"),
 ) -> None:
     """Fit the ranking weights on part of DIR, holding out the rest for testing."""
     from hermesish.files import replace_file
@@ -73,16 +74,15 @@ def fit(
 
     filler_file = folder / "emotions.jsonl"
     sentences = sentences_in(filler_file) if filler_file.is_file() else []
-    progress = ProgressLine()
-    weights = fit_weights(find_datasets(folder), sentences, progress.show)
-    progress.clear()
+    with ProgressLine() as progress:
+        weights = fit_weights(find_datasets(folder), sentences, progress.show)
     replace_file(output, (json.dumps(asdict(weights), indent=1) + "\n").encode())
     print_text(f"Wrote {output}. Measure it with: hermesish lab recall {folder} --weights {output}")
 
 
 def feelings(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="With emotions.jsonl.")],
-    output: Annotated[Path, typer.Option("--output", "-o")] = Path("feelings.json"),
+    output: Output = Path("feelings.json"),
     as_json: AsJson = False,
 ) -> None:
     """Train the emotion classifier on 80% of the labelled lines, and test it on the rest."""
@@ -113,13 +113,11 @@ def _figures_table(figures: Sequence["Figure"]) -> str:
     rows: dict[tuple[str, str], list[str]] = {}
     for figure in figures:
         held_out = "" if figure.held_out is None else f" ({100 * figure.held_out:.1f})"
-        row = rows.setdefault(
-            (figure.group, figure.measure), [figure.group, figure.measure, f"{figure.probes:,}"]
-        )
+        key = figure.group, figure.measure
+        row = rows.setdefault(key, [*key, f"{figure.probes:,}"])
         row.append(f"{100 * figure.value:.1f}{held_out}")
-    return format_table(
-        [["Set", "Measure", "Probes", "Words only", "With embeddings"], *rows.values()]
-    )
+    headings = ["Set", "Measure", "Probes", "Words only", "With embeddings"]
+    return format_table([headings, *rows.values()])
 
 
 def _gains_table(figures: Sequence["Figure"]) -> str:
