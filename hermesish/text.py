@@ -99,6 +99,11 @@ def mask_secrets(text: str) -> str:
     return _LABELLED_SECRET.sub(r"\1[secret]", _SECRET.sub("[secret]", text))
 
 
+def sanitize(text: str) -> str:
+    """Make text safe to store: valid Unicode, with secrets masked."""
+    return mask_secrets(replace_surrogates(text))
+
+
 def pluralize(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -1,4 +1,4 @@
-"""Calls on the summary model that nobody waits for, within a daily budget."""
+"""Background calls to the summary model, limited by a daily budget."""
 
 from dataclasses import dataclass
 
@@ -6,11 +6,9 @@ from hermesish.errors import HermesishError
 from hermesish.llm import tokens
 from hermesish.llm.calls import complete_with_retries, usage_with_cost
 from hermesish.llm.json_answers import find_objects
-from hermesish.llm.types import Json, Model, ModelInfo, Reply, Request
+from hermesish.llm.types import Json, Model, ModelInfo, Request
 from hermesish.schema.journal import BackgroundCall
 from hermesish.workspace import Workspace
-
-BATCH_TURNS = 10
 
 
 @dataclass
@@ -30,10 +28,6 @@ class OverBudget(HermesishError):
     pass
 
 
-class ModelUnsuitable(HermesishError):
-    pass
-
-
 class UnusableAnswer(HermesishError):
     """The model answered, but not with what the job needs."""
 
@@ -45,26 +39,26 @@ class BudgetedModel:
     info: ModelInfo
     cost: float = 0
 
-    async def ask(self, purpose: str, request: Request) -> Reply:
+    async def ask_for_objects(
+        self, purpose: str, system: str, user: str, *, schema: Json, max_tokens: int, key: str
+    ) -> list[Json]:
+        """The objects in the model's JSON answer that have `key`. A cut-off answer is refused."""
+        messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
+        request = Request(messages, max_tokens=max_tokens, is_background=True, schema=schema)
         memory, settings = self.workspace.long_term, self.workspace.settings.memory
         today = background_calls_today(self.workspace)
-        used = sum(it.usage.input_tokens + it.usage.output_tokens for it in today)
-        over_in_tokens = used + tokens.count_request(request) > settings.daily_tokens
-        if len(today) >= settings.daily_calls or over_in_tokens:
-            key = "daily_tokens" if over_in_tokens else "daily_calls"
+        used = sum(call.usage.input_tokens + call.usage.output_tokens for call in today)
+        over_token_limit = used + tokens.count_request(request) > settings.daily_tokens
+        if len(today) >= settings.daily_calls or over_token_limit:
+            setting = "daily_tokens" if over_token_limit else "daily_calls"
             raise OverBudget(
                 f"Background work has reached today's budget, and goes on tomorrow. "
-                f"memory.{key} raises it."
+                f"memory.{setting} raises it."
             )
         reply = await complete_with_retries(self.model, request, lambda _: None)
         usage = usage_with_cost(self.info, request, reply)
         self.cost += usage.cost or 0
         memory.journal.append(BackgroundCall(purpose=purpose, model=self.info.name, usage=usage))
-        return reply
-
-    async def ask_for_objects(self, purpose: str, request: Request, key: str) -> list[Json]:
-        """The objects of a JSON answer that have this key. A cut answer may lack any of them."""
-        reply = await self.ask(purpose, request)
         if reply.refused:
             raise UnusableAnswer(f"{self.info.name} declined to answer")
         if reply.hit_length:
@@ -76,5 +70,5 @@ class BudgetedModel:
 
 def background_calls_today(workspace: Workspace) -> list[BackgroundCall]:
     midnight = workspace.clock().replace(hour=0, minute=0, second=0, microsecond=0)
-    entries = workspace.long_term.memory_state.entries
-    return [it for it in entries if isinstance(it, BackgroundCall) and it.created_at >= midnight]
+    calls = workspace.long_term.entries_of(BackgroundCall)
+    return [call for call in calls if call.created_at >= midnight]

@@ -1,4 +1,4 @@
-"""Taking stock of MEMORY.md and USER.md, from what is new. It needs no tool calls."""
+"""Asks a model, without tools, how new messages should change MEMORY.md and USER.md."""
 
 import time
 from collections import Counter
@@ -12,7 +12,6 @@ from hermesish.errors import UsageError
 from hermesish.llm import tokens
 from hermesish.llm.json_answers import get_text
 from hermesish.llm.json_schema import TEXT, list_of, object_of, one_of
-from hermesish.llm.types import Request
 from hermesish.memory.note_writer import NoteAction, NoteTarget
 from hermesish.nlp.rarity import content_words, matched_rarity, total_rarity
 from hermesish.nlp.relative_dates import resolve_relative_dates
@@ -26,97 +25,75 @@ from hermesish.text import mask_secrets, one_line
 from hermesish.threads import in_daemon_thread
 from hermesish.workspace import Workspace
 
-_MOST_CHANGES = 8
-_MOST_TOKENS = 5000
-_OFTEN, _MOST_COUNTED = 3, 30
-_TURN_FOR_OTHERS = 0.002
+_MAX_CHANGES = 8
+_MAX_SECTION_TOKENS = 5000
+_MIN_REPEATS = 3
+_MAX_MESSAGES_CHECKED_FOR_REPEATS = 30
 _TARGETS: tuple[NoteTarget, ...] = ("user", "memory")
 _ACTIONS = ("add", "replace", "remove")
-_SCHEMA = object_of(
-    changes=list_of(
-        object_of(
-            action=one_of(_ACTIONS), target=one_of(_TARGETS), text=TEXT, old=TEXT, reason=TEXT
-        )
-    )
+_CHANGE = object_of(
+    action=one_of(_ACTIONS), target=one_of(_TARGETS), text=TEXT, old=TEXT, reason=TEXT
 )
+_SCHEMA = object_of(changes=list_of(_CHANGE))
 
 
-async def review(
-    background: BudgetedModel, said: Sequence[Message], generation: int
+async def review_notes(
+    model: BudgetedModel, messages: Sequence[Message], erase_count: int
 ) -> list[FileChange]:
-    workspace = background.workspace
-    note_writer, room = workspace.note_writer, min(_MOST_TOKENS, background.info.window // 6)
-    turns = (
-        f"[{it.created_at:%Y-%m-%d}] "
-        f"{resolve_relative_dates(one_line(it.text, 600), it.created_at)}"
-        for it in said
-        if it.role == "user"
+    workspace = model.workspace
+    writer, limit = workspace.note_writer, min(_MAX_SECTION_TOKENS, model.info.window // 6)
+    sections: dict[str, str] = {
+        target: tokens.tail(workspace.files.read(writer.path(target)), limit) for target in _TARGETS
+    }
+    recurring = await in_daemon_thread(lambda: _describe_recurring(workspace, messages))
+    sections["recurring"] = tokens.head(recurring, limit // 2)
+    turns = (_format_message(message) for message in messages if message.role == "user")
+    sections["turns"] = tokens.tail("\n".join(turns), limit)
+    file_limits = {f"{target}_limit": writer.limit(target) for target in _TARGETS}
+    system = prompt("review-notes", most=_MAX_CHANGES)
+    user = mask_secrets(prompt("review-notes-input", **sections, **file_limits))
+    items = await model.ask_for_objects(
+        "review", system, user, schema=_SCHEMA, max_tokens=min(2000, limit), key="action"
     )
-    parts: dict[str, str] = {
-        target: tokens.tail(workspace.files.read(note_writer.path(target)), room)
-        for target in _TARGETS
-    }
-    standing_out = await in_daemon_thread(lambda: _standing_out(workspace, said))
-    material = {
-        **parts,
-        "recurring": tokens.head(standing_out, room // 2),
-        "turns": tokens.tail("\n".join(turns), room),
-    }
-    limits = {f"{target}_limit": note_writer.limit(target) for target in _TARGETS}
-    messages = [
-        {"role": "system", "content": prompt("review-notes", most=_MOST_CHANGES)},
-        {
-            "role": "user",
-            "content": mask_secrets(prompt("review-notes-input", **material, **limits)),
-        },
-    ]
-    request = Request(messages, max_tokens=min(2000, room), is_background=True, schema=_SCHEMA)
-    items = await background.ask_for_objects("review", request, "action")
-    known, changes = set(tokenize("\n".join(material.values()))), []
-    for item in items[:_MOST_CHANGES]:
+    evidence, changes = set(tokenize("\n".join(sections.values()))), []
+    for item in items[:_MAX_CHANGES]:
         action, target, text, old, reason = (
             get_text(item, key).strip() for key in ("action", "target", "text", "old", "reason")
         )
-        claims = content_words(text)
-        is_grounded = matched_rarity(claims, known) >= total_rarity(claims) / 2
-        is_chatter = action != "remove" and _is_chatter(text, material["turns"])
-        if action in _ACTIONS and target in _TARGETS and is_grounded and not is_chatter:
-            # It may name an entry that is not there.
-            with workspace.long_term.unless_erased_since(generation), suppress(UsageError):
-                written = note_writer.write(
-                    cast(NoteAction, action), target, text, old, reason, "review"
-                )
-                changes += [written.change] if written.change else []
+        words = content_words(text)
+        is_supported = matched_rarity(words, evidence) >= total_rarity(words) / 2
+        is_small_talk = action != "remove" and _is_small_talk(text, sections["turns"])
+        if action in _ACTIONS and target in _TARGETS and is_supported and not is_small_talk:
+            # The model may name an entry that is not there.
+            with workspace.long_term.unless_erased_since(erase_count), suppress(UsageError):
+                result = writer.write(cast(NoteAction, action), target, text, old, reason, "review")
+                changes += [result.change] if result.change else []
     return changes
 
 
-def _is_chatter(text: str, turns: str) -> bool:
-    """A small model copies greetings, questions and passing requests into the notes."""
-    return (
-        is_question(text)
-        or is_pleasantry(normalize_line(text))
-        or only_records_a_request(text, turns)
+def _format_message(message: Message) -> str:
+    text = resolve_relative_dates(one_line(message.text, 600), message.created_at)
+    return f"[{message.created_at:%Y-%m-%d}] {text}"
+
+
+def _is_small_talk(text: str, turns: str) -> bool:
+    """A small model copies greetings, questions and one-off requests into the notes."""
+    is_greeting = is_pleasantry(normalize_line(text))
+    return is_greeting or is_question(text) or only_records_a_request(text, turns)
+
+
+def _describe_recurring(workspace: Workspace, messages: Sequence[Message]) -> str:
+    """What the user has said most often, and the memories that were used most often."""
+    state = workspace.long_term.memory_state
+    repeats = {memory.stored.text: len(memory.occurrences) for memory in state.current()}
+    for message in messages[-_MAX_MESSAGES_CHECKED_FOR_REPEATS:]:
+        repeats |= {hit.text: hit.times for hit in workspace.recurring(1, [message.id])}
+        time.sleep(0.002)  # Lets a turn's recall take the index's lock.
+    uses = Counter({memory.id: state.recall_stats(memory.id).uses for memory in state.current()})
+    rows = [("", count, text) for text, count in Counter(repeats).most_common(10)]
+    rows += [("used ", count, state.memories[id].stored.text) for id, count in uses.most_common(10)]
+    return "\n".join(
+        f"{prefix}{count} times: {one_line(text, 200)}"
+        for prefix, count, text in rows
+        if count >= _MIN_REPEATS
     )
-
-
-def _standing_out(workspace: Workspace, said: Sequence[Message]) -> str:
-    memory_state = workspace.long_term.memory_state
-    times = {it.stored.text: len(it.occurrences) for it in memory_state.current()}
-    # One message at a time: a turn's recall needs the index too, and must not wait for long.
-    for message in said[-_MOST_COUNTED:]:
-        times |= {it.text: it.times for it in workspace.recurring(1, [message.id])}
-        time.sleep(_TURN_FOR_OTHERS)
-    lines = [
-        f"{number} times: {one_line(text, 200)}"
-        for text, number in Counter(times).most_common(10)
-        if number >= _OFTEN
-    ]
-    used = sorted(memory_state.current(), key=lambda it: -memory_state.recall_stats(it.id).uses)[
-        :10
-    ]
-    lines += [
-        f"used {uses} times: {one_line(kept.stored.text, 200)}"
-        for kept in used
-        if (uses := memory_state.recall_stats(kept.id).uses) >= _OFTEN
-    ]
-    return "\n".join(lines)

@@ -1,17 +1,13 @@
-"""When background work runs. It never delays a reply, and quitting never waits for it."""
+"""Decides when background work runs. It never delays a reply, and quitting never waits for it."""
 
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 
-from hermesish.consolidation.budgeted_model import (
-    BATCH_TURNS,
-    BudgetedModel,
-    ConsolidationResult,
-    ModelUnsuitable,
-)
-from hermesish.consolidation.skill_writing import Task, learn, tasks_in
+from hermesish.consolidation.budgeted_model import BudgetedModel, ConsolidationResult
+from hermesish.consolidation.skill_writing import Task, tasks_in, write_skill
+from hermesish.context.conversation import turn_starts
 from hermesish.errors import HermesishError
 from hermesish.llm.model_pair import ModelPair
 from hermesish.llm.types import Activity, Notice, Reporter
@@ -23,6 +19,12 @@ from hermesish.text import pluralize
 from hermesish.threads import in_daemon_thread
 from hermesish.workspace import Workspace
 
+_TURNS_PER_RUN = 10
+
+
+class ModelUnsuitable(HermesishError):
+    pass
+
 
 class ConsolidationScheduler:
     def __init__(
@@ -30,9 +32,9 @@ class ConsolidationScheduler:
         workspace: Workspace,
         models: ModelPair,
         emit: Reporter,
-        show: Callable[[FileChange], None],
+        on_change: Callable[[FileChange], None],
     ) -> None:
-        self._show = show
+        self._on_change = on_change
         self.models = models
         self.cost = 0.0
         self.in_turn = False
@@ -43,22 +45,20 @@ class ConsolidationScheduler:
         self._task: asyncio.Task[None] | None = None
 
     def count_turn(self, messages: Sequence[Message]) -> None:
-        """With the latest of the session's messages."""
+        """Work is due every few turns, or at once after a task that is worth a skill."""
         self._turns += 1
-        is_hard = any(task.is_worth_a_skill for task in list(tasks_in(messages))[-1:])
-        self._due |= self._turns >= BATCH_TURNS or (
-            is_hard and self._workspace.settings.skills.learn
-        )
+        latest = list(tasks_in(messages))[-1:] if self._workspace.settings.skills.learn else []
+        self._due |= self._turns >= _TURNS_PER_RUN or any(task.is_worth_a_skill for task in latest)
 
     def request_run(self) -> None:
         self._due = True
         self.start_if_due()
 
     def start_if_due(self) -> None:
-        is_held = self.in_turn and self.models.share_a_server
-        if self._due and not is_held and (self._task is None or self._task.done()):
+        must_wait = self.in_turn and self.models.share_a_server
+        if self._due and not must_wait and (self._task is None or self._task.done()):
             self._due, self._turns = False, 0
-            self._task = asyncio.create_task(self._in_background())
+            self._task = asyncio.create_task(self._run_and_report())
 
     def cancel(self) -> None:
         if self._task and not self._task.done():
@@ -71,94 +71,96 @@ class ConsolidationScheduler:
             await asyncio.sleep(0)
 
     async def run(self, *, everything: bool = False, imported: bool = False) -> ConsolidationResult:
-        """Everything that is waiting in the workspace. Raises if the model fails."""
-        done = ConsolidationResult()
+        """Process the workspace's backlog. Raises if the model fails."""
+        result = ConsolidationResult()
         lock = try_lock(self._workspace.path, "jobs")
         if lock is None:
             return ConsolidationResult(stopped="Another hermesish is doing this work now.")
         try:
-            await self._work(done, everything, imported)
+            await self._process_backlog(result, everything, imported)
         except (ErasedMeanwhile, ModelUnsuitable) as error:
-            done.stopped = str(error)
+            result.stopped = str(error)
         finally:
             lock.release()
-            self.cost += done.cost
-        done.expired = await asyncio.to_thread(self._expire)
-        return done
+            self.cost += result.cost
+        result.expired = await asyncio.to_thread(self._delete_expired_sessions)
+        return result
 
     async def learn_now(self, messages: Sequence[Message], focus: str) -> bool:
-        """From the last few turns, because the user asks. False if no skill came of it."""
-        starts = [at for at, message in enumerate(messages) if message.role == "user"] or [0]
-        task, generation = Task(messages[starts[-3:][0] :]), self._workspace.long_term.erase_count
-        background = await self._background()
+        """Write a skill from the last three turns, for /learn. False if none was written."""
+        starts = turn_starts(messages) or [0]
+        task, erase_count = Task(messages[starts[-3:][0] :]), self._workspace.long_term.erase_count
+        model = await self._prepare_model()
         self._emit(Activity("Writing a skill"))
         try:
-            change = await learn(background, task, generation, focus)
+            change = await write_skill(model, task, erase_count, focus)
         finally:
-            self.cost += background.cost
+            self.cost += model.cost
         if change:
-            self._show(change)
+            self._on_change(change)
         return change is not None
 
-    async def _work(self, done: ConsolidationResult, everything: bool, imported: bool) -> None:
+    async def _process_backlog(
+        self, result: ConsolidationResult, everything: bool, imported: bool
+    ) -> None:
         from hermesish.consolidation.backlog import find_backlog, process_backlog
 
         workspace = self._workspace
         if not workspace.settings.memory.extract:
-            done.stopped = "memory.extract is off."
+            result.stopped = "memory.extract is off."
             return
         if self.models.summary is self.models.chat and self.models.info:
-            await self._background()  # If it is unfit, the logs need not be read.
-        found = await in_daemon_thread(
-            lambda: find_backlog(workspace, everything=everything, imported=imported)
+            await self._prepare_model()  # Fails before the logs are read.
+        min_turns = 0 if everything else _TURNS_PER_RUN
+        backlog = await in_daemon_thread(
+            lambda: find_backlog(workspace, min_review_turns=min_turns, imported=imported)
         )
-        if not found:
+        if not backlog:
             return
-        background = await self._background()
+        model = await self._prepare_model()
         self._emit(Activity("remembering", background=True))
         try:
-            await process_backlog(found, background, done, self._show)
+            await process_backlog(backlog, model, result, self._on_change)
         finally:
-            done.cost = background.cost
+            result.cost = model.cost
             self._emit(Activity("", background=True))
 
-    async def _background(self) -> BudgetedModel:
-        info = await self.models.summary.prepare(self._notices_only)
+    async def _prepare_model(self) -> BudgetedModel:
+        info = await self.models.summary.prepare(self._emit_if_notice)
         if not info.can_summarise:
             raise ModelUnsuitable(
                 f"{info.name} is not fit to write memories or skills. Set a [summary_model]."
             )
         return BudgetedModel(self._workspace, self.models.summary, info)
 
-    def _expire(self) -> int:
-        workspace, gone = self._workspace, 0
+    def _delete_expired_sessions(self) -> int:
+        workspace, deleted = self._workspace, 0
         if days := workspace.settings.memory.expire_days:
-            oldest = workspace.clock() - timedelta(days=min(days, 500_000))
-            for session in (it for it in workspace.sessions() if it.updated < oldest):
+            cutoff = workspace.clock() - timedelta(days=min(days, 500_000))
+            for session in (old for old in workspace.sessions() if old.updated < cutoff):
                 with suppress(HermesishError):  # It is open in a chat.
                     workspace.logs.delete(session.id)
-                    gone += 1
-        if gone:
+                    deleted += 1
+        if deleted:
             workspace.index.scrub()
-        return gone
+        return deleted
 
-    async def _in_background(self) -> None:
+    async def _run_and_report(self) -> None:
         try:
-            done = await self.run()
+            result = await self.run()
         except HermesishError as error:
             self._workspace.warn(f"Memories are not being made for now. {error}")
             return
-        if done.postponed:
-            self._workspace.warn(done.stopped)
-        if done.memories:
-            kept = "1 new memory" if done.memories == 1 else f"{done.memories} new memories"
-            self._emit(Notice(f"Kept {kept}. /memory shows them."))
-        if done.expired:
-            self._emit(
-                Notice(f"Deleted {pluralize(done.expired, 'session')}, by memory.expire_days.")
-            )
+        if result.postponed:
+            self._workspace.warn(result.stopped)
+        if result.memories:
+            memories = "1 new memory" if result.memories == 1 else f"{result.memories} new memories"
+            self._emit(Notice(f"Kept {memories}. /memory shows them."))
+        if result.expired:
+            sessions = pluralize(result.expired, "session")
+            self._emit(Notice(f"Deleted {sessions}, by memory.expire_days."))
         asyncio.get_running_loop().call_soon(self.start_if_due)
 
-    def _notices_only(self, update: object) -> None:
+    def _emit_if_notice(self, update: object) -> None:
         if isinstance(update, Notice):
             self._emit(update)

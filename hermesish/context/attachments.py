@@ -25,7 +25,7 @@ def find_attachments(
     """An @word that names no file is ordinary text."""
     found: dict[str, Attachment] = {}
     for quoted, bare in _MENTION.findall(_CODE.sub(" ", text)):
-        name = _existing(quoted or bare.replace("\\ ", " "), folder)
+        name = _longest_file_prefix(quoted or bare.replace("\\ ", " "), folder)
         if name is None:
             if quoted or _LOOKS_LIKE_A_PATH.fullmatch(bare):
                 warn(f"There is no file {quoted or bare}, so it was not attached.")
@@ -43,8 +43,8 @@ def _path(name: str, folder: Path) -> Path:
     return folder / os.path.expanduser(name)  # noqa: PTH111  Path's raises for an unknown ~user.
 
 
-def _existing(mention: str, folder: Path) -> str | None:
-    """The longest start that is a file: punctuation or Japanese may follow with no space."""
+def _longest_file_prefix(mention: str, folder: Path) -> str | None:
+    """Punctuation or Japanese text may follow the path with no space."""
     ends = [len(mention), *reversed([match.start() for match in _BOUNDARY.finditer(mention)])]
     names = (mention[:end] for end in ends if end)
     return next((name for name in names if os.path.isfile(_path(name, folder))), None)  # noqa: PTH113

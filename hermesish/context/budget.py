@@ -1,4 +1,4 @@
-"""Where compression starts, where a turn waits, and how much a compression leaves."""
+"""The token counts at which compression starts and a turn waits, and what it leaves."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,8 @@ from hermesish.config import CompressionSettings
 from hermesish.context.conversation import Conversation
 from hermesish.context.request import RequestLayout
 
-_REPLY_SHARE, _REPLY_MAX = 0.1, 16_000
-_ROOM_SHARE, _ROOM_MAX = 0.2, 4000
+_REPLY_SHARE, _MAX_REPLY_TOKENS = 0.1, 16_000
+_CHAT_SHARE, _MAX_CHAT_RESERVE = 0.2, 4000
 _SAFEGUARD_GAP = 0.1
 
 
@@ -17,7 +17,9 @@ class ContextBudget:
 
     fixed: int
     trigger: int
+    """Compression starts in the background."""
     safeguard: int
+    """A turn waits for compression."""
     limit: int
     reason: str = ""
     """Why the trigger is not at the threshold."""
@@ -25,7 +27,7 @@ class ContextBudget:
 
 @dataclass(frozen=True)
 class TokenAllowance:
-    """What stays after a compression: half of the room that it had, so the next is far off."""
+    """The tokens left after a compression: about half, so that the next is not needed soon."""
 
     tail: int
     summary: int
@@ -43,7 +45,7 @@ class TokenAllowance:
 def effective_thresholds(
     settings: CompressionSettings, conversation: Conversation
 ) -> tuple[float, float]:
-    """The threshold and the safeguard in force."""
+    """The threshold and the safeguard, as shares of the window."""
     threshold = conversation.threshold or settings.threshold
     if not settings.background:
         return threshold, threshold
@@ -55,19 +57,22 @@ def effective_thresholds(
 def budget_for(
     settings: CompressionSettings, conversation: Conversation, layout: RequestLayout
 ) -> ContextBudget:
-    window, ours = conversation.window, conversation.calibration.to_local_count
+    window, to_local = conversation.window, conversation.calibration.to_local_count
     threshold, safeguard_share = effective_thresholds(settings, conversation)
     fixed = layout.fixed_tokens
-    limit = ours(window - min(window * _REPLY_SHARE, _REPLY_MAX))
-    trigger, safeguard = (min(ours(window * it), limit) for it in (threshold, safeguard_share))
-    room = round(min(window * _ROOM_SHARE, _ROOM_MAX) / conversation.calibration.ratio)
-    reason = (
-        "the rest of the window is kept for the reply" if ours(window * threshold) > limit else ""
+    limit = to_local(window - min(window * _REPLY_SHARE, _MAX_REPLY_TOKENS))
+    trigger, safeguard = (
+        to_local(window * threshold),
+        min(to_local(window * safeguard_share), limit),
     )
-    if trigger < fixed + room:
-        if safeguard < fixed + room // 2:
-            safeguard = min(fixed + room, limit)
-        trigger = min(fixed + room, safeguard)
+    reason = ""
+    if trigger > limit:
+        trigger, reason = limit, "the rest of the window is kept for the reply"
+    min_space = round(min(window * _CHAT_SHARE, _MAX_CHAT_RESERVE) / conversation.calibration.ratio)
+    if trigger < fixed + min_space:
+        if safeguard < fixed + min_space // 2:
+            safeguard = min(fixed + min_space, limit)
+        trigger = min(fixed + min_space, safeguard)
         name, size = max(layout.section_tokens.items(), key=lambda item: item[1], default=("", 0))
         reason = (
             f"the fixed prompt ({fixed:,} tokens, of which {name} is {size:,}) leaves too little "

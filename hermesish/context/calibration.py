@@ -1,4 +1,4 @@
-"""From our o200k count to the provider's own."""
+"""Converts between our o200k token counts and the provider's own."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -19,17 +19,13 @@ class Calibration:
         return (self.provider_tokens + _PRIOR_TOKENS) / (self.local_tokens + _PRIOR_TOKENS)
 
     def to_provider_count(self, tokens: int) -> int:
-        return max(
-            tokens // 3, round(self.provider_tokens + (tokens - self.local_tokens) * self.ratio)
-        )
+        estimate = self.provider_tokens + (tokens - self.local_tokens) * self.ratio
+        return max(tokens // 3, round(estimate))
 
     def to_local_count(self, tokens: float) -> int:
         return round(self.local_tokens + (tokens - self.provider_tokens) / self.ratio)
 
     def updated(self, local_tokens: int, provider_tokens: int) -> Self:
         # Some servers report only the uncached part, which no tokenizer explains.
-        return (
-            type(self)(local_tokens, provider_tokens)
-            if local_tokens and provider_tokens >= 0.4 * local_tokens
-            else self
-        )
+        is_plausible = local_tokens and provider_tokens >= 0.4 * local_tokens
+        return type(self)(local_tokens, provider_tokens) if is_plausible else self

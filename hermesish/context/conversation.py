@@ -1,7 +1,8 @@
-"""The state that a session's events add up to."""
+"""The state of a conversation, built by replaying its session's events."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from hermesish.context.calibration import Calibration
 from hermesish.schema import events as ev
@@ -9,11 +10,15 @@ from hermesish.schema import events as ev
 
 @dataclass(frozen=True)
 class ContextBoundary:
-    """A compression or a clear, and the position of the first message that it leaves."""
+    """A compression or a clear, and the position of the first message that is still sent."""
 
     event: ev.Compression | ev.Clear
     start: int
     pins: frozenset[str]
+
+
+def turn_starts(messages: Sequence[ev.Message]) -> list[int]:
+    return [index for index, message in enumerate(messages) if message.role == "user"]
 
 
 class Conversation:
@@ -29,7 +34,7 @@ class Conversation:
         """The position of the first message whose stored reasoning may be sent back."""
         self.excerpts: dict[str, int] = {}
         self.recalls: dict[str, ev.Recall] = {}
-        """By the id of the message that each rides on."""
+        """By the id of the user message that each is sent with."""
         self.pins: dict[str, int] = {}
         """Each pin's text, and how many messages there were when it was made."""
         self.dropped_instructions: set[str] = set()
@@ -51,40 +56,41 @@ class Conversation:
 
     @property
     def compression(self) -> ev.Compression | None:
-        """The one that requests now begin with."""
+        """The compression in effect, unless a clear came after it."""
         event = self.boundaries[-1].event if self.boundaries else None
         return event if isinstance(event, ev.Compression) else None
 
     @property
     def compression_count(self) -> int:
-        return sum(isinstance(cut.event, ev.Compression) for cut in self.boundaries)
+        return sum(isinstance(boundary.event, ev.Compression) for boundary in self.boundaries)
 
     @property
     def window(self) -> int:
-        stated = self.context.window if self.context else 0
-        return min(stated, self.observed_window or stated)
+        declared = self.context.window if self.context else 0
+        return min(declared, self.observed_window or declared)
 
     def position(self, id: str | None) -> int | None:
         return self._positions.get(id or "")
 
     def in_context(self) -> list[ev.Message]:
-        """The messages that are sent as they were said."""
-        opener = self.position(self.compression.opener) if self.compression else None
-        return ([] if opener is None else [self.messages[opener]]) + self.messages[self.start :]
+        """The messages that are sent verbatim."""
+        request = self.position(self.compression.opener) if self.compression else None
+        return ([] if request is None else [self.messages[request]]) + self.messages[self.start :]
 
     def visible_ids(self) -> frozenset[str]:
         """The ids of the messages that the model can read in full."""
         masked = self.compression.masked if self.compression else ()
-        return frozenset(it.id for it in self.in_context()).difference(self.excerpts, masked)
+        ids = frozenset(message.id for message in self.in_context())
+        return ids.difference(self.excerpts, masked)
 
     def last(self, role: ev.Role) -> ev.Message | None:
         return next((message for message in reversed(self.messages) if message.role == role), None)
 
     def carried_instructions(self) -> list[str]:
-        """The pins and standing instructions that stand before the messages, word for word."""
+        """The pins and standing instructions that are sent verbatim before the messages."""
         pinned = self.boundaries[-1].pins if self.boundaries else frozenset()
-        said = self.compression.instructions if self.compression else ()
-        texts = [*(text for text in self.pins if text in pinned), *said]
+        instructions = self.compression.instructions if self.compression else ()
+        texts = [*(text for text in self.pins if text in pinned), *instructions]
         return [text for text in dict.fromkeys(texts) if text not in self.dropped_instructions]
 
     def apply(self, event: ev.Event) -> None:
@@ -104,9 +110,9 @@ class Conversation:
             case ev.Compression():
                 # If the line it names was lost, more context is safer than none.
                 start = self.position(event.first_kept)
-                self._cut(event, self.start if start is None else start)
+                self._add_boundary(event, self.start if start is None else start)
             case ev.Clear():
-                self._cut(event, len(self.messages))
+                self._add_boundary(event, len(self.messages))
             case ev.Undo():
                 self._undo(event.target)
             case ev.Excerpt():
@@ -125,12 +131,12 @@ class Conversation:
                 self.title = event.text
 
     def _set_context(self, context: ev.ContextSnapshot) -> None:
-        before, self.context = self.context, context
-        if not before or before.model != context.model:
+        previous, self.context = self.context, context
+        if not previous or previous.model != context.model:
             self.calibration, self.observed_window = Calibration(), None
-        elif before.window != context.window:
+        elif previous.window != context.window:
             self.observed_window = None
-        if before and before.sections != context.sections:
+        if previous and previous.sections != context.sections:
             is_unanswered = bool(self.messages) and self.messages[-1].role == "user"
             self.current_files_start = len(self.messages) - is_unanswered
 
@@ -140,10 +146,9 @@ class Conversation:
         if usage := message.usage:
             self._add_cost(usage)
             if not usage.estimated:
-                self.calibration = self.calibration.updated(
-                    message.request_tokens, usage.input_tokens
-                )
-                # The provider has taken more than we had guessed that it would.
+                counts = message.request_tokens, usage.input_tokens
+                self.calibration = self.calibration.updated(*counts)
+                # The provider may accept more than the window that we inferred.
                 if self.observed_window:
                     self.observed_window = max(self.observed_window, usage.input_tokens)
 
@@ -151,31 +156,32 @@ class Conversation:
         self.cost += usage.cost or 0
         self.cost_is_partial |= usage.cost is None
 
-    def _cut(self, event: ev.Compression | ev.Clear, start: int) -> None:
+    def _add_boundary(self, event: ev.Compression | ev.Clear, start: int) -> None:
         self.boundaries.append(ContextBoundary(event, start, frozenset(self.pins)))
         self.compression_postponed = False
 
     def _undo(self, target: str) -> None:
         position = self.position(target)
         if position is None:
-            at = next(
-                (at for at, cut in enumerate(self.boundaries) if cut.event.id == target), None
-            )
-            gone = {cut.event.id for cut in self.boundaries[at:]} if at is not None else set()
-            self.compression_postponed = at is not None and isinstance(
-                self.boundaries[at].event, ev.Compression
-            )
+            events = (boundary.event for boundary in self.boundaries)
+            undone = list(dropwhile(lambda event: event.id != target, events))
+            removed = {event.id for event in undone}
+            self.compression_postponed = bool(undone) and isinstance(undone[0], ev.Compression)
         else:
-            gone = {message.id for message in self.messages[position:]}
-            gone |= {cut.event.id for cut in self.boundaries if cut.start > position}
-            since = next(at for at, event in enumerate(self.timeline) if event.id == target)
-            gone |= {e.id for e in self.timeline[since:] if isinstance(e, ev.Failure | ev.Excerpt)}
-            gone |= {it.id for target, it in self.recalls.items() if target in gone}
-            self.recalls = {id: it for id, it in self.recalls.items() if id not in gone}
+            removed = {message.id for message in self.messages[position:]}
+            removed |= {
+                boundary.event.id for boundary in self.boundaries if boundary.start > position
+            }
+            later = dropwhile(lambda event: event.id != target, self.timeline)
+            removed |= {event.id for event in later if isinstance(event, ev.Failure | ev.Excerpt)}
+            removed |= {recall.id for recall in self.recalls.values() if recall.target in removed}
+            self.recalls = {id: recall for id, recall in self.recalls.items() if id not in removed}
             del self.messages[position:]
             self.current_files_start = min(self.current_files_start, position)
             self.valid_reasoning_start = min(self.valid_reasoning_start, position)
-            self._positions = {id: at for id, at in self._positions.items() if at < position}
-            self.pins = {text: min(at, position) for text, at in self.pins.items()}
-        self.boundaries = [cut for cut in self.boundaries if cut.event.id not in gone]
-        self.timeline = [event for event in self.timeline if event.id not in gone]
+            self._positions = {message.id: index for index, message in enumerate(self.messages)}
+            self.pins = {text: min(index, position) for text, index in self.pins.items()}
+        self.boundaries = [
+            boundary for boundary in self.boundaries if boundary.event.id not in removed
+        ]
+        self.timeline = [event for event in self.timeline if event.id not in removed]

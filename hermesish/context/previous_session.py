@@ -1,27 +1,27 @@
-"""How the session before ended, for a new one to pick up the thread."""
+"""The last turns of the previous session, which are shown to the model in a new one."""
 
-from hermesish.context.conversation import Conversation
+from hermesish.context.conversation import Conversation, turn_starts
 from hermesish.llm import tokens
 from hermesish.schema.events import ERASED
 from hermesish.text import mask_secrets
 
-_TURNS = 3
-_SHARE, _MOST = 0.05, 600
+_MAX_TURNS = 3
+_WINDOW_SHARE, _MAX_TOKENS = 0.05, 600
 
 
-def describe_ending(before: Conversation, window: int, *, users_words_only: bool) -> str:
-    said = [it for it in before.in_context() if it.role != "tool" and it.text.strip()]
-    starts = [at for at, message in enumerate(said) if message.role == "user"][-_TURNS:]
-    said = [it for it in said[starts[0] :] if it.text != ERASED] if starts else []
-    said = [it for it in said if it.role == "user" or not users_words_only][-2 * _TURNS :]
+def describe_ending(previous: Conversation, window: int, *, user_only: bool) -> str:
+    spoken = (message for message in previous.in_context() if message.role != "tool")
+    messages = [message for message in spoken if message.text.strip()]
+    start = min(turn_starts(messages)[-_MAX_TURNS:], default=len(messages))
+    messages = [
+        message
+        for message in messages[start:]
+        if message.text != ERASED and (message.role == "user" or not user_only)
+    ][-2 * _MAX_TURNS :]
     lines = []
-    for message in said:
+    for message in messages:
         text = " ".join(mask_secrets(message.text[:4000]).split())
-        kept = tokens.head(text, min(int(window * _SHARE), _MOST) // len(said))
-        lead = (
-            "I said earlier"
-            if users_words_only
-            else f"[{message.created_at:%Y-%m-%d}] {message.role}"
-        )
-        lines.append(f"{lead}: {kept}{'…' * (kept != text)}")
+        head = tokens.head(text, min(int(window * _WINDOW_SHARE), _MAX_TOKENS) // len(messages))
+        label = "I said earlier" if user_only else f"[{message.created_at:%Y-%m-%d}] {message.role}"
+        lines.append(f"{label}: {head}{'…' * (head != text)}")
     return "\n".join(lines)

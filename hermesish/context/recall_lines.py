@@ -1,4 +1,4 @@
-"""Recalled hits as the lines that ride on a message."""
+"""Formats recalled hits as lines to send with the user's message."""
 
 from collections.abc import Sequence
 
@@ -9,23 +9,23 @@ from hermesish.schema.results import Hit
 from hermesish.store.reader import IndexReader
 from hermesish.text import one_line, split_sentences
 
-_SHARE, _MOST = 0.1, 800
+_WINDOW_SHARE, _MAX_TOKENS = 0.1, 800
 _WRAPPER_TOKENS = 45
-_BYTES_A_TOKEN = 3
-_SHORTEST_REPLY = 25
-_WHO = {"user": "the user said", "assistant": "you said"}
+_BYTES_PER_TOKEN = 3
+_MIN_REPLY_TOKENS = 25
+_SPEAKERS = {"user": "the user said", "assistant": "you said"}
 
 
 def format_recalled_hits(
     hits: Sequence[Hit], replies: dict[str, str], window: int
 ) -> list[RecalledHit]:
-    """Short hits go whole and the long ones share the rest. A question comes with its reply."""
-    room = min(int(window * _SHARE), _MOST) - _WRAPPER_TOKENS
+    """Short hits are sent whole and the long ones share the rest. A question comes with its reply."""
+    budget = min(int(window * _WINDOW_SHARE), _MAX_TOKENS) - _WRAPPER_TOKENS
     lines: dict[str, str] = {}
-    by_size = sorted(hits, key=lambda it: len(it.text[:4000]) + len(replies.get(it.id, "")))
+    by_size = sorted(hits, key=lambda hit: len(hit.text[:4000]) + len(replies.get(hit.id, "")))
     for done, hit in enumerate(by_size):
-        lines[hit.id] = _line(hit, replies.get(hit.id, ""), room // (len(hits) - done))
-        room -= _size(lines[hit.id]) + 2
+        lines[hit.id] = _format_hit(hit, replies.get(hit.id, ""), budget // (len(hits) - done))
+        budget -= _estimate_tokens(lines[hit.id]) + 2
     return [
         RecalledHit(
             *(hit.id, lines[hit.id], hit.kind, hit.source, hit.time.isoformat()),
@@ -35,30 +35,29 @@ def format_recalled_hits(
     ]
 
 
-def _line(hit: Hit, reply: str, room: int) -> str:
-    who = _WHO.get(hit.role or "", f"a {hit.kind}")
-    lead = f"{hit.when}, {who}: "
-    newer = (
-        f" | Since superseded by: {one_line(hit.superseded_by, 150)}" if hit.superseded_by else ""
-    )
-    room -= _size(newer)
+def _format_hit(hit: Hit, reply: str, budget: int) -> str:
+    speaker = _SPEAKERS.get(hit.role or "", f"a {hit.kind}")
+    prefix = f"{hit.when}, {speaker}: "
+    newer = one_line(hit.superseded_by or "", 150)
+    newer = f" | Since superseded by: {newer}" if hit.superseded_by else ""
+    budget -= _estimate_tokens(newer)
     text = " ".join(hit.text[:8000].split())
-    if _size(lead + text) > room:
-        text = _cut(hit.snippet, room - _size(lead))
-    left = room - _size(lead + text) - 4
-    if reply and left >= _SHORTEST_REPLY:
-        text += f" | The reply: {_cut(' '.join(reply.split()), left)}"
-    return lead + text + newer
+    if _estimate_tokens(prefix + text) > budget:
+        text = _truncate(hit.snippet, budget - _estimate_tokens(prefix))
+    reply_budget = budget - _estimate_tokens(prefix + text) - 4
+    if reply and reply_budget >= _MIN_REPLY_TOKENS:
+        text += f" | The reply: {_truncate(' '.join(reply.split()), reply_budget)}"
+    return prefix + text + newer
 
 
-def _cut(text: str, room: int) -> str:
-    kept = text.encode()[: max(0, room - 1) * _BYTES_A_TOKEN].decode(errors="ignore")
-    return text if kept == text else f"{kept}…"
+def _truncate(text: str, budget: int) -> str:
+    head = text.encode()[: max(0, budget - 1) * _BYTES_PER_TOKEN].decode(errors="ignore")
+    return text if head == text else f"{head}…"
 
 
-def _size(text: str) -> int:
+def _estimate_tokens(text: str) -> int:
     """Tokens, erring on the high side. A hook cannot wait for a tokenizer to load."""
-    return len(text.encode()) // _BYTES_A_TOKEN
+    return len(text.encode()) // _BYTES_PER_TOKEN
 
 
 def replies_to_questions(

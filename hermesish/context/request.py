@@ -13,10 +13,10 @@ from hermesish.llm.types import Json, Request
 from hermesish.prompts import prompt
 from hermesish.schema import events as ev
 
-Texts = Callable[[str], str]
+ReadBlob = Callable[[str], str]
 """Gives the text that has this hash."""
 
-_RESTAMP_AFTER = timedelta(minutes=10)
+_TIMESTAMP_INTERVAL = timedelta(minutes=10)
 
 
 @dataclass
@@ -35,16 +35,19 @@ class RequestLayout:
         return sum(self.section_tokens.values())
 
 
-def build_request(conversation: Conversation, texts: Texts) -> RequestLayout:
+def build_request(conversation: Conversation, read_blob: ReadBlob) -> RequestLayout:
     context = conversation.context or ev.ContextSnapshot(model="", window=0)
-    layout, profile = _fixed_part(context, texts)
+    layout, profile = _fixed_part(context, read_blob)
     sent = layout.request.messages
     summary = conversation.compression.summary if conversation.compression else ""
     summary = summary and prompt("summary-of-earlier-turns", summary=summary)
-    carried = "\n".join(f"- {text}" for text in conversation.carried_instructions())
-    carried = carried and prompt("standing-instructions", lines=carried)
-    layout.summary_tokens, layout.instruction_tokens = tokens.count(summary), tokens.count(carried)
-    preface = "\n\n".join(filter(None, (summary, carried)))
+    instructions = "\n".join(f"- {text}" for text in conversation.carried_instructions())
+    instructions = instructions and prompt("standing-instructions", lines=instructions)
+    layout.summary_tokens, layout.instruction_tokens = (
+        tokens.count(summary),
+        tokens.count(instructions),
+    )
+    preface = "\n\n".join(filter(None, (summary, instructions)))
     body = list(_messages(conversation, context))
     starts_with_user = not body or body[0][1]["role"] == "user"
     if preface or not starts_with_user:
@@ -52,7 +55,7 @@ def build_request(conversation: Conversation, texts: Texts) -> RequestLayout:
         if starts_with_user:
             sent.append(_acknowledgement(context))
     for id, message in body:
-        # A very small model would repeat its earlier answer, unless new facts come after that.
+        # A very small model repeats its earlier answer unless the changed files come after it.
         position = conversation.position(id) or 0
         if message["role"] == "user" and position >= conversation.current_files_start:
             while profile:
@@ -60,24 +63,24 @@ def build_request(conversation: Conversation, texts: Texts) -> RequestLayout:
         layout.message_tokens[id] = layout.message_tokens.get(id, 0) + tokens.count_message(message)
         _append_alternating(sent, message)
     in_progress = sent[-1]["role"] in ("user", "tool")
-    at = 1 if in_progress else len(sent)
-    sent[at:at] = profile
+    index = 1 if in_progress else len(sent)
+    sent[index:index] = profile
     drop_stale_thinking(layout.request)
     layout.total_tokens = tokens.count_request(layout.request)
     return layout
 
 
-def replay(events: Iterable[ev.Event], texts: Texts) -> Iterator[Request]:
+def replay(events: Iterable[ev.Event], read_blob: ReadBlob) -> Iterator[Request]:
     """The request behind each reply in a log."""
     conversation = Conversation()
     for event in events:
         if isinstance(event, ev.Message) and event.role == "assistant":
-            yield build_request(conversation, texts).request
+            yield build_request(conversation, read_blob).request
         conversation.apply(event)
 
 
 def full_text(message: ev.Message) -> str:
-    files = (prompt("attachment", path=it.path, text=it.text) for it in message.attachments)
+    files = (prompt("attachment", path=file.path, text=file.text) for file in message.attachments)
     return "\n\n".join([*files, message.text]) if message.attachments else message.text
 
 
@@ -96,26 +99,24 @@ def excerpt(id: str, text: str, characters: int) -> str:
     )
 
 
-def _fixed_part(context: ev.ContextSnapshot, texts: Texts) -> tuple[RequestLayout, list[Json]]:
+def _fixed_part(
+    context: ev.ContextSnapshot, read_blob: ReadBlob
+) -> tuple[RequestLayout, list[Json]]:
     """The system message and tools; and, for a very small model, the user's files as a turn."""
     system: list[str] = []
     profile: list[str] = []
     sizes = {}
     for section in context.sections:
-        text = texts(section.hash)
+        text = read_blob(section.hash)
         if section.kind != "prompt" and not context.simple_prompt:
             text = prompt(f"section-{section.kind}", name=section.name, text=text)
         about_the_user = section.kind != "prompt" and section.name != "SOUL.md"
         (profile if context.simple_prompt and about_the_user else system).append(text)
         sizes[section.name] = tokens.count(text)
     messages = [{"role": "system", "content": "\n\n".join(system) or prompt("system-simple")}]
-    turn = []
-    if profile:
-        turn = [
-            {"role": "user", "content": prompt("user-profile-simple", files="\n\n".join(profile))},
-            _acknowledgement(context),
-        ]
-    tools = json.loads(texts(context.tools) or "[]") if context.tools else []
+    profile_text = prompt("user-profile-simple", files="\n\n".join(profile))
+    turn = [{"role": "user", "content": profile_text}, _acknowledgement(context)] if profile else []
+    tools = json.loads(read_blob(context.tools) or "[]") if context.tools else []
     if tools:
         sizes["Tools"] = tokens.count_tools(tools)
     return RequestLayout(Request(messages, tools), sizes), turn
@@ -131,9 +132,11 @@ def _messages(
     conversation: Conversation, context: ev.ContextSnapshot
 ) -> Iterator[tuple[str, Json]]:
     masked = set(conversation.compression.masked) if conversation.compression else set()
-    carried = conversation.boundaries[-1].pins if conversation.boundaries else frozenset()
-    pins = [(at, text) for text, at in conversation.pins.items() if text not in carried]
-    stamped: datetime | None = None
+    earlier_pins = conversation.boundaries[-1].pins if conversation.boundaries else frozenset()
+    pins = [
+        (position, text) for text, position in conversation.pins.items() if text not in earlier_pins
+    ]
+    last_stamp: datetime | None = None
     unanswered: list[str] = []
     with_reasoning = False
     for message in conversation.in_context():
@@ -145,32 +148,33 @@ def _messages(
         if message.role == "tool":
             if (call_id := _call_id(message.tool_call_id or "", with_reasoning)) in unanswered:
                 unanswered.remove(call_id)
-                yield id, _result(call_id, text)
+                yield id, _tool_result(call_id, text)
             continue
-        yield from ((id, _result(call, prompt("interrupted-tool-call"))) for call in unanswered)
+        yield from (
+            (id, _tool_result(call, prompt("interrupted-tool-call"))) for call in unanswered
+        )
         unanswered = []
         if message.role == "assistant":
             is_current = (conversation.position(id) or 0) >= conversation.valid_reasoning_start
             # Signed reasoning is valid only for the model that wrote it.
             with_reasoning = is_current and message.model == context.model
-            reply = _reply(message, text, context, with_reasoning)
+            reply = _assistant_message(message, text, context, with_reasoning)
             unanswered = [call["id"] for call in reply.get("tool_calls", ())]
             if unanswered or text.strip():
                 yield id, reply
             continue
-        lead = []
-        if not context.simple_prompt and _time_has_passed(stamped, moment := message.created_at):
-            stamped = moment
-            lead.append(f"[{moment:%a %Y-%m-%d %H:%M %z}]")
+        prefix = []
+        if not context.simple_prompt and _needs_timestamp(last_stamp, time := message.created_at):
+            last_stamp = time
+            prefix.append(f"[{time:%a %Y-%m-%d %H:%M %z}]")
         while pins and pins[0][0] <= (conversation.position(id) or 0):
-            lead.append(prompt("new-pin", text=pins.pop(0)[1]))
+            prefix.append(prompt("new-pin", text=pins.pop(0)[1]))
         if (recall := conversation.recalls.get(id)) and recall.hits:
             lines = "\n".join(_recalled_lines(recall.hits, context))
-            lead.append(
-                prompt(f"recalled-memories{'-simple' * context.simple_prompt}", lines=lines)
-            )
-        yield id, {"role": "user", "content": "\n".join([*lead, text])}
-    yield from ((call, _result(call, prompt("interrupted-tool-call"))) for call in unanswered)
+            name = "recalled-memories-simple" if context.simple_prompt else "recalled-memories"
+            prefix.append(prompt(name, lines=lines))
+        yield id, {"role": "user", "content": "\n".join([*prefix, text])}
+    yield from ((call, _tool_result(call, prompt("interrupted-tool-call"))) for call in unanswered)
 
 
 def _recalled_lines(hits: tuple[ev.RecalledHit, ...], context: ev.ContextSnapshot) -> Iterator[str]:
@@ -185,15 +189,19 @@ def _recalled_lines(hits: tuple[ev.RecalledHit, ...], context: ev.ContextSnapsho
             yield prompt("recalled-repeat-count", times=hit.times)
 
 
-def _time_has_passed(stamped: datetime | None, now: datetime) -> bool:
-    return stamped is None or abs(now - stamped) >= _RESTAMP_AFTER or now.date() != stamped.date()
+def _needs_timestamp(last_stamp: datetime | None, now: datetime) -> bool:
+    return (
+        last_stamp is None
+        or abs(now - last_stamp) >= _TIMESTAMP_INTERVAL
+        or now.date() != last_stamp.date()
+    )
 
 
-def _result(call: str, text: str) -> Json:
+def _tool_result(call: str, text: str) -> Json:
     return {"role": "tool", "tool_call_id": call, "content": text or "(empty)"}
 
 
-def _reply(
+def _assistant_message(
     message: ev.Message, text: str, context: ev.ContextSnapshot, with_reasoning: bool
 ) -> Json:
     reply: Json = {"role": "assistant", "content": text}

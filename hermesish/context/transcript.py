@@ -30,18 +30,17 @@ def transcript_entries(events: Iterable[ev.Event]) -> Iterator[TranscriptEntry]:
     for event in events:
         match event:
             case ev.Message():
-                yield from _message(event)
+                yield from _message_entries(event)
             case ev.Compression():
-                yield from _compression(event)
+                yield from _compression_entries(event)
             case ev.Recall() if event.hits:
                 more = f" (and {len(event.hits) - 1} more)" if event.hits[1:] else ""
                 title = f"Remembered: {one_line(address_to_user(event.hits[0].line), 110)}{more}"
                 detail = "\n".join(address_to_user(hit.line) for hit in event.hits)
                 yield TranscriptEntry("quiet", title, detail, event.id)
             case ev.Clear():
-                yield TranscriptEntry(
-                    "quiet", "Context cleared. The model no longer sees what is above."
-                )
+                text = "Context cleared. The model no longer sees what is above."
+                yield TranscriptEntry("quiet", text)
             case ev.Excerpt():
                 text = "A message is too large, so only its start and end are sent. All is stored."
                 yield TranscriptEntry("warning", text)
@@ -54,58 +53,51 @@ def transcript_entries(events: Iterable[ev.Event]) -> Iterator[TranscriptEntry]:
 
 
 def address_to_user(line: str) -> str:
+    """A recalled line speaks to the model. This swaps its pronouns for display."""
     when, _, text = line.partition(": ")
     return f"{when.replace('you said', 'I said').replace('the user', 'you')}: {text}"
 
 
-def _message(message: ev.Message) -> Iterator[TranscriptEntry]:
+def _message_entries(message: ev.Message) -> Iterator[TranscriptEntry]:
     if message.role == "tool":
         is_short = len(message.text) <= 60 and "\n" not in message.text
-        gist = one_line(message.text.partition("\n")[0], 60)
+        preview = one_line(message.text.partition("\n")[0], 60)
         lines = message.text.count("\n") + 1
         size = f" ({lines:,} lines)" if lines > 1 else ""
-        yield TranscriptEntry(
-            "quiet", f"↳ {gist}{size}", "" if is_short else message.text, message.id
-        )
+        detail = "" if is_short else message.text
+        yield TranscriptEntry("quiet", f"↳ {preview}{size}", detail, message.id)
         return
     if message.reasoning.strip():
         yield TranscriptEntry("quiet", "Thought", message.reasoning.strip())
     if message.text.strip():
         yield TranscriptEntry(message.role, message.text, id=message.id)
     for number, file in enumerate(message.attachments, 1):
-        size = pluralize(len(file.text), "character")
-        yield TranscriptEntry(
-            "quiet", f"Attached {file.path}, {size}", file.text, f"{message.id}.{number}"
-        )
+        label = f"Attached {file.path}, {pluralize(len(file.text), 'character')}"
+        yield TranscriptEntry("quiet", label, file.text, f"{message.id}.{number}")
     for call in message.tool_calls:
-        yield TranscriptEntry(
-            "quiet", f"{call.name} {one_line(_gist(call.arguments), 70)}", call.arguments
-        )
+        label = f"{call.name} {one_line(_argument_values(call.arguments), 70)}"
+        yield TranscriptEntry("quiet", label, call.arguments)
     if message.ending:
         yield TranscriptEntry("quiet", _ENDINGS[message.ending])
 
 
-def _gist(arguments: str) -> str:
+def _argument_values(arguments: str) -> str:
     try:
-        given = json.loads(arguments)
-        return " ".join(
-            str(it) for key, it in given.items() if key not in ("content", "old", "new")
-        )
+        pairs = json.loads(arguments).items()
+        return " ".join(str(value) for key, value in pairs if key not in ("content", "old", "new"))
     except (ValueError, AttributeError, RecursionError):
         return arguments
 
 
-def _compression(event: ev.Compression) -> Iterator[TranscriptEntry]:
-    how = f"summary by {event.model}" if event.model else event.strategy
+def _compression_entries(event: ev.Compression) -> Iterator[TranscriptEntry]:
+    method = f"summary by {event.model}" if event.model else event.strategy
     parts = [f"Focus: {event.focus}"] if event.focus else []
     if event.masked:
         parts.append(f"{pluralize(len(event.masked), 'old tool output')} left out.")
     parts += [event.summary] if event.summary else []
     if event.instructions:
-        parts.append(
-            "\n".join(["Carried word for word:", *(f"- {it}" for it in event.instructions)])
-        )
-    title = f"Compressed {event.tokens_before:,} → {event.tokens_after:,} tokens ({how})"
+        parts.append("\n- ".join(["Carried word for word:", *event.instructions]))
+    title = f"Compressed {event.tokens_before:,} → {event.tokens_after:,} tokens ({method})"
     yield TranscriptEntry("quiet", title, "\n\n".join(parts), event.id)
     if event.remark:
         yield TranscriptEntry("warning", event.remark)
@@ -123,7 +115,7 @@ def to_markdown(session: str, conversation: Conversation) -> str:
             if entry.kind == "user":
                 parts += [f"## You, {event.created_at:%Y-%m-%d %H:%M}", _fenced(entry.text)]
             elif entry.kind == "assistant":
-                parts += ["## Assistant", _fences_closed(entry.text)]
+                parts += ["## Assistant", _close_open_fence(entry.text)]
             else:
                 parts.append(f"> {_escaped(' '.join(entry.text.split()))}")
                 parts += [_fenced(entry.detail)] if entry.detail else []
@@ -140,8 +132,8 @@ def _fenced(text: str) -> str:
     return f"{fence}text\n{text}\n{fence}"
 
 
-def _fences_closed(text: str) -> str:
-    """A reply that was stopped inside a code block must not swallow the rest of the page."""
+def _close_open_fence(text: str) -> str:
+    """A reply that was stopped inside a code block must not turn the rest of the page into code."""
     opened = ""
     for fence, info in re.findall(r"^ {0,3}(`{3,}|~{3,})(.*)$", text, re.M):
         if not opened:

@@ -1,1 +1,1 @@
-"""Long-term memory: what is kept, and how it changes."""
+"""Long-term memory: what is stored, and how it changes."""

@@ -1,4 +1,4 @@
-"""The history of changes to files, as the user sees and steers it."""
+"""Lists, shows, accepts and undoes changes to files, for `history` and /history."""
 
 from pathlib import Path
 
@@ -8,46 +8,40 @@ from hermesish.store.file_history import FileHistory, HistoryItem
 from hermesish.text import one_line
 
 
-def change_line(listed: HistoryItem) -> str:
-    change = listed.change
-    state = "" if listed.state == "applied" else f"[{listed.state}] "
-    return f"{change.created_at:%Y-%m-%d %H:%M}  {state}{_what(change)}"
+def change_line(item: HistoryItem) -> str:
+    change = item.change
+    state = "" if item.state == "applied" else f"[{item.state}] "
+    return f"{change.created_at:%Y-%m-%d %H:%M}  {state}{_describe(change)}"
 
 
 def change_notice(change: FileChange) -> str:
     verb = "Created" if not change.before else "Changed" if change.after else "Removed"
+    path, reason = _relative_path(change.path), one_line(change.reason, 70)
     if change.proposed:
-        return (
-            f"Proposed for {_short(change.path)}: {one_line(change.reason, 70)}. /history decides."
-        )
-    reason = "" if change.by == "tool" else f": {one_line(change.reason, 70)}"
-    return f"{verb} {_short(change.path)}{reason}"
+        return f"Proposed for {path}: {reason}. /history decides."
+    return f"{verb} {path}" if change.by == "tool" else f"{verb} {path}: {reason}"
 
 
-def _what(change: FileChange) -> str:
-    return f"{_short(change.path)}: {one_line(change.reason, 90)}"
+def _describe(change: FileChange) -> str:
+    return f"{_relative_path(change.path)}: {one_line(change.reason, 90)}"
 
 
-def _short(path: str) -> str:
+def _relative_path(path: str) -> str:
     here = Path.cwd()
     return str(Path(path).relative_to(here)) if Path(path).is_relative_to(here) else path
 
 
-def act_on_change(versions: FileHistory, verb: str, id: str) -> str:
-    """Without an id, the latest that the verb applies to."""
-    states = {
-        "undo": ("applied", "proposed"),
-        "accept": ("proposed",),
-        "show": ("applied", "proposed"),
-    }
-    if verb not in states:
+def act_on_change(history: FileHistory, verb: str, id: str) -> str:
+    """Without an id, acts on the latest change that the verb applies to."""
+    if verb not in ("undo", "accept", "show"):
         raise UsageError(f"The history takes undo, accept or show, not “{verb}”.")
-    latest = (it.change.id for it in reversed(versions.list_changes()) if it.state in states[verb])
+    states = ("proposed",) if verb == "accept" else ("applied", "proposed")
+    latest = (item.change.id for item in reversed(history.list_changes()) if item.state in states)
     if not (id := id or next(latest, "")):
         raise UsageError(f"There is no change to {verb}.")
     if verb != "show":
-        (versions.undo if verb == "undo" else versions.accept)(id)
-    listed = versions.find(id)
+        (history.undo if verb == "undo" else history.accept)(id)
+    item = history.find(id)
     if verb == "show":
-        return f"{change_line(listed)}\n{versions.diff_of(listed.change)}"
-    return f"{listed.state.capitalize()}: {_what(listed.change)}"
+        return f"{change_line(item)}\n{history.diff_of(item.change)}"
+    return f"{item.state.capitalize()}: {_describe(item.change)}"

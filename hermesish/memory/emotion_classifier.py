@@ -1,4 +1,4 @@
-"""A few linear functions of a vector, which `hermesish lab feelings` fits."""
+"""Linear classifiers for a text's emotions and scenes. `hermesish lab feelings` fits them."""
 
 import json
 from dataclasses import dataclass
@@ -12,37 +12,39 @@ from hermesish.store.vectors import Matrix, Vector
 
 CLASSIFIER_FILE = Path(__file__).parent / "emotion_classifier.json"
 
-_LEAST_LIKENESS, _NEAR_THE_BEST = 0.22, 0.08
-_FLOOR = 0.01
+_MIN_SCENE_SIMILARITY, _MAX_GAP_TO_BEST_SCENE = 0.22, 0.08
+_MIN_LEVEL = 0.01
 
 
 @dataclass(frozen=True)
 class EmotionClassifier:
-    """Each row of `which`, and `whether`, ends with its bias."""
+    """The field names are the keys of the JSON file. Each row of weights ends with its bias."""
 
     which: Matrix
+    """A row of weights for each emotion."""
     whether: Vector
-    """Whether anything is felt. Without it, "list hidden files" would be sad."""
+    """Weights for any emotion at all. Without it, "list hidden files" would be sad."""
     scene_centres: Matrix
 
     def emotions(self, vector: Vector) -> dict[str, float]:
-        chances = _sigmoid(self.which[:, :-1] @ vector + self.which[:, -1])
-        values = self.intensity(vector) * chances / chances.max()
-        return {
-            name: round(max(_FLOOR, float(it)), 3)
-            for name, it in zip(EMOTIONS, values, strict=True)
-        }
+        probabilities = _sigmoid(self.which[:, :-1] @ vector + self.which[:, -1])
+        values = self.intensity(vector) * probabilities / probabilities.max()
+        levels = (round(max(_MIN_LEVEL, float(value)), 3) for value in values)
+        return dict(zip(EMOTIONS, levels, strict=True))
 
     def intensity(self, vector: Vector) -> float:
         return round(float(_sigmoid(self.whether[:-1] @ vector + self.whether[-1])), 3)
 
     def scenes(self, vector: Vector) -> list[str]:
-        likeness = self.scene_centres @ vector
-        least = max(_LEAST_LIKENESS, likeness.max() - _NEAR_THE_BEST)
-        return [SCENES[at] for at in np.argsort(-likeness)[:3] if likeness[at] >= least]
+        similarity = self.scene_centres @ vector
+        threshold = max(_MIN_SCENE_SIMILARITY, similarity.max() - _MAX_GAP_TO_BEST_SCENE)
+        best = np.argsort(-similarity)[:3]
+        return [SCENES[index] for index in best if similarity[index] >= threshold]
 
     def as_json(self, about: str) -> str:
-        rows = {name: np.round(it.astype(float), 3).tolist() for name, it in vars(self).items()}
+        rows = {
+            name: np.round(matrix.astype(float), 3).tolist() for name, matrix in vars(self).items()
+        }
         return json.dumps({"about": about} | rows, separators=(",", ":")) + "\n"
 
 
@@ -53,6 +55,5 @@ def _sigmoid(values: Vector) -> Vector:
 @cache
 def bundled_classifier() -> EmotionClassifier:
     rows = json.loads(CLASSIFIER_FILE.read_bytes())
-    return EmotionClassifier(
-        *(np.array(rows[name], np.float32) for name in EmotionClassifier.__dataclass_fields__)
-    )
+    del rows["about"]
+    return EmotionClassifier(**{name: np.array(row, np.float32) for name, row in rows.items()})

@@ -1,4 +1,4 @@
-"""Whether the conversation took up what was recalled. Being shown is not being used."""
+"""Judges whether a recalled hit was used, ignored or rejected, and keeps count."""
 
 import re
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ from hermesish.text import lazy_pattern
 # (target, rate): each outcome moves the value part of the way to a target, which bounds it.
 _STRENGTH_UPDATES = {"used": (1.0, 0.15), "ignored": (-0.5, 0.05), "rejected": (-1.0, 0.4)}
 _INTENSITY_UPDATES = {"used": (1.25, 0.1), "ignored": (0.8, 0.02), "rejected": (0.6, 0.2)}
-_TAKEN_UP = 12
-_REJECTS = lazy_pattern(
+_MIN_REUSED_RARITY = 12
+_REJECTION = lazy_pattern(
     r"\b(?:irrelevant|unrelated|(?:not|n[’']t) (?:relevant|related|what i (?:meant|said|asked))"
     r"|nothing to do with|that(?:[’']s| is) (?:wrong|not (?:true|right|it))|never said|outdated"
     r"|(?:stop|don[’']t) (?:bring|mention)\w*)\b"
@@ -21,15 +21,15 @@ _REJECTS = lazy_pattern(
 )
 
 
-def classify_outcome(recalled: str, cue: str, reply: str, next_message: str) -> RecallOutcome:
-    if _REJECTS.search(next_message[:300]):
+def classify_outcome(recalled: str, query: str, reply: str, next_message: str) -> RecallOutcome:
+    if _REJECTION.search(next_message[:300]):
         return "rejected"
-    # Only what the cue did not say itself can show that the memory was used.
-    known = set(tokenize(cue[:4000]))
-    own = [word for word in content_words(recalled) if not word.share_in(known)]
-    followed = set(tokenize(f"{reply[:8000]} {next_message[:2000]}"))
-    needed = min(_TAKEN_UP, 0.6 * sum(word.rarity for word in own))
-    return "used" if own and matched_rarity(own, followed) >= needed else "ignored"
+    # Only words that were not in the query can show that the memory was used.
+    query_terms = set(tokenize(query[:4000]))
+    new_words = [word for word in content_words(recalled) if not word.share_in(query_terms)]
+    later_terms = set(tokenize(f"{reply[:8000]} {next_message[:2000]}"))
+    needed = min(_MIN_REUSED_RARITY, 0.6 * sum(word.rarity for word in new_words))
+    return "used" if new_words and matched_rarity(new_words, later_terms) >= needed else "ignored"
 
 
 @dataclass(frozen=True)

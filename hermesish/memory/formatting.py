@@ -5,30 +5,30 @@ from collections.abc import Sequence
 
 from hermesish.errors import UsageError, did_you_mean
 from hermesish.memory.diversity import emotion_entropy
-from hermesish.memory.state import MemoryState
+from hermesish.memory.state import MemoryState, is_summary
 from hermesish.nlp.tokenizer import normalize
 from hermesish.schema.results import Memory
 from hermesish.text import one_line, pluralize
 
-_MOST_BRANCHES = 12
+_MAX_LINKS_PER_ENTITY = 12
 
 
 def memory_line(memory: Memory) -> str:
-    marks = ["pinned"] * memory.pinned + ["superseded"] * bool(memory.superseded_by)
-    marks += [f"{memory.times} times"] * (memory.times > 1)
-    namespace = "/summaries" if memory.namespace.startswith("/summaries") else memory.namespace
-    tail = f"  ({', '.join(marks)})" if marks else ""
-    return f"{memory.time:%Y-%m-%d}  {namespace}  {one_line(memory.text, 120)}{tail}"
+    labels = ["pinned"] * memory.pinned + ["superseded"] * bool(memory.superseded_by)
+    labels += [f"{memory.times} times"] * (memory.times > 1)
+    namespace = "/summaries" if is_summary(memory.namespace) else memory.namespace
+    suffix = f"  ({', '.join(labels)})" if labels else ""
+    return f"{memory.time:%Y-%m-%d}  {namespace}  {one_line(memory.text, 120)}{suffix}"
 
 
 def memory_details(memory: Memory) -> list[str]:
     tags = memory.tags
     strongest = sorted(tags.emotions.items(), key=lambda item: -item[1])[:3]
-    felt = ", ".join(f"{name} {level:.2f}" for name, level in strongest if level >= 0.3)
+    emotions = ", ".join(f"{name} {level:.2f}" for name, level in strongest if level >= 0.3)
     source = f"by the {memory.by}" + (f", in {memory.session}" if memory.session else "")
     return [
         f"Source: {source}" + (f": “{one_line(memory.quote, 200)}”" if memory.quote else ""),
-        f"Feelings: {felt or 'neutral'}; importance {tags.importance:.1f}, "
+        f"Feelings: {emotions or 'neutral'}; importance {tags.importance:.1f}, "
         f"urgency {tags.urgency:.1f}" + "".join(f"; {scene}" for scene in tags.scenes),
         f"Strength: {memory.strength:+.2f}, used {pluralize(memory.uses, 'time')}, "
         f"{memory.retention:.0%} fresh, said on {pluralize(memory.times, 'occasion')}",
@@ -57,29 +57,33 @@ def memory_totals(state: MemoryState) -> list[str]:
     return lines
 
 
-def graph_edges(memory_state: MemoryState, name: str) -> list[tuple[int, str, str, str]]:
+def graph_edges(state: MemoryState, name: str) -> list[tuple[int, str, str, str]]:
     """Each memory within two hops, as (hop, entity, memory id, text)."""
-    graph, start = memory_state.graph, normalize(name.strip())
+    graph, start = state.graph, normalize(name.strip())
     if start not in graph.names:
         hint = did_you_mean(name, graph.names.values())
         raise UsageError(f"No memory names {name}.{hint or ' `memory stats` lists the names.'}")
     edges, seen = [], set(graph.memories[start])
     for id in graph.memories[start]:
-        edges.append((1, graph.names[start], id, memory_state.memories[id].stored.text))
-        for other in graph.entities[id]:
-            for far in [it for it in graph.memories[other] if it not in seen][:_MOST_BRANCHES]:
-                seen.add(far)
-                edges.append((2, graph.names[other], far, memory_state.memories[far].stored.text))
+        edges.append((1, graph.names[start], id, state.memories[id].stored.text))
+        for entity in graph.entities[id]:
+            unseen = [linked for linked in graph.memories[entity] if linked not in seen]
+            for linked in unseen[:_MAX_LINKS_PER_ENTITY]:
+                seen.add(linked)
+                edges.append((2, graph.names[entity], linked, state.memories[linked].stored.text))
     return edges
 
 
 def graph_drawing(edges: Sequence[tuple[int, str, str, str]]) -> str:
     lines = [edges[0][1]]
-    for at, (hop, entity, _, text) in enumerate(edges):
-        later = [it[0] for it in edges[at + 1 :]]
+    for index, (hop, entity, _, text) in enumerate(edges):
+        later_hops = [edge[0] for edge in edges[index + 1 :]]
         if hop == 1:
-            lines.append(f"{'├─' if 1 in later else '└─'} {one_line(text, 100)}")
+            lines.append(f"{'├─' if 1 in later_hops else '└─'} {one_line(text, 100)}")
         else:
-            stem, twig = "│" if 1 in later else " ", "├─" if later[:1] == [2] else "└─"
-            lines.append(f"{stem}  {twig} {entity} ─ {one_line(text, 90)}")
+            indent, branch = (
+                "│" if 1 in later_hops else " ",
+                "├─" if later_hops[:1] == [2] else "└─",
+            )
+            lines.append(f"{indent}  {branch} {entity} ─ {one_line(text, 90)}")
     return "\n".join(lines)

@@ -8,8 +8,8 @@ from hermesish.nlp.rarity import content_words
 from hermesish.nlp.tokenizer import normalize
 from hermesish.text import lazy_pattern
 
-_HUB = 12
-_RARE = 8.3
+_MAX_MEMORIES_PER_ENTITY = 12
+_MIN_NAME_RARITY = 8.3
 _CAPITALISED = lazy_pattern(r"(?<![A-Za-z'’])[A-Z][A-Za-z0-9]{2,}(?![a-z]|['’]t)")
 _KATAKANA_WORD = lazy_pattern("[ァ-ヴー]{3,}")
 _JAPANESE_NAME = lazy_pattern(
@@ -25,22 +25,24 @@ _NOT_NAMES = lazy_pattern(
 
 
 def entities_in(text: str) -> tuple[str, ...]:
-    """A plain guess, for when no model has named them. An opening capital alone makes no name."""
+    """Guesses names where no model has listed them. A sentence's first word must also be rare."""
     found = []
     for match in _CAPITALISED.finditer(text):
-        opens = not text[: match.start()].strip() or text[: match.start()].rstrip()[-1] in ".!?:"
+        starts_sentence = text[: match.start()].rstrip()[-1:] in ("", *".!?:")
         rarity = max((word.rarity for word in content_words(match[0])), default=0)
-        if rarity > (_RARE if opens else 0) and not _NOT_NAMES.fullmatch(match[0]):
+        if rarity > (_MIN_NAME_RARITY if starts_sentence else 0) and not _NOT_NAMES.fullmatch(
+            match[0]
+        ):
             found.append(match[0])
     return tuple(dict.fromkeys([*found, *_japanese_names(text), *_KATAKANA_WORD.findall(text)]))[:8]
 
 
-def is_proper_name(entity: str, memory: str, cue: str) -> bool:
-    """No mere topic. A name that is also a common word, such as Max, needs its capital."""
+def is_proper_name(entity: str, memory: str, query: str) -> bool:
+    """As opposed to a topic. A name that is also a common word, such as Max, needs its capital."""
     if entity in _japanese_names(memory):
         return True
-    is_rare = any(word.rarity >= _RARE for word in content_words(entity))
-    return entity[:1].isupper() and entity in memory and (is_rare or entity in cue)
+    is_rare = any(word.rarity >= _MIN_NAME_RARITY for word in content_words(entity))
+    return entity[:1].isupper() and entity in memory and (is_rare or entity in query)
 
 
 def _japanese_names(text: str) -> list[str]:
@@ -50,32 +52,33 @@ def _japanese_names(text: str) -> list[str]:
 class EntityGraph:
     def __init__(self, entities: Mapping[str, Sequence[str]]) -> None:
         self.names: dict[str, str] = {}
-        """As first written, by their folded form."""
+        """Each name as first written, by its normalised form."""
         self.memories: dict[str, list[str]] = defaultdict(list)
         self.entities = {
-            id: list(dict.fromkeys(map(normalize, named))) for id, named in entities.items()
+            id: list(dict.fromkeys(map(normalize, names))) for id, names in entities.items()
         }
-        for id, named in entities.items():
-            for name in named:
+        for id, names in entities.items():
+            for name in names:
                 self.names.setdefault(normalize(name), name)
             for name in self.entities[id]:
                 self.memories[name].append(id)
 
-    def mentioned_in(self, folded: str) -> list[str]:
+    def mentioned_in(self, normalized_text: str) -> list[str]:
         return [
             name
             for name in self.names
             if name
-            and name in folded
-            and re.search(rf"(?<![a-z0-9]){re.escape(name)}(?![a-z0-9])", folded)
+            and name in normalized_text
+            and re.search(rf"(?<![a-z0-9]){re.escape(name)}(?![a-z0-9])", normalized_text)
         ]
 
-    def linked_memories(self, folded: str) -> dict[str, int]:
-        """Memories by their number of hops. An entity that links everything says nothing."""
+    def linked_memories(self, normalized_text: str) -> dict[str, int]:
+        """Memories by their number of hops. Entities that link too many are ignored."""
         hops: dict[str, int] = {}
-        names = self.mentioned_in(folded)
+        names = self.mentioned_in(normalized_text)
         for hop in (1, 2):
-            ids = [id for it in names if len(self.memories[it]) <= _HUB for id in self.memories[it]]
+            groups = (self.memories[name] for name in names)
+            ids = [id for group in groups if len(group) <= _MAX_MEMORIES_PER_ENTITY for id in group]
             hops |= {id: hop for id in ids if id not in hops}
             names = [name for id in ids for name in self.entities[id]]
         return hops

@@ -1,33 +1,35 @@
-"""Long-term memory: the one way to write it, whoever does, and how it looks to a reader."""
+"""Reads and writes long-term memory. Every writer goes through `draft` and `save`."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from hermesish.errors import HermesishError, UsageError
 from hermesish.memory import decay, tagging
 from hermesish.memory.graph import entities_in
-from hermesish.memory.state import OCCURRENCE_GAP_SECONDS, MemoryEntry, MemoryState
+from hermesish.memory.state import OCCURRENCE_GAP_SECONDS, MemoryEntry, MemoryState, is_summary
 from hermesish.nlp.near_duplicates import is_near_duplicate, parse_statement, word_overlap
 from hermesish.nlp.tokenizer import normalize_line
-from hermesish.schema import journal as en
+from hermesish.schema import journal
 from hermesish.schema.events import Clock, new_id, parse_timestamp
 from hermesish.schema.results import Memory, Tags
 from hermesish.store.journal import Journal
-from hermesish.text import mask_secrets, replace_surrogates
+from hermesish.text import replace_surrogates, sanitize
 
 MAX_MEMORY_CHARACTERS = 10_000
 MAX_PIN_CHARACTERS = 500
 
+_Entry = TypeVar("_Entry")
 _NAMESPACE = re.compile(r"(/[^/\s][^/\n]{0,250}){1,4}")
-# Stricter than folding in recall, because the new wording is not kept.
-_SAME_WORDS = 0.9
+# Stricter than folding in recall, because the new wording is discarded.
+_MIN_DUPLICATE_OVERLAP = 0.9
 
 
 class ErasedMeanwhile(HermesishError):
-    """Something was erased during the work, so its result may hold what must go."""
+    """Something was erased during the work, so its result may contain the erased text."""
 
 
 class LongTermMemory:
@@ -44,23 +46,23 @@ class LongTermMemory:
 
     @property
     def erase_count(self) -> int:
-        """It goes up at each erase. Work that began in an earlier one is dropped."""
+        """Work that began at a lower count may have read erased text, and is discarded."""
         return len(self.memory_state.erasures)
 
     def current_memories(self) -> list[MemoryEntry]:
         """The memories that have not been superseded."""
         return list(self.memory_state.current())
 
-    def record(self, entry: en.JournalEntry) -> None:
-        self.journal.append(entry)
+    def entries_of(self, kind: type[_Entry]) -> list[_Entry]:
+        return [entry for entry in self.journal.entries() if isinstance(entry, kind)]
 
     @contextmanager
-    def unless_erased_since(self, generation: int) -> Iterator[None]:
-        """For writing what was made from stored text. No erase can slip in after the check."""
+    def unless_erased_since(self, erase_count: int) -> Iterator[None]:
+        """Guards a write that derives from stored text. The lock blocks erasing until it ends."""
         with self.journal.locked():
-            if self.erase_count != generation:
+            if self.erase_count != erase_count:
                 raise ErasedMeanwhile(
-                    "Something was erased meanwhile, so that work starts afresh later."
+                    "Something was erased meanwhile, so that work is redone later."
                 )
             yield
 
@@ -76,54 +78,57 @@ class LongTermMemory:
         entities: Iterable[str] | None = None,
         by: str = "user",
         session: str | None = None,
-    ) -> en.StoredMemory:
-        text = mask_secrets(replace_surrogates(text)).strip()
+    ) -> journal.StoredMemory:
+        text = sanitize(text).strip()
         if not text or len(text) > MAX_MEMORY_CHARACTERS:
             raise UsageError(f"A memory has from 1 to {MAX_MEMORY_CHARACTERS:,} characters.")
-        named = entities_in(text) if entities is None else entities
-        return en.StoredMemory(
+        names = entities_in(text) if entities is None else entities
+        return journal.StoredMemory(
             id=new_id(),
             text=text,
             time=self._clock().isoformat(timespec="seconds"),
-            namespace=checked_namespace(namespace),
+            namespace=_checked_namespace(namespace),
             by=by,
             session=session,
             emotions=tagging.checked_emotions(emotions or {}),
-            importance=tagging.checked_share("importance", importance),
-            urgency=tagging.checked_share("urgency", urgency),
+            importance=tagging.checked_fraction("importance", importance),
+            urgency=tagging.checked_fraction("urgency", urgency),
             scenes=tagging.checked_scenes(scenes),
-            entities=tuple(
-                mask_secrets(replace_surrogates(it)).strip() for it in named if it.strip()
-            ),
+            entities=tuple(sanitize(name).strip() for name in names if name.strip()),
         )
 
     def save(
         self,
-        drafts: Sequence[en.StoredMemory],
+        drafts: Sequence[journal.StoredMemory],
         repeats: Mapping[str, str] | None = None,
         upto: str | None = None,
     ) -> list[str]:
-        """One line. A draft that is known already, or is named in `repeats`, adds an occasion."""
-        known = [kept.stored for kept in self.memory_state.current()]
-        new, occasions, ids = [], [], []
+        """Appends one journal line, and returns the id under which each draft is stored.
+
+        A duplicate, or a draft that `repeats` maps to a memory, only adds an occurrence to that.
+        `upto` moves the extraction cursor.
+        """
+        known = [memory.stored for memory in self.memory_state.current()]
+        new, occurrences, ids = [], [], []
         for draft in drafts:
-            twin = (repeats or {}).get(draft.id) or _twin(draft, known)
-            if twin:
-                occasions.append(en.Occurrence(twin, draft.time, draft.session, draft.source))
+            duplicate = (repeats or {}).get(draft.id) or _find_duplicate(draft, known)
+            if duplicate:
+                occurrences.append(
+                    journal.Occurrence(duplicate, draft.time, draft.session, draft.source)
+                )
             else:
                 new.append(draft)
                 known.append(draft)
-            ids.append(twin or draft.id)
-        self.journal.append(
-            en.MemoriesAdded(memories=tuple(new), repeats=tuple(occasions), upto=upto)
-        )
+            ids.append(duplicate or draft.id)
+        added = journal.MemoriesAdded(memories=tuple(new), repeats=tuple(occurrences), upto=upto)
+        self.journal.append(added)
         return ids
 
     def find(self, id: str) -> MemoryEntry:
         """By its id, or the start of it."""
         memories, id = self.memory_state.memories, id.strip()
         found = [memories[id]] if id in memories else []
-        found = found or [kept for key, kept in memories.items() if id and key.startswith(id)]
+        found = found or [memory for key, memory in memories.items() if id and key.startswith(id)]
         if len(found) != 1:
             problem = f"{id} fits {len(found)} memories" if found else f"There is no memory {id}"
             raise UsageError(f"{problem}. `hermesish memory list` shows their ids.")
@@ -132,37 +137,35 @@ class LongTermMemory:
     def correct(
         self, id: str, text: str | None, emotions: Mapping[str, float] | None, by: str = "user"
     ) -> str:
-        """New words supersede it, and keep it as history. New emotions reinterpret it."""
-        kept = self.find(id).current()
+        """New text supersedes the memory, which stays as history. New emotions update it."""
+        memory = self.find(id).current()
         checked = tagging.checked_emotions(emotions or {})
-        if text is None or text.strip() == kept.stored.text:
+        if text is None or text.strip() == memory.stored.text:
             if checked:
-                self.journal.append(en.EmotionsUpdated(target=kept.id, emotions=checked))
-            return kept.id
-        old = kept.stored
+                self.journal.append(journal.EmotionsUpdated(target=memory.id, emotions=checked))
+            return memory.id
+        old = memory.stored
         draft = self.draft(
             text,
             namespace=old.namespace,
-            emotions=checked or kept.emotions,
+            emotions=checked or memory.emotions,
             importance=old.importance,
             scenes=old.scenes,
             by=by,
         )
-        if kept.id in self.memory_state.pins:
+        if memory.id in self.memory_state.pins:
             _check_pin(draft.text)
-        entities = (it for it in old.entities if normalize_line(it) in normalize_line(text))
-        named = tuple(dict.fromkeys([*entities, *draft.entities]))
-        return self.save([replace(draft, supersedes=(kept.id,), entities=named)])[0]
+        entities = (name for name in old.entities if normalize_line(name) in normalize_line(text))
+        names = tuple(dict.fromkeys([*entities, *draft.entities]))
+        return self.save([replace(draft, supersedes=(memory.id,), entities=names)])[0]
 
     def pin(self, id: str) -> MemoryEntry | None:
-        """Returns the oldest pin, if it had to make way."""
-        kept, before = self.find(id).current(), self.memory_state.pins
-        _check_pin(kept.stored.text)
-        self.journal.append(en.MemoryPinned(target=kept.id))
-        memory_state = self.memory_state
-        return next(
-            (memory_state.memories[it] for it in before if it not in memory_state.pins), None
-        )
+        """Returns the oldest pin, if it was unpinned to make room."""
+        memory, before = self.find(id).current(), self.memory_state.pins
+        _check_pin(memory.stored.text)
+        self.journal.append(journal.MemoryPinned(target=memory.id))
+        state = self.memory_state
+        return next((state.memories[old] for old in before if old not in state.pins), None)
 
     def pin_text(
         self, text: str, by: str = "user", session: str | None = None
@@ -172,77 +175,73 @@ class LongTermMemory:
         return self.pin(self.save([draft])[0])
 
     def unpin(self, id: str) -> None:
-        kept = self.find(id).current()
-        if kept.id not in self.memory_state.pins:
-            raise UsageError(f"Memory {kept.id} is not pinned.")
-        self.journal.append(en.MemoryUnpinned(target=kept.id))
+        memory = self.find(id).current()
+        if memory.id not in self.memory_state.pins:
+            raise UsageError(f"Memory {memory.id} is not pinned.")
+        self.journal.append(journal.MemoryUnpinned(target=memory.id))
 
     def pins(self) -> list[MemoryEntry]:
         memory_state = self.memory_state
         return [memory_state.memories[id] for id in memory_state.pins]
 
     def describe(
-        self, kept: MemoryEntry, estimate: Callable[[str], Tags] = tagging.keyword_tags
+        self, memory: MemoryEntry, estimate: Callable[[str], Tags] = tagging.keyword_tags
     ) -> Memory:
-        memory_state, stored = self._memory_state, kept.stored
-        tags, trace = (
-            tagging.current_tags(kept, memory_state, estimate(stored.text)),
-            memory_state.recall_stats(kept.id),
-        )
-        said = sorted((parse_timestamp(it.time), it.session or "") for it in kept.occurrences)
-        sittings = {
-            (session, at.timestamp() // OCCURRENCE_GAP_SECONDS * (not session))
-            for at, session in said
-        }
-        now = self._clock().timestamp()
+        state, stored = self._memory_state, memory.stored
+        tags = tagging.current_tags(memory, state, estimate(stored.text))
+        stats = state.recall_stats(memory.id)
+        seen = [(parse_timestamp(said.time), said.session or "") for said in memory.occurrences]
+        # Repeats count once per session. Outside a session they count once per period.
+        distinct = {session or time.timestamp() // OCCURRENCE_GAP_SECONDS for time, session in seen}
+        created, now = memory.created_at.timestamp(), self._clock().timestamp()
+        retention = decay.retention(state, memory.id, tags, created, now)
         return Memory(
-            id=kept.id,
+            id=memory.id,
             text=stored.text,
             namespace=stored.namespace,
-            time=kept.created_at,
+            time=memory.created_at,
             by=stored.by,
             session=stored.session,
             source=stored.source,
             quote=stored.quote,
             tags=tags,
             entities=stored.entities,
-            times=len(sittings),
-            last_seen=said[-1][0],
-            pinned=kept.id in memory_state.pins,
-            strength=round(trace.strength, 3),
-            uses=trace.uses,
-            retention=round(
-                decay.retention(memory_state, kept.id, tags, kept.created_at.timestamp(), now),
-                3,
-            ),
-            superseded_by=kept.successor.id if kept.successor else None,
-            history=tuple((it.created_at, it.stored.text) for it in kept.history()),
+            times=len(distinct),
+            last_seen=max(seen)[0],
+            pinned=memory.id in state.pins,
+            strength=round(stats.strength, 3),
+            uses=stats.uses,
+            retention=round(retention, 3),
+            superseded_by=memory.successor.id if memory.successor else None,
+            history=tuple((old.created_at, old.stored.text) for old in memory.history()),
         )
 
 
-def checked_namespace(given: str) -> str:
-    namespace = "/" + replace_surrogates(given).strip().strip("/")
+def _checked_namespace(text: str) -> str:
+    namespace = "/" + replace_surrogates(text).strip().strip("/")
     if not _NAMESPACE.fullmatch(namespace):
         raise UsageError("A namespace is a path such as /facts or /projects/lantern.")
     return namespace
 
 
 def is_in_namespace(namespace: str, wanted: str | None) -> bool:
-    return f"{namespace}/".casefold().startswith(
-        f"/{(wanted or '').strip('/ ')}/".casefold().replace("//", "/")
-    )
+    prefix = f"/{(wanted or '').strip('/ ')}/".replace("//", "/")
+    return f"{namespace}/".casefold().startswith(prefix.casefold())
 
 
-def _twin(draft: en.StoredMemory, known: Iterable[en.StoredMemory]) -> str | None:
-    if draft.supersedes or draft.namespace.startswith("/summaries"):
+def _find_duplicate(
+    draft: journal.StoredMemory, known: Iterable[journal.StoredMemory]
+) -> str | None:
+    if draft.supersedes or is_summary(draft.namespace):
         return None
-    said = parse_statement(draft.text)
+    statement = parse_statement(draft.text)
     for other in known:
-        is_comparable = 0.4 < len(other.text) / len(draft.text) < 2.5
-        if is_comparable and other.namespace == draft.namespace:
-            theirs = parse_statement(other.text)
+        similar_length = 0.4 < len(other.text) / len(draft.text) < 2.5
+        if similar_length and other.namespace == draft.namespace:
+            other_statement = parse_statement(other.text)
             if normalize_line(other.text) == normalize_line(draft.text) or (
-                word_overlap(said, theirs) >= _SAME_WORDS and is_near_duplicate(said, theirs)
+                word_overlap(statement, other_statement) >= _MIN_DUPLICATE_OVERLAP
+                and is_near_duplicate(statement, other_statement)
             ):
                 return other.id
     return None

@@ -13,7 +13,7 @@ from hermesish.schema.events import Clock
 from hermesish.schema.journal import FileChange
 from hermesish.store.file_history import FileHistory, line_hash
 from hermesish.store.markdown import MarkdownFiles, as_one_line, without_comments
-from hermesish.text import mask_secrets, one_line, replace_surrogates
+from hermesish.text import one_line, sanitize
 
 if TYPE_CHECKING:
     from hermesish.config import Settings
@@ -27,7 +27,7 @@ _BULLET = re.compile(r"\s*(?:[-*+] |・)?")
 @dataclass(frozen=True)
 class NoteResult:
     message: str
-    """For the model."""
+    """The tool result that the model reads."""
     change: FileChange | None = None
 
 
@@ -35,13 +35,13 @@ class NoteWriter:
     def __init__(
         self,
         files: MarkdownFiles,
-        versions: FileHistory,
+        history: FileHistory,
         memory: LongTermMemory,
         settings: "Callable[[], Settings]",
         clock: Clock,
     ) -> None:
         self._files = files
-        self._versions = versions
+        self._history = history
         self._memory = memory
         self._settings = settings
         self._clock = clock
@@ -55,14 +55,11 @@ class NoteWriter:
         memory = self._settings().memory
         return {"memory": memory.memory_limit, "user": memory.user_limit}.get(target)
 
-    def is_own(self, target: NoteTarget) -> Callable[[str], bool]:
-        """Whether the agent wrote a line. Once the user has touched it, it is theirs."""
-        name = self._versions.relative_name(self.path(target))
-        changes = (it.change for it in self._versions.list_changes() if it.state == "applied")
-        marks = {
-            mark for it in changes if it.path == name and it.by != "import" for mark in it.added
-        }
-        return lambda line: line_hash(line) in marks
+    def _written_by_agent(self, target: NoteTarget) -> Callable[[str], bool]:
+        """Whether the agent wrote a line. A line that the user has edited is the user's."""
+        changes = self._history.applied_changes(self.path(target))
+        hashes = {line for change in changes if change.by != "import" for line in change.added}
+        return lambda line: line_hash(line) in hashes
 
     def write(
         self,
@@ -73,29 +70,29 @@ class NoteWriter:
         reason: str,
         by: str = "agent",
     ) -> NoteResult:
-        entry = _as_entry(text)
+        entry = _without_bullet(as_one_line(sanitize(text)))
         old = old or (text if action == "remove" else "")
         if (action != "remove" and not entry) or (action != "add" and not old.strip()):
             raise UsageError("give `text`, and for replace also `old`: a part of the entry.")
         if len(entry) > MAX_MEMORY_CHARACTERS:
             raise UsageError("that is too long for an entry.")
-        path, is_own = self.path(target), self.is_own(target)
+        path, is_agents = self.path(target), self._written_by_agent(target)
         propose = self._settings().memory.propose
         if action != "add":
             lines = self._files.read(path).split("\n")
-            propose = propose or not is_own(lines[_find(lines, old, path)])
+            propose = propose or not is_agents(lines[_find_line(lines, old, path)])
         overflow: list[str] = []
 
         def edit(before: str | None) -> str | None:
-            after = _edited(before or "", action, entry, old, path)
+            after = _apply_action(before or "", action, entry, old, path)
             overflow.clear()
             if (limit := self.limit(target)) and len(after) > len(before or ""):
-                after = _within(limit, after, before or "", entry, is_own, overflow)
+                after = _fit_to_limit(limit, after, before or "", entry, is_agents, overflow)
             # Before the file changes, so that a crash in between loses nothing.
-            self._keep_elsewhere(overflow, target)
+            self._move_to_long_term(overflow, target)
             return before if after == (before or "") else after
 
-        change = self._versions.change(
+        change = self._history.change(
             path, edit, reason or f"{action}: {one_line(entry or old, 70)}", by, propose=propose
         )
         if entry in overflow:
@@ -107,59 +104,63 @@ class NoteWriter:
         moved = f" {len(overflow)} older entries moved to long-term memory." if overflow else ""
         return NoteResult(f"Done.{moved}", change)
 
-    def _keep_elsewhere(self, entries: list[str], target: NoteTarget) -> None:
+    def _move_to_long_term(self, entries: list[str], target: NoteTarget) -> None:
         namespace = "/preferences" if target == "user" else "/facts"
         if entries:
-            self._memory.save(
-                [self._memory.draft(it, namespace=namespace, by="agent") for it in entries]
-            )
-
-
-def _as_entry(text: str) -> str:
-    return _without_bullet(as_one_line(mask_secrets(replace_surrogates(text))))
+            drafts = [self._memory.draft(text, namespace=namespace, by="agent") for text in entries]
+            self._memory.save(drafts)
 
 
 def _without_bullet(line: str) -> str:
     return _BULLET.sub("", line, count=1).strip()
 
 
-def _find(lines: list[str], old: str, path: Path) -> int:
-    wanted = normalize_line(_without_bullet(old))
-    shown = set(map(str.strip, without_comments("\n".join(lines)).split("\n")))
-    entries = [at for at, it in enumerate(lines) if without_comments(it) in shown and it.strip()]
-    exact = [at for at in entries if normalize_line(_without_bullet(lines[at])) == wanted]
-    found = exact[:1] or [
-        at for at in entries if wanted in normalize_line(without_comments(lines[at]))
-    ]
+def _normalize_entry(line: str) -> str:
+    return normalize_line(_without_bullet(line))
+
+
+def _find_line(lines: list[str], old: str, path: Path) -> int:
+    wanted = _normalize_entry(old)
+    visible = set(map(str.strip, without_comments("\n".join(lines)).split("\n")))
+    texts = {index: without_comments(line) for index, line in enumerate(lines) if line.strip()}
+    entries = [index for index, text in texts.items() if text in visible]
+    exact = [index for index in entries if _normalize_entry(lines[index]) == wanted]
+    found = exact[:1] or [index for index in entries if wanted in normalize_line(texts[index])]
     if len(found) != 1:
         problem = f"{len(found)} entries hold" if found else "no entry holds"
         raise UsageError(f"{problem} “{one_line(old, 60)}” in {path.name}.")
     return found[0]
 
 
-def _edited(text: str, action: NoteAction, entry: str, old: str, path: Path) -> str:
+def _apply_action(text: str, action: NoteAction, entry: str, old: str, path: Path) -> str:
     lines = text.removesuffix("\n").split("\n") if text else []
     if action == "add":
-        present = (normalize_line(_without_bullet(it)) for it in without_comments(text).split("\n"))
-        if normalize_line(entry) in present:
+        if normalize_line(entry) in map(_normalize_entry, without_comments(text).split("\n")):
             return text
         lines.append(f"- {entry}")
     else:
-        at = _find(lines, old, path)
-        lines[at : at + 1] = [f"- {entry}"] if action == "replace" else []
+        index = _find_line(lines, old, path)
+        lines[index : index + 1] = [f"- {entry}"] if action == "replace" else []
     return "".join(f"{line}\n" for line in lines)
 
 
-def _within(
-    limit: int, after: str, before: str, entry: str, is_own: Callable[[str], bool], moved: list[str]
+def _fit_to_limit(
+    limit: int,
+    after: str,
+    before: str,
+    entry: str,
+    is_agents: Callable[[str], bool],
+    moved: list[str],
 ) -> str:
-    """The agent's oldest entries make way. Where that is not enough, the new one does."""
+    """Moves the agent's oldest entries to `moved`, or the new one if that is not enough."""
     lines = after.split("\n")
-    own = [line for line in lines if line.strip() and is_own(line) and line != f"- {entry}"]
+    agent_lines = [
+        line for line in lines if line.strip() and is_agents(line) and line != f"- {entry}"
+    ]
     while len(without_comments("\n".join(lines))) > limit:
-        if not own:
+        if not agent_lines:
             moved[:] = [entry]
             return before
-        lines.remove(own[0])
-        moved.append(_without_bullet(own.pop(0)))
+        lines.remove(agent_lines[0])
+        moved.append(_without_bullet(agent_lines.pop(0)))
     return "\n".join(lines)

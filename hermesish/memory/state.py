@@ -1,4 +1,4 @@
-"""The state that the journal's lines add up to."""
+"""The memories, pins and recall statistics that result from replaying the journal."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,22 +10,22 @@ from functools import cached_property
 from hermesish.memory.diversity import MAX_RECENT_EMOTIONS
 from hermesish.memory.feedback import RecallStats
 from hermesish.memory.graph import EntityGraph
-from hermesish.schema import journal as en
+from hermesish.schema import journal
 from hermesish.schema.events import parse_timestamp
 
-PIN_SLOTS = 3
+MAX_PINS = 3
 OCCURRENCE_GAP_SECONDS = 6 * 3600
-"""In one session, the same thing after this many seconds is a new occasion."""
-_NO_TRACE = RecallStats()
+"""In one session, the same thing after this many seconds counts as said again."""
+_NEVER_RECALLED = RecallStats()
 
 
 @dataclass
 class MemoryEntry:
-    stored: en.StoredMemory
-    occurrences: list[en.Occurrence]
+    stored: journal.StoredMemory
+    occurrences: list[journal.Occurrence]
     emotions: dict[str, float]
     successor: "MemoryEntry | None" = None
-    earlier: list["MemoryEntry"] = field(default_factory=list)
+    superseded: list["MemoryEntry"] = field(default_factory=list)
     was_pinned: bool = False
 
     @property
@@ -37,122 +37,135 @@ class MemoryEntry:
         return parse_timestamp(self.stored.time)
 
     def current(self, until: float | None = None) -> "MemoryEntry":
-        """What has taken its place by then, or itself."""
-        kept = self
-        while kept.successor and (until is None or kept.successor.created_at.timestamp() <= until):
-            kept = kept.successor
-        return kept
+        """The memory that had superseded this one by `until`, or this one."""
+        memory = self
+        while memory.successor and (
+            until is None or memory.successor.created_at.timestamp() <= until
+        ):
+            memory = memory.successor
+        return memory
 
     def history(self) -> Iterator["MemoryEntry"]:
-        """What it has superseded, the latest first."""
-        pending = list(self.earlier)
+        """The memories that this one superseded, the latest first."""
+        pending = list(self.superseded)
         while pending:
-            yield (kept := pending.pop())
-            pending += kept.earlier
+            yield (memory := pending.pop())
+            pending += memory.superseded
 
 
 class MemoryState:
-    def __init__(self, entries: Sequence[en.JournalEntry] = ()) -> None:
+    def __init__(self, entries: Sequence[journal.JournalEntry] = ()) -> None:
         self.entries = entries
         self.memories: dict[str, MemoryEntry] = {}
         self.pins: list[str] = []
         self.extraction_cursors: set[str] = set()
         self.recent_emotions: list[str] = []
         """The dominant emotions of the latest recalls."""
-        self.erasures = [entry for entry in entries if isinstance(entry, en.Erase)]
+        self.erasures = [entry for entry in entries if isinstance(entry, journal.Erase)]
         self.erased_ids = {id for entry in self.erasures for id in entry.ids}
-        self._traces: dict[str, RecallStats] = {}
-        self._judged: set[str] = set()
+        self._recall_stats: dict[str, RecallStats] = {}
+        self._recalls_with_feedback: set[str] = set()
         for entry in entries:
             self._apply(entry)
-        self._learn(entries)
+        self._apply_feedback(entries)
 
-    def updated(self, entries: Sequence[en.JournalEntry]) -> "MemoryState":
-        """The ledger of a newer journal. Most turns only add feedback, and need no new start.
+    def updated(self, entries: Sequence[journal.JournalEntry]) -> "MemoryState":
+        """The state for a newer journal. Most turns only add feedback, and need no full replay.
 
         This one stays as it is, because another thread may be reading it.
         """
         added = entries[len(self.entries) :]
-        if entries[: len(self.entries)] != self.entries or any(map(self._revises, added)):
+        if entries[: len(self.entries)] != self.entries or any(map(self._needs_full_replay, added)):
             return MemoryState(entries)
         newer = copy(self)
         newer.entries, newer.recent_emotions = entries, list(self.recent_emotions)
-        newer._traces, newer._judged = dict(self._traces), set(self._judged)
-        newer._learn(added)
+        newer._recall_stats = dict(self._recall_stats)
+        newer._recalls_with_feedback = set(self._recalls_with_feedback)
+        newer._apply_feedback(added)
         return newer
 
-    def _revises(self, entry: en.JournalEntry) -> bool:
-        if isinstance(entry, en.RecallFeedback):
-            return entry.recall in self._judged
+    def _needs_full_replay(self, entry: journal.JournalEntry) -> bool:
+        if isinstance(entry, journal.RecallFeedback):
+            return entry.recall in self._recalls_with_feedback
+        pin_change = journal.MemoryPinned | journal.MemoryUnpinned
         return isinstance(
-            entry,
-            en.MemoriesAdded | en.EmotionsUpdated | en.MemoryPinned | en.MemoryUnpinned | en.Erase,
+            entry, journal.MemoriesAdded | journal.EmotionsUpdated | journal.Erase | pin_change
         )
 
-    def _learn(self, entries: Sequence[en.JournalEntry]) -> None:
-        """A later word on a recalled hit replaces the earlier one."""
-        outcomes: dict[tuple[str, str], tuple[en.RecallOutcome, en.JournalEntry]] = {}
+    def _apply_feedback(self, entries: Sequence[journal.JournalEntry]) -> None:
+        """Later feedback on the same hit of the same recall replaces the earlier."""
+        outcomes: dict[tuple[str, str], tuple[journal.RecallOutcome, journal.JournalEntry]] = {}
         for entry in entries:
-            if isinstance(entry, en.RecallFeedback):
-                outcomes |= {(entry.recall, id): (it, entry) for id, it in entry.outcomes.items()}
+            if isinstance(entry, journal.RecallFeedback):
+                for id, outcome in entry.outcomes.items():
+                    outcomes[entry.recall, id] = (outcome, entry)
                 self.recent_emotions += entry.feelings
-                self._judged.add(entry.recall)
+                self._recalls_with_feedback.add(entry.recall)
         for (_, id), (outcome, entry) in outcomes.items():
-            self._traces[id] = self.recall_stats(id).after(outcome, entry.created_at.timestamp())
+            self._recall_stats[id] = self.recall_stats(id).after(
+                outcome, entry.created_at.timestamp()
+            )
         del self.recent_emotions[:-MAX_RECENT_EMOTIONS]
 
     def recall_stats(self, id: str) -> RecallStats:
-        return self._traces.get(id, _NO_TRACE)
+        return self._recall_stats.get(id, _NEVER_RECALLED)
 
     def current(self) -> Iterable[MemoryEntry]:
-        return (kept for kept in self.memories.values() if kept.successor is None)
+        return (memory for memory in self.memories.values() if memory.successor is None)
 
     @cached_property
     def by_source_message(self) -> dict[str, list[MemoryEntry]]:
         found = defaultdict(list)
-        for kept in self.memories.values():
-            if not kept.stored.namespace.startswith("/summaries"):
-                for occasion in kept.occurrences:
-                    found[occasion.source or ""].append(kept)
+        for memory in self.memories.values():
+            if not is_summary(memory.stored.namespace):
+                for occurrence in memory.occurrences:
+                    found[occurrence.source or ""].append(memory)
         return dict(found)
 
     @cached_property
     def graph(self) -> EntityGraph:
-        return EntityGraph({kept.id: kept.stored.entities for kept in self.current()})
+        return EntityGraph({memory.id: memory.stored.entities for memory in self.current()})
 
-    def _apply(self, entry: en.JournalEntry) -> None:
+    def _apply(self, entry: journal.JournalEntry) -> None:
         match entry:
-            case en.MemoriesAdded():
-                self._remember(entry)
-            case en.EmotionsUpdated() if entry.target in self.memories:
+            case journal.MemoriesAdded():
+                self._add_memories(entry)
+            case journal.EmotionsUpdated() if entry.target in self.memories:
                 self.memories[entry.target].emotions = entry.emotions
-            case en.MemoryPinned() if entry.target in self.memories:
+            case journal.MemoryPinned() if entry.target in self.memories:
                 self.memories[entry.target].was_pinned = True
                 others = [id for id in self.pins if id != entry.target]
-                self.pins = [*others, entry.target][-PIN_SLOTS:]
-            case en.MemoryUnpinned() if entry.target in self.pins:
+                self.pins = [*others, entry.target][-MAX_PINS:]
+            case journal.MemoryUnpinned() if entry.target in self.pins:
                 self.pins.remove(entry.target)
 
-    def _remember(self, entry: en.MemoriesAdded) -> None:
+    def _add_memories(self, entry: journal.MemoriesAdded) -> None:
         if entry.upto:
             self.extraction_cursors.add(entry.upto)
-        for it in entry.memories:
-            if it.id in self.erased_ids or it.id in self.memories or not _is_a_time(it.time):
+        for stored in entry.memories:
+            is_known = stored.id in self.erased_ids or stored.id in self.memories
+            if is_known or not _is_timestamp(stored.time):
                 continue
-            first = en.Occurrence(it.id, it.time, it.session, it.source)
-            kept = MemoryEntry(it, [first], it.emotions)
-            for old in (self.memories[id].current() for id in it.supersedes if id in self.memories):
-                if old is not kept:
-                    old.successor, kept.was_pinned = kept, kept.was_pinned or old.was_pinned
-                    kept.earlier.append(old)
-                    self.pins = [it.id if id == old.id else id for id in self.pins]
-            self.memories[it.id] = kept
+            occurrence = journal.Occurrence(stored.id, stored.time, stored.session, stored.source)
+            memory = MemoryEntry(stored, [occurrence], stored.emotions)
+            for target in stored.supersedes:
+                old = self.memories[target].current() if target in self.memories else None
+                if old and old is not memory:
+                    old.successor = memory
+                    memory.was_pinned |= old.was_pinned
+                    memory.superseded.append(old)
+                    self.pins = [stored.id if id == old.id else id for id in self.pins]
+            self.memories[stored.id] = memory
         for repeat in entry.repeats:
-            if repeat.memory in self.memories and _is_a_time(repeat.time):
+            if repeat.memory in self.memories and _is_timestamp(repeat.time):
                 self.memories[repeat.memory].occurrences.append(repeat)
 
 
-def _is_a_time(text: str) -> bool:
+def is_summary(namespace: str) -> bool:
+    return namespace.startswith("/summaries")
+
+
+def _is_timestamp(text: str) -> bool:
     try:
         parse_timestamp(text).timestamp()
     except (ValueError, OverflowError, OSError):

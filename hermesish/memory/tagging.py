@@ -1,6 +1,6 @@
-"""Tags for a text, with no chat model: emotions from its vector, the rest from plain signs."""
+"""Tags for a text, with no chat model: emotions from its embedding, the rest from keywords."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -30,14 +30,14 @@ _SCENE_WORDS = {
     "meta": r"your memory|this chat|this conversation|as an ai|この会話|あなたの記憶",
 }
 # These are matched against lower case, which is much faster than ignoring case.
-_SCENE_SIGNS = lazy_pattern(
-    f"(?<![a-z])(?:{'|'.join(f'(?:{signs})()' for signs in _SCENE_WORDS.values())})(?![a-z])"
+_SCENE_PATTERN = lazy_pattern(
+    f"(?<![a-z])(?:{'|'.join(f'(?:{words})()' for words in _SCENE_WORDS.values())})(?![a-z])"
 )
-_MATTERS = lazy_pattern(
+_IMPORTANT = lazy_pattern(
     r"\b(?:important|never forget|diagnos\w+|died|married|engaged|pregnant|fired|laid off|promoted"
     r"|moved|divorc\w+|surgery)\b|大事|大切|重要|結婚|離婚|転職|退職|引っ越|手術|亡くな|妊娠"
 )
-_AT_ONCE = lazy_pattern(r"\b(?:urgent\w*|asap|immediately|right now|emergency)\b|至急|緊急|今すぐ")
+_URGENT = lazy_pattern(r"\b(?:urgent\w*|asap|immediately|right now|emergency)\b|至急|緊急|今すぐ")
 _DEADLINE = lazy_pattern(
     r"\b(?:deadline|due|overdue|by (?:tomorrow|tonight|noon|\w+day|\d))|締め?切|期限|までに|納期"
 )
@@ -47,40 +47,43 @@ _DEADLINE = lazy_pattern(
 def keyword_tags(text: str) -> Tags:
     """What the words alone show. Emotions are neutral."""
     text = text.lower()
-    importance = (
-        0.3 + 0.2 * bool(salience.DECISION.search(text)) + 0.3 * bool(_MATTERS.search(text))
-    )
-    urgency = NEUTRAL + 0.5 * bool(_DEADLINE.search(text)) + 0.7 * bool(_AT_ONCE.search(text))
-    found = {match.lastindex for match in _SCENE_SIGNS.finditer(text)}
+    is_decision = bool(salience.DECISION.search(text))
+    importance = 0.3 + 0.2 * is_decision + 0.3 * bool(_IMPORTANT.search(text))
+    urgency = NEUTRAL + 0.5 * bool(_DEADLINE.search(text)) + 0.7 * bool(_URGENT.search(text))
+    found = {match.lastindex for match in _SCENE_PATTERN.finditer(text)}
     scenes = tuple(scene for group, scene in enumerate(_SCENE_WORDS, 1) if group in found)[:3]
     return Tags(dict.fromkeys(EMOTIONS, NEUTRAL), round(importance, 2), min(1, urgency), scenes)
 
 
 def estimate_tags(text: str, matrix: "Matrix | None") -> Tags:
-    """`matrix` must be from the built-in model, on which the head was fitted."""
-    plain = keyword_tags(text)
+    """`matrix` must be from the built-in model, on which the classifier was fitted."""
+    keywords = keyword_tags(text)
     if matrix is None:
-        return plain
+        return keywords
     from hermesish.memory.emotion_classifier import bundled_classifier
 
-    head = bundled_classifier()
-    emotions = head.emotions(matrix[0])
-    importance = min(1, plain.importance + 0.6 * max(0, max(emotions.values()) - 0.5))
-    scenes = tuple(dict.fromkeys([*head.scenes(matrix[0]), *plain.scenes]))[:3]
-    return Tags(emotions, round(importance, 2), plain.urgency, scenes)
+    classifier = bundled_classifier()
+    emotions = classifier.emotions(matrix[0])
+    importance = min(1, keywords.importance + 0.6 * max(0, max(emotions.values()) - 0.5))
+    scenes = tuple(dict.fromkeys([*classifier.scenes(matrix[0]), *keywords.scenes]))[:3]
+    return Tags(emotions, round(importance, 2), keywords.urgency, scenes)
+
+
+def _check_choice(name: str, choices: Sequence[str], label: str) -> None:
+    if name not in choices:
+        hint = did_you_mean(name, choices)
+        raise UsageError(f"{name} is not one of the {label} {', '.join(choices)}.{hint}")
 
 
 def checked_emotions(given: Mapping[str, float]) -> dict[str, float]:
     emotions = {str(name).strip().lower(): value for name, value in given.items()}
     for name, value in emotions.items():
-        if name not in EMOTIONS:
-            hint = did_you_mean(name, EMOTIONS)
-            raise UsageError(f"{name} is not one of the emotions {', '.join(EMOTIONS)}.{hint}")
-        checked_share(name, value)
+        _check_choice(name, EMOTIONS, "emotions")
+        checked_fraction(name, value)
     return emotions
 
 
-def checked_share(name: str, value: float | None) -> float | None:
+def checked_fraction(name: str, value: float | None) -> float | None:
     if value is not None and not (isinstance(value, int | float) and 0 <= value <= 1):
         raise UsageError(f"{name} should be a number from 0 to 1.")
     return value
@@ -89,9 +92,7 @@ def checked_share(name: str, value: float | None) -> float | None:
 def checked_scenes(given: Iterable[str]) -> tuple[str, ...]:
     scenes = tuple(dict.fromkeys(scene.strip().lower() for scene in given))
     for scene in scenes:
-        if scene not in SCENES:
-            hint = did_you_mean(scene, SCENES)
-            raise UsageError(f"{scene} is not one of the scenes {', '.join(SCENES)}.{hint}")
+        _check_choice(scene, SCENES, "scenes")
     if len(scenes) > 3:
         raise UsageError("A memory has at most three scenes.")
     return scenes

@@ -1,4 +1,4 @@
-"""Everything that we say to a model, as Markdown files."""
+"""The prompts, as Markdown files."""
 
 from functools import cache
 from pathlib import Path

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from hermesish.store.skill_files import Skill
 from hermesish.text import pluralize
 
-_MOST_SCRIPTS, _MOST_OTHER_FILES, _MOST_FOLDERS = 100, 30, 15
+_MAX_SCRIPTS, _MAX_OTHER_FILES, _MAX_FOLDERS = 100, 30, 15
 _SCRIPT_SUFFIXES = {".bat", ".cjs", ".cmd", ".js", ".mjs", ".ps1", ".py", ".rb", ".sh", ".ts"}
 _GENERATED_FOLDERS = {"__pycache__", "node_modules", "venv"}
 _CODE = re.compile(r"```.*?```|~~~.*?~~~|`[^`\n]+`", re.S)
@@ -28,31 +28,31 @@ def skill_instructions(skill: Skill, message: str | None = None) -> str:
 
 def _with_arguments(body: str, skill: Skill, arguments: str) -> str:
     """Fills in the placeholders that Claude Code defines. One pass, so arguments stay as typed."""
-    words = _split(arguments)
+    words = _split_arguments(arguments)
     named = dict.fromkeys(skill.argument_names, "")
     named.update(zip(skill.argument_names, words, strict=False))
     # In a skill that shows no sign of taking arguments, $1 in code belongs to a shell or to awk.
     takes_arguments = named or skill.argument_hint or "$ARGUMENTS" in body
-    code = [] if takes_arguments else [range(*found.span()) for found in _CODE.finditer(body)]
+    code = [] if takes_arguments else [range(*match.span()) for match in _CODE.finditer(body)]
     names = "|".join(map(re.escape, sorted(["ARGUMENTS", *named], key=len, reverse=True)))
     placeholder = re.compile(
         rf"(\\*)\$(?:ARGUMENTS\[(\d{{1,3}})\]|(?:(\d{{1,3}})(?![.,]\d)|({names}))(?![A-Za-z0-9_]))"
     )
 
-    def fill(found: re.Match[str]) -> str:
-        backslashes, index, name = found[1], found[2] or found[3], found[4]
-        if any(found.start() in span for span in code):
-            return found[0]
+    def fill(match: re.Match[str]) -> str:
+        backslashes, index, name = match[1], match[2] or match[3], match[4]
+        if any(match.start() in span for span in code):
+            return match[0]
         if len(backslashes) == 1:
-            return found[0][1:]
+            return match[0][1:]
         if name:
             return backslashes + named.get(name, arguments)
-        return backslashes + words[int(index)] if int(index) < len(words) else found[0]
+        return backslashes + words[int(index)] if int(index) < len(words) else match[0]
 
     return placeholder.sub(fill, body)
 
 
-def _split(arguments: str) -> list[str]:
+def _split_arguments(arguments: str) -> list[str]:
     lexer = shlex.shlex(arguments, posix=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     lexer.whitespace += "\u3000"
@@ -69,9 +69,9 @@ def _file_list(skill: Skill) -> str:
     scripts = [file for file in files if _is_script(file)]
     others = [file for file in files if not _is_script(file)]
     # Scripts come last, because a result that is too long keeps its head and its tail.
-    groups = (("other files", others, _MOST_OTHER_FILES), ("scripts", scripts, _MOST_SCRIPTS))
+    groups = (("other files", others, _MAX_OTHER_FILES), ("scripts", scripts, _MAX_SCRIPTS))
     return "".join(
-        f"\n\n[Its {title}, in {folder}: {_listed(group, limit)}]"
+        f"\n\n[Its {title}, in {folder}: {_format_files(group, limit)}]"
         for title, group, limit in groups
         if group
     )
@@ -92,12 +92,12 @@ def _is_script(file: PurePosixPath) -> bool:
     return is_in_scripts or file.suffix.lower() in _SCRIPT_SUFFIXES
 
 
-def _listed(files: list[PurePosixPath], limit: int) -> str:
+def _format_files(files: list[PurePosixPath], limit: int) -> str:
     """Files beyond the limit are counted by folder, which the model can list."""
     parts = list(map(str, files[:limit]))
     folders = Counter(str(file.parent) for file in files[limit:])
-    for name, size in list(folders.items())[:_MOST_FOLDERS]:
+    for name, size in list(folders.items())[:_MAX_FOLDERS]:
         parts.append(f"{size} more in {name}/")
-    if len(folders) > _MOST_FOLDERS:
-        parts.append(f"and {pluralize(len(folders) - _MOST_FOLDERS, 'more folder')}")
+    if len(folders) > _MAX_FOLDERS:
+        parts.append(f"and {pluralize(len(folders) - _MAX_FOLDERS, 'more folder')}")
     return ", ".join(parts)

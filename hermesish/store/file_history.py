@@ -69,6 +69,11 @@ class FileHistory:
         is_inside = path.is_relative_to(self._root)
         return path.relative_to(self._root).as_posix() if is_inside else str(path)
 
+    def applied_changes(self, path: Path) -> list[FileChange]:
+        name = self.relative_name(path)
+        applied = (item.change for item in self.list_changes() if item.state == "applied")
+        return [change for change in applied if change.path == name]
+
     def list_changes(self, entries: Sequence[JournalEntry] | None = None) -> list[HistoryItem]:
         """The oldest first."""
         entries = self._journal.entries() if entries is None else entries

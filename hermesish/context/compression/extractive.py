@@ -1,9 +1,9 @@
-"""A digest without a model: the most informative sentences, as they were said."""
+"""A digest without a model: the most informative sentences, verbatim."""
 
 import heapq
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from hermesish.llm import tokens
@@ -12,21 +12,23 @@ from hermesish.nlp.tokenizer import content_terms
 from hermesish.schema.events import Message
 from hermesish.text import lazy_pattern, mask_secrets, split_sentences
 
-# What the user said cannot be worked out again; a reply often can.
+# A reply can often be regenerated, but what the user said cannot.
 _SPEAKER_WEIGHT = {"user": 1.0, "assistant": 0.7, "file": 0.4, "tool": 0.3}
-_SAID = lazy_pattern(rf"({'|'.join(_SPEAKER_WEIGHT)}): (.*)")
+_SPEAKER_LINE = lazy_pattern(rf"({'|'.join(_SPEAKER_WEIGHT)}): (.*)")
 _HEADING = lazy_pattern(r"#+ .*|\*\*[^*]+\*\*:?|\[\d{4}-\d\d-\d\d\]")
-_LONGEST_PIECE = 300
-_SHORT_MESSAGE = 100
-_MOST_PIECES = 400
+_MAX_PIECE_CHARACTERS = 300
+_MAX_UNSPLIT_TOKENS = 100
+_MAX_PIECES = 400
 _NEW_SHARE, _FOCUS_SHARE = 0.3, 0.7
-_MOST_CANDIDATES = 1500
-_NOTEWORTHY = 1.8
-_MOST_NOTES = 8
+_MAX_CANDIDATES = 1500
+_MIN_NOTE_WEIGHT = 1.8
+_MAX_NOTES = 8
 
 
 @dataclass(frozen=True, eq=False)
 class _Piece:
+    """A sentence, or a whole short message."""
+
     heading: str
     line: int
     speaker: str
@@ -40,58 +42,54 @@ def digest(previous: str, messages: Sequence[Message], budget: int, focus: str =
     """Update the previous digest or summary with the messages, within the budget."""
     old = list(_from_summary(previous))
     new = list(_from_messages(messages, first_line=previous.count("\n") + 1))
-    chooser = _Chooser([*old, *new])
-    if wanted := content_terms(focus):
-        chooser.choose([it for it in [*old, *new] if it.terms & wanted], int(budget * _FOCUS_SHARE))
+    pieces = [*old, *new]
+    selector = _Selector(pieces)
+    if focus_terms := content_terms(focus):
+        on_topic = [piece for piece in pieces if piece.terms & focus_terms]
+        selector.select(on_topic, int(budget * _FOCUS_SHARE))
     # Without a share of their own, new turns could never displace the best of the old.
-    chooser.choose(new, min(budget, chooser.used + int(budget * _NEW_SHARE)))
-    chooser.choose([*old, *new], budget)
-    while (
-        tokens.count(text := _render([it for it in [*old, *new] if it in chooser.chosen])) > budget
-    ):
-        chooser.chosen.popitem()
+    selector.select(new, min(budget, selector.used + int(budget * _NEW_SHARE)))
+    selector.select(pieces, budget)
+    while tokens.count(text := _render(filter(selector.selected.__contains__, pieces))) > budget:
+        selector.selected.popitem()
     return text
 
 
 def memorable_sentences(messages: Sequence[Message]) -> list[str]:
     """What the user said that should outlast the conversation."""
-    own = [
-        piece
-        for piece in _from_messages(messages, 0)
-        if piece.speaker == "user" and piece.weight >= _NOTEWORTHY
-    ]
-    best = sorted(own, key=lambda piece: -piece.weight)[:_MOST_NOTES]
-    return [piece.text for piece in own if piece in best]
+    by_user = (piece for piece in _from_messages(messages, 0) if piece.speaker == "user")
+    candidates = [piece for piece in by_user if piece.weight >= _MIN_NOTE_WEIGHT]
+    best = sorted(candidates, key=lambda piece: -piece.weight)[:_MAX_NOTES]
+    return [piece.text for piece in candidates if piece in best]
 
 
 def _piece(heading: str, line: int, speaker: str, text: str) -> _Piece:
     # A line of a model's summary has no speaker, and is dense already.
     weight = salience.salience_score(text) * _SPEAKER_WEIGHT.get(speaker, 2.0)
-    return _Piece(
-        heading, line, speaker, text, weight, content_terms(text), tokens.count(f" {text}")
-    )
+    size = tokens.count(f" {text}")
+    return _Piece(heading, line, speaker, text, weight, content_terms(text), size)
 
 
 def _split(text: str) -> list[str]:
     # In a short message, "it" and "there" point at the sentence before, so it stays in one piece.
-    if len(text) < 1000 and "\n" not in text and tokens.count(text) <= _SHORT_MESSAGE:
+    if len(text) < 1000 and "\n" not in text and tokens.count(text) <= _MAX_UNSPLIT_TOKENS:
         return [mask_secrets(text)] if text.strip() else []
     pieces = [
-        " ".join(sentence[at : at + _LONGEST_PIECE].split())
+        " ".join(sentence[index : index + _MAX_PIECE_CHARACTERS].split())
         for sentence in split_sentences(mask_secrets(text))
-        for at in range(0, len(sentence), _LONGEST_PIECE)
+        for index in range(0, len(sentence), _MAX_PIECE_CHARACTERS)
     ]
-    if len(pieces) > _MOST_PIECES:
-        pieces = pieces[: _MOST_PIECES // 2] + pieces[-_MOST_PIECES // 2 :]
+    if len(pieces) > _MAX_PIECES:
+        pieces = pieces[: _MAX_PIECES // 2] + pieces[-_MAX_PIECES // 2 :]
     return [piece for piece in pieces if piece]
 
 
 def _from_messages(messages: Sequence[Message], first_line: int) -> Iterator[_Piece]:
     for line, message in enumerate(messages, first_line):
         heading = f"[{message.created_at:%Y-%m-%d}]"
-        said: list[tuple[str, str]] = [(message.role, message.text)]
-        said += [("file", f"{it.path}\n{it.text}") for it in message.attachments]
-        for speaker, text in said:
+        parts: list[tuple[str, str]] = [(message.role, message.text)]
+        parts += [("file", f"{file.path}\n{file.text}") for file in message.attachments]
+        for speaker, text in parts:
             yield from (_piece(heading, line, speaker, piece) for piece in _split(text))
 
 
@@ -101,49 +99,51 @@ def _from_summary(summary: str) -> Iterator[_Piece]:
         if _HEADING.fullmatch(text):
             heading = text
         else:
-            said = _SAID.fullmatch(text)
-            speaker, text = said.groups() if said else ("", text)
+            match = _SPEAKER_LINE.fullmatch(text)
+            speaker, text = match.groups() if match else ("", text)
             yield from (_piece(heading, line, speaker, piece) for piece in _split(text))
 
 
-class _Chooser:
-    """Greedy cover: a piece is worth the rare terms that it adds, for the tokens that it takes."""
+class _Selector:
+    """Greedy selection. A piece scores by the rare terms that it adds per token."""
 
     def __init__(self, pieces: Sequence[_Piece]) -> None:
-        self.chosen: dict[_Piece, None] = {}
+        self.selected: dict[_Piece, None] = {}
         counts = Counter(term for piece in pieces for term in piece.terms)
-        self._worth = {term: math.log(1 + len(pieces) / n) for term, n in counts.items()}
-        self._opened: set[object] = set()
+        self._term_weights = {term: math.log(1 + len(pieces) / n) for term, n in counts.items()}
+        self._included: set[object] = set()
+        """The headings, speaker labels and texts that the digest has already."""
         self.used = 0
 
-    def choose(self, pieces: Sequence[_Piece], budget: int) -> None:
-        heap = [(-self._value(it), at, it) for at, it in enumerate(pieces) if it not in self.chosen]
-        heap = heapq.nsmallest(_MOST_CANDIDATES, heap)
+    def select(self, pieces: Sequence[_Piece], budget: int) -> None:
+        remaining = (piece for piece in pieces if piece not in self.selected)
+        heap = [(-self._score(piece), index, piece) for index, piece in enumerate(remaining)]
+        heap = heapq.nsmallest(_MAX_CANDIDATES, heap)
         while heap and self.used < budget:
-            _, at, piece = heapq.heappop(heap)
-            value = self._value(piece)
-            if heap and value < -heap[0][0]:
-                heapq.heappush(heap, (-value, at, piece))
-            elif value > 0 and self.used + (cost := self._cost(piece)) <= budget:
-                self.chosen[piece] = None
+            _, index, piece = heapq.heappop(heap)
+            score = self._score(piece)
+            if heap and score < -heap[0][0]:
+                heapq.heappush(heap, (-score, index, piece))
+            elif score > 0 and self.used + (cost := self._cost(piece)) <= budget:
+                self.selected[piece] = None
                 self.used += cost
-                self._opened |= {piece.heading, (piece.line, piece.speaker), piece.text}
+                self._included |= {piece.heading, (piece.line, piece.speaker), piece.text}
                 for term in piece.terms:
-                    self._worth[term] /= 2
+                    self._term_weights[term] /= 2
 
-    def _value(self, piece: _Piece) -> float:
-        if piece.text in self._opened:
+    def _score(self, piece: _Piece) -> float:
+        if piece.text in self._included:
             return 0
         # fsum, because the order of a set would otherwise change the last digit between runs.
-        worth = math.fsum(self._worth[term] for term in piece.terms)
-        return piece.weight * worth / (piece.size + 10)
+        novelty = math.fsum(self._term_weights[term] for term in piece.terms)
+        return piece.weight * novelty / (piece.size + 10)
 
     def _cost(self, piece: _Piece) -> int:
-        heading = 0 if piece.heading in self._opened else tokens.count(piece.heading) + 1
-        return piece.size + heading + (0 if (piece.line, piece.speaker) in self._opened else 2)
+        heading = 0 if piece.heading in self._included else tokens.count(piece.heading) + 1
+        return piece.size + heading + (0 if (piece.line, piece.speaker) in self._included else 2)
 
 
-def _render(pieces: Sequence[_Piece]) -> str:
+def _render(pieces: Iterable[_Piece]) -> str:
     lines: list[str] = []
     heading, current = "", None
     for piece in pieces:

@@ -1,4 +1,4 @@
-"""A model's summary: chunked to its own window, and checked before it counts."""
+"""Has a model summarise messages, in chunks that fit its window, and validates the result."""
 
 import re
 import zlib
@@ -19,11 +19,11 @@ from hermesish.prompts import prompt
 from hermesish.schema.events import Message, ModelCall
 from hermesish.text import is_japanese, lazy_pattern, mask_secrets
 
-MOST_CALLS = 200
+_MAX_CALLS = 200
 MAX_SUMMARY_TOKENS = 3000
 
-_TOOL_OUTPUT_CHARACTERS = 4000
-_BYTES_A_TOKEN = 5
+_MAX_TOOL_OUTPUT_CHARACTERS = 4000
+_BYTES_PER_TOKEN = 5
 _THINKING_TOKENS, _NOTES_TOKENS = 4000, 300
 _NOTES = lazy_pattern(r"^\W*Worth remembering\W*$\n?((?:(?!^#).*\n?)*)", re.I | re.M)
 _HEADING = lazy_pattern(r"^(#+ |\*\*.+\*\*:?$).*", re.M)
@@ -58,40 +58,36 @@ class Summariser:
             pending.appendleft(previous)
             summary = ""
         notes: list[str] = []
-        # How many of its tokens one of ours may turn out to be, until it tells us.
-        density = 1.6 if is_japanese(source) else 1.2
-        for _ in range(MOST_CALLS):
-            around = tokens.count_request(self._request(summary, "", source, budget, density))
-            room = int(self.info.window / density) - around - budget * 2
-            if room < 100:
+        # A guess at the model's tokens per o200k token. It goes up if a request is refused.
+        ratio = 1.6 if is_japanese(source) else 1.2
+        for _ in range(_MAX_CALLS):
+            overhead = tokens.count_request(self._request(summary, "", source, budget, ratio))
+            space = int(self.info.window / ratio) - overhead - budget * 2
+            if space < 100:
                 raise BadSummary("its window is too small")
-            chunk = _take(pending, room)
-            request = self._request(summary, "\n".join(chunk), source, budget, density)
+            chunk = _next_chunk(pending, space)
+            request = self._request(summary, "\n".join(chunk), source, budget, ratio)
+            limiter = _length_limiter(3 * budget + _NOTES_TOKENS)
             try:
-                reply = await complete_with_retries(
-                    self.model, request, _stop_beyond(3 * budget + _NOTES_TOKENS)
-                )
+                reply = await complete_with_retries(self.model, request, limiter)
             except ContextTooLong as error:
-                known = (error.counted or 0) / tokens.count_request(request)
-                density = max(
-                    density * 1.5, known, density * self.info.window / (error.window or 1e9)
-                )
+                reported = (error.counted or 0) / tokens.count_request(request)
+                for_real_window = ratio * self.info.window / (error.window or 1e9)
+                ratio = max(ratio * 1.5, reported, for_real_window)
                 pending.extendleft(reversed(chunk))
                 continue
             usage = usage_with_cost(self.info, request, reply)
             self.record(ModelCall(purpose="summary", model=self.info.name, usage=usage))
             summary, new_notes = _split_notes(mask_secrets(reply.text))
-            _check(reply, summary, source)
+            _validate(reply, summary, source)
             notes += new_notes
             if tokens.count(summary) > budget * 1.2:
                 summary = extractive.digest(summary, [], budget)
             if not pending:
                 return _with_identifiers(summary, messages, budget), notes
-        raise BadSummary(f"it would take more than {MOST_CALLS} calls")
+        raise BadSummary(f"it would take more than {_MAX_CALLS} calls")
 
-    def _request(
-        self, summary: str, turns: str, source: str, budget: int, density: float
-    ) -> Request:
+    def _request(self, summary: str, turns: str, source: str, budget: int, ratio: float) -> Request:
         words = max(30, budget // 2)
         extra = [prompt("summarise-focus", focus=mask_secrets(self.focus))] if self.focus else []
         extra += [prompt("summarise-notes")] if self.with_notes else []
@@ -101,21 +97,21 @@ class Summariser:
             words=words,
             extra="\n".join(extra),
         )
-        material = prompt("summarise-input", previous=summary, turns=turns, words=words)
-        messages = [{"role": "system", "content": system}, {"role": "user", "content": material}]
-        left = self.info.window - int(tokens.count_request(Request(messages)) * density)
-        most = min(left, budget * 2 + _THINKING_TOKENS, self.info.max_output or 4096)
-        return Request(messages, max_tokens=most, is_background=True)
+        user = prompt("summarise-input", previous=summary, turns=turns, words=words)
+        messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
+        available = self.info.window - int(tokens.count_request(Request(messages)) * ratio)
+        max_tokens = min(available, budget * 2 + _THINKING_TOKENS, self.info.max_output or 4096)
+        return Request(messages, max_tokens=max_tokens, is_background=True)
 
 
-def _stop_beyond(most_tokens: int) -> Reporter:
-    """The request leaves room to think, which a slow model must not spend on running on."""
+def _length_limiter(max_tokens: int) -> Reporter:
+    """`max_tokens` allows for thinking. This stops a model from spending it on a long answer."""
     written = 0
 
     def watch(update: object) -> None:
         nonlocal written
         written += len(update.text.encode()) if isinstance(update, Delta) else 0
-        if written > _BYTES_A_TOKEN * most_tokens:
+        if written > _BYTES_PER_TOKEN * max_tokens:
             raise BadSummary("it was far longer than was asked")
 
     return watch
@@ -124,24 +120,23 @@ def _stop_beyond(most_tokens: int) -> Reporter:
 def _transcript(messages: Sequence[Message]) -> Iterator[str]:
     day = None
     for message in messages:
-        dated = "" if day == (day := message.created_at.date()) else f"[{day:%a %Y-%m-%d}]\n"
+        date_line = "" if day == (day := message.created_at.date()) else f"[{day:%a %Y-%m-%d}]\n"
         text = mask_secrets(full_text(message))
         if message.role == "tool":
-            text = excerpt(message.id, text, _TOOL_OUTPUT_CHARACTERS)
-        calls = (
-            f"\n(calls {it.name} {mask_secrets(it.arguments)[:500]})" for it in message.tool_calls
-        )
-        yield f"{dated}{message.role}: {text}{''.join(calls)}"
+            text = excerpt(message.id, text, _MAX_TOOL_OUTPUT_CHARACTERS)
+        for call in message.tool_calls:
+            text += f"\n(calls {call.name} {mask_secrets(call.arguments)[:500]})"
+        yield f"{date_line}{message.role}: {text}"
 
 
-def _take(pending: deque[str], room: int) -> list[str]:
+def _next_chunk(pending: deque[str], space: int) -> list[str]:
     """As many whole turns as fit, or else the start of the first."""
     chunk: list[str] = []
-    while pending and (size := tokens.count(pending[0]) + 1) <= room:
+    while pending and (size := tokens.count(pending[0]) + 1) <= space:
         chunk.append(pending.popleft())
-        room -= size
+        space -= size
     if not chunk and pending:
-        chunk = [tokens.head(pending[0], room - 1)]
+        chunk = [tokens.head(pending[0], space - 1)]
         pending[0] = pending[0][len(chunk[0]) :]
     return chunk
 
@@ -152,7 +147,7 @@ def _split_notes(text: str) -> tuple[str, list[str]]:
     return _NOTES.sub("", text).strip(), notes
 
 
-def _check(reply: Reply, summary: str, source: str) -> None:
+def _validate(reply: Reply, summary: str, source: str) -> None:
     body = _HEADING.sub("", summary).strip()
     words = content_terms(body)
     data = body.encode()
@@ -175,10 +170,10 @@ def _check(reply: Reply, summary: str, source: str) -> None:
 
 def _with_identifiers(summary: str, messages: Sequence[Message], budget: int) -> str:
     """Add the exact identifiers that the user gave and the model left out, as room allows."""
-    said = mask_secrets("\n".join(it.text for it in messages if it.role == "user"))
-    room = min(budget - tokens.count(summary), budget // 5) - 8
+    typed = mask_secrets("\n".join(message.text for message in messages if message.role == "user"))
+    space = min(budget - tokens.count(summary), budget // 5) - 8
     missing = []
-    for identifier in dict.fromkeys(reversed(salience.IDENTIFIER.findall(said))):
-        if identifier not in summary and (room := room - tokens.count(identifier) - 1) >= 0:
+    for identifier in dict.fromkeys(reversed(salience.IDENTIFIER.findall(typed))):
+        if identifier not in summary and (space := space - tokens.count(identifier) - 1) >= 0:
             missing.append(identifier)
     return f"{summary}\n\n## Also mentioned\n{', '.join(reversed(missing))}" if missing else summary

@@ -1,8 +1,9 @@
-"""Where to cut: which messages a compression covers, and which stay as they were said."""
+"""Chooses which messages a compression replaces, and which stay verbatim."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 
-from hermesish.context.conversation import Conversation
+from hermesish.context.conversation import Conversation, turn_starts
 from hermesish.context.request import RequestLayout
 from hermesish.schema.events import Message
 
@@ -12,7 +13,7 @@ class Split:
     covered: tuple[Message, ...]
     first_kept: str
     turn_request: str | None
-    """The request of a turn in progress, kept although the cut falls after it."""
+    """The request of a turn in progress, kept although the split falls after it."""
     covered_tokens: int
     kept_tokens: int
 
@@ -24,21 +25,21 @@ def split(
     messages = conversation.in_context()
     if not messages:
         return None
-    after = [0] * (len(messages) + 1)
-    for at in reversed(range(len(messages))):
-        after[at] = after[at + 1] + layout.message_tokens.get(messages[at].id, 0)
-    turns = [at for at, message in enumerate(messages) if message.role == "user"] or [0]
-    cut = next((at for at in turns if after[at] <= tail), turns[-1])
-    opener = None
+    sizes = [layout.message_tokens.get(message.id, 0) for message in messages]
+    tokens_from = list(accumulate(reversed(sizes)))[::-1]
+    turns = turn_starts(messages) or [0]
+    start = next((index for index in turns if tokens_from[index] <= tail), turns[-1])
+    request = None
     in_progress = messages[-1].role == "tool" or bool(messages[-1].tool_calls)
-    if after[cut] > tail * (3 if not in_progress else 1) and (urgent or in_progress):
-        # Only before a reply: a cut must never part a call from its result.
-        rounds = [at for at in range(cut + 1, len(messages)) if messages[at].role == "assistant"]
-        if rounds:
-            opener = messages[cut] if in_progress and messages[cut].role == "user" else None
-            cut = next((at for at in rounds if after[at] <= tail), rounds[-1])
-    covered = tuple(message for message in messages[:cut] if message is not opener)
+    if tokens_from[start] > tail * (1 if in_progress else 3) and (urgent or in_progress):
+        # Only before a reply: a split must never separate a call from its result.
+        later = range(start + 1, len(messages))
+        if replies := [index for index in later if messages[index].role == "assistant"]:
+            request = messages[start] if in_progress and messages[start].role == "user" else None
+            start = next((index for index in replies if tokens_from[index] <= tail), replies[-1])
+    covered = tuple(message for message in messages[:start] if message is not request)
     if not covered:
         return None
-    kept = after[cut] + (layout.message_tokens[opener.id] if opener else 0)
-    return Split(covered, messages[cut].id, opener.id if opener else None, after[0] - kept, kept)
+    kept_tokens = tokens_from[start] + (layout.message_tokens[request.id] if request else 0)
+    request_id = request.id if request else None
+    return Split(covered, messages[start].id, request_id, sum(sizes) - kept_tokens, kept_tokens)

@@ -1,4 +1,4 @@
-"""Finds the user's standing instructions, which code carries across compression word for word."""
+"""Finds the user's standing instructions, which stay verbatim through every compression."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,16 +7,16 @@ from hermesish.llm import tokens
 from hermesish.schema.events import Message
 from hermesish.text import lazy_pattern, split_sentences
 
-_LONGEST = 400
+_MAX_CHARACTERS = 400
 _CODE_OR_QUOTE = lazy_pattern(r"^```.*?(^```|\Z)|^> [^\n]*", re.S | re.M)
 _LIST_MARK = lazy_pattern(r"^(?:[-*・]|\d+[.)])\s*")
 
-_START = (
+_CLAUSE_START = (
     r"(?:^|[:;,—–] ?| - )\W{0,3}"
     r"(?:(?:and|but|also|so|oh|ok|okay|please|just|remember|important|note|to),? )*"
 )
 # "Always happy to help", "never been there" and "don't worry" ask for nothing.
-_NO_REQUEST = (
+_REQUEST_WORD = (
     r"(?!(?:(?!embed|shred)\w{3,}(?<!e)ed|\w{3,}ing"
     r"|mind|worry|give up|quit|lose|stop (?:believing|dreaming)"
     r"|ever\W*$|been|had|have|has|was|is|were|did|done|seen|heard|thought|knew|know|felt|got|went|made|gets"
@@ -29,16 +29,16 @@ _VERBS = (
     "|put|call|address|warn|remind|wait|make|list|cite|format|speak|translate|avoid|prefer|stick"
     "|let me know|save|commit|test|back up|end|start|begin|sign"
 )
-_FIRM = lazy_pattern(
-    rf"{_START}(?:never|always)(?: ever)?,? {_NO_REQUEST}"
-    rf"|{_START}(?:do not|don['’]?t) ever \w"
+_STRONG_RULE = lazy_pattern(
+    rf"{_CLAUSE_START}(?:never|always)(?: ever)?,? {_REQUEST_WORD}"
+    rf"|{_CLAUSE_START}(?:do not|don['’]?t) ever \w"
     r"|\b(?:you (?:must|should|shall|are to|need to|have to)|(?:want|need|like) you to"
     r"|(?:can|could|would|will) you(?: please)?|we (?:must|should)) (?:never|always)\b"
     r"|\byou (?:must|may) not\b|\bunder no circumstances\b|\b(?:must|should) (?:never|always)\b"
     r"|\b(?:from now on|from here on|^going forward)\b(?!,? (?:I|we)\b)"
-    rf"|{_START}(?:{_VERBS})\b.*\b(?:before|after|whenever|unless|until|when|if) you\b"
+    rf"|{_CLAUSE_START}(?:{_VERBS})\b.*\b(?:before|after|whenever|unless|until|when|if) you\b"
     r"(?! (?:need|want|get|have|can)\b)"
-    rf"|{_START}(?:{_VERBS})\b.*\b(?:whenever|every time|each time|at all times|before \w+ing"
+    rf"|{_CLAUSE_START}(?:{_VERBS})\b.*\b(?:whenever|every time|each time|at all times|before \w+ing"
     r"|(?:every|each|all|your) (?:answer|repl|response|message)\w*)\b"
     rf"|^(?:before you|before \w+ing|whenever|every time|when you|when I|if I)\b[^,]*, "
     rf"(?:please )?(?:{_VERBS})\b"
@@ -48,10 +48,10 @@ _FIRM = lazy_pattern(
     r"|^(?:.{0,30}[はに]、?)?必ず(?!しも).*(?<![まで])[うくぐすつぬぶむる][。！!.]*$",
     re.I,
 )
-_PLAIN = lazy_pattern(
-    rf"{_START}(?:do not|don['’]?t|avoid|make sure|be sure to|only use|use only|call me) "
-    rf"{_NO_REQUEST}"
-    rf"|{_START}(?:make sure (?:you|to|that)|avoid \w+ing|stop (?!\w*thing)\w+ing)\b"
+_WEAK_RULE = lazy_pattern(
+    rf"{_CLAUSE_START}(?:do not|don['’]?t|avoid|make sure|be sure to|only use|use only|call me) "
+    rf"{_REQUEST_WORD}"
+    rf"|{_CLAUSE_START}(?:make sure (?:you|to|that)|avoid \w+ing|stop (?!\w*thing)\w+ing)\b"
     r"|^(?:please )?(?:answer|reply|respond|speak)(?: to me)?(?: only)? in \w"
     r"|(?<!心配し)(?<!気にし)(?<!無理し)(?<!遠慮し)ないで(?:ね|よ|くれ|ほしい|欲しい|ください|下さい)?(?:です|ね)?(?:[。！!.]*$|、)"
     r"|(?:ないこと|ないように(?:して\w{0,4})?|禁止(?:です)?|ては(?:いけ(?:ない|ません)|ダメ|だめ)|と呼んで\w{0,4})[。！!.]*$",
@@ -60,22 +60,23 @@ _PLAIN = lazy_pattern(
 
 
 def standing_instructions(messages: Iterable[Message]) -> list[str]:
-    found = [
+    sentences = [
         _LIST_MARK.sub("", sentence)
         for message in messages
         if message.role == "user"
         for sentence in split_sentences(_CODE_OR_QUOTE.sub("", message.text))
-        if len(sentence) <= _LONGEST
+        if len(sentence) <= _MAX_CHARACTERS
     ]
-    return [text for text in dict.fromkeys(found) if _FIRM.search(text) or _PLAIN.search(text)]
+    unique = dict.fromkeys(sentences)
+    return [text for text in unique if _STRONG_RULE.search(text) or _WEAK_RULE.search(text)]
 
 
 def within_budget(instructions: Sequence[str], budget: int) -> list[str]:
-    """ "Never" and "always" go before a plain "don't", then the newer before the older."""
+    """Prefers "never" and "always" to a plain "don't", and then the newer to the older."""
     newest_first = list(dict.fromkeys(reversed(instructions)))
-    kept = set()
-    for text in sorted(newest_first, key=lambda text: not _FIRM.search(text)):
+    selected = set()
+    for text in sorted(newest_first, key=lambda text: not _STRONG_RULE.search(text)):
         if (size := tokens.count(text) + 2) <= budget:
-            kept.add(text)
+            selected.add(text)
             budget -= size
-    return [text for text in reversed(newest_first) if text in kept]
+    return [text for text in reversed(newest_first) if text in selected]

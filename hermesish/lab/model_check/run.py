@@ -14,8 +14,8 @@ from hermesish.agent import Agent
 from hermesish.config import ModelSettings, Settings
 from hermesish.consolidation.budgeted_model import BudgetedModel, UnusableAnswer
 from hermesish.consolidation.extractor import Extractor
-from hermesish.consolidation.note_review import review
-from hermesish.consolidation.skill_writing import Task, learn
+from hermesish.consolidation.note_review import review_notes
+from hermesish.consolidation.skill_writing import Task, write_skill
 from hermesish.context.compression.model_summary import Summariser
 from hermesish.errors import HermesishError
 from hermesish.lab.model_check.jobs import Area, Job
@@ -192,10 +192,10 @@ async def _perform(job: Job, agent: Agent, background: BudgetedModel) -> str:
                 f"{memory.namespace}: {memory.text}" for memory in workspace.memories()
             )
         case "review":
-            await review(background, messages, workspace.long_term.erase_count)
+            await review_notes(background, messages, workspace.long_term.erase_count)
             return _notes(agent)
         case "skill":
-            await learn(background, Task(messages), workspace.long_term.erase_count)
+            await write_skill(background, Task(messages), workspace.long_term.erase_count)
             return "\n".join(skill.body for skill in workspace.skills.all().values())
         case "summarise":
             summariser = Summariser(

@@ -1,4 +1,4 @@
-"""Erasing: the one operation that rewrites. Each step can be repeated, so a crash loses nothing."""
+"""Erasing, the only operation that rewrites logs. After a crash, every step is safe to repeat."""
 
 import json
 from collections.abc import Collection, Iterator, Sequence
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hermesish.errors import UsageError
 from hermesish.files import decode, delete_file, read_bytes_or_none, replace_file
-from hermesish.memory.erasure.text_matcher import TextMatcher, erase_from_record, list_field
+from hermesish.memory.erasure.text_matcher import TextMatcher, erase_from_record, objects_in
 from hermesish.memory.long_term import LongTermMemory
 from hermesish.nlp.tokenizer import normalize_line
 from hermesish.schema.events import new_id
@@ -21,8 +21,8 @@ from hermesish.store.markdown import CORE_FILES, DATA_FOLDERS
 from hermesish.store.rewrite import rewrite
 from hermesish.text import replace_surrogates
 
-_WHAT = {"compression": "summary", "recall": "recalled block", "remember": "memory"}
-_MOST_PASSES = 5
+_RECORD_LABELS = {"compression": "summary", "recall": "recalled block", "remember": "memory"}
+_MAX_PASSES = 5
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class ErasureMatch:
 
 @dataclass(frozen=True)
 class ErasurePlan:
-    """What forgetting some texts would take away."""
+    """What erasing some texts would remove."""
 
     texts: tuple[str, ...]
     ids: frozenset[str]
@@ -46,132 +46,132 @@ class Eraser:
         self._root = root
         self._memory = memory
         self._index = index
-        self._plans = root / ".cache" / "erasing"
-        self._applied = root / ".cache" / "erased"
+        self._plans_folder = root / ".cache" / "erasing"
+        self._applied_ids_file = root / ".cache" / "erased"
 
     def preview(self, texts: Sequence[str]) -> ErasurePlan:
         texts = tuple(replace_surrogates(text) for text in texts if text.strip())
         if not texts or any(len(normalize_line(text).encode()) < 2 for text in texts):
             raise UsageError("Give the text to forget, of two characters or more.")
         matcher = TextMatcher(texts)
-        erased: set[str] = set()
-        found: list[ErasureMatch] = []
+        ids: set[str] = set()
+        matches: list[ErasureMatch] = []
         for path in self._files():
             source, data = path.relative_to(self._root).as_posix(), _read(path)
-            if not _is_a_log(path):
+            if not _is_log(path):
                 what = "earlier version" if source.startswith(".history") else "line"
-                found += (
-                    ErasureMatch(source, what, line) for line in matcher.cut_from_file(data)[1]
-                )
+                _, lines = matcher.erase_from_file(data)
+                matches += (ErasureMatch(source, what, line) for line in lines)
                 continue
-            for line, record in _lines(data):
+            for line, record in _parse_lines(data):
                 if matcher.is_in(line if record is None else record):
-                    found += self._note(source, line, record, matcher, erased)
+                    matches += _matches_in_line(source, line, record, matcher, ids)
         # A memory repeats its source in other words.
-        for kept in self._memory.memory_state.memories.values():
-            if kept.stored.source in erased and kept.id not in erased:
-                erased.add(kept.id)
-                found.append(ErasureMatch("journal", "memory", kept.stored.text))
-        return ErasurePlan(texts, frozenset(erased), tuple(found))
+        for memory in self._memory.memory_state.memories.values():
+            if memory.stored.source in ids and memory.id not in ids:
+                ids.add(memory.id)
+                matches.append(ErasureMatch("journal", "memory", memory.stored.text))
+        return ErasurePlan(texts, frozenset(ids), tuple(matches))
 
-    def erase(self, erasure: ErasurePlan) -> None:
-        """The text itself is written down only until the work is done."""
-        plan = {"texts": erasure.texts, "ids": sorted(erasure.ids)}
+    def erase(self, plan: ErasurePlan) -> None:
+        """The plan, with the text, is saved for crash recovery and deleted at the end."""
+        saved = {"texts": plan.texts, "ids": sorted(plan.ids)}
         with write_lock(self._root):
-            replace_file(path := self._plans / f"{new_id()}.json", json.dumps(plan).encode())
-        self._carry_out(path, erasure.texts, erasure.ids)
+            replace_file(
+                path := self._plans_folder / f"{new_id()}.json", json.dumps(saved).encode()
+            )
+        self._apply_plan(path, plan.texts, plan.ids)
 
     def catch_up(self) -> None:
-        """Finish an erase that was cut short, and apply those of other machines."""
-        for path in sorted(self._plans.glob("*.json")):
+        """Finish an erase that was interrupted, and apply those made on other machines."""
+        for path in sorted(self._plans_folder.glob("*.json")):
             with suppress(FileNotFoundError, ValueError):
                 plan = json.loads(path.read_bytes())
-                self._carry_out(path, plan["texts"], plan["ids"])
-        memory_state = self._memory.memory_state
-        if memory_state.erasures and self._stamp() != _read(self._applied):
-            self._rewrite(TextMatcher(()), memory_state.erased_ids, {}, logs_only=True)
+                self._apply_plan(path, plan["texts"], plan["ids"])
+        state = self._memory.memory_state
+        if state.erasures and self._erasure_ids() != _read(self._applied_ids_file):
+            self._rewrite(TextMatcher(()), state.erased_ids, {}, logs_only=True)
             self._index.scrub()
-            replace_file(self._applied, self._stamp())
+            replace_file(self._applied_ids_file, self._erasure_ids())
 
-    def _carry_out(self, plan: Path, texts: Sequence[str], ids: Collection[str]) -> None:
-        was_current = self._stamp() == _read(self._applied)
+    def _apply_plan(self, plan: Path, texts: Sequence[str], ids: Collection[str]) -> None:
+        was_current = self._erasure_ids() == _read(self._applied_ids_file)
         self._memory.journal.append(Erase(ids=tuple(sorted(ids))))
-        # Each line in the journal makes others drop what they have read, and reload. What they
-        # wrote before that is found by the next pass.
-        matcher, looked_at = TextMatcher(texts), dict[Path, tuple[int, ...]]()
-        for number in range(_MOST_PASSES):
-            if not self._rewrite(matcher, set(ids), looked_at, logs_only=False) and number:
+        # Each Erase entry makes other processes reload. The next pass finds what they wrote before.
+        matcher, visited = TextMatcher(texts), dict[Path, tuple[int, ...]]()
+        for number in range(_MAX_PASSES):
+            if not self._rewrite(matcher, set(ids), visited, logs_only=False) and number:
                 break
             self._memory.journal.append(Erase(ids=()))
         self._index.scrub()
         if was_current:
-            replace_file(self._applied, self._stamp())
+            replace_file(self._applied_ids_file, self._erasure_ids())
         with write_lock(self._root):
-            for leftover in (plan, *self._plans.glob(".*.tmp")):
+            for leftover in (plan, *self._plans_folder.glob(".*.tmp")):
                 delete_file(leftover)
 
-    def _stamp(self) -> bytes:
-        return " ".join(sorted(it.id for it in self._memory.memory_state.erasures)).encode()
+    def _erasure_ids(self) -> bytes:
+        return " ".join(
+            sorted(erasure.id for erasure in self._memory.memory_state.erasures)
+        ).encode()
 
     def _rewrite(
         self,
         matcher: TextMatcher,
         ids: Collection[str],
-        looked_at: dict[Path, tuple[int, ...]],
+        visited: dict[Path, tuple[int, ...]],
         *,
         logs_only: bool,
     ) -> bool:
-        """Whether anything changed. A file that is as it was in `looked_at` is passed over."""
+        """Whether anything changed. Files unchanged since `visited` are skipped."""
         changes = []
 
-        def rest(data: bytes | None, is_a_log: bool) -> bytes | None:
+        def erase_from(data: bytes | None, is_log: bool) -> bytes | None:
             if data is None:
                 return None
-            left = _log_without(data, matcher, ids) if is_a_log else matcher.cut_from_file(data)[0]
-            changes.append(left != data)
-            return left
+            cleaned = (
+                _log_without(data, matcher, ids) if is_log else matcher.erase_from_file(data)[0]
+            )
+            changes.append(cleaned != data)
+            return cleaned
 
-        for path in (it for it in self._files() if _is_a_log(it) or not logs_only):
+        for path in (file for file in self._files() if _is_log(file) or not logs_only):
             with suppress(FileNotFoundError):
                 stat = path.stat()
-                if looked_at.get(path) != (stamp := (stat.st_ino, stat.st_size, stat.st_mtime_ns)):
-                    rewrite(self._root, path, partial(rest, is_a_log=_is_a_log(path)))
-                    looked_at[path] = stamp
+                if visited.get(path) != (version := (stat.st_ino, stat.st_size, stat.st_mtime_ns)):
+                    rewrite(self._root, path, partial(erase_from, is_log=_is_log(path)))
+                    visited[path] = version
         return any(changes)
 
     def _files(self) -> Iterator[Path]:
-        inside = (path for name in DATA_FOLDERS for path in sorted((self._root / name).rglob("*")))
+        data_files = (
+            path for name in DATA_FOLDERS for path in sorted((self._root / name).rglob("*"))
+        )
         # What an editor or a crash left beside a core file is a copy of it.
-        copies = (it for name in CORE_FILES for it in self._root.glob(f"{name}*"))
-        for path in [*copies, *self._root.glob(".*.tmp"), *inside]:
+        copies = (copy for name in CORE_FILES for copy in self._root.glob(f"{name}*"))
+        for path in [*copies, *self._root.glob(".*.tmp"), *data_files]:
             if path.is_file() and ".git" not in path.relative_to(self._root).parts:
                 yield path
 
-    @staticmethod
-    def _note(
-        source: str, line: str, record: jsonl.Record | None, matcher: TextMatcher, ids: set[str]
-    ) -> Iterator[ErasureMatch]:
-        if record is None:
-            yield ErasureMatch(source, "damaged line", line)
-            return
-        kind = str(record.get("type"))
-        memories = [
-            it
-            for it in list_field(record, "memories")
-            if isinstance(it, dict) and matcher.is_in(it)
-        ]
-        for part in memories or [record]:
-            ids.add(str(part.get("id", "")))
-            recalled = (
-                str(it.get("line")) for it in list_field(part, "hits") if isinstance(it, dict)
-            )
-            text = str(part.get("text") or part.get("summary") or "\n".join(recalled))
-            matching = [it for it in text.split("\n") if matcher.is_in(it)]
-            yield ErasureMatch(source, _WHAT.get(kind, kind), " ".join(matching) or text)
-        ids.discard("")
+
+def _matches_in_line(
+    source: str, line: str, record: jsonl.Record | None, matcher: TextMatcher, ids: set[str]
+) -> Iterator[ErasureMatch]:
+    """Also adds the ids of what matches to `ids`."""
+    if record is None:
+        yield ErasureMatch(source, "damaged line", line)
+        return
+    kind = str(record.get("type"))
+    for part in list(filter(matcher.is_in, objects_in(record, "memories"))) or [record]:
+        ids.add(str(part.get("id", "")))
+        recalled = (str(hit.get("line")) for hit in objects_in(part, "hits"))
+        text = str(part.get("text") or part.get("summary") or "\n".join(recalled))
+        matching = filter(matcher.is_in, text.split("\n"))
+        yield ErasureMatch(source, _RECORD_LABELS.get(kind, kind), " ".join(matching) or text)
+    ids.discard("")
 
 
-def _is_a_log(path: Path) -> bool:
+def _is_log(path: Path) -> bool:
     return path.suffix == ".jsonl" and path.parent.name in ("sessions", "journal")
 
 
@@ -180,11 +180,11 @@ def _read(path: Path) -> bytes:
 
 
 def _raw_lines(data: bytes) -> list[bytes]:
-    is_plain = jsonl.is_appendable(data) and b"\n" in data
-    return (data if is_plain else decode(data).text.encode()).split(b"\n")
+    is_utf8 = jsonl.is_appendable(data) and b"\n" in data
+    return (data if is_utf8 else decode(data).text.encode()).split(b"\n")
 
 
-def _lines(data: bytes) -> Iterator[tuple[str, jsonl.Record | None]]:
+def _parse_lines(data: bytes) -> Iterator[tuple[str, jsonl.Record | None]]:
     for raw in _raw_lines(data):
         item = next(jsonl.parse(raw + b"\n"), None)
         yield ("", item[1]) if isinstance(item, tuple) else (decode(raw).text, None)
@@ -192,13 +192,13 @@ def _lines(data: bytes) -> Iterator[tuple[str, jsonl.Record | None]]:
 
 def _log_without(data: bytes, matcher: TextMatcher, ids: Collection[str]) -> bytes:
     """Lines that do not change keep their bytes, so that git sees only what was erased."""
-    kept, changed = [], False
-    for raw, (line, record) in zip(_raw_lines(data), _lines(data), strict=True):
-        rest = None if record is None else erase_from_record(record, matcher, ids)
-        if rest == record and not matcher.is_in(line):
-            kept.append(raw)
+    lines, changed = [], False
+    for raw, (line, record) in zip(_raw_lines(data), _parse_lines(data), strict=True):
+        cleaned = None if record is None else erase_from_record(record, matcher, ids)
+        if cleaned == record and not matcher.is_in(line):
+            lines.append(raw)
             continue
         changed = True
-        if rest is not None:
-            kept.append(jsonl.dumps(rest).encode())
-    return b"\n".join(kept) if changed else data
+        if cleaned is not None:
+            lines.append(jsonl.dumps(cleaned).encode())
+    return b"\n".join(lines) if changed else data

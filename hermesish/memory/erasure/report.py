@@ -6,22 +6,23 @@ from pathlib import Path
 from hermesish.memory.erasure.eraser import ErasurePlan
 from hermesish.text import one_line, pluralize
 
-_MOST_PREVIEWED = 30
+_MAX_PREVIEW_LINES = 30
 
 
-def erasure_preview(erasure: ErasurePlan) -> str:
-    kinds = Counter(it.what for it in erasure.matches)
-    lines = [f"{it.source}, {it.what}: {one_line(it.text, 100)}" for it in erasure.matches]
-    more = [f"… and {len(lines) - _MOST_PREVIEWED:,} more"] if lines[_MOST_PREVIEWED:] else []
+def erasure_preview(plan: ErasurePlan) -> str:
+    kinds = Counter(match.what for match in plan.matches)
+    lines = [f"{match.source}, {match.what}: {one_line(match.text, 100)}" for match in plan.matches]
+    more = [f"… and {len(lines) - _MAX_PREVIEW_LINES:,} more"] if lines[_MAX_PREVIEW_LINES:] else []
     totals = ", ".join(f"{what} {number:,}" for what, number in kinds.items())
-    ending = f"In all: {totals}. A message or a line that holds it goes whole."
-    return "\n".join([*lines[:_MOST_PREVIEWED], *more, ending])
+    ending = f"Total: {totals}. A message or line that contains the text is erased entirely."
+    return "\n".join([*lines[:_MAX_PREVIEW_LINES], *more, ending])
 
 
-def erasure_report(erasure: ErasurePlan, root: Path) -> str:
-    repository = next((it / ".git" for it in (root, *root.parents) if (it / ".git").exists()), None)
+def erasure_report(plan: ErasurePlan, root: Path) -> str:
+    candidates = (folder / ".git" for folder in (root, *root.parents))
+    repository = next(filter(Path.exists, candidates), None)
     git = f" The git history in {repository} may still hold it." if repository else ""
     return (
-        f"Erased from {pluralize(len(erasure.matches), 'place')}. Out of reach are the copies "
-        f"that a model provider was sent, and your backups and exports.{git}"
+        f"Erased from {pluralize(len(plan.matches), 'place')}. This does not erase what "
+        f"was sent to a model provider, or your backups and exports.{git}"
     )
