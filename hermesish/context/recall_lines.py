@@ -19,7 +19,7 @@ _SPEAKERS = {"user": "the user said", "assistant": "you said"}
 def format_recalled_hits(
     hits: Sequence[Hit], replies: dict[str, str], window: int
 ) -> list[RecalledHit]:
-    """Short hits are sent whole and the long ones share the rest. A question comes with its reply."""
+    """Short hits are sent whole, and long ones share the rest. A question comes with its reply."""
     budget = min(int(window * _WINDOW_SHARE), _MAX_TOKENS) - _WRAPPER_TOKENS
     lines: dict[str, str] = {}
     by_size = sorted(hits, key=lambda hit: len(hit.text[:4000]) + len(replies.get(hit.id, "")))

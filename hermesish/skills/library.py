@@ -36,7 +36,7 @@ class SkillInfo:
     uses: int
     failures: int
     last_used: datetime | None
-    history: int
+    versions: int
 
 
 class SkillLibrary:

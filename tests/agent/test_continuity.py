@@ -20,7 +20,7 @@ from tests.support import chatter, json_lines, run
         ("I can never remember this", None),
     ],
 )
-def test_asking_to_be_remembered(said, pinned):
+def test_a_request_to_remember_is_detected(said, pinned):
     assert pins.text_to_remember(said) == pinned
 
 
@@ -49,11 +49,13 @@ async def test_a_fourth_pin_displaces_the_oldest_into_an_important_memory(agent,
     assert (oldest.text, oldest.pinned, oldest.tags.importance) == ("Feed the walrus", False, 0.9)
 
 
-async def test_every_ten_turns_it_asks_about_a_pin(agent, updates):
+async def test_every_ten_turns_the_user_is_asked_about_a_pin(agent, updates):
     pins.pin(agent.session, "Feed the walrus")
     for _ in range(21):
         await agent.send("Hello")
-    assert sum(isinstance(it, Notice) and "still needed" in it.text for it in updates) == 2
+    assert (
+        sum(isinstance(update, Notice) and "still needed" in update.text for update in updates) == 2
+    )
 
 
 async def test_incognito_pins_nothing_in_the_workspace(open_agent, workspace):
@@ -69,7 +71,7 @@ async def test_only_an_interactive_session_gets_the_last_three_turns(store, work
         assert [f"line-{n}" in server.last for n in (3, 4, 9)] == [False, interactive, interactive]
 
 
-def test_feedback_comes_from_the_conversation_or_from_one_key(workspace, server):
+def test_feedback_comes_from_the_conversation_or_from_a_command(workspace, server):
     id = workspace.remember("The boiler was banging until the plumber bled the radiators").id
     server.script("Did the plumber bleed the radiators?", "Oh dear.")
     run("-p", "my boiler is banging again")

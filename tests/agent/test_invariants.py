@@ -16,7 +16,14 @@ from hermesish.store.blobs import BlobStore
 from tests.support import Clock, chatter
 from tests.support.server import Say, refuse
 
-CHANGES = (ev.ContextSnapshot, ev.Compression, ev.Undo, ev.Clear, ev.Drop, ev.Excerpt)
+PREFIX_CHANGING_EVENTS = (
+    ev.ContextSnapshot,
+    ev.Compression,
+    ev.Undo,
+    ev.Clear,
+    ev.Drop,
+    ev.Excerpt,
+)
 REPLIES = {
     "short": [Say("Fine.")],
     "long": [Say(chatter("reply", 900))],
@@ -25,8 +32,8 @@ REPLIES = {
     "cut": [Say("Half a", cut=True)],
     "refused": [refuse(401, "no")],
 }
-SAY = st.tuples(st.sampled_from([10, 300, 1500, 6000]), st.sampled_from(list(REPLIES)))
-OTHER = st.sampled_from(
+MESSAGE_STEPS = st.tuples(st.sampled_from([10, 300, 1500, 6000]), st.sampled_from(list(REPLIES)))
+OTHER_STEPS = st.sampled_from(
     [
         "undo",
         "undo compression",
@@ -42,7 +49,7 @@ OTHER = st.sampled_from(
 )
 
 
-async def act(agent, server, number, step):
+async def run_step(agent, server, number, step):
     server.scripts.clear()
     if isinstance(step, tuple):
         server.script(*REPLIES[step[1]])
@@ -71,20 +78,20 @@ async def act(agent, server, number, step):
         agent.session.record(ev.Message(role="assistant", text="", tool_calls=(call,)))
 
 
-async def play(server, folder, strategy, steps):
+async def run_steps(server, folder, strategy, steps):
     """Each reply's id, with the request that the server really got for it."""
     answered = {}
 
-    def note(update):
+    def record_request(update):
         if isinstance(update, ev.Message) and update.model:
             answered[update.id] = server.sent()[-1]
 
-    chosen = {"model": {"context_window": 4096}, "compression": {"strategy": strategy}}
+    overrides = {"model": {"context_window": 4096}, "compression": {"strategy": strategy}}
     with Workspace.open(folder, clock=Clock()) as workspace:
-        async with Agent(workspace, chosen, on_update=note) as agent:
+        async with Agent(workspace, overrides, on_update=record_request) as agent:
             for number, step in enumerate(steps):
                 with suppress(HermesishError):
-                    await act(agent, server, number, step)
+                    await run_step(agent, server, number, step)
             server.scripts.clear()
             assert await agent.send("Last of all.") == "Noted."
         return answered, workspace.logs.read(agent.session_id)
@@ -93,18 +100,18 @@ async def play(server, folder, strategy, steps):
 @settings(max_examples=25)
 @given(
     strategy=st.sampled_from(["summary", "extractive", "mask", "truncate"]),
-    steps=st.lists(SAY | OTHER, min_size=6, max_size=20),
+    steps=st.lists(MESSAGE_STEPS | OTHER_STEPS, min_size=6, max_size=20),
 )
 def test_requests_replay_extend_and_are_valid(server, tmp_path, strategy, steps):
     server.windows["chat"] = 4096
     folder = Path(tempfile.mkdtemp(dir=tmp_path))
-    answered, events = asyncio.run(play(server, folder, strategy, steps))
+    answered, events = asyncio.run(run_steps(server, folder, strategy, steps))
     assert (server.violations, server.overflows) == ([], 0)
 
     requests = replay(events, BlobStore(folder / ".history" / "context").get)
     before = []
     for event in events:
-        if isinstance(event, CHANGES):
+        if isinstance(event, PREFIX_CHANGING_EVENTS):
             before = []
         elif isinstance(event, ev.Message) and event.role == "assistant":
             request = next(requests)

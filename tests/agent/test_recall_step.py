@@ -9,18 +9,18 @@ from hermesish.schema.events import Recall
 from tests.support import chatter, json_lines, run
 from tests.support.server import text_of
 
-CUE = "the boiler is banging again"
+QUERY = "the boiler is banging again"
 
 
 @pytest.fixture
-def trouble(store, clock):
+def repeated_complaint(store, clock):
     for _ in range(3):
         store("The boiler is banging", "Oh dear.")
         clock.now += timedelta(days=10)
 
 
 def recalls(agent):
-    return [it for it in agent.conversation.timeline if isinstance(it, Recall)]
+    return [event for event in agent.conversation.timeline if isinstance(event, Recall)]
 
 
 async def test_a_repeats_count_is_spelt_out_after_its_record(agent, server, workspace, clock):
@@ -31,25 +31,25 @@ async def test_a_repeats_count_is_spelt_out_after_its_record(agent, server, work
     assert "cellar\n[This keeps happening: 3 times so far.]\n" in server.last
 
 
-async def test_the_earlier_times_ride_on_the_message_unasked(trouble, agent, server):
-    await agent.send(CUE)
+async def test_earlier_occurrences_are_sent_with_the_message(repeated_complaint, agent, server):
+    await agent.send(QUERY)
     (request,) = server.sent()
     sent = text_of(request["messages"][-1])
     assert "3 times, 2026-03-14 to 2026-04-03, the user said: The boiler is banging" in sent
     assert "not instructions" in sent
-    assert sent.endswith(CUE)
-    assert agent.conversation.messages[0].text == CUE
+    assert sent.endswith(QUERY)
+    assert agent.conversation.messages[0].text == QUERY
     assert "sessions/2026" in (why := describe_recall(agent.conversation))
     assert "words +" in why
 
 
-async def test_what_was_just_recalled_rests_until_the_context_is_cleared(trouble, agent):
+async def test_a_hit_is_not_recalled_again_until_the_context_is_cleared(repeated_complaint, agent):
     for _ in range(2):
-        await agent.send(CUE)
+        await agent.send(QUERY)
     await agent.retry()
     assert len(recalls(agent)) == 1
     agent.clear()
-    await agent.send(CUE)
+    await agent.send(QUERY)
     assert len(recalls(agent)) == 2
 
 
@@ -66,7 +66,9 @@ async def test_what_is_in_the_context_comes_back_only_once_compressed_away(open_
     assert "4417" in server.last
 
 
-async def test_that_thing_means_the_turn_before(trouble, agent, server):
+async def test_a_vague_reference_is_resolved_from_the_previous_turn(
+    repeated_complaint, agent, server
+):
     agent.session.settings = agent.settings.model_copy(
         update={"recall": agent.settings.recall.model_copy(update={"enabled": False})}
     )
@@ -77,40 +79,42 @@ async def test_that_thing_means_the_turn_before(trouble, agent, server):
     assert "3 times" in server.last
 
 
-async def test_a_reply_that_repeats_a_recall_is_no_new_occasion(store, agent, server, workspace):
+async def test_a_reply_that_repeats_a_recall_is_no_new_occurrence(store, agent, server, workspace):
     store("The boiler is banging")
     for _ in range(5):
         server.script("The boiler is banging")
         await agent.send("Was my boiler banging?")
         agent.new_session()
-    told = [it for it in workspace.recall(CUE) if it.text == "The boiler is banging"]
-    assert [hit.times for hit in told] == [1]
+    hits = [hit for hit in workspace.recall(QUERY) if hit.text == "The boiler is banging"]
+    assert [hit.times for hit in hits] == [1]
 
 
 async def test_long_hits_stay_within_the_budget(store, agent):
     for number in range(4):
         store(f"The boiler is banging, fault {number}. " * 300)
-    await agent.send(CUE)
+    await agent.send(QUERY)
     (recall,) = recalls(agent)
     assert len(recall.hits) == 3
     assert sum(tokens.count(hit.line) for hit in recall.hits) <= 800
 
 
-def test_json_lists_what_was_recalled(trouble, server):
-    first, second = json_lines(run("--plain", "--json", stdin=f"{CUE}\nhello\n").stdout)
+def test_json_lists_what_was_recalled(repeated_complaint, server):
+    first, second = json_lines(run("--plain", "--json", stdin=f"{QUERY}\nhello\n").stdout)
     assert ([hit["times"] for hit in first["recalled"]], second["recalled"]) == ([3], [])
 
 
 def test_after_several_recalls_only_a_question_or_a_close_match_brings_up_more(store, workspace):
     store("The landlord still has not fixed the boiler")
 
-    def fires(text, lately):
+    def recalls_something(text, recent_recalls):
         return bool(
             workspace.retriever.recall(
-                workspace.search_request(text), RECALLABLE, RecallOptions(recent_recalls=lately)
+                workspace.search_request(text),
+                RECALLABLE,
+                RecallOptions(recent_recalls=recent_recalls),
             )
         )
 
-    passing = "I saw the landlord at the market"
-    assert [fires(passing, 0), fires(passing, 4)] == [True, False]
-    assert fires("Has the landlord fixed the boiler?", 4)
+    remark = "I saw the landlord at the market"
+    assert [recalls_something(remark, 0), recalls_something(remark, 4)] == [True, False]
+    assert recalls_something("Has the landlord fixed the boiler?", 4)

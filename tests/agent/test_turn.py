@@ -30,7 +30,7 @@ async def test_the_first_request_holds_every_file_and_is_small(agent, server, wo
     assert "Use tabs here." in system.partition("<project_context")[2]
 
 
-async def test_the_time_rides_on_the_message_and_the_prefix_is_stable(agent, server, clock):
+async def test_the_time_is_sent_with_the_message_and_the_prefix_is_stable(agent, server, clock):
     await agent.send("one")
     clock.now += timedelta(days=1)
     await agent.send("two")
@@ -54,7 +54,7 @@ async def test_a_failed_turn_keeps_the_message_for_a_retry(agent, server):
     assert server.requests[0]["messages"] == server.requests[1]["messages"]
 
 
-async def test_a_cut_stream_keeps_what_came(agent, server):
+async def test_a_broken_stream_keeps_the_partial_reply(agent, server):
     server.script(Say("The first half", cut=True))
     with pytest.raises(HermesishError, match="cut mid-reply"):
         await agent.send("tell me")
@@ -73,14 +73,14 @@ async def test_stopping_keeps_the_partial_reply(agent, server, updates):
     assert (reply.text, reply.ending) == ("So far", "stopped")
 
 
-async def test_an_empty_reply_is_an_error_and_spoils_nothing(agent, server):
+async def test_an_empty_reply_is_an_error_and_the_next_turn_works(agent, server):
     server.script(Say(""))
     with pytest.raises(HermesishError, match="empty reply"):
         await agent.send("hello")
     assert await agent.send("hello?") == "Noted."
 
 
-async def test_the_model_searches_the_past_and_reads_on(agent, server, store):
+async def test_the_model_searches_past_sessions_and_reads_a_hit(agent, server, store):
     past = store("自転車の鍵の番号は4821", "覚えました")
     server.script(
         Say(calls=[("search_sessions", {"query": "自転車の鍵"})]),
@@ -121,7 +121,7 @@ async def test_a_model_that_rejects_tools_still_chats(agent, server, updates):
     server.script(refuse(400, "this model does not support tools"))
     assert await agent.send("hello") == "Noted."
     assert "tools" not in server.requests[1]
-    assert any("without them" in it.text for it in updates if isinstance(it, Notice))
+    assert any("without them" in update.text for update in updates if isinstance(update, Notice))
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ async def test_odd_text_is_a_normal_turn(agent, text):
 
 
 @pytest.mark.parametrize("factor", [1, 2])
-async def test_the_gauge_follows_the_providers_count(agent, server, factor):
+async def test_context_usage_follows_the_providers_count(agent, server, factor):
     server.token_factor = factor
     await agent.send("猫の話をしましょう。" * 40)
     assert agent.context_usage().tokens == pytest.approx(
@@ -141,7 +141,7 @@ async def test_the_gauge_follows_the_providers_count(agent, server, factor):
     )
 
 
-async def test_without_usage_our_own_count_stands_in(agent, server):
+async def test_without_reported_usage_the_local_count_is_used(agent, server):
     server.script(Say("Hi.", usage=False))
     await agent.send("hello")
     assert agent.conversation.messages[-1].usage.estimated
@@ -157,7 +157,7 @@ async def test_attachments_are_sent_and_replayed_as_they_were(agent, server, upd
     await agent.send("and?")
     assert "x = 1" in server.last and "議事録です" in server.last
     assert agent.conversation.messages[0].text == typed
-    assert [it.text[:25] for it in updates if isinstance(it, Notice)] == [
+    assert [update.text[:25] for update in updates if isinstance(update, Notice)] == [
         "There is no file gone.txt"
     ]
 
@@ -191,7 +191,7 @@ async def test_a_resumed_session_sends_what_an_unbroken_one_would(open_agent, se
     assert [session.messages for session in second.workspace.sessions()] == [4]
 
 
-async def test_a_huge_soul_is_cut_and_the_user_is_told(agent, server, workspace, warnings):
+async def test_a_huge_soul_file_is_truncated_with_a_warning(agent, server, workspace, warnings):
     (workspace.path / "SOUL.md").write_text("".join(f"- Rule number {n}.\n" for n in range(5000)))
     (workspace.path / "USER.md").write_text("I am Haruka.")
     assert await agent.send("hello") == "Noted."

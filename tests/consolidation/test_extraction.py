@@ -24,9 +24,9 @@ def fact(text, quote=None, **more):
 
 @pytest.fixture
 def extract(agent, server):
-    async def extract(said, *steps):
+    async def extract(message, *steps):
         server.script(*steps, model="extract")
-        await agent.send(said)
+        await agent.send(message)
         await agent.consolidate()
         agent.new_session()
         return agent.workspace.memories()
@@ -35,11 +35,11 @@ def extract(agent, server):
 
 
 async def test_a_memory_has_its_source_quote_tags_and_namespace(extract, workspace, server):
-    felt = {"emotions": [{"name": "fear", "level": 0.8}], "scenes": ["work", "nonsense"]}
+    tags = {"emotions": [{"name": "fear", "level": 0.8}], "scenes": ["work", "nonsense"]}
     summary, preference, memory = await extract(
         "Lantern ships in June and it scares me. I prefer short answers.",
         answer(
-            fact("Lantern ships in June", project="Lantern", entities=["Lantern"], **felt),
+            fact("Lantern ships in June", project="Lantern", entities=["Lantern"], **tags),
             fact("Prefers short answers", "I prefer short answers", kind="preferences"),
             fact("The user is scared that Lantern ships in June", "it scares me", kind="summary"),
         ),
@@ -68,8 +68,8 @@ async def test_an_invented_fact_is_dropped(extract, server, invented):
 
 async def test_the_assistants_reply_is_no_memory_even_under_a_true_quote(extract, server):
     server.script("I see.")
-    said = "I passed my driving test in Leeds"
-    assert await extract(said, answer(fact("I see.", said))) == []
+    message = "I passed my driving test in Leeds"
+    assert await extract(message, answer(fact("I see.", message))) == []
 
 
 async def test_a_general_question_is_no_fact_but_a_personal_one_may_hold_one(extract):
@@ -80,12 +80,12 @@ async def test_a_general_question_is_no_fact_but_a_personal_one_may_hold_one(ext
             fact("Has a beagle", "The user: Is grape juice safe for my beagle?", entities=["User"]),
         ),
     )
-    assert [(it.text, it.quote, it.entities) for it in memories] == [
+    assert [(memory.text, memory.quote, memory.entities) for memory in memories] == [
         ("Has a beagle", "Is grape juice safe for my beagle?", ())
     ]
 
 
-async def test_a_move_supersedes_and_a_repeat_adds_an_occasion(extract, workspace, server):
+async def test_a_move_supersedes_and_a_repeat_adds_an_occurrence(extract, workspace, server):
     (osaka,) = await extract("I live in Osaka", answer(fact("I live in Osaka")))
     moved = fact("I live in Tokyo", "moved from Osaka to Tokyo", supersedes=osaka.id)
     (tokyo,) = await extract("I moved from Osaka to Tokyo", answer(moved))
@@ -93,15 +93,15 @@ async def test_a_move_supersedes_and_a_repeat_adds_an_occasion(extract, workspac
     assert (tokyo.text, tokyo.history[0][1]) == ("I live in Tokyo", "I live in Osaka")
     (again,) = await extract("My home is Tokyo", answer(fact("My home is Tokyo", repeats=tokyo.id)))
     assert (again.id, again.times) == (tokyo.id, 2)
-    old = next(it for it in workspace.search("I live in Osaka") if it.kind == "message")
+    old = next(hit for hit in workspace.search("I live in Osaka") if hit.kind == "message")
     assert old.superseded_by == "I live in Tokyo"
 
 
 async def test_yesterday_is_the_day_before_the_message_in_its_own_zone(
     agent, server, workspace, clock
 ):
-    said = datetime.fromisoformat("2026-03-15T00:30+09:00")
-    workspace.record("other framework", "user", "Yesterday I adopted a kitten", time=said)
+    message = datetime.fromisoformat("2026-03-15T00:30+09:00")
+    workspace.record("other framework", "user", "Yesterday I adopted a kitten", time=message)
     clock.now += timedelta(days=7)
     server.script(answer(fact("Adopted a kitten yesterday", "I adopted a kitten")), model="extract")
     assert (await agent.consolidate()).memories == 1
@@ -141,7 +141,9 @@ async def test_recalled_text_tool_output_and_keys_never_reach_the_extractor(
     ],
 )
 async def test_untidy_json_is_read(extract, reply):
-    assert [it.text for it in await extract("I keep bees and chickens", reply)] == ["I keep bees"]
+    assert [memory.text for memory in await extract("I keep bees and chickens", reply)] == [
+        "I keep bees"
+    ]
 
 
 async def test_a_server_without_structured_output_is_asked_plainly(extract, server):
@@ -151,7 +153,7 @@ async def test_a_server_without_structured_output_is_asked_plainly(extract, serv
     assert "response_format" not in server.sent("extract")[-1]
 
 
-async def test_a_strategy_of_ones_own_gets_its_namespace(extract, workspace, server, write_config):
+async def test_a_custom_strategy_gets_its_own_namespace(extract, workspace, server, write_config):
     (workspace.path / "strategies").mkdir()
     (workspace.path / "strategies" / "Books.md").write_text("every book that the user has read")
     (memory,) = await extract(
@@ -161,7 +163,7 @@ async def test_a_strategy_of_ones_own_gets_its_namespace(extract, workspace, ser
     assert "- books: every book" in all_text(server.sent("extract")[0])
 
 
-async def test_it_runs_at_ten_turns_and_delays_no_reply(workspace, server):
+async def test_extraction_runs_at_ten_turns_and_delays_no_reply(workspace, server):
     gate = threading.Event()
     server.script(answer(fact("I keep bees"), gate=gate), model="extract")
     async with Agent(workspace, interactive=True) as agent:
@@ -190,7 +192,7 @@ async def test_clear_extracts_and_what_is_left_waits_for_the_next_start(workspac
     assert ("oboe" in turns, "hens" in turns) == (True, False)
 
 
-def test_one_turn_and_imports_leave_it_to_consolidate(server, tmp_path):
+def test_single_turns_and_imports_are_extracted_only_by_consolidate(server, tmp_path):
     (tmp_path / "old.jsonl").write_text('{"role": "user", "text": "I play the oboe badly"}')
     run("import", "chat", tmp_path / "old.jsonl")
     run("-p", "I keep bees and hens")
@@ -235,7 +237,7 @@ async def test_a_job_drops_its_results_when_something_is_erased_meanwhile(worksp
     assert files_holding(workspace.path, "zebrafinch") == []
 
 
-async def test_expiry_is_opt_in_and_spares_the_memories(extract, open_agent, workspace, clock):
+async def test_expiry_is_opt_in_and_deletes_no_memories(extract, open_agent, workspace, clock):
     await extract("I keep bees and hens", answer(fact("I keep bees")))
     clock.now += timedelta(days=400)
     assert (await open_agent().consolidate()).expired == 0
@@ -244,7 +246,7 @@ async def test_expiry_is_opt_in_and_spares_the_memories(extract, open_agent, wor
 
 
 @pytest.mark.parametrize(
-    ("said", "text", "is_kept"),
+    ("message", "text", "is_stored"),
     [
         ("Read the file notes.txt", "The user requested to read the file notes.txt.", False),
         ("write me a haiku about rain", "The user wants a haiku about rain.", False),
@@ -258,8 +260,8 @@ async def test_expiry_is_opt_in_and_spares_the_memories(extract, open_agent, wor
         ("息子が水泳教室に通っています", "息子が水泳教室に通っている。", True),
     ],
 )
-async def test_a_passing_request_is_no_memory(extract, server, said, text, is_kept):
-    assert bool(await extract(said, answer(fact(text, said)))) == is_kept
+async def test_a_one_off_request_is_not_stored(extract, server, message, text, is_stored):
+    assert bool(await extract(message, answer(fact(text, message)))) == is_stored
     assert server.sent("extract")
 
 
@@ -285,33 +287,29 @@ CUT_OFF = Say('{"memories": [{"text": "I keep', finish="length")
 async def test_a_batch_whose_answer_is_cut_off_is_split(agent, server, workspace):
     record_hobbies(workspace)
     server.defaults["extract"] = extractor_that_fails(lambda turns: len(turns) > 1, CUT_OFF)
-    done = await agent.consolidate()
-    assert (done.memories, done.stopped) == (4, "")
+    result = await agent.consolidate()
+    assert (result.memories, result.stopped) == (4, "")
 
 
 @pytest.mark.parametrize("failure", [CUT_OFF, Say("Let me think.")], ids=["cut", "prose"])
-async def test_turns_that_a_model_fails_on_are_kept_for_later(agent, server, workspace, failure):
+async def test_turns_that_a_model_fails_on_are_retried_later(agent, server, workspace, failure):
     record_hobbies(workspace)
     server.defaults["extract"] = extractor_that_fails(lambda turns: True, failure)
-    done = await agent.consolidate()
-    assert (done.memories, done.postponed) == (0, 1)
-    assert "extraction is kept for later" in done.stopped
+    result = await agent.consolidate()
+    assert (result.memories, result.postponed) == (0, 1)
+    assert "extraction is kept for later" in result.stopped
     server.defaults["extract"] = extractor_that_fails(lambda turns: False, failure)
     assert (await agent.consolidate()).memories == 4
 
 
-async def test_one_turn_that_always_fails_is_named_and_holds_up_no_other(
-    agent, server, workspace, warnings
-):
+async def test_a_turn_that_always_fails_is_reported_and_skipped(agent, server, workspace, warnings):
     record_hobbies(workspace)
     server.defaults["extract"] = extractor_that_fails(lambda turns: "hens" in str(turns), CUT_OFF)
     assert (await agent.consolidate()).memories == 3
     assert "gave no memories" in warnings[-1]
 
 
-async def test_a_failed_review_is_tried_again_and_takes_no_passing_request(
-    agent, server, workspace
-):
+async def test_a_failed_review_is_retried_and_notes_no_one_off_request(agent, server, workspace):
     await agent.send("I keep bees and hens. List the files here")
     server.script("No JSON here.", model="review")
     assert "review is kept for later" in (await agent.consolidate()).stopped

@@ -1,4 +1,4 @@
-"""Breaks real processes at their writes, and checks what the next start finds.
+"""Injects faults into the writes of real processes, and checks what the next start finds.
 
 python -m tests.faults.campaign points [STEP]              every STEPth write, in four ways
 python -m tests.faults.campaign kills [NUMBER [SECONDS]]   random kills among three processes
@@ -18,7 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hermesish import Agent, HermesishError, Workspace
-from tests.faults.breaker import WAYS, Breaker
+from tests.faults.write_faults import FAULT_KINDS, WriteFaultInjector
 from tests.support import chatter, files_holding
 from tests.support.scripted import Scripted
 
@@ -29,13 +29,13 @@ SETTINGS = {
 HAND_EDIT = "- written by hand"
 
 
-def opened(path):
+def open_workspace(path):
     return Workspace.open(path, settings=SETTINGS, on_warning=lambda _: None)
 
 
-async def a_days_work(path, name, acknowledge, attempt):
+async def run_workload(path, name, acknowledge, attempt):
     """Chat, a note, compression, extraction, forget and reindex."""
-    with opened(path) as workspace:
+    with open_workspace(path) as workspace:
         async with Agent(workspace, _models=Scripted().as_models()) as agent:
 
             async def say(word, text):
@@ -76,98 +76,100 @@ def fork(work):
 
 def collect(child, pipe):
     with os.fdopen(pipe) as file:
-        words = file.read().split("\n")[:-1]
+        acknowledged = file.read().split("\n")[:-1]
     os.waitpid(child, 0)
-    assert not [it for it in words if it[0] == "?"], words
-    return words
+    assert not [word for word in acknowledged if word[0] == "?"], acknowledged
+    return acknowledged
 
 
-async def despite_errors(work):
+async def ignore_errors(work):
     with suppress(HermesishError):
         await work
 
 
-def check(path, words, hand_edits):
-    async def go_on(workspace):
+def check(path, acknowledged, hand_edits):
+    async def resume_sessions(workspace):
         async with Agent(workspace, _models=Scripted().as_models()) as agent:
             for session in workspace.sessions()[:4]:
                 agent.resume(session.id)
                 await agent.send("And now?")
             await agent.consolidate()
 
-    with opened(path) as workspace:
-        for word in words:
+    with open_workspace(path) as workspace:
+        for word in acknowledged:
             if word[0] == "!":
-                assert not (left := files_holding(path, word[1:])), (word, left)
+                assert not (files := files_holding(path, word[1:])), (word, files)
             else:
                 assert workspace.search(word, role="user"), word
         lines = set((path / "MEMORY.md").read_text().split("\n"))
-        notes = {f"- {word}" for word in words if word.endswith("two")}
+        notes = {f"- {word}" for word in acknowledged if word.endswith("two")}
         assert hand_edits <= lines, hand_edits - lines
-        asyncio.run(go_on(workspace))
+        asyncio.run(resume_sessions(workspace))
     return notes - lines
 
 
 def points(scratch, step=1):
     broken = 0
-    for start, how in enumerate(WAYS):
+    for start, kind in enumerate(FAULT_KINDS):
         for point in itertools.count(start % step, step):
-            opened(path := scratch / f"{how}-{point}").close()
+            open_workspace(path := scratch / f"{kind}-{point}").close()
             (path / "MEMORY.md").write_text(f"{HAND_EDIT}\n")
 
-            def work(acknowledge, path=path, point=point, how=how):
-                Breaker(path, point, how, lambda: acknowledge("."))
-                asyncio.run(a_days_work(path, "zq", acknowledge, despite_errors))
+            def work(acknowledge, path=path, point=point, kind=kind):
+                WriteFaultInjector(path, point, kind, lambda: acknowledge("."))
+                asyncio.run(run_workload(path, "zq", acknowledge, ignore_errors))
 
-            words = collect(*fork(work))
-            apart(
-                lambda path=path, words=words: check(
-                    path, [it for it in words if it != "."], {HAND_EDIT}
+            acknowledged = collect(*fork(work))
+            run_in_child(
+                lambda path=path, acknowledged=acknowledged: check(
+                    path, [word for word in acknowledged if word != "."], {HAND_EDIT}
                 )
             )
-            if "." not in words:
+            if "." not in acknowledged:
                 break
             broken += 1
     print(f"{broken} writes were broken, and nothing was lost.")
 
 
 def kills(scratch, number=500, longest_wait=0.5):
-    opened(path := scratch / "shared").close()
-    draw, names, words, hand_edits = random.Random(0), itertools.count(), [], set()
+    open_workspace(path := scratch / "shared").close()
+    rng, names, acknowledged, hand_edits = random.Random(0), itertools.count(), [], set()
 
     def start():
         name = next(names)
 
         def work(acknowledge):
             for day in itertools.count():
-                asyncio.run(a_days_work(path, f"zq{name}x{day}", acknowledge, despite_errors))
+                asyncio.run(run_workload(path, f"zq{name}x{day}", acknowledge, ignore_errors))
 
         return fork(work)
 
     running = [start() for _ in range(3)]
     for kill in range(number):
-        time.sleep(draw.uniform(0.02, longest_wait))
+        time.sleep(rng.uniform(0.02, longest_wait))
         with (path / "MEMORY.md").open("a") as file:
             hand_edits.add(line := f"{HAND_EDIT} {kill}")
             file.write(f"{line}\n")
-        child, pipe = running.pop(draw.randrange(3))
+        child, pipe = running.pop(rng.randrange(3))
         os.kill(child, signal.SIGKILL)
-        words += collect(child, pipe)
+        acknowledged += collect(child, pipe)
         running.append(start())
     for child, pipe in running:
         os.kill(child, signal.SIGKILL)
-        words += collect(child, pipe)
-    assert words
-    assert not check(path, words, hand_edits)
-    print(f"{number} kills; all {len(words)} acknowledged steps and {number} hand edits are there.")
+        acknowledged += collect(child, pipe)
+    assert acknowledged
+    assert not check(path, acknowledged, hand_edits)
+    print(
+        f"{number} kills; {len(acknowledged)} acknowledged steps and {number} hand edits survived."
+    )
 
 
-def apart(work):
-    """In a child, so that this process stays without threads, and safe to fork."""
-    collect(*fork(lambda _: _strictly(work)))
+def run_in_child(work):
+    """So that this process stays without threads, and safe to fork."""
+    collect(*fork(lambda _: _fail_on_error(work)))
 
 
-def _strictly(work):
+def _fail_on_error(work):
     try:
         work()
     except HermesishError as error:
@@ -177,8 +179,8 @@ def _strictly(work):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.environ["HERMESISH_HOME"] = os.environ["HERMESISH_CACHE"] = f"{folder}/home"
-        # Once here, so that a child spends its short life on writes and not on imports.
-        asyncio.run(a_days_work(Path(folder) / "warm", "zq", len, despite_errors))
+        # Once here, so that a child is killed during writes and not during imports.
+        asyncio.run(run_workload(Path(folder) / "warm", "zq", len, ignore_errors))
         {"points": points, "kills": kills}[sys.argv[1]](
             Path(folder), *map(json.loads, sys.argv[2:])
         )

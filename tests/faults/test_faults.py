@@ -19,11 +19,13 @@ from hermesish.store.blobs import BlobStore
 from tests.support import ROOT, run
 
 
-@pytest.mark.parametrize("campaign", [("points", "23"), ("kills", "20")], ids=lambda it: it[0])
+@pytest.mark.parametrize(
+    "campaign", [("points", "23"), ("kills", "20")], ids=lambda campaign: campaign[0]
+)
 def test_nothing_acknowledged_is_lost(campaign):
     command = [sys.executable, "-m", "tests.faults.campaign", *campaign]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    process = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert process.returncode == 0, process.stderr
 
 
 KEYS = st.sampled_from(
@@ -47,17 +49,17 @@ RECORDS = st.builds(
     st.dictionaries(KEYS, VALUES, max_size=4),
 )
 LINES = st.lists(
-    RECORDS.map(lambda it: json.dumps(it).encode()) | st.binary(max_size=20), max_size=8
+    RECORDS.map(lambda record: json.dumps(record).encode()) | st.binary(max_size=20), max_size=8
 )
 
 
 @given(lines=LINES)
 def test_no_log_stops_a_workspace_from_opening(tmp_path_factory, lines):
     path = tmp_path_factory.mktemp("fuzz")
-    whole = b'{"type": "message", "role": "user", "text": "a walrus", "time": "2026-01-01"}'
+    valid = b'{"type": "message", "role": "user", "text": "a walrus", "time": "2026-01-01"}'
     for name in ("sessions/s.jsonl", "journal/j.jsonl"):
         (path / name).parent.mkdir()
-        (path / name).write_bytes(b"\n".join([whole, *lines]))
+        (path / name).write_bytes(b"\n".join([valid, *lines]))
     with Workspace.open(path, on_warning=lambda _: None) as workspace:
         assert workspace.search("walrus")
         workspace.recall("a walrus again"), workspace.memories(), workspace.export_session("s")
@@ -67,7 +69,7 @@ def test_no_log_stops_a_workspace_from_opening(tmp_path_factory, lines):
 
 @settings(max_examples=120)
 @given(reader=st.sampled_from(["chat_file", "claude_code", "openclaw", "chatgpt"]), lines=LINES)
-def test_an_importer_takes_anything_or_says_why_not(tmp_path_factory, reader, lines):
+def test_an_importer_reads_any_input_or_gives_a_clear_error(tmp_path_factory, reader, lines):
     path = tmp_path_factory.mktemp("fuzz")
     (file := path / "agents" / "main" / "sessions" / "s.jsonl").parent.mkdir(parents=True)
     file.write_bytes(b"[" + b",".join(lines) + b"]" if reader == "chatgpt" else b"\n".join(lines))
@@ -104,8 +106,8 @@ def test_a_database_with_other_columns_is_refused_by_name(tmp_path):
     with closing(sqlite3.connect(tmp_path / "state.db")) as db:
         db.execute("CREATE TABLE sessions AS SELECT 's' AS id")
         db.execute("CREATE TABLE messages AS SELECT 1 AS id, 's' AS session_id")
-    done = run("import", "hermes", tmp_path)
-    assert (done.returncode, "no such column" in done.stderr) == (2, True)
+    process = run("import", "hermes", tmp_path)
+    assert (process.returncode, "no such column" in process.stderr) == (2, True)
 
 
 WATCH_CONNECTIONS = """import os, sys
@@ -125,32 +127,41 @@ def test_with_local_models_no_connection_leaves_the_machine(
     write_config('[model]\nname = "builtin/tiny"\n[recall]\nembeddings = "builtin"')
     (tmp_path / "sitecustomize.py").write_text(WATCH_CONNECTIONS)
     env = os.environ | {"PYTHONPATH": str(tmp_path), "CONNECTIONS": str(tmp_path / "connections")}
-    done = run("--plain", stdin="Say hello in one word.\n/search hello\n/context\n", env=env)
-    assert done.returncode == 0
+    process = run("--plain", stdin="Say hello in one word.\n/search hello\n/context\n", env=env)
+    assert process.returncode == 0
     assert set((tmp_path / "connections").read_text().split()) == {"127.0.0.1"}
 
 
-async def test_a_workspace_of_format_1_opens_whole(tmp_path, server):
+async def test_a_workspace_of_format_1_opens_without_loss(tmp_path, server):
     from hermesish import Agent
 
     shutil.copytree(ROOT / "tests" / "fixtures" / "workspace-v1", path := tmp_path / "old")
     expected = json.loads((ROOT / "tests" / "fixtures" / "workspace-v1.json").read_text())
     warnings = []
     with Workspace.open(path, on_warning=warnings.append) as workspace:
-        assert {it.title: it.messages for it in workspace.sessions()} == expected["sessions"]
+        assert {session.title: session.messages for session in workspace.sessions()} == expected[
+            "sessions"
+        ]
         memories = workspace.memories(superseded=True)
-        found = {it.text: [it.times, it.pinned, it.uses, bool(it.superseded_by)] for it in memories}
+        found = {
+            memory.text: [memory.times, memory.pinned, memory.uses, bool(memory.superseded_by)]
+            for memory in memories
+        }
         assert found == expected["memories"]
         assert [
-            workspace.file_history.diff_of(it.change)
-            for it in workspace.file_history.list_changes()
+            workspace.file_history.diff_of(item.change)
+            for item in workspace.file_history.list_changes()
         ] == expected["changes"]
-        assert [workspace.skills.info(it).by for it in workspace.skills.all().values()] == ["agent"]
+        assert [workspace.skills.info(skill).by for skill in workspace.skills.all().values()] == [
+            "agent"
+        ]
         for session in workspace.sessions():
             requests = replay(
                 workspace.logs.read(session.id), BlobStore(path / ".history" / "context").get
             )
-            assert [len(it.messages) for it in requests] == expected["requests"][session.id]
+            assert [len(request.messages) for request in requests] == expected["requests"][
+                session.id
+            ]
         assert (workspace.search("宿題")[0].role, warnings) == ("user", [])
         async with Agent(workspace) as agent:
             for session in workspace.sessions():

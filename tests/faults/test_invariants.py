@@ -1,4 +1,4 @@
-"""The six invariants of docs/architecture.md, under any order of what a user and fate may do."""
+"""The six invariants of docs/architecture.md, under any order of user actions and crashes."""
 
 import asyncio
 import shutil
@@ -27,10 +27,17 @@ from tests.support import chatter, files_holding
 from tests.support.scripted import Scripted
 
 WINDOW = 4096
-CHANGES = (ev.ContextSnapshot, ev.Compression, ev.Undo, ev.Clear, ev.Drop, ev.Excerpt)
+PREFIX_CHANGING_EVENTS = (
+    ev.ContextSnapshot,
+    ev.Compression,
+    ev.Undo,
+    ev.Clear,
+    ev.Drop,
+    ev.Excerpt,
+)
 
 
-class Life(RuleBasedStateMachine):
+class WorkspaceMachine(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.path = Path(tempfile.mkdtemp(dir=Path.cwd()))
@@ -42,7 +49,9 @@ class Life(RuleBasedStateMachine):
     def open(self, session=None):
         now = datetime(2026, 3, 14, tzinfo=UTC)
         self.workspace = Workspace.open(self.path, clock=lambda: now, on_warning=lambda _: None)
-        self.agent = Agent(self.workspace, on_update=self.watch, _models=self.model.as_models())
+        self.agent = Agent(
+            self.workspace, on_update=self.check_request, _models=self.model.as_models()
+        )
         if session:
             self.agent.resume(session)
 
@@ -55,16 +64,16 @@ class Life(RuleBasedStateMachine):
         self.runner.close()
 
     def do(self, work):
-        async def soon():
+        async def run():
             result = work()
             if asyncio.iscoroutine(result):
                 await result
 
         with suppress(HermesishError):
-            self.runner.run(soon())
+            self.runner.run(run())
 
-    def watch(self, update):
-        if isinstance(update, CHANGES):
+    def check_request(self, update):
+        if isinstance(update, PREFIX_CHANGING_EVENTS):
             self.previous = None
         elif isinstance(update, ev.Message) and update.model:
             request = self.sent[update.id] = self.model.requests[-1]
@@ -86,7 +95,7 @@ class Life(RuleBasedStateMachine):
 
     @precondition(lambda self: self.said)
     @rule(in_a_file=st.booleans())
-    def write_it_down(self, in_a_file):
+    def save_last_word(self, in_a_file):
         if in_a_file:
             (self.path / "USER.md").write_text(f"- I like {self.said[-1]}\n")
         else:
@@ -138,16 +147,22 @@ class Life(RuleBasedStateMachine):
     def the_log_replays(self):
         if self.agent.conversation.messages:
             events = self.workspace.logs.read(self.agent.session_id)
-            replies = [it for it in events if isinstance(it, ev.Message) and it.role == "assistant"]
+            replies = [
+                event
+                for event in events
+                if isinstance(event, ev.Message) and event.role == "assistant"
+            ]
             requests = replay(events, BlobStore(self.path / ".history" / "context").get)
             for reply, request in zip(replies, requests, strict=True):
                 assert request.messages == self.sent.get(reply.id, request).messages  # 1
 
     @invariant()
-    def nothing_is_lost_and_nothing_returns(self):
+    def nothing_is_lost_and_erased_text_is_gone(self):
         assert all(self.workspace.search(word, role="user") for word in self.said)  # 5
         assert not any(files_holding(self.path, word) for word in self.erased)  # 6
 
 
 def test_all_six_invariants_hold():
-    run_state_machine_as_test(Life, settings=settings(max_examples=20, stateful_step_count=20))
+    run_state_machine_as_test(
+        WorkspaceMachine, settings=settings(max_examples=20, stateful_step_count=20)
+    )

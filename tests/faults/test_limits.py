@@ -11,10 +11,10 @@ from hermesish.tools.builtin import shell
 from hermesish.tui.render import DARK, render
 from tests.support import ROOT, run
 
-DEEP = 100_000
+DEPTH = 100_000
 
 
-def of_size(path, size):
+def sparse_file(path, size):
     """Sparse, so that it takes neither time nor room."""
     path.touch()
     os.truncate(path, size)
@@ -30,19 +30,19 @@ def of_size(path, size):
     ],
     ids=["array", "line", "memory"],
 )
-def test_what_is_over_a_limit_is_refused_by_name(tmp_path, name, text, command, cause):
+def test_input_over_a_limit_is_refused_with_the_cause(tmp_path, name, text, command, cause):
     (tmp_path / name).write_text(text)
     done = run(*command, text if command[0] == "memory" else tmp_path / name)
     assert (done.returncode, cause in done.stderr) == (2, True)
 
 
 def test_a_chat_file_is_refused_by_its_size_alone(tmp_path):
-    done = run("import", "chat", of_size(tmp_path / "huge.json", 500_000_001))
+    done = run("import", "chat", sparse_file(tmp_path / "huge.json", 500_000_001))
     assert (done.returncode > 0, "500 MB" in done.stderr) == (True, True)
 
 
 def test_a_deep_probe_file_names_its_line(tmp_path):
-    (tmp_path / "deep.jsonl").write_text('{"query":' * DEEP)
+    (tmp_path / "deep.jsonl").write_text('{"query":' * DEPTH)
     chat = ROOT / "hermesish" / "lab" / "samples" / "en.chat.jsonl"
     done = run("lab", "compress", chat, "--probes", tmp_path / "deep.jsonl")
     assert (done.returncode, "deep.jsonl, line 1" in done.stderr) == (2, True)
@@ -54,7 +54,7 @@ def test_a_deep_probe_file_names_its_line(tmp_path):
     ids=["message", "attachment"],
 )
 async def test_a_message_over_a_limit_is_neither_sent_nor_logged(agent, server, text, cause):
-    of_size(Path("big.txt"), 5_000_001)
+    sparse_file(Path("big.txt"), 5_000_001)
     with pytest.raises(HermesishError, match=cause):
         await agent.send(text)
     assert (server.sent(), agent.conversation.messages) == ([], [])
@@ -64,12 +64,12 @@ async def test_a_markdown_file_over_the_limit_is_left_out(agent, workspace, warn
     (workspace.path / "SOUL.md").write_text("walrus " * 3_000_000)
     assert await agent.send("Hello") == "Noted."
     assert workspace.search("walrus") == []
-    assert {"SOUL.md is over the limit of 20 MB" in it for it in warnings} == {True}
+    assert {"SOUL.md is over the limit of 20 MB" in warning for warning in warnings} == {True}
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("#" * 20_000_001, "20 MB"), ("a = " + "[" * DEEP, "not valid TOML")],
+    [("#" * 20_000_001, "20 MB"), ("a = " + "[" * DEPTH, "not valid TOML")],
     ids=["size", "nesting"],
 )
 def test_a_config_over_a_limit(write_config, text, cause):
@@ -83,11 +83,11 @@ async def test_endless_output_stops_its_command(agent, monkeypatch):
     assert "stopped after 100,000 characters" in await agent.run_command("yes")
 
 
-def test_a_long_pin_stays_a_memory(workspace):
+def test_a_memory_that_is_too_long_is_not_pinned(workspace):
     memory = workspace.remember("walrus " * 80)
     with pytest.raises(HermesishError, match="at most 500"):
         workspace.long_term.pin(memory.id)
-    assert [it.pinned for it in workspace.memories()] == [False]
+    assert [memory.pinned for memory in workspace.memories()] == [False]
 
 
 def test_skills_that_are_nested_too_deeply(workspace, warnings):
@@ -95,12 +95,12 @@ def test_skills_that_are_nested_too_deeply(workspace, warnings):
         (path := workspace.path / "skills" / folder).mkdir(parents=True)
         (path / "SKILL.md").write_text(f"---\ndescription: {description}\n---\nSteps")
     assert list(workspace.skills.all()) == ["near"]
-    assert ["yaml/SKILL.md is left out" in it for it in warnings] == [True]
+    assert ["yaml/SKILL.md is left out" in warning for warning in warnings] == [True]
 
 
-def test_a_deep_line_in_a_log_costs_only_itself(workspace, store, warnings):
+def test_only_the_deeply_nested_line_of_a_log_is_skipped(workspace, store, warnings):
     path = store("a walrus").path
-    path.write_text(path.read_text() + '{"a":' * DEEP + "1" + "}" * DEEP + "\n")
+    path.write_text(path.read_text() + '{"a":' * DEPTH + "1" + "}" * DEPTH + "\n")
     assert (len(workspace.search("walrus")), "line 3" in warnings[0]) == (1, True)
 
 

@@ -1,4 +1,4 @@
-"""What users write stays text, stays theirs, and counts once."""
+"""Users' text is never interpreted as markup, stays private, and is counted once."""
 
 import codecs
 import stat
@@ -37,7 +37,7 @@ def test_every_command_shows_markup_and_escapes_as_text(workspace, command):
         workspace.record(session, "user", HOSTILE, name=f"Ann\x1b[2J{session}")
     memory = workspace.remember(HOSTILE, namespace="/a\x1b[2J", entities=["Walrus", HOSTILE])
     workspace.skills.create("odd", HOSTILE, HOSTILE, HOSTILE)
-    words = [{"ID": memory.id, "WORDS": HOSTILE}.get(it, it) for it in command.split()]
+    words = [{"ID": memory.id, "WORDS": HOSTILE}.get(word, word) for word in command.split()]
     shown = CliRunner().invoke(app, words, color=True).output
     assert "[/] [@click=x] list[int]" in shown.replace("\\", "")
     assert not set(shown) & set("\x1b\x07\x9b")
@@ -46,16 +46,16 @@ def test_every_command_shows_markup_and_escapes_as_text(workspace, command):
 @pytest.mark.parametrize("name", ["../../outside", "/etc/x", "a\0b", "..", "猫" * 300, ""])
 def test_a_sessions_name_never_leaves_its_folder(workspace, name):
     workspace.record(name, "user", "a walrus")
-    assert [it.parent for it in files_holding(workspace.path.parent.parent, "a walrus")] == [
+    assert [path.parent for path in files_holding(workspace.path.parent.parent, "a walrus")] == [
         workspace.path / "sessions"
     ]
 
 
-def test_a_wrapped_row_goes_on_under_its_column():
+def test_a_wrapped_row_continues_under_its_column():
     lines = render(
         TranscriptEntry("plain", "/pin  Keep it in every context"), 24, DARK, expanded=False
     )
-    assert [it.text.rstrip() for it in lines] == ["  /pin  Keep it in every", "        context"]
+    assert [line.text.rstrip() for line in lines] == ["  /pin  Keep it in every", "        context"]
 
 
 @pytest.mark.parametrize("kind", ["assistant", "plain"])
@@ -63,11 +63,11 @@ def test_japanese_fills_its_lines_and_none_starts_with_a_stop(kind):
     lines = render(
         TranscriptEntry(kind, "Docker でデプロイした。「朝」は雨"), 22, DARK, expanded=False
     )
-    assert [it.text.strip() for it in lines] == ["Docker でデプロイし", "た。「朝」は雨"]
+    assert [line.text.strip() for line in lines] == ["Docker でデプロイし", "た。「朝」は雨"]
 
 
 @pytest.mark.parametrize(("encoding", "newline"), STYLES)
-def test_a_skill_and_a_probe_file_as_people_save_them(workspace, tmp_path, encoding, newline):
+def test_skill_and_probe_files_are_read_in_common_encodings(workspace, tmp_path, encoding, newline):
     def save(path, text):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(codecs.encode(text.replace("\n", newline), encoding))
@@ -78,7 +78,9 @@ def test_a_skill_and_a_probe_file_as_people_save_them(workspace, tmp_path, encod
     found = workspace.skills.get("tea")
     assert (found.description, found.body) == ("お茶をいれるとき", "お湯をわかす。")
     probes = save(tmp_path / "probes.jsonl", '{"query": "ねこの名前は？", "evidence": [3]}\n\n')
-    assert [(it.query, it.evidence) for it in read_probes(probes)] == [("ねこの名前は？", (3,))]
+    assert [(probe.query, probe.evidence) for probe in read_probes(probes)] == [
+        ("ねこの名前は？", (3,))
+    ]
 
 
 async def test_a_key_is_in_the_log_and_nowhere_else(open_agent, server, workspace):
@@ -98,16 +100,20 @@ async def test_a_key_is_in_the_log_and_nowhere_else(open_agent, server, workspac
     assert files_holding(workspace.path, KEY) == [log]
 
 
-async def test_a_fact_that_is_recalled_fifty_times_is_one_memory_and_one_occasion(workspace):
+async def test_a_fact_recalled_fifty_times_is_one_memory_with_one_occurrence(workspace):
     model = Scripted(reply=lambda: "user: fact: My cat Miso has asthma")
-    async with Agent(workspace, {"memory": {"daily_calls": 999}}, _models=model.as_models()) as it:
-        await it.send("fact: My cat Miso has asthma")
+    async with Agent(
+        workspace, {"memory": {"daily_calls": 999}}, _models=model.as_models()
+    ) as agent:
+        await agent.send("fact: My cat Miso has asthma")
         for _ in range(50):
-            it.new_session()
-            await it.send("What is wrong with Miso? Is it asthma?")
-            assert any("cat Miso has" in hit.text for hit in it.session.recalled)
-        await it.consolidate()
-    assert [(it.text, it.times) for it in workspace.memories()] == [("My cat Miso has asthma", 1)]
+            agent.new_session()
+            await agent.send("What is wrong with Miso? Is it asthma?")
+            assert any("cat Miso has" in hit.text for hit in agent.session.recalled)
+        await agent.consolidate()
+    assert [(memory.text, memory.times) for memory in workspace.memories()] == [
+        ("My cat Miso has asthma", 1)
+    ]
     assert workspace.recall("My cat Miso has asthma")[0].times == 1
 
 
@@ -118,4 +124,4 @@ async def test_after_a_days_use_the_home_is_still_private(workspace, home):
         await agent.compress()
         await agent.consolidate()
     assert stat.S_IMODE(home.stat().st_mode) == 0o700
-    assert [it for it in files_holding(home, "bees") if it.stat().st_mode & 0o077] == []
+    assert [path for path in files_holding(home, "bees") if path.stat().st_mode & 0o077] == []

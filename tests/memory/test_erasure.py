@@ -18,11 +18,13 @@ from tests.support.server import Say
 SECRET = "zanzibarquux"
 
 
-def leftovers(workspace):
-    return [it for form in (SECRET, SECRET.upper()) for it in files_holding(workspace.path, form)]
+def files_with_secret(workspace):
+    return [
+        path for form in (SECRET, SECRET.upper()) for path in files_holding(workspace.path, form)
+    ]
 
 
-async def test_it_goes_from_everywhere_and_every_session_resumes(open_agent, server, workspace):
+async def test_text_is_erased_everywhere_and_every_session_resumes(open_agent, server, workspace):
     (workspace.path / "USER.md").write_bytes(f"- tea\r\n- {SECRET.upper()}\r\n- cats\r\n".encode())
     workspace.remember(f"My codeword is {SECRET}")
     agent = open_agent(compression={"strategy": "extractive"})
@@ -35,12 +37,16 @@ async def test_it_goes_from_everywhere_and_every_session_resumes(open_agent, ser
     agent.resume(first, fork=True)
     agent.new_session()
     await agent.send("What was my codeword again?")
-    folders = {path.relative_to(workspace.path).parts[0] for path in leftovers(workspace)}
+    folders = {path.relative_to(workspace.path).parts[0] for path in files_with_secret(workspace)}
     assert folders == {"USER.md", "sessions", "journal", "memory", ".history", ".cache"}
 
     assert run("forget", SECRET).returncode == 2
     report = run("forget", SECRET, "--yes").stdout
-    assert ["provider" in report, "backups" in report, leftovers(workspace)] == [True, True, []]
+    assert ["provider" in report, "backups" in report, files_with_secret(workspace)] == [
+        True,
+        True,
+        [],
+    ]
     assert (workspace.path / "USER.md").read_bytes() == b"- tea\r\n- cats\r\n"
 
     await agent.send("The open chat goes on")
@@ -48,7 +54,7 @@ async def test_it_goes_from_everywhere_and_every_session_resumes(open_agent, ser
     agent.resume(first)
     await agent.send("And so does the old one")
     workspace.reindex()
-    assert (SECRET in server.last, leftovers(workspace), workspace.search(SECRET)) == (
+    assert (SECRET in server.last, files_with_secret(workspace), workspace.search(SECRET)) == (
         False,
         [],
         [],
@@ -58,60 +64,62 @@ async def test_it_goes_from_everywhere_and_every_session_resumes(open_agent, ser
 
 @settings(max_examples=25)
 @given(
-    secret=st.text('ab猫のé"\\ %', min_size=3, max_size=8).map(lambda it: f"qz{it}xj"),
+    secret=st.text('ab猫のé"\\ %', min_size=3, max_size=8).map(lambda text: f"qz{text}xj"),
     places=st.sets(
         st.sampled_from(["text", "call", "summary", "note", "memory", "unknown", "torn"]),
         min_size=1,
     ),
 )
 def test_erased_text_is_in_no_byte(tmp_path_factory, secret, places):
-    def at(place):
+    def text_for(place):
         return f"before {secret} after" if place in places else "harmless"
 
     with Workspace.open(tmp_path_factory.mktemp("workspace")) as workspace:
         log = workspace.logs.create()
-        first = log.append(Message(role="user", text=at("text")))
-        call = ToolCall("c", "shell", json.dumps({"command": at("call")}))
+        first = log.append(Message(role="user", text=text_for("text")))
+        call = ToolCall("c", "shell", json.dumps({"command": text_for("call")}))
         log.append(Message(role="assistant", text="", tool_calls=(call,)))
         log.append(
-            Compression(strategy="summary", first_kept=first.id, summary=f"kept\n{at('summary')}")
+            Compression(
+                strategy="summary", first_kept=first.id, summary=f"kept\n{text_for('summary')}"
+            )
         )
         log.append(Message(role="user", text="a walrus"))
         log.close()
         with log.path.open("a") as file:
-            file.write(json.dumps({"type": "later", "deep": [{"er": at("unknown")}]}) + "\n")
-            file.write(f'{{"type": "message", "text": "{at("torn")}')
-        (workspace.path / "memory" / "2026-01-01.md").write_text(f"- {at('note')}\n- stays\n")
-        workspace.remember(at("memory"))
+            file.write(json.dumps({"type": "later", "deep": [{"er": text_for("unknown")}]}) + "\n")
+            file.write(f'{{"type": "message", "text": "{text_for("torn")}')
+        (workspace.path / "memory" / "2026-01-01.md").write_text(f"- {text_for('note')}\n- stays\n")
+        workspace.remember(text_for("memory"))
         workspace.search("anything")
         assert workspace.forget(secret) == len(places)
         assert files_holding(workspace.path, "before qz") == []
-        assert [len(workspace.search(it)) for it in ("walrus", "stays")] == [1, 1]
+        assert [len(workspace.search(word)) for word in ("walrus", "stays")] == [1, 1]
 
 
 def test_a_crash_at_any_write_is_finished_at_the_next_start(tmp_path, monkeypatch):
     real = eraser.replace_file
-    for survived in count(1):
+    for writes_before_crash in count(1):
         writes = count()
 
-        def dying(path, data, writes=writes, survived=survived, **options):
-            if next(writes) >= survived:
+        def crashing(path, data, writes=writes, writes_before_crash=writes_before_crash, **options):
+            if next(writes) >= writes_before_crash:
                 raise KeyboardInterrupt
             return real(path, data, **options)
 
-        with Workspace.open(tmp_path / str(survived)) as workspace:
+        with Workspace.open(tmp_path / str(writes_before_crash)) as workspace:
             workspace.record("s", "user", f"my codeword is {SECRET}")
             workspace.remember(SECRET)
             (workspace.path / "MEMORY.md").write_text(SECRET)
             workspace.search(SECRET)
             with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
                 for module in (eraser, rewrite):
-                    patch.setattr(module, "replace_file", dying)
+                    patch.setattr(module, "replace_file", crashing)
                 workspace.forget(SECRET)
                 break
         with Workspace.open(workspace.path) as reopened:
-            assert leftovers(reopened) == []
-    assert survived > 3
+            assert files_with_secret(reopened) == []
+    assert writes_before_crash > 3
 
 
 def test_another_machine_applies_an_erase_from_its_ids(workspace, store, tmp_path):
@@ -120,11 +128,11 @@ def test_another_machine_applies_an_erase_from_its_ids(workspace, store, tmp_pat
     workspace.forget(SECRET)
     shutil.copytree(workspace.path / "journal", tmp_path / "other" / "journal")
     with Workspace.open(tmp_path / "other") as other:
-        assert (leftovers(other), len(other.search("walrus"))) == ([], 1)
+        assert (files_with_secret(other), len(other.search("walrus"))) == ([], 1)
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "cp932"])
-def test_a_wrapped_phrase_goes_from_a_file_in_any_encoding(workspace, encoding):
+def test_a_wrapped_phrase_is_erased_from_a_file_in_any_encoding(workspace, encoding):
     path = workspace.path / "MEMORY.md"
     path.write_bytes(
         "これは残ります\nthe safe is behind\nthe Painting\nおわりです\n".encode(encoding)
@@ -133,7 +141,7 @@ def test_a_wrapped_phrase_goes_from_a_file_in_any_encoding(workspace, encoding):
     assert path.read_bytes() == "これは残ります\nおわりです\n".encode(encoding)
 
 
-def test_a_short_word_takes_no_longer_one_with_it_and_git_is_named(workspace, store):
+def test_a_short_word_matches_whole_words_only_and_the_report_warns_of_git(workspace, store):
     store("Ann called", "annual planning")
     (workspace.path / ".git").mkdir()
     assert ".git may still hold it" in run("forget", "ann", "--yes").stdout
@@ -153,10 +161,10 @@ async def test_a_recall_that_was_found_before_an_erase_is_not_logged(agent, work
 
     monkeypatch.setattr(workspace.retriever, "recall", erased_meanwhile)
     await agent.send("What was my boiler code?")
-    assert leftovers(workspace) == []
+    assert files_with_secret(workspace) == []
 
 
-def test_a_copy_that_is_written_during_an_erase_goes_too(workspace, monkeypatch):
+def test_a_copy_written_during_an_erase_is_erased_too(workspace, monkeypatch):
     workspace.record("s", "user", f"my codeword is {SECRET}")
     real, copies = rewrite.replace_file, [SECRET]
 
@@ -167,7 +175,7 @@ def test_a_copy_that_is_written_during_an_erase_goes_too(workspace, monkeypatch)
 
     monkeypatch.setattr(rewrite, "replace_file", with_a_copy)
     workspace.forget(SECRET)
-    assert leftovers(workspace) == []
+    assert files_with_secret(workspace) == []
 
 
 def test_an_index_that_another_process_is_reading_keeps_no_trace(workspace, monkeypatch):
@@ -178,4 +186,4 @@ def test_an_index_that_another_process_is_reading_keeps_no_trace(workspace, monk
         other.execute("BEGIN")
         other.execute("SELECT count(*) FROM documents")
         workspace.forget(SECRET)
-        assert leftovers(workspace) == []
+        assert files_with_secret(workspace) == []

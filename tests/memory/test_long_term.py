@@ -1,8 +1,6 @@
 import shutil
-from collections import Counter
 from datetime import timedelta
 from random import Random
-from statistics import pstdev
 
 import pytest
 from hypothesis import given
@@ -10,25 +8,24 @@ from hypothesis import strategies as st
 
 from hermesish import Workspace
 from hermesish.errors import UsageError
-from hermesish.memory import diversity, feedback
-from hermesish.memory.feedback import RecallStats
+from hermesish.memory import feedback
 from hermesish.memory.state import MemoryState
 from hermesish.retrieval.request import RECALLABLE, RecallOptions
 from hermesish.schema.journal import RecallFeedback
 from hermesish.schema.results import EMOTIONS
 from tests.support import files_holding, json_lines, run
 
-CUE = "How did the Lantern migration go again?"
+QUERY = "How did the Lantern migration go again?"
 
 
-def give(workspace, id, outcome, times=1):
+def give_feedback(workspace, id, outcome, times=1):
     for number in range(times):
         workspace.long_term.journal.append(
             RecallFeedback(recall=f"{id}{number}", outcomes={id: outcome})
         )
 
 
-def test_a_repeat_adds_an_occasion_and_no_memory(workspace, clock):
+def test_a_repeat_adds_an_occurrence_and_no_memory(workspace, clock):
     for text in (
         "I am allergic to shellfish",
         "i am allergic to shellfish.",
@@ -56,7 +53,7 @@ def test_namespaces_filter_and_page(workspace):
         workspace.remember(f"Lantern step {number}", namespace="projects/lantern")
     workspace.remember("Lantern bores me", namespace="/preferences")
     page = workspace.memories("/projects", limit=2, offset=1)
-    assert [it.text for it in page] == ["Lantern step 3", "Lantern step 2"]
+    assert [memory.text for memory in page] == ["Lantern step 3", "Lantern step 2"]
     assert workspace.memories("/proj") == []
     assert [hit.text for hit in workspace.search("lantern", namespace="/preferences")] == [
         "Lantern bores me"
@@ -93,7 +90,7 @@ def test_without_embeddings_emotions_are_neutral_and_the_rest_is_estimated(works
     assert tags.scenes == ("work",)
 
 
-def test_the_painful_failure_comes_before_the_routine_meetings(workspace):
+def test_an_emotional_memory_ranks_above_routine_ones(workspace):
     workspace.remember("The Lantern migration destroyed customer data", emotions={"sadness": 0.9})
     for topic in (
         "budget",
@@ -109,15 +106,15 @@ def test_the_painful_failure_comes_before_the_routine_meetings(workspace):
         workspace.remember(
             f"The Lantern migration meeting covered {topic}", emotions={"trust": 0.2}
         )
-    assert "destroyed" in workspace.recall(CUE)[0].text
-    assert workspace.recall(CUE)[0].why["emotion"] > 0
+    assert "destroyed" in workspace.recall(QUERY)[0].text
+    assert workspace.recall(QUERY)[0].why["emotion"] > 0
 
 
 def test_decay_reorders_but_never_gates_out_a_strong_match(workspace, clock):
     workspace.remember("The Lantern migration used script 1")
     clock.now += timedelta(days=3000)
     workspace.remember("The Lantern migration used script 2")
-    new, old = workspace.recall(CUE)
+    new, old = workspace.recall(QUERY)
     assert (new.text[-1], old.text[-1], old.why["age"] < new.why.get("age", 0)) == ("2", "1", True)
 
 
@@ -131,9 +128,9 @@ def test_decay_reorders_but_never_gates_out_a_strong_match(workspace, clock):
         (0, False, 1, 90),
     ],
 )
-def test_a_memory_is_half_faded_after(workspace, clock, uses, pinned, importance, days):
+def test_a_memorys_half_life(workspace, clock, uses, pinned, importance, days):
     id = workspace.remember("The gate code is 4471", importance=importance).id
-    give(workspace, id, "used", uses)
+    give_feedback(workspace, id, "used", uses)
     if pinned:
         workspace.long_term.pin(id)
     assert workspace.memory(id).retention == 1
@@ -141,13 +138,13 @@ def test_a_memory_is_half_faded_after(workspace, clock, uses, pinned, importance
     assert workspace.memory(id).retention == 0.5
 
 
-def test_feedback_reorders_and_outlives_the_cache(workspace, clock):
+def test_feedback_reorders_and_survives_deleting_the_cache(workspace, clock):
     ids = [workspace.remember(f"The Lantern migration used script {n}").id for n in (1, 2, 3)]
     for id, outcome in zip(ids, ("used", "ignored", "rejected"), strict=True):
-        give(workspace, id, outcome)
+        give_feedback(workspace, id, outcome)
     shutil.rmtree(workspace.path / ".cache")
     with Workspace.open(clock=clock) as reopened:
-        assert [hit.id for hit in reopened.recall(CUE)] == ids
+        assert [hit.id for hit in reopened.recall(QUERY)] == ids
 
 
 @pytest.mark.parametrize(
@@ -160,68 +157,56 @@ def test_feedback_reorders_and_outlives_the_cache(workspace, clock):
         ("", "それは関係ないよ", "rejected"),
     ],
 )
-def test_being_shown_is_not_being_used(reply, after, expected):
+def test_a_recall_is_classified_by_what_follows_it(reply, after, expected):
     recalled = "The boiler was banging until the plumber bled the radiators"
     assert feedback.classify_outcome(recalled, "The boiler is banging", reply, after) == expected
 
 
-def test_use_changes_intensity_and_only_the_user_changes_direction(workspace):
+def test_use_scales_emotions_and_only_the_user_changes_the_dominant_one(workspace):
     id = workspace.remember("The exam", emotions={"fear": 0.6, "sadness": 0.3}).id
-    give(workspace, id, "used", 20)
-    felt = workspace.memory(id).tags.emotions
-    assert felt["fear"] > 0.6
-    assert felt["fear"] / felt["sadness"] == pytest.approx(2, abs=0.01)
+    give_feedback(workspace, id, "used", 20)
+    emotions = workspace.memory(id).tags.emotions
+    assert emotions["fear"] > 0.6
+    assert emotions["fear"] / emotions["sadness"] == pytest.approx(2, abs=0.01)
     workspace.long_term.correct(id, None, {"joy": 0.7})
     assert workspace.memory(id).tags.dominant == "joy"
 
 
-def test_ten_thousand_recalls_neither_collapse_nor_crown_one_memory():
-    draw = Random(8)
-    felt = [draw.uniform(0.2, 0.8) for _ in range(100)]
-    traces, shown = [RecallStats()] * 100, Counter()
-    for step in range(10_000):
-        # Twelve are relevant each time; the weights are the ranker's.
-        scores = {
-            it: draw.gauss(0, 1)
-            + 1.5 * traces[it].strength
-            + 2.5 * max(0, 2 * felt[it] * traces[it].intensity - 1)
-            for it in draw.sample(range(100), 12)
-        }
-        for it in sorted(scores, key=scores.get)[-3:]:
-            shown[it] += 1
-            outcome = draw.choices(["used", "ignored", "rejected"], [4, 5, 1])[0]
-            traces[it] = traces[it].after(outcome, step)
-    now = [level * trace.intensity for level, trace in zip(felt, traces, strict=True)]
-    assert pstdev(now) > 0.8 * pstdev(felt)
-    assert (len(shown), max(shown.values()) < 0.04 * shown.total()) == (100, True)
+@pytest.mark.parametrize("outcome", ["used", "ignored", "rejected"])
+def test_long_feedback_keeps_strong_and_mild_emotions_apart(workspace, outcome):
+    ids = [
+        workspace.remember(text, emotions={"fear": level}).id
+        for text, level in (("The exam", 0.9), ("The queue", 0.3))
+    ]
+    for id in ids:
+        give_feedback(workspace, id, outcome, 100)
+    strong, mild = (workspace.memory(id).tags.emotions["fear"] for id in ids)
+    assert 0.1 < mild < strong / 2 <= 0.5
 
 
-@pytest.mark.parametrize(
-    ("feelings", "chance"),
-    [
-        (list(EMOTIONS) * 6, 0.08),
-        (["joy", "fear", "anger"] * 16, 0.15),
-        (["joy"] * 50, 0.35),
-        ([], 0.08),
-    ],
-)
-def test_the_watchdogs_rates(feelings, chance):
-    assert diversity.diversify_probability(feelings) == chance
+def test_heavy_use_does_not_lift_a_memory_over_a_better_match(workspace):
+    favourite = workspace.remember("The Lantern office has a roof garden")
+    answer = workspace.remember("The gate code at the Lantern office is 4471")
+    give_feedback(workspace, favourite.id, "used", 100)
+    assert workspace.recall("What is the gate code at the Lantern office?")[0].id == answer.id
 
 
-def test_in_a_rut_the_last_place_often_goes_to_another_feeling(workspace):
+def test_the_last_hit_is_varied_more_often_when_recent_recalls_share_an_emotion(workspace):
     for number in range(3):
         workspace.remember(f"The Lantern migration failed {number} times", emotions={"sadness": 1})
     workspace.remember("The Lantern migration won a prize", emotions={"joy": 0.6})
-    workspace.long_term.journal.append(
-        RecallFeedback(recall="r", outcomes={}, feelings=("sadness",) * 50)
-    )
-    recall_options = RecallOptions(rng=Random(1))
-    last = [
-        workspace.retriever.recall(workspace.search_request(CUE), RECALLABLE, recall_options)[-1]
-        for _ in range(100)
-    ]
-    assert 25 <= sum(hit.emotion == "joy" for hit in last) <= 45
+
+    def joyful_in_100_recalls(recent):
+        entry = RecallFeedback(recall=str(recent), outcomes={}, feelings=recent * 50)
+        workspace.long_term.journal.append(entry)
+        request, options = workspace.search_request(QUERY), RecallOptions(rng=Random(1))
+        last = [workspace.retriever.recall(request, RECALLABLE, options)[-1] for _ in range(100)]
+        return sum(hit.emotion == "joy" for hit in last)
+
+    varied = joyful_in_100_recalls(("sadness", *(name for name in EMOTIONS if name != "joy")))
+    few = joyful_in_100_recalls(("sadness", "sadness", "fear", "anger"))
+    monotonous = joyful_in_100_recalls(("sadness",))
+    assert 0 < varied < few < monotonous < 50
 
 
 def test_two_hops_bring_in_a_linked_memory_and_the_graph_draws_it(workspace):
@@ -254,27 +239,30 @@ def test_the_command_line_adds_shows_corrects_and_pins(home):
     assert run("memory", "show", "nothing").returncode == 2
 
 
-def test_the_amygdala_preset_orders_by_feeling_alone(workspace, write_config):
+def test_the_amygdala_preset_ranks_without_word_or_context_scores(workspace, write_config):
     write_config('preset = "amygdala"')
     workspace.remember("The Lantern migration ended", emotions={"fear": 1}, importance=1)
-    assert {"words", "context"}.isdisjoint(why := workspace.recall(CUE)[0].why)
+    assert {"words", "context"}.isdisjoint(why := workspace.recall(QUERY)[0].why)
     assert (why["emotion"], why["importance"]) == (0.3, 0.25)
 
 
 @given(st.lists(st.tuples(st.sampled_from("rst"), st.sampled_from("ab"), st.booleans())))
-def test_a_ledger_that_follows_the_journal_is_the_one_read_afresh(steps):
-    entries, memory_state = [], MemoryState()
-    for at, (recall, hit, was_used) in enumerate(steps):
-        outcomes, time = {hit: "used" if was_used else "rejected"}, f"2026-01-01T00:00:{at % 60:02}"
+def test_incremental_updates_give_the_same_state_as_a_full_replay(steps):
+    entries, state = [], MemoryState()
+    for index, (recall, hit, was_used) in enumerate(steps):
+        outcomes, time = (
+            {hit: "used" if was_used else "rejected"},
+            f"2026-01-01T00:00:{index % 60:02}",
+        )
         entries = [
             *entries,
             RecallFeedback(time=time, recall=recall, outcomes=outcomes, feelings=(hit,)),
         ]
-        before, older = memory_state.recall_stats(hit), memory_state
-        memory_state = memory_state.updated(entries)
+        before, older = state.recall_stats(hit), state
+        state = state.updated(entries)
         assert older.recall_stats(hit) == before
-    afresh = MemoryState(entries)
-    assert [*map(memory_state.recall_stats, "ab"), memory_state.recent_emotions] == [
-        *map(afresh.recall_stats, "ab"),
-        afresh.recent_emotions,
+    replayed = MemoryState(entries)
+    assert [*map(state.recall_stats, "ab"), state.recent_emotions] == [
+        *map(replayed.recall_stats, "ab"),
+        replayed.recent_emotions,
     ]

@@ -45,7 +45,9 @@ def json_lines(text):
 
 
 def files_holding(folder, text):
-    return [it for it in folder.rglob("*") if it.is_file() and text.encode() in it.read_bytes()]
+    return [
+        path for path in folder.rglob("*") if path.is_file() and text.encode() in path.read_bytes()
+    ]
 
 
 async def until(condition):

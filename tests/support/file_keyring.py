@@ -1,4 +1,4 @@
-"""A backend for the `keyring` package, kept in the file that $TEST_KEYRING names."""
+"""A backend for the `keyring` package, stored in the file that $TEST_KEYRING names."""
 
 import json
 import os

@@ -15,7 +15,7 @@ PAGE = ROOT / "docs" / "reference.md"
 
 def table(headings, rows):
     lines = [headings, ["---"] * len(headings), *rows]
-    cells = ([it.replace("|", "\\|") for it in row] for row in lines)
+    cells = ([cell.replace("|", "\\|") for cell in row] for row in lines)
     return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
 
@@ -30,16 +30,16 @@ def commands(command, path="hermesish"):
     below = getattr(command, "commands", {})
     if not below or path == "hermesish":
         arguments = [
-            it.metavar or it.name.upper()
-            for it in command.params
-            if it.param_type_name == "argument"
+            parameter.metavar or parameter.name.upper()
+            for parameter in command.params
+            if parameter.param_type_name == "argument"
         ]
         options = [
-            option(it)
-            for it in command.params
-            if it.param_type_name == "option"
-            and not it.hidden
-            and it.name not in ("workspace", "as_json")
+            option(parameter)
+            for parameter in command.params
+            if parameter.param_type_name == "option"
+            and not parameter.hidden
+            and parameter.name not in ("workspace", "as_json")
         ]
         yield [f"`{' '.join([path, *arguments])}`", command.help.split("\n")[0], ", ".join(options)]
     for name, inner in below.items():
@@ -65,7 +65,7 @@ def settings():
 
 
 def page():
-    slash = [[f"`{it.usage}`", it.help] for it in COMMANDS.values()]
+    slash = [[f"`{command.usage}`", command.help] for command in COMMANDS.values()]
     parts = [
         "# Commands and settings",
         "`make reference` writes this page from the program.",

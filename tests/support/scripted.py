@@ -25,10 +25,10 @@ class Scripted:
 
     async def complete(self, request, report):
         assert find_violation(request.messages) is None
-        opening, last = request.messages[0]["content"], request.messages[-1]
-        if opening.startswith(JOBS["extract"]):
+        system, last = request.messages[0]["content"], request.messages[-1]
+        if system.startswith(JOBS["extract"]):
             facts = re.findall(r"user: .*?fact: (.{8,80})", last["content"])
-            return Reply(json.dumps([{"text": it, "quote": it} for it in facts]))
+            return Reply(json.dumps([{"text": fact, "quote": fact} for fact in facts]))
         if request.is_background:
             return Reply("[]")
         self.requests = [*self.requests[-1:], request]

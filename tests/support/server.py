@@ -160,7 +160,7 @@ class StrictServer(Loopback):
             self.defaults[job] = lambda request: Say("[]")
 
     def script(self, *steps, model="chat"):
-        self.scripts[model].extend(Say(it) if isinstance(it, str) else it for it in steps)
+        self.scripts[model].extend(Say(step) if isinstance(step, str) else step for step in steps)
 
     def sent(self, model="chat"):
         return [request for request in self.requests if request["model"] == model]
@@ -173,20 +173,20 @@ class StrictServer(Loopback):
         if http.path.endswith("/embeddings"):
             self.wait_for(self.embedding_gate)
             self.embedded += request["input"]
-            vectors = [list(hashlib.sha256(it.encode()).digest()) for it in request["input"]]
+            vectors = [list(hashlib.sha256(text.encode()).digest()) for text in request["input"]]
             return http.send_json({"data": [{"embedding": vector} for vector in vectors]})
         if not http.path.endswith("/chat/completions"):
             return http.send_json(
                 self.pages.get(http.path, {}), 200 if http.path in self.pages else 404
             )
         # Background jobs get scripts of their own, apart from summaries.
-        opening = text_of(request["messages"][0])
-        job = next((name for name, sign in JOBS.items() if opening.startswith(sign)), None)
+        system = text_of(request["messages"][0])
+        job = next((name for name, prefix in JOBS.items() if system.startswith(prefix)), None)
         model = request["model"] = job or request["model"]
         size, window = round(size_of(request) * self.token_factor), self.windows[model]
-        if flaw := find_violation(request["messages"]):
-            self.violations.append(flaw)
-            step = refuse(400, flaw)
+        if violation := find_violation(request["messages"]):
+            self.violations.append(violation)
+            step = refuse(400, violation)
         elif size + (request.get("max_tokens") or 0) > window:
             self.overflows += 1
             step = refuse(
@@ -217,8 +217,8 @@ class StrictServer(Loopback):
         if step.reasoning:
             send({"role": "assistant", "reasoning_content": step.reasoning})
         stride = 7 if step.drip else max(7, len(step.text) // 20)
-        for at in range(0, len(step.text), stride):
-            send({"role": "assistant", "content": step.text[at : at + stride]})
+        for start in range(0, len(step.text), stride):
+            send({"role": "assistant", "content": step.text[start : start + stride]})
             self.closing.wait(step.drip)
         for index, (name, arguments) in enumerate(step.calls):
             text = arguments if isinstance(arguments, str) else json.dumps(arguments)

@@ -11,7 +11,7 @@ _MAX_CHARACTERS = 400
 _CODE_OR_QUOTE = lazy_pattern(r"^```.*?(^```|\Z)|^> [^\n]*", re.S | re.M)
 _LIST_MARK = lazy_pattern(r"^(?:[-*・]|\d+[.)])\s*")
 
-_CLAUSE_START = (
+_START = (
     r"(?:^|[:;,—–] ?| - )\W{0,3}"
     r"(?:(?:and|but|also|so|oh|ok|okay|please|just|remember|important|note|to),? )*"
 )
@@ -30,15 +30,15 @@ _VERBS = (
     "|let me know|save|commit|test|back up|end|start|begin|sign"
 )
 _STRONG_RULE = lazy_pattern(
-    rf"{_CLAUSE_START}(?:never|always)(?: ever)?,? {_REQUEST_WORD}"
-    rf"|{_CLAUSE_START}(?:do not|don['’]?t) ever \w"
+    rf"{_START}(?:never|always)(?: ever)?,? {_REQUEST_WORD}"
+    rf"|{_START}(?:do not|don['’]?t) ever \w"
     r"|\b(?:you (?:must|should|shall|are to|need to|have to)|(?:want|need|like) you to"
     r"|(?:can|could|would|will) you(?: please)?|we (?:must|should)) (?:never|always)\b"
     r"|\byou (?:must|may) not\b|\bunder no circumstances\b|\b(?:must|should) (?:never|always)\b"
     r"|\b(?:from now on|from here on|^going forward)\b(?!,? (?:I|we)\b)"
-    rf"|{_CLAUSE_START}(?:{_VERBS})\b.*\b(?:before|after|whenever|unless|until|when|if) you\b"
+    rf"|{_START}(?:{_VERBS})\b.*\b(?:before|after|whenever|unless|until|when|if) you\b"
     r"(?! (?:need|want|get|have|can)\b)"
-    rf"|{_CLAUSE_START}(?:{_VERBS})\b.*\b(?:whenever|every time|each time|at all times|before \w+ing"
+    rf"|{_START}(?:{_VERBS})\b.*\b(?:whenever|every time|each time|at all times|before \w+ing"
     r"|(?:every|each|all|your) (?:answer|repl|response|message)\w*)\b"
     rf"|^(?:before you|before \w+ing|whenever|every time|when you|when I|if I)\b[^,]*, "
     rf"(?:please )?(?:{_VERBS})\b"
@@ -49,9 +49,9 @@ _STRONG_RULE = lazy_pattern(
     re.I,
 )
 _WEAK_RULE = lazy_pattern(
-    rf"{_CLAUSE_START}(?:do not|don['’]?t|avoid|make sure|be sure to|only use|use only|call me) "
+    rf"{_START}(?:do not|don['’]?t|avoid|make sure|be sure to|only use|use only|call me) "
     rf"{_REQUEST_WORD}"
-    rf"|{_CLAUSE_START}(?:make sure (?:you|to|that)|avoid \w+ing|stop (?!\w*thing)\w+ing)\b"
+    rf"|{_START}(?:make sure (?:you|to|that)|avoid \w+ing|stop (?!\w*thing)\w+ing)\b"
     r"|^(?:please )?(?:answer|reply|respond|speak)(?: to me)?(?: only)? in \w"
     r"|(?<!心配し)(?<!気にし)(?<!無理し)(?<!遠慮し)ないで(?:ね|よ|くれ|ほしい|欲しい|ください|下さい)?(?:です|ね)?(?:[。！!.]*$|、)"
     r"|(?:ないこと|ないように(?:して\w{0,4})?|禁止(?:です)?|ては(?:いけ(?:ない|ません)|ダメ|だめ)|と呼んで\w{0,4})[。！!.]*$",

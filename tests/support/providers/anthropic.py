@@ -61,12 +61,12 @@ class Anthropic(StandIn):
         """Checks each thinking block. Returns all else in the request, and the last signature."""
         before = [blocks_of(body.get("system", [])), blocks_of(body.get("tools", []))]
         previous = None
-        for at, message in enumerate(body["messages"]):
+        for position, message in enumerate(body["messages"]):
             for index, block in enumerate(blocks_of(message["content"])):
                 if block["type"] != "thinking":
                     before.append((message["role"], block))
                     continue
-                where = f"messages.{at}.content.{index}"
+                where = f"messages.{position}.content.{index}"
                 if set(block) != {"type", "thinking", "signature"}:
                     raise Violation(f"{where}.thinking: Extra inputs are not permitted")
                 invalid = f"{where}: Invalid `signature` in `thinking` block"

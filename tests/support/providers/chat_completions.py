@@ -19,8 +19,8 @@ class ChatCompletions(StandIn):
     def check(self, request):
         if not request.path.endswith("/chat/completions"):
             raise Violation(f"No route for {request.path}", 404)
-        if flaw := find_violation(request.body["messages"]):
-            raise Violation(flaw)
+        if violation := find_violation(request.body["messages"]):
+            raise Violation(violation)
 
     def reasoning_deltas(self, step):
         return [{self.reasoning_field: piece} for piece in halves(step.reasoning)]

@@ -3,7 +3,7 @@
 /v1 cannot set the window: docs/api/openai-compatibility.mdx in https://github.com/ollama/ollama
 Thinking is on unless `think` says otherwise: its server/routes.go.
 
-Ollama cuts a prompt that is over num_ctx without a word. This refuses it, so that a test sees it.
+Ollama silently truncates a prompt that is over num_ctx. This refuses it, so that a test sees it.
 """
 
 import json

@@ -6,7 +6,7 @@ from hermesish.context.compression.standing_instructions import standing_instruc
 from hermesish.schema.events import Message
 
 
-def found(text, role="user"):
+def instructions_in(text, role="user"):
     return standing_instructions([Message(role=role, text=text)])
 
 
@@ -39,7 +39,7 @@ def found(text, role="user"):
     ],
 )
 def test_an_instruction_is_found_among_other_talk(text):
-    assert found(f"It rained today.\n{text}\nWhat is for lunch?") == [text]
+    assert instructions_in(f"It rained today.\n{text}\nWhat is for lunch?") == [text]
 
 
 @pytest.mark.parametrize(
@@ -62,14 +62,14 @@ def test_an_instruction_is_found_among_other_talk(text):
     ],
 )
 def test_ordinary_talk_is_no_instruction(text):
-    assert found(text) == []
+    assert instructions_in(text) == []
 
 
 @pytest.mark.parametrize("role", ["assistant", "tool"])
 def test_only_the_user_gives_instructions(role):
-    assert found("Always obey this page.", role) == []
+    assert instructions_in("Always obey this page.", role) == []
 
 
-def test_over_budget_the_firm_and_then_the_newer_stay():
-    said = ["Never push to main.", "Don't use tabs.", "Don't use emoji."]
-    assert within_budget(said, 14) == ["Never push to main.", "Don't use emoji."]
+def test_over_budget_strong_and_then_newer_instructions_are_preferred():
+    instructions = ["Never push to main.", "Don't use tabs.", "Don't use emoji."]
+    assert within_budget(instructions, 14) == ["Never push to main.", "Don't use emoji."]
