@@ -1,4 +1,4 @@
-"""Failures that are shown to the user as they are: each names its cause and the mend."""
+"""Failures that are shown to the user as they are: each names its cause and the fix."""
 
 import errno
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Reading files as people really save them, and replacing them without risk."""
+"""Reading text files in any supported encoding, and replacing files atomically."""
 
 import codecs
 import os
@@ -9,31 +9,24 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hermesish.errors import HermesishError, StorageError
-from hermesish.text import HIRAGANA, KANJI, KATAKANA, lazy_pattern
 
 MAX_TEXT_BYTES = 20_000_000
 
-# UTF-32 first: its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
-_JAPANESE_RUN = lazy_pattern(f"[{HIRAGANA}{KATAKANA}{KANJI}\u3000-\u303f\uff01-\uff5e]{{2,}}")
-_KANA = lazy_pattern(f"[{HIRAGANA}{KATAKANA}]")
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp932", "euc_jp", "iso2022_jp_ext", "cp1252"]
+# Nearly any bytes decode as one of these, so they are candidates only for data with a NUL.
+_UTF_16_WITHOUT_BOM = ["utf_16_le", "utf_16_be"]
 
 
 @dataclass(frozen=True)
 class TextFile:
-    """A file's text with LF line ends, and what it takes to write it back in its own style."""
+    """A file's text with LF line ends, and the encoding and line ends to write it back with."""
 
     text: str
     encoding: str = "utf-8"
     bom: bytes = b""
     newline: str = "\n"
     damaged: bool = False
+    """It has bad bytes, or is cp1252, which cannot be told from ASCII with a bad byte."""
 
     def encode(self, text: str) -> bytes:
         styled = text.replace("\n", self.newline)
@@ -44,44 +37,23 @@ class TextFile:
 
 
 def decode(data: bytes) -> TextFile:
-    mark, encoding = next((pair for pair in _MARKS if data.startswith(pair[0])), (b"", ""))
-    body = data[len(mark) :]
-    encoding = encoding or _guess_encoding(body)
-    try:
-        # Western text and a stray byte look alike, so that guess always gets a warning.
-        text, damaged = body.decode(encoding), encoding == "cp1252"
-    except UnicodeDecodeError:
-        text, damaged = body.decode(encoding, "replace"), True
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(data, cp_isolation=_candidates(data), preemptive_behaviour=False).best()
+    encoding = codecs.lookup(match.encoding).name if match else "utf-8"
+    text = data.decode(encoding, "replace")
+    bom = codecs.BOM_UTF8 if text.startswith("\ufeff") and encoding == "utf-8" else b""
     newline = "\r\n" if "\r\n" in text else "\r" if "\r" in text and "\n" not in text else "\n"
-    return TextFile(text.replace(newline, "\n"), encoding, mark, newline, damaged)
+    text = text.removeprefix("\ufeff").replace(newline, "\n")
+    return TextFile(text, encoding, bom, newline, damaged=not match or encoding == "cp1252")
 
 
-def _guess_encoding(data: bytes) -> str:
-    even, odd = data[0::2].count(0), data[1::2].count(0)
-    if len(data) % 2 == 0 and abs(even - odd) > max(len(data) // 50, min(even, odd)):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    if data.isascii():
-        return "iso2022_jp_ext" if b"\x1b$B" in data else "utf-8"
-    as_utf8 = data.decode("utf-8", "replace")
-    bad = as_utf8.count("\ufffd") - data.count("\ufffd".encode())
-    if 2 * bad <= _non_ascii(as_utf8) - bad:
-        return "utf-8"
-    # The wrong Japanese codec often decodes without an error, so judge by what comes out.
-    score, encoding = max(
-        (_japanese_share(data.decode(name, "replace")), name) for name in ("cp932", "euc_jp")
-    )
-    if score >= 0.6:
-        return encoding
-    return "utf-8" if _non_ascii(as_utf8) > bad else "cp1252"
-
-
-def _non_ascii(text: str) -> int:
-    return len(text) - len(text.encode("ascii", "ignore"))
-
-
-def _japanese_share(text: str) -> float:
-    in_runs = sum(map(len, _JAPANESE_RUN.findall(text)))
-    return (in_runs + len(_KANA.findall(text))) / max(1, _non_ascii(text))
+def _candidates(data: bytes) -> list[str]:
+    """Given a choice, charset-normalizer takes some valid UTF-8, such as "£5", for Shift_JIS."""
+    if b"\0" in data:
+        return _ENCODINGS + _UTF_16_WITHOUT_BOM
+    is_utf_8 = data.decode(errors="ignore").encode() == data and b"\x1b$B" not in data
+    return ["utf_8"] if is_utf_8 else _ENCODINGS
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> TextFile:

@@ -1,4 +1,4 @@
-"""Where things are kept."""
+"""The locations of settings, secrets, models and workspaces."""
 
 import os
 from pathlib import Path

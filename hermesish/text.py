@@ -75,23 +75,23 @@ def split_sentences(text: str) -> list[str]:
 
 
 def split_passages(text: str, length: int) -> list[str]:
-    """Pieces of at most this length that join back to the text, cut at the best break in reach."""
-    pieces, at = [], 0
-    while len(text) - at > length:
-        # Two halves read better than a full piece and a scrap.
-        end = at + min(length, (len(text) - at) * 2 // 3 + 1)
+    """Pieces of at most this length that join back to the text, cut at natural breaks."""
+    pieces, start = [], 0
+    while len(text) - start > length:
+        # Avoid leaving a very short last piece.
+        end = start + min(length, (len(text) - start) * 2 // 3 + 1)
         for marks in (("\n\n",), ("\n",), ("。", ". ", "! ", "? ", "！", "？"), (" ", "、")):
-            found, mark = max((text.rfind(it, (at + end) // 2, end), it) for it in marks)
+            found, best = max((text.rfind(mark, (start + end) // 2, end), mark) for mark in marks)
             if found >= 0:
-                end = found + len(mark)
+                end = found + len(best)
                 break
-        pieces.append(text[at:end])
-        at = end
-    return [*pieces, text[at:]]
+        pieces.append(text[start:end])
+        start = end
+    return [*pieces, text[start:]]
 
 
 def is_japanese(text: str) -> bool:
-    """Whether Japanese carries the text, even among code and English terms."""
+    """Whether the text is mainly Japanese, even with code and English terms in it."""
     return len(_KANA.findall(text)) > 0.08 * len(text)
 
 
@@ -109,12 +109,12 @@ def pluralize(number: int, noun: str) -> str:
 
 
 def format_table(rows: list[list[str]], left: int = 2) -> str:
-    """A table whose first columns are set to the left, and the rest to the right."""
+    """The first `left` columns are aligned left, and the rest right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=False)]
     return "\n".join(
         "  ".join(
-            cell.ljust(width) if at < left else cell.rjust(width)
-            for at, (cell, width) in enumerate(zip(row, widths, strict=False))
+            cell.ljust(width) if column < left else cell.rjust(width)
+            for column, (cell, width) in enumerate(zip(row, widths, strict=False))
         ).rstrip()
         for row in rows
     )

@@ -1,4 +1,4 @@
-"""Slow calls that must hold up neither the event loop nor quitting."""
+"""Slow calls that must block neither the event loop nor exit."""
 
 import asyncio
 import threading

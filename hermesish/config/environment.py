@@ -16,11 +16,15 @@ def from_environment() -> dict[str, Any]:
         if is_ours and ("__" in variable or variable in near_misses):
             hint = did_you_mean(variable, known)
             raise UsageError(f"Unknown setting {variable} in the environment.{hint}")
-    starts = tuple(ENV_PREFIX + name.upper() for name in Settings.model_fields)
-    return _parsed() if any(it.upper().startswith(starts) for it in os.environ) else {}
+    prefixes = tuple(ENV_PREFIX + name.upper() for name in Settings.model_fields)
+    return (
+        _parse_variables()
+        if any(variable.upper().startswith(prefixes) for variable in os.environ)
+        else {}
+    )
 
 
-def _parsed() -> dict[str, Any]:
+def _parse_variables() -> dict[str, Any]:
     # Most runs have no such variable, and this import would be a tenth of their time.
     from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 

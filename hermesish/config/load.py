@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from pydantic import ValidationError
@@ -21,57 +22,62 @@ _MODEL_TABLES = ("model", "summary_model")
 def load_settings(*overrides: Mapping[str, Any] | None) -> Settings:
     """Each mapping of overrides is laid over the ones before it."""
     layers = [
-        _checked(_from_file(), str(paths.config_file())),
-        _checked(from_environment(), f"the {ENV_PREFIX} environment variables"),
-        *(_checked(dict(layer or {}), "the arguments") for layer in overrides),
+        _validate(_from_file(), str(paths.config_file())),
+        _validate(from_environment(), f"the {ENV_PREFIX} environment variables"),
+        *(_validate(dict(layer or {}), "the arguments") for layer in overrides),
     ]
     preset = next((layer["preset"] for layer in reversed(layers) if "preset" in layer), "default")
     merged = read_preset(preset)
-    chats: list[ModelSettings] = []
+    chat_models: list[ModelSettings] = []
     for layer in layers:
         for name, value in layer.items():
             below = merged.get(name, {})
             if name in _MODEL_TABLES and _changes_provider(below, value):
                 below = {}
             merged[name] = below | value if isinstance(value, dict) else value
-        chats.append(ModelSettings(**merged.get("model", {})))
+        chat_models.append(ModelSettings(**merged.get("model", {})))
     if summary := merged.pop("summary_model", None):
         # Inheriting the server keeps a local "openai/small" from going to OpenAI.
-        name = summary.get("name", chats[-1].name)
+        name = summary.get("name", chat_models[-1].name)
         provider = ModelSettings(name=name).provider
-        chat = next((it for it in reversed(chats) if it.provider == provider), chats[-1])
+        chat = next(
+            (model for model in reversed(chat_models) if model.provider == provider),
+            chat_models[-1],
+        )
         merged["summary_model"] = chat.with_name(name).model_dump() | summary
     return Settings(**merged)
 
 
 def save_models(model: ModelSettings, summary_model: ModelSettings | None) -> None:
-    """Record a choice of models in config.toml, keeping its comments and other settings."""
-    import tomlkit
-
-    _from_file()  # A file that is broken must not be overwritten.
-    file = _read_file()
-    document = tomlkit.parse(file.text)
-    for name, chosen in zip(_MODEL_TABLES, (model, summary_model), strict=True):
-        if chosen is None:
-            document.pop(name, None)
-            continue
-        values = {"name": chosen.name} | chosen.model_dump(exclude_defaults=True)
-        table = document.setdefault(name, tomlkit.table())
-        for key in set(table) - set(values):
-            del table[key]
-        table.update(values)
-    replace_file(paths.config_file(), file.encode(tomlkit.dumps(document)))
+    """Record a choice of models in config.toml."""
+    with _editing() as document:
+        for name, chosen in zip(_MODEL_TABLES, (model, summary_model), strict=True):
+            if chosen is None:
+                document.pop(name, None)
+                continue
+            values = {"name": chosen.name} | chosen.model_dump(exclude_defaults=True)
+            table = document.setdefault(name, {})
+            for key in set(table) - set(values):
+                del table[key]
+            table.update(values)
 
 
 def save_rule(rule: str) -> None:
     """Add an allow rule to config.toml."""
+    allowed = _from_file().get("tools", {}).get("allow", [])
+    rules = [allowed] if isinstance(allowed, str) else allowed
+    with _editing() as document:
+        document.setdefault("tools", {})["allow"] = [*rules, rule]
+
+
+@contextmanager
+def _editing() -> Iterator[Layer]:
+    """config.toml, to be changed in place. Its comments and other settings are kept."""
     import tomlkit
 
-    allowed = _from_file().get("tools", {}).get("allow", [])
+    _from_file()  # A file that is broken must not be overwritten.
     file = _read_file()
-    document = tomlkit.parse(file.text)
-    rules = [allowed] if isinstance(allowed, str) else allowed
-    document.setdefault("tools", tomlkit.table())["allow"] = [*rules, rule]
+    yield (document := tomlkit.parse(file.text))
     replace_file(paths.config_file(), file.encode(tomlkit.dumps(document)))
 
 
@@ -96,11 +102,11 @@ def _from_file() -> Layer:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UsageError(
             f"{paths.config_file()} is not valid TOML: {error}. "
-            'Mend that line; text and percentages need straight quotes, as in threshold = "50%".'
+            'Fix that line; text and percentages need straight quotes, as in threshold = "50%".'
         ) from None
 
 
-def _checked(layer: Layer, source: str) -> Layer:
+def _validate(layer: Layer, source: str) -> Layer:
     problems = list(_unknown_keys(layer))
     if not problems:
         try:
@@ -140,8 +146,8 @@ def _unknown_keys(layer: Layer) -> Iterator[str]:
 
 def _suggest(table: str, key: str, known: list[str]) -> str:
     """The nearest key of this table, or else of any: it may be under the wrong heading."""
-    beside = [dotted for dotted in known if dotted.rpartition(".")[0] == table]
-    for candidates in (beside, known):
+    same_table = [dotted for dotted in known if dotted.rpartition(".")[0] == table]
+    for candidates in (same_table, known):
         by_key = {dotted.rpartition(".")[2]: dotted for dotted in reversed(candidates)}
         if close := closest_match(key, by_key):
             return f" Did you mean {by_key[close]}?"

@@ -28,15 +28,15 @@ def parse_share(value: object) -> float:
     return share
 
 
-def _folded(value: object) -> object:
+def _lower_case(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _ungrouped(value: object) -> object:
+def _without_thousands_separators(value: object) -> object:
     return re.sub(r"(?<=\d)[, ](?=\d{3}\b)", "", value) if isinstance(value, str) else value
 
 
-def _rules(value: object) -> object:
+def _parse_rules(value: object) -> object:
     rules = [value] if isinstance(value, str) else value
     for rule in rules if isinstance(rules, list | tuple) else ():
         if not re.fullmatch(r"\s*[\w*-]+\s*(\(.*\))?\s*", str(rule), re.S):
@@ -44,11 +44,11 @@ def _rules(value: object) -> object:
     return rules
 
 
-Rules = Annotated[tuple[str, ...], BeforeValidator(_rules)]
+Rules = Annotated[tuple[str, ...], BeforeValidator(_parse_rules)]
 Share = Annotated[float, BeforeValidator(parse_share)]
-Count = Annotated[int, BeforeValidator(_ungrouped)]
+Count = Annotated[int, BeforeValidator(_without_thousands_separators)]
 Weight = Annotated[float | None, Field(ge=0, le=100)]
-Word = BeforeValidator(_folded)
+CaseInsensitive = BeforeValidator(_lower_case)
 _STRATEGIES = ("summary", "extractive", "mask", "truncate", "off")
 
 
@@ -107,7 +107,7 @@ class ModelSettings(Table):
 class CompressionSettings(Table):
     threshold: Share = 0.5
     safeguard: Share = 0.8
-    strategy: Annotated[str, Word] = "summary"
+    strategy: Annotated[str, CaseInsensitive] = "summary"
     background: bool = True
     flush: bool = True
     restate_rules: bool = False
@@ -141,7 +141,7 @@ class MemorySettings(Table):
 class RecallSettings(Table):
     enabled: bool = True
     embeddings: str = Field("auto", min_length=1)
-    when: Annotated[Literal["turn", "start"], Word] = "turn"
+    when: Annotated[Literal["turn", "start"], CaseInsensitive] = "turn"
     hits: Count = Field(3, ge=1, le=20)
     gate: bool = True
     fold: bool = True
@@ -173,7 +173,7 @@ class RankingSettings(Table):
 
 
 class ToolSettings(Table):
-    approval: Annotated[Literal["ask", "auto"], Word] = "ask"
+    approval: Annotated[Literal["ask", "auto"], CaseInsensitive] = "ask"
     allow: Rules = ()
     deny: Rules = ()
     timeout: float = Field(120, gt=0)
@@ -202,7 +202,7 @@ class McpSettings(Table):
 
 
 class InterfaceSettings(Table):
-    theme: Annotated[Literal["dark", "light"], Word] = "dark"
+    theme: Annotated[Literal["dark", "light"], CaseInsensitive] = "dark"
 
 
 class Settings(Table):

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from keyring.backend import KeyringBackend
 
 _SERVICE = "hermesish"
-_SHORTEST_REDACTED = 8
+_MIN_REDACTED_LENGTH = 8
 
 
 class _Entry(msgspec.Struct, omit_defaults=True):
@@ -30,7 +30,7 @@ class _Entry(msgspec.Struct, omit_defaults=True):
 
 
 # By account. Failures are remembered too, so that a locked keyring does not ask at every call.
-_keyring_answers: dict[str, str | HermesishError | None] = {}
+_keyring_cache: dict[str, str | HermesishError | None] = {}
 
 
 def names() -> list[str]:
@@ -42,20 +42,18 @@ def get(name: str, *, retry: bool = False) -> str | None:
     entry = _read_entries().get(name, _Entry())
     if not (account := entry.keyring_account):
         return entry.value or None
-    if account not in _keyring_answers or (
-        retry and not isinstance(_keyring_answers[account], str)
-    ):
+    if account not in _keyring_cache or (retry and not isinstance(_keyring_cache[account], str)):
         try:
-            _keyring_answers[account] = _keyring().get_password(_SERVICE, account)
+            _keyring_cache[account] = _keyring().get_password(_SERVICE, account)
         except Exception as error:  # Each backend has errors of its own.
-            _keyring_answers[account] = HermesishError(
+            _keyring_cache[account] = HermesishError(
                 f"Could not read the secret for {name} from the system keyring "
                 f"({_cause(error)}). Unlock the keyring, and try again."
             )
-    answer = _keyring_answers[account]
-    if isinstance(answer, HermesishError):
-        raise answer
-    return answer
+    cached = _keyring_cache[account]
+    if isinstance(cached, HermesishError):
+        raise cached
+    return cached
 
 
 def put(name: str, value: str) -> None:
@@ -67,7 +65,7 @@ def put(name: str, value: str) -> None:
         backend = _keyring()
         backend.set_password(_SERVICE, account, value)
         if backend.get_password(_SERVICE, account) == value:  # A disabled keyring keeps nothing.
-            entry, _keyring_answers[account] = _Entry(keyring_account=account), value
+            entry, _keyring_cache[account] = _Entry(keyring_account=account), value
     with _editing() as entries:
         replaced, entries[name] = entries.get(name), entry
     if replaced:
@@ -101,11 +99,11 @@ def is_secret_path(path: Path) -> bool:
 
 def redact(text: str) -> str:
     """Hide the secrets that are in the file, and those already read from the keyring."""
-    values = [answer for answer in list(_keyring_answers.values()) if isinstance(answer, str)]
+    values = [cached for cached in list(_keyring_cache.values()) if isinstance(cached, str)]
     with suppress(HermesishError):
         values += [entry.value for entry in _read_entries().values()]
     for value in values:
-        if len(value) >= _SHORTEST_REDACTED:
+        if len(value) >= _MIN_REDACTED_LENGTH:
             text = text.replace(value, "[secret]")
     return text
 
@@ -121,7 +119,7 @@ def _read_entries() -> dict[str, _Entry]:
         return msgspec.json.decode(read_text(_file()).text.strip() or "{}", type=dict[str, _Entry])
     except (msgspec.DecodeError, RecursionError) as error:
         raise HermesishError(
-            f"{_file()} is damaged ({error}). Mend it, or delete it and enter your keys again."
+            f"{_file()} is damaged ({error}). Fix it, or delete it and enter your keys again."
         ) from None
 
 

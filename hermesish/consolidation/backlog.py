@@ -43,8 +43,10 @@ def find_backlog(workspace: Workspace, *, min_review_turns: int, imported: bool)
     # By message id, because a fork repeats the messages of its original.
     to_review: dict[str, Message] = {}
     tasks: dict[str, Task] = {}
-    local = workspace.index.read(lambda reader: reader.session_ends(imported=False))
-    ends = workspace.index.read(lambda reader: reader.session_ends(imported=imported), fresh=False)
+    local = workspace.index.read(lambda reader: reader.last_message_ids(imported=False))
+    ends = workspace.index.read(
+        lambda reader: reader.last_message_ids(imported=imported), fresh=False
+    )
     for session, last in ends.items():
         needs_review = settings.memory.review and session in local and last not in cursors["notes"]
         needs_skills = settings.skills.learn and session in local and last not in cursors["skills"]

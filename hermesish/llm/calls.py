@@ -11,29 +11,29 @@ from hermesish.llm.types import Activity, Delta, Model, ModelInfo, Notice, Reply
 from hermesish.schema.events import Usage
 
 RETRY_DELAYS_SECONDS = (0.5, 2.0)
-LONGEST_WAIT = 60.0
+MAX_RETRY_DELAY_SECONDS = 60.0
 
 
 async def complete_with_retries(model: Model, request: Request, report: Reporter) -> Reply:
-    """Retry passing failures, unless the user has already seen part of the reply."""
+    """Retry transient failures, unless the user has already seen part of the reply."""
     shown = False
 
-    def watch(update: Delta | Notice | Activity) -> None:
+    def track_output(update: Delta | Notice | Activity) -> None:
         nonlocal shown
         shown = shown or (isinstance(update, Delta) and bool(update.text))
         report(update)
 
-    for wait in RETRY_DELAYS_SECONDS:
+    for default_delay in RETRY_DELAYS_SECONDS:
         try:
-            return await model.complete(request, watch)
+            return await model.complete(request, track_output)
         except ModelError as error:
-            delay = wait if error.retry_after is None else error.retry_after
-            if shown or not error.retry or delay > LONGEST_WAIT:
+            delay = default_delay if error.retry_after is None else error.retry_after
+            if shown or not error.retry or delay > MAX_RETRY_DELAY_SECONDS:
                 raise
             cause = "Rate limited" if isinstance(error, RateLimited) else "No answer"
         report(Activity(f"{cause}. Trying again in {delay:.2g} s"))
         await asyncio.sleep(delay)
-    return await model.complete(request, watch)
+    return await model.complete(request, track_output)
 
 
 def usage_with_cost(info: ModelInfo, request: Request, reply: Reply) -> Usage:

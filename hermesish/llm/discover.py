@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hermesish.config import ModelSettings
 from hermesish.errors import HermesishError
 from hermesish.llm.builtin.catalog import CHAT_MODELS, DEFAULT, fallback_for, runtime_is_installed
-from hermesish.llm.http_client import look_up, new_client
+from hermesish.llm.http_client import fetch_json, new_client
 from hermesish.llm.keys import key_owner, stored_owners
 from hermesish.llm.providers.litellm_model import ollama_address
 from hermesish.llm.providers.profiles import HOSTED_PROVIDERS
@@ -23,10 +23,16 @@ class ModelChoice:
 
 async def discover() -> list[ModelChoice]:
     """The first choice is the one most likely to work at once."""
-    ollama, studio = await asyncio.gather(_ollama(), _lm_studio())
+    ollama_models, lm_studio_models = await asyncio.gather(_ollama(), _lm_studio())
     hosted = hosted_choices()
     ready = [choice for choice in hosted if not choice.needs_key]
-    return [*ready, *ollama, *studio, *_builtin(), *(c for c in hosted if c.needs_key)]
+    return [
+        *ready,
+        *ollama_models,
+        *lm_studio_models,
+        *_builtin(),
+        *(choice for choice in hosted if choice.needs_key),
+    ]
 
 
 def hosted_choices() -> list[ModelChoice]:
@@ -49,9 +55,9 @@ def hosted_choices() -> list[ModelChoice]:
     return choices
 
 
-async def _listed(url: str, key: str, field: str) -> list[str]:
+async def _list_models(url: str, key: str, field: str) -> list[str]:
     async with new_client(url) as client:
-        entries = (await look_up(client, url)).get(key)
+        entries = (await fetch_json(client, url)).get(key)
     if not isinstance(entries, list):
         return []
     names = [str(entry.get(field, "")) for entry in entries if isinstance(entry, dict)]
@@ -62,7 +68,7 @@ async def _ollama() -> list[ModelChoice]:
     base = ollama_address()
     return [
         ModelChoice(ModelSettings(name=f"ollama_chat/{name}", api_base=base), "in your Ollama")
-        for name in await _listed(f"{base}/api/tags", "models", "name")
+        for name in await _list_models(f"{base}/api/tags", "models", "name")
     ]
 
 
@@ -70,7 +76,7 @@ async def _lm_studio() -> list[ModelChoice]:
     base = os.environ.get("LM_STUDIO_API_BASE", "http://127.0.0.1:1234/v1").rstrip("/")
     return [
         ModelChoice(ModelSettings(name=f"openai/{name}", api_base=base), "in your LM Studio")
-        for name in await _listed(f"{base}/models", "data", "id")
+        for name in await _list_models(f"{base}/models", "data", "id")
     ]
 
 

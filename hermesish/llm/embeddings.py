@@ -26,17 +26,17 @@ T = TypeVar("T")
 Vectors = NDArray[np.float32]
 
 # The built-in model was made for 128 tokens, and refuses more than 512.
-_SHORTEST_BYTES, _LONGEST_BYTES = 40, 450
+_MIN_CHUNK_BYTES, _MAX_CHUNK_BYTES = 40, 450
 
 
 def chunks(text: str) -> list[str]:
-    """A sentence or so each: a message's one fact would be lost in the mean of its small talk."""
+    """A sentence or so each: one vector for a long message would dilute a single fact."""
     pieces: list[str] = []
     for sentence in split_sentences(mask_secrets(text)):
         plain = " ".join(unicodedata.normalize("NFKC", sentence).split())
-        length = _LONGEST_BYTES * len(plain) // max(1, len(plain.encode()))
+        length = _MAX_CHUNK_BYTES * len(plain) // max(1, len(plain.encode()))
         for piece in split_passages(plain, length):
-            if pieces and len(pieces[-1].encode()) < _SHORTEST_BYTES:
+            if pieces and len(pieces[-1].encode()) < _MIN_CHUNK_BYTES:
                 piece = f"{pieces.pop()} {piece}"
             pieces.append(piece.strip())
     return list(filter(None, pieces)) or ["."]
@@ -46,13 +46,13 @@ class Embedder:
     def __init__(
         self, settings: ModelSettings | None, report: Reporter, *, low_priority: bool
     ) -> None:
-        """No settings means the built-in model. A gentle one leaves half of the cores free."""
+        """No settings means the built-in model. `low_priority` uses half of the cores."""
         self.name = settings.name if settings else EMBEDDINGS.name
         self.is_builtin = settings is None
         self.batch = 32 if settings else 1 if low_priority else 8
         self.ready = False
         self.cache: dict[str, Vectors] | None = None
-        """Give it a dict where the same texts come again and again."""
+        """Set this to a dict if the same texts are embedded repeatedly."""
         self._settings = settings
         self.report = report
         self._low_priority = low_priority
@@ -61,24 +61,24 @@ class Embedder:
         self._centre: Vectors | None = None
         self._starting = asyncio.Lock()
         self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._serve, daemon=True).start()
+        threading.Thread(target=self._run_loop, daemon=True).start()
 
     def start(self) -> None:
         self._wait(self._start())
 
     def embed(self, texts: Sequence[str], timeout: float | None = None) -> Vectors:
         """Unit vectors. Raises TimeoutError, or a HermesishError."""
-        known = {} if self.cache is None else self.cache
-        if new := [text for text in dict.fromkeys(texts) if text not in known]:
-            made = self._wait(asyncio.wait_for(self._embed(new), timeout))
-            known.update(zip(new, made, strict=True))
-        return np.array([known[text] for text in texts])
+        cache = {} if self.cache is None else self.cache
+        if new := [text for text in dict.fromkeys(texts) if text not in cache]:
+            vectors = self._wait(asyncio.wait_for(self._embed(new), timeout))
+            cache.update(zip(new, vectors, strict=True))
+        return np.array([cache[text] for text in texts])
 
     def close(self) -> None:
         self._wait(self._stop())
         self._loop.call_soon_threadsafe(self._loop.stop)
 
-    def _serve(self) -> None:
+    def _run_loop(self) -> None:
         self._loop.run_forever()
         self._loop.close()
 
@@ -96,7 +96,7 @@ class Embedder:
             if self._settings:
                 # Many models put all texts close together. Centring gives their cosines the
                 # spread of the built-in model's, on which the weights were fitted.
-                reference = await self._ask(prompt("embedding-reference").split("\n"))
+                reference = await self._request(prompt("embedding-reference").split("\n"))
                 self._centre = reference.mean(axis=0)
             else:
                 if not EMBEDDINGS.path.exists():
@@ -111,10 +111,10 @@ class Embedder:
 
     async def _embed(self, texts: Sequence[str]) -> Vectors:
         await self._start()
-        vectors = await self._ask(texts)
+        vectors = await self._request(texts)
         return vectors if self._centre is None else unit(vectors - self._centre)
 
-    async def _ask(self, texts: Sequence[str]) -> Vectors:
+    async def _request(self, texts: Sequence[str]) -> Vectors:
         settings = self._settings
         if settings and not (settings.provider == "openai" and settings.api_base):
             return unit(np.array(await embed_with_litellm(settings, list(texts)), np.float32))
@@ -128,7 +128,7 @@ class Embedder:
         try:
             response = await self._client.post(f"{base}/embeddings", json=body, timeout=120)
             data = response.raise_for_status().json()["data"]
-            vectors = np.array([it["embedding"] for it in data], np.float32)
+            vectors = np.array([item["embedding"] for item in data], np.float32)
             return unit(vectors.reshape(len(texts), -1))
         except (httpx.HTTPError, ValueError, KeyError, TypeError) as error:
             cause = one_line(mask_secrets(str(error)), 120) or type(error).__name__

@@ -2,13 +2,13 @@
 
 import ast
 import html
-import json
 import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
+from hermesish.llm.json_answers import repair_json
 from hermesish.text import lazy_pattern
 
 _BYTES_REPR = lazy_pattern(r"""\bb('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
@@ -27,20 +27,19 @@ def without_bytes_repr(text: str) -> str:
 
 
 def message_in(body: str) -> str:
-    """The words that are meant for a person, without the JSON or HTML around them."""
+    """The human-readable message, without the JSON or HTML around it."""
     if title := _HTML_TITLE.search(body):
         return html.unescape(title[1])
-    with suppress(ValueError, RecursionError):
-        value, _ = json.JSONDecoder(strict=False).raw_decode(body, body.index("{"))
-        while isinstance(value, dict):
-            # OpenRouter's own message only says that the provider behind it failed.
-            upstream = isinstance(value.get("metadata"), dict) and value["metadata"].get("raw")
-            if isinstance(upstream, str) and upstream:
-                return message_in(upstream)
-            value = value.get("error") or value.get("message") or value.get("detail")
-        if isinstance(value, str):
-            return value
-    return body
+    value = repair_json(body)
+    if isinstance(value, list):
+        value = next((item for item in value if isinstance(item, dict)), None)
+    while isinstance(value, dict):
+        # OpenRouter's own message only says that the provider behind it failed.
+        upstream = isinstance(value.get("metadata"), dict) and value["metadata"].get("raw")
+        if isinstance(upstream, str) and upstream:
+            return message_in(upstream)
+        value = value.get("error") or value.get("message") or value.get("detail")
+    return value if isinstance(value, str) and value else body
 
 
 def requested_wait(headers: Mapping[str, str], body: str) -> float | None:

@@ -1,4 +1,4 @@
-"""Every provider's failures, sorted into the few that we treat differently."""
+"""Every provider's failures, classified by how we handle them."""
 
 import math
 import re
@@ -101,7 +101,7 @@ class NeedsResponsesApi(ModelError):
 
 
 class BadRequest(ModelError):
-    """Any other refusal of a request's form. It may pass with fewer options."""
+    """Any other refusal of a request's form. It may succeed with fewer options."""
 
     def __init__(self, message: str, detail: str) -> None:
         super().__init__(message)
@@ -114,59 +114,55 @@ def from_status(
     """`detail` is the response's body, or litellm's text around it."""
     name = settings.name
     detail = detail.replace(key, "[secret]") if key and len(key) >= 6 else detail
-    said = f"HTTP {status}: {_quoted(message_in(detail))}"
+    cause = f"HTTP {status}: {_quoted(message_in(detail))}"
     wait = requested_wait(headers, detail)
     if status in (401, 403) or (status == 400 and _BAD_KEY.search(detail)):
         if settings.api_key_env:
-            mend = f"Check the key in ${settings.api_key_env}."
+            advice = f"Check the key in ${settings.api_key_env}."
         elif settings.api_base:
-            mend = "Store a valid key with /key set, or name its variable in api_key_env."
+            advice = "Store a valid key with /key set, or name its variable in api_key_env."
         else:
-            mend = "Check the provider's key in your environment, or store one with /key set."
-        return ModelError(f"{name} refused the API key ({said}). {mend}")
+            advice = "Check the provider's key in your environment, or store one with /key set."
+        return ModelError(f"{name} refused the API key ({cause}). {advice}")
     if over := _OVER_TOKEN_LIMIT.search(detail):
         return OverTokenLimit(name, detail, int(over[1]), int(over[2]))
     if status == 402 or (status in (400, 429) and _is_out_of_credit(detail, wait)):
         return ModelError(
-            f"The account for {name} is out of credit ({said}). Top it up, or /model."
+            f"The account for {name} is out of credit ({cause}). Top it up, or /model."
         )
     if status == 413 or (status != 429 and _OVERFLOW.search(detail)):
         return ContextTooLong(name, detail)
     if _NEEDS_RESPONSES.search(detail):
-        return NeedsResponsesApi(f"{name} needs OpenAI's Responses API ({said}).")
+        return NeedsResponsesApi(f"{name} needs OpenAI's Responses API ({cause}).")
     if status == 400 and _BAD_REASONING.search(detail):
-        return ReasoningRejected(f"{name} refused its earlier reasoning ({said}). Use /clear.")
+        return ReasoningRejected(f"{name} refused its earlier reasoning ({cause}). Use /clear.")
     if _NO_TOOLS.search(detail):
-        return ToolsRejected(f"{name} does not take tools ({said}).")
+        return ToolsRejected(f"{name} does not take tools ({cause}).")
     if status == 404:
-        return NotFound(
-            f"{name} was not found ({said}). Check the model's name"
-            + (
-                ", and that api_base ends as the server expects (often /v1)."
-                if settings.api_base
-                else "."
-            )
-        )
-    again = f"Try again in {_duration(wait)}." if wait else "Wait a little, then try again."
+        advice = "Check the model's name"
+        if settings.api_base:
+            advice += ", and that api_base ends as the server expects (often /v1)"
+        return NotFound(f"{name} was not found ({cause}). {advice}.")
+    retry_advice = f"Try again in {_duration(wait)}." if wait else "Wait a little, then try again."
     if status == 429:
         return RateLimited(
-            f"{name} is rate limited ({said}). {again}", retry=True, retry_after=wait
+            f"{name} is rate limited ({cause}). {retry_advice}", retry=True, retry_after=wait
         )
     if status in (408, 409) or status >= 500:
-        message = f"{name} had a server error ({said}). {again}"
+        message = f"{name} had a server error ({cause}). {retry_advice}"
         return ModelError(message, retry=True, retry_after=wait)
-    return BadRequest(f"{name} rejected the request ({said}). Check the model's settings.", detail)
+    return BadRequest(f"{name} rejected the request ({cause}). Check the model's settings.", detail)
 
 
 def unreachable(settings: ModelSettings, cause: object) -> ModelError:
     if settings.api_base:
         where = f" at {re.sub('//[^/]*@', '//', settings.api_base)}"
-        mend = "Check that the server is running and that api_base is right."
+        advice = "Check that the server is running and that api_base is right."
     else:
-        where, mend = "", "Check the network, or that the server is running."
+        where, advice = "", "Check the network, or that the server is running."
     reason = re.sub(r".* ssl:.*?\[(.*)\]$", r"\1", str(cause))  # aiohttp's preamble says nothing.
     return ModelError(
-        f"Cannot connect to {settings.name}{where} ({_quoted(reason)}). {mend}", retry=True
+        f"Cannot connect to {settings.name}{where} ({_quoted(reason)}). {advice}", retry=True
     )
 
 

@@ -9,11 +9,11 @@ import httpx
 
 from hermesish.config import ModelSettings
 from hermesish.errors import UsageError
-from hermesish.llm.keys import key_on_trial, stored_key
+from hermesish.llm.keys import key_being_verified, stored_key
 from hermesish.llm.model_table import table_row
 from hermesish.llm.types import Json
 
-_LOOK_UP_SECONDS = 2.0
+_FETCH_TIMEOUT_SECONDS = 2.0
 
 
 def is_loopback(url: str) -> bool:
@@ -32,11 +32,11 @@ def new_client(url: str, key: str | None = None) -> httpx.AsyncClient:
     )
 
 
-async def look_up(client: httpx.AsyncClient, url: str, body: Json | None = None) -> Json:
-    """An optional endpoint's answer, or nothing."""
+async def fetch_json(client: httpx.AsyncClient, url: str, body: Json | None = None) -> Json:
+    """The response of an optional endpoint. Empty on any failure."""
     try:
         method = "POST" if body else "GET"
-        response = await client.request(method, url, json=body, timeout=_LOOK_UP_SECONDS)
+        response = await client.request(method, url, json=body, timeout=_FETCH_TIMEOUT_SECONDS)
         answer = response.raise_for_status().json()
     except (httpx.HTTPError, httpx.InvalidURL, ValueError):
         return {}
@@ -48,7 +48,7 @@ def configured_key(settings: ModelSettings) -> str | None:
 
     None leaves it to the transport, which reads the provider's usual variable.
     """
-    if key := key_on_trial() or stored_key(settings):
+    if key := key_being_verified() or stored_key(settings):
         return key
     if not settings.api_key_env:
         return None

@@ -1,31 +1,47 @@
-"""JSON as models really write it: in fences or prose, with trailing commas, or cut off."""
+"""Reads JSON from a model's reply, which may wrap it in prose or get its syntax wrong."""
 
-import json
-import re
+from collections.abc import Iterator
+from itertools import islice
 
 from hermesish.llm.types import Json
 
-_MOST = 50
+_MAX_OBJECTS = 50
+_MAX_CHARACTERS = 200_000
+
+
+def repair_json(text: str) -> object:
+    """An empty string if the text holds no JSON."""
+    import json_repair
+
+    try:
+        return json_repair.loads(text[:_MAX_CHARACTERS])
+    except (ValueError, RecursionError):  # It is nested too deeply.
+        return ""
 
 
 def find_objects(key: str, reply: str) -> list[Json] | None:
-    """Each whole object that has text under this key. None if the reply holds no JSON."""
-    text = re.sub(r"<think>.*?</think>", "", reply, flags=re.S)
-    text = re.sub(r'("(?:[^"\\]|\\.)*")|,(?=\s*[}\]])', lambda it: it[1] or "", text[:200_000])
-    decoder, at = json.JSONDecoder(strict=False), 0
-    found: list[Json] = []
-    while (at := text.find("{", at)) >= 0 and len(found) < _MOST:
-        try:
-            value, end = decoder.raw_decode(text, at)
-        except (ValueError, RecursionError):
-            value, end = {}, at
-        value = {name.lower(): it for name, it in value.items()}
-        if isinstance(value.get(key), str):
-            found.append(value)
-            at = end
-        else:
-            at += 1
-    return found if found or re.search(r"\[\s*\]|\{\s*\}", text) else None
+    """Each object that has text under this key, at any depth, with its keys in lower case.
+
+    None if the reply holds neither such an object nor an empty list or object.
+    """
+    matches = list(islice(_matches(key, repair_json(reply)), _MAX_OBJECTS))
+    return [match for match in matches if match] if matches else None
+
+
+def _matches(key: str, root: object) -> Iterator[Json]:
+    pending = [root]
+    while pending:
+        value = pending.pop()
+        if value in ([], {}):
+            yield {}
+        elif isinstance(value, list):
+            pending += reversed(value)
+        elif isinstance(value, dict):
+            fields = {name.lower(): field for name, field in value.items()}
+            if isinstance(fields.get(key), str):
+                yield fields
+            else:
+                pending += reversed(fields.values())
 
 
 def get_text(item: Json, key: str) -> str:

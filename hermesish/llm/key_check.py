@@ -10,8 +10,8 @@ from hermesish.llm.keys import trying_key
 from hermesish.llm.types import Request
 from hermesish.text import mask_secrets
 
-_SECONDS = 60
-_SHORTEST_REAL_KEY = 8
+_TIMEOUT_SECONDS = 60
+_MIN_KEY_LENGTH = 8
 _REFUSED = re.compile(r".* refused the API key (\(.*\))\. ", re.S)
 
 
@@ -30,16 +30,16 @@ async def verify_key(settings: ModelSettings, pasted: str) -> str:
     request = Request([{"role": "user", "content": "Say OK."}], max_tokens=16, is_background=True)
     try:
         with trying_key(key):
-            async with asyncio.timeout(_SECONDS):
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
                 await model.prepare(lambda _: None)
                 await model.complete(request, lambda _: None)
     except TimeoutError:
         raise HermesishError(
-            f"{settings.name} gave no answer in {_SECONDS} s. Check the network."
+            f"{settings.name} gave no answer in {_TIMEOUT_SECONDS} s. Check the network."
         ) from None
     except Exception as error:  # A traceback could show the key.
         message = str(error) or type(error).__name__
-        if len(key) >= _SHORTEST_REAL_KEY:
+        if len(key) >= _MIN_KEY_LENGTH:
             message = message.replace(key, "[secret]")
         if refused := _REFUSED.match(message):  # Its advice is about the environment.
             message = f"The key was refused {refused[1]}. Check that it is whole and still active."

@@ -1,4 +1,4 @@
-"""API keys that the user has pasted: whose each is, and when it is used."""
+"""API keys that the user has pasted: which server each belongs to, and when it is used."""
 
 import os
 import re
@@ -25,7 +25,7 @@ _ADDRESS_VARIABLES = {
     "openai": ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
 }
 
-_on_trial: ContextVar[str | None] = ContextVar("key_on_trial", default=None)
+_being_verified: ContextVar[str | None] = ContextVar("key_being_verified", default=None)
 
 
 @dataclass(frozen=True)
@@ -96,15 +96,15 @@ def key_location(owner_name: str) -> str:
 @contextmanager
 def trying_key(key: str) -> Iterator[None]:
     """The current task's requests use this key, which is not stored yet."""
-    token = _on_trial.set(key)
+    token = _being_verified.set(key)
     try:
         yield
     finally:
-        _on_trial.reset(token)
+        _being_verified.reset(token)
 
 
-def key_on_trial() -> str | None:
-    return _on_trial.get()
+def key_being_verified() -> str | None:
+    return _being_verified.get()
 
 
 def address_variables(prefix: str) -> tuple[str, ...]:

@@ -43,10 +43,10 @@ def cost(name: str, usage: Usage) -> float | None:
                 return float(long_context)
         return float(row.get(key) or default)
 
-    fresh = price("input_cost_per_token")
+    input_price = price("input_cost_per_token")
     return (
-        max(0, usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens) * fresh
-        + usage.cached_tokens * price("cache_read_input_token_cost", fresh)
-        + usage.cache_write_tokens * price("cache_creation_input_token_cost", fresh)
+        max(0, usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens) * input_price
+        + usage.cached_tokens * price("cache_read_input_token_cost", input_price)
+        + usage.cache_write_tokens * price("cache_creation_input_token_cost", input_price)
         + usage.output_tokens * price("output_cost_per_token")
     )

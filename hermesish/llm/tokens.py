@@ -15,7 +15,14 @@ if TYPE_CHECKING:
 MESSAGE_OVERHEAD = 4
 
 # tiktoken's regular expression panics on very long runs of one kind of character.
-_SLICE = 8192
+_SLICE_CHARACTERS = 8192
+# How o200k_base splits text before merging. A test compares it with tiktoken's own.
+_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_LEAD, _CONTRACTION = r"[^\r\n\p{L}\p{N}]?", r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+_PATTERN = (
+    f"{_LEAD}{_UPPER}*{_LOWER}+{_CONTRACTION}|{_LEAD}{_UPPER}+{_LOWER}*{_CONTRACTION}"
+    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 _loading = threading.Lock()
 
 
@@ -27,26 +34,26 @@ def encoding() -> "Encoding":
 @cache
 def _load() -> "Encoding":
     import tiktoken
-    from tiktoken_ext import openai_public
 
     # tiktoken's own loader would go to the network, and takes four times as long on a local file.
     ranks: dict[bytes, int] = {}
     with vocabulary_file().open("rb") as file:
         while fields := (file.read(1 << 16) + file.readline()).split():
             ranks.update(zip(map(a2b_base64, fields[::2]), map(int, fields[1::2]), strict=True))
-    namespace = vars(openai_public)
-    loader, namespace["load_tiktoken_bpe"] = namespace["load_tiktoken_bpe"], lambda *_, **__: ranks
-    try:
-        return tiktoken.Encoding(**openai_public.o200k_base())
-    finally:
-        namespace["load_tiktoken_bpe"] = loader
-        ranks.clear()  # Counting uses the copy in Rust, and this one takes 25 MB.
+    loaded = tiktoken.Encoding(
+        "o200k_base", pat_str=_PATTERN, mergeable_ranks=ranks, special_tokens={}
+    )
+    ranks.clear()  # Counting uses the copy in Rust, and this one takes 25 MB.
+    return loaded
 
 
 @lru_cache(maxsize=32_768)
 def count(text: str) -> int:
     encode = encoding().encode_ordinary
-    return sum(len(encode(text[at : at + _SLICE])) for at in range(0, len(text), _SLICE))
+    return sum(
+        len(encode(text[start : start + _SLICE_CHARACTERS]))
+        for start in range(0, len(text), _SLICE_CHARACTERS)
+    )
 
 
 def count_message(message: Json) -> int:

@@ -1,4 +1,4 @@
-"""What every model offers, wherever it runs."""
+"""The interface of a model, and the types of its requests and replies."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ class ModelInfo:
     """Too small to follow a system prompt: it gets the user's files as an opening turn."""
     english_only: bool = False
     single_slot: bool = False
-    """A local server, on which background work would hold up the chat."""
+    """A local server, on which background work would block the chat."""
     caches_prompt: bool = False
     """Worth sending the prompt ahead while idle, so that the next turn finds it cached."""
     free: bool = False
@@ -34,7 +34,7 @@ class Request:
     is_background: bool = False
     """Background work: it is not worth caching, and thinking is turned off or down."""
     schema: Json | None = None
-    """The JSON schema of the reply, for providers that can hold a model to one."""
+    """The JSON schema of the reply, for providers that can enforce one."""
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ def gather_candidates(cue: QueryContext, k: int) -> tuple[list[Passage], list[Pa
         part = query.phrases[0] if query.phrases else query.topic.strip()
         found.append(list(filter(cue.admits, cue.reader.containing(part, cue.scope, 2 * k))))
     leaders = [row for rows in found for row in rows[:_WITH_NEIGHBOURS] if row.session]
-    beside = cue.reader.beside(leaders, 2, replace(cue.scope, role=None))
+    beside = cue.reader.neighbours(leaders, 2, replace(cue.scope, role=None))
     seeds = [row for rows in found for row in rows]
     if not query.is_lookup:
         seeds += (it for it in beside if cue.admits(it) and cue.scope.role in (None, it.role))
@@ -120,11 +120,11 @@ def _word_scores(cue: QueryContext) -> dict[int, float]:
         if left < 0 and scores:
             break
         weight = cue.idf(term)
-        for id in reader.holding(term) if reader.count(term) else ():
+        for id in reader.ids_with_terms(term) if reader.count(term) else ():
             scores[id] += weight
     required = [term for phrase in query.phrases for term in tokenize(phrase) if reader.count(term)]
     if required and not query.asks:
-        return {id: scores[id] or 1 for id in reader.holding(*required)}
+        return {id: scores[id] or 1 for id in reader.ids_with_terms(*required)}
     return scores
 
 
@@ -139,7 +139,9 @@ def _best_first(
         while end < len(ids) and scores[ids[end]] == scores[ids[end - 1]]:
             end += 1
         briefs = [
-            it for it in cue.reader.briefs(ids[start:end], scope) if it.key not in cue.without
+            it
+            for it in cue.reader.passage_infos(ids[start:end], scope)
+            if it.key not in cue.without
         ]
         briefs.sort(key=lambda it: (-scores[it.id] / (3 + it.length / mean), -it.epoch, it[3:]))
         for at in range(0, len(briefs), _BY_WORDS):

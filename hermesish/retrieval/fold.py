@@ -36,7 +36,7 @@ def repeats_of(
     shares = _sharing_words(reader, gist)
     # A much longer text can only hold it as a sentence, and half of the words are no sign of that.
     longest = 2 * len(gist.terms) + 6
-    briefs = reader.briefs(shares, scope)
+    briefs = reader.passage_infos(shares, scope)
     rows = reader.rows(
         it.id for it in briefs if it.length <= longest or shares[it.id] >= _MOST_WORDS
     )
@@ -84,7 +84,7 @@ def _sharing_words(reader: IndexReader, wanted: Statement) -> dict[int, float]:
     least, left = _LEAST_SHARE * total_rarity(wanted.words), total_rarity(wanted.words)
     for word in sorted(wanted.words, key=lambda it: min(map(reader.count, it.terms))):
         # Once the words that are left cannot make up the share, they only add to what is found.
-        ids = reader.holding(*word.terms)
+        ids = reader.ids_with_terms(*word.terms)
         for id in ids if left >= least else shares.keys() & ids:
             shares[id] += word.rarity
         left -= word.rarity

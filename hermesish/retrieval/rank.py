@@ -88,7 +88,7 @@ class Ranking:
         kept, successor = self.cue.memory_state.memories.get(row.key), self.leaning.successor(row)
         return Hit(
             id=row.key,
-            text=self.cue.reader.whole(row).text,
+            text=self.cue.reader.full_document(row).text,
             snippet=line,
             highlights=highlights,
             kind=row.kind,

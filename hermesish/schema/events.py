@@ -94,7 +94,7 @@ class SessionStart(Event, frozen=True, tag="session"):
 
 
 class ContextSnapshot(Event, frozen=True, tag="context"):
-    """What requests stand on from here: the model, the files and the tools."""
+    """The model, files and tools used by later requests."""
 
     model: str
     window: int
@@ -119,11 +119,11 @@ class Message(Event, frozen=True, tag="message"):
     usage: Usage | None = None
     request_tokens: int = 0
     prefix_hash: str | None = None
-    """Of what this reply's signed thinking was written after."""
+    """A hash of the request that this reply's signed thinking followed."""
 
 
 class RecalledHit(LogValue, frozen=True):
-    """A hit that rode on a message. `line` is what the model was shown."""
+    """A hit that was sent with a message. `line` is what the model was shown."""
 
     id: str
     line: str
@@ -172,7 +172,7 @@ class Excerpt(Event, frozen=True, tag="excerpt"):
 
 
 class Overflow(Event, frozen=True, tag="overflow"):
-    """The provider refused a request for its length, which corrects our measure."""
+    """The provider refused a request for its length, which corrects our token count."""
 
     request_tokens: int
     counted: int
@@ -188,7 +188,7 @@ class Pin(Event, frozen=True, tag="pin"):
 
 
 class Drop(Event, frozen=True, tag="drop"):
-    """A pin or standing instruction is no longer carried."""
+    """A pin or standing instruction is no longer sent."""
 
     text: str
 
@@ -202,7 +202,7 @@ class Clear(Event, frozen=True, tag="clear"):
 
 
 class Undo(Event, frozen=True, tag="undo"):
-    """Takes back a compression, a clear, or a message with all the messages after it."""
+    """Reverts a compression, a clear, or a message with all the messages after it."""
 
     target: str
 
@@ -235,10 +235,10 @@ def from_record(record: dict[str, Any], base: type[LineT]) -> LineT | None:
     if not isinstance(name, str):
         raise ValueError("it has no `type`")
     if name not in _types(base):
-        meant = unicodedata.normalize("NFKC", name).strip(" .").lower()
-        if meant in _types(base):
-            return from_record(record | {"type": meant}, base)
-        if base is Event and "role" in record and closest_match(meant, ["message"]):
+        normalized = unicodedata.normalize("NFKC", name).strip(" .").lower()
+        if normalized in _types(base):
+            return from_record(record | {"type": normalized}, base)
+        if base is Event and "role" in record and closest_match(normalized, ["message"]):
             raise ValueError('its `type` should be "message"')
         return None
     try:

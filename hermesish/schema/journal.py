@@ -12,7 +12,7 @@ ReviewJob = Literal["notes", "skills"]
 
 
 class StoredMemory(LogValue, frozen=True):
-    """A memory as it was written. What has become of it follows from later lines."""
+    """A memory as it was written. Later lines update its state."""
 
     id: str
     text: str
@@ -59,7 +59,7 @@ class BackgroundCall(JournalEntry, frozen=True, tag="call"):
 
 
 class RecallFeedback(JournalEntry, frozen=True, tag="feedback"):
-    """What became of one recall. A later line on the same recall overrules an earlier one."""
+    """The outcome of one recall. A later line on the same recall replaces an earlier one."""
 
     recall: str
     outcomes: dict[str, RecallOutcome]
@@ -93,7 +93,7 @@ class FileChange(JournalEntry, frozen=True, tag="change"):
     after: str | None = None
     proposed: bool = False
     added: tuple[str, ...] = ()
-    """Marks of the lines that it added to a note, by which they are known as the agent's."""
+    """Hashes of the lines that it added to a note, which identify them as the agent's."""
 
 
 class ChangeDecision(JournalEntry, frozen=True, tag="settle"):

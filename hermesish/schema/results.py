@@ -1,4 +1,4 @@
-"""What the workspace hands to its callers."""
+"""The results that a workspace returns."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -13,7 +13,7 @@ NEUTRAL = 0.1
 
 @dataclass(frozen=True)
 class Tags:
-    """How a text feels. Every number is from 0 to 1."""
+    """The emotions, importance and scenes of a text. Every number is from 0 to 1."""
 
     emotions: dict[str, float]
     importance: float
@@ -26,7 +26,7 @@ class Tags:
 
     @property
     def dominant(self) -> str | None:
-        """The strongest emotion, unless all are faint."""
+        """The strongest emotion, unless all are weak."""
         return max(self.emotions, key=self.emotions.__getitem__) if self.intensity >= 0.5 else None
 
 
@@ -46,7 +46,7 @@ class Memory:
     last_seen: datetime
     pinned: bool
     strength: float
-    """From -1 to 1, by how its recalls were taken."""
+    """From -1 to 1, from the feedback on its recalls."""
     uses: int
     retention: float
     """From 1 when fresh to 0."""
@@ -76,7 +76,7 @@ class Hit:
     last_seen: datetime
     emotion: str | None = None
     superseded_by: str | None = None
-    """The text of the memory that has made it history."""
+    """The text of the memory that superseded it."""
     highlights: tuple[tuple[int, int], ...] = field(default=(), repr=False)
 
     @property

@@ -1,1 +1,1 @@
-"""Plain files, which are the truth, and the SQLite cache over them."""
+"""The workspace's files, and the SQLite index that is rebuilt from them."""

@@ -1,4 +1,4 @@
-"""Chat files and their like, as people make them: JSON Lines or one JSON array."""
+"""Reads chat and probe files that users write: JSON Lines or one JSON array."""
 
 import json
 import re
@@ -19,7 +19,7 @@ from hermesish.text import one_line, replace_surrogates
 
 MAX_BYTES = 500_000_000
 
-_STREAMED_FROM = 5_000_000
+_MIN_STREAMED_BYTES = 5_000_000
 _ROLES: dict[str, Literal["user", "assistant"]] = {
     **dict.fromkeys(("user", "human"), "user"),
     **dict.fromkeys(("assistant", "ai", "bot", "model"), "assistant"),
@@ -40,7 +40,7 @@ class ChatLine:
 
 
 def read_records(path: Path) -> Iterator[tuple[str, Record]]:
-    """Each record with lower-case keys, and where it stands, for messages."""
+    """Each record with lower-case keys, and its location for error messages."""
     unit, items = _items(path)
     for item in items:
         if isinstance(item, DamagedLine):
@@ -51,7 +51,7 @@ def read_records(path: Path) -> Iterator[tuple[str, Record]]:
 
 def _items(path: Path) -> tuple[str, Iterator[tuple[int, Record] | DamagedLine]]:
     try:
-        if path.stat().st_size > _STREAMED_FROM:
+        if path.stat().st_size > _MIN_STREAMED_BYTES:
             with path.open("rb") as stream:
                 start = decode(stream.read(100_000).rpartition(b"\n")[0])
             if start.encoding == "utf-8" and start.text.lstrip().startswith("{"):
@@ -95,31 +95,22 @@ def read_chat(path: Path, skipped: Counter[str] | None = None) -> Iterator[ChatL
             found = f"is “{one_line(role, 30)}”" if role else "is missing"
             raise UsageError(f"{where}: `role` {found}. It should be user or assistant.")
         name = record.get("name")
-        if (
-            all(key in record for key in ("text", "content"))
-            and record["text"] != record["content"]
-        ):
+        if "text" in record and record["text"] != record.get("content", record["text"]):
             raise UsageError(
                 f"{where}: it has both `text` and `content`, and they differ. Keep one."
             )
         is_empty = False
-        yield (
-            ChatLine(
-                number,
-                replace_surrogates(str(_session(record) or path.stem)).strip(),
-                parse_time(record.get("time", record.get("timestamp")), where),
-                _ROLES[role],
-                _text(record.get("text", record.get("content")), where),
-                replace_surrogates(str(name)).strip() if name else None,
-            )
+        session = record.get("session", record.get("session_id"))
+        yield ChatLine(
+            number,
+            replace_surrogates(path.stem if session in (None, "") else str(session)).strip(),
+            parse_time(record.get("time", record.get("timestamp")), where),
+            _ROLES[role],
+            _text(record.get("text", record.get("content")), where),
+            replace_surrogates(str(name)).strip() if name else None,
         )
     if is_empty:
         raise UsageError(f"{path} holds no messages.")
-
-
-def _session(record: Record) -> str:
-    value = record.get("session", record.get("session_id"))
-    return "" if value is None else str(value)
 
 
 def _text(value: object, where: str) -> str:

@@ -1,4 +1,4 @@
-"""The SQLite file behind the index. Whatever is wrong with it, the work goes on."""
+"""The SQLite file behind the index. A damaged or unusable file never stops a query."""
 
 import sqlite3
 import threading
@@ -55,7 +55,7 @@ class Database:
         self.discarded = 0
 
     def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        """Do the work; on a broken file, a new one; on an unusable one, a stand-in in memory."""
+        """A damaged file is recreated. If the file is unusable, a database in memory is used."""
         with self._lock:
             for _ in range(2):
                 try:

@@ -30,11 +30,11 @@ class Document:
     time: datetime
     text: str
     echo: bool = False
-    """A reply that may only repeat what was recalled, and so is no new occasion."""
+    """A reply that may only repeat what was recalled, and so does not count as a repeat."""
 
 
 def source_files(root: Path) -> dict[str, str]:
-    """Each searchable file, by its path from the root, with a stamp that changes when it does."""
+    """Each searchable file, by its path from the root, with its size and modification time."""
     found = {}
     for folder, suffix in (("sessions", ".jsonl"), ("journal", ".jsonl"), ("memory", ".md")):
         with suppress(OSError), os.scandir(root / folder) as entries:

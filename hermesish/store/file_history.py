@@ -58,7 +58,7 @@ class FileHistory:
                 reason=mask_secrets(reason),
                 by=by,
                 proposed=propose,
-                added=tuple(line_hash(it) for it in lines if it.strip() and it not in old),
+                added=tuple(line_hash(line) for line in lines if line.strip() and line not in old),
             )
         )
 
@@ -77,36 +77,38 @@ class FileHistory:
     def list_changes(self, entries: Sequence[JournalEntry] | None = None) -> list[HistoryItem]:
         """The oldest first."""
         entries = self._journal.entries() if entries is None else entries
-        settled = {it.target: it.state for it in entries if isinstance(it, ChangeDecision)}
+        decisions = {
+            entry.target: entry.state for entry in entries if isinstance(entry, ChangeDecision)
+        }
         return [
-            HistoryItem(it, settled.get(it.id, "proposed" if it.proposed else "applied"))
-            for it in entries
-            if isinstance(it, FileChange)
+            HistoryItem(entry, decisions.get(entry.id, "proposed" if entry.proposed else "applied"))
+            for entry in entries
+            if isinstance(entry, FileChange)
         ]
 
     def find(self, id: str) -> HistoryItem:
-        found = [it for it in self.list_changes() if id and it.change.id.startswith(id)]
+        found = [item for item in self.list_changes() if id and item.change.id.startswith(id)]
         if len(found) != 1:
             raise UsageError(f"No single change has the id {id}. The history lists them.")
         return found[0]
 
     def undo(self, id: str) -> ChangeState:
-        """Take back a change, keeping what was written since; or turn down a proposal."""
-        listed = self.find(id)
-        if listed.state == "proposed":
-            return self._settle(listed.change, "declined")
-        if listed.state != "applied":
-            raise UsageError(f"That change is {listed.state} already.")
-        self._carry_over(listed.change, listed.change.after, listed.change.before)
-        return self._settle(listed.change, "undone")
+        """Revert a change, keeping what was written since; or decline a proposal."""
+        item = self.find(id)
+        if item.state == "proposed":
+            return self._record_decision(item.change, "declined")
+        if item.state != "applied":
+            raise UsageError(f"That change is {item.state} already.")
+        self._apply(item.change, item.change.after, item.change.before)
+        return self._record_decision(item.change, "undone")
 
     def accept(self, id: str) -> ChangeState:
         """Apply a proposal, or what was undone."""
-        listed = self.find(id)
-        if listed.state == "applied":
+        item = self.find(id)
+        if item.state == "applied":
             raise UsageError("That change is applied already.")
-        self._carry_over(listed.change, listed.change.before, listed.change.after)
-        return self._settle(listed.change, "applied")
+        self._apply(item.change, item.change.before, item.change.after)
+        return self._record_decision(item.change, "applied")
 
     def diff_of(self, change: FileChange) -> str:
         try:
@@ -122,12 +124,12 @@ class FileHistory:
         except OSError as error:
             raise StorageError("read the version", self._folder / version, error) from error
 
-    def _settle(self, change: FileChange, state: ChangeState) -> ChangeState:
+    def _record_decision(self, change: FileChange, state: ChangeState) -> ChangeState:
         return self._journal.append(ChangeDecision(target=change.id, state=state)).state
 
-    def _carry_over(self, change: FileChange, source: str | None, target: str | None) -> None:
+    def _apply(self, change: FileChange, source: str | None, target: str | None) -> None:
         base, wanted, path = self.text(source), self.text(target), self._root / change.path
-        self._edit(path, lambda now: _merged(base, wanted, now, path), write=True, keep=True)
+        self._edit(path, lambda current: _merge(base, wanted, current, path), write=True, keep=True)
 
     def _edit(
         self, path: Path, edit: Edit, *, write: bool, keep: bool
@@ -142,13 +144,13 @@ class FileHistory:
                 return data
             new = None if text is None else (file or TextFile("")).encode(text)
             if keep:
-                versions = self._keep(data), self._keep(new)
+                versions = self._save_version(data), self._save_version(new)
             return new if write else data
 
         rewrite(self._root, path, edited, private=False)  # It may be a file of the user's project.
         return versions
 
-    def _keep(self, data: bytes | None) -> str | None:
+    def _save_version(self, data: bytes | None) -> str | None:
         if data is None:
             return None
         version = hashlib.sha256(data).hexdigest()[:20]
@@ -157,24 +159,26 @@ class FileHistory:
         return version
 
 
-def _merged(base: str | None, wanted: str | None, now: str | None, path: Path) -> str | None:
-    """Make the change from `base` to `wanted` in a file that may have moved on."""
-    if now in (base, wanted):
+def _merge(base: str | None, wanted: str | None, current: str | None, path: Path) -> str | None:
+    """Make the change from `base` to `wanted` in a file that may have been edited since."""
+    if current in (base, wanted):
         return wanted
-    clash = HermesishError(f"{path} has changed there since, so nothing was done. Edit it by hand.")
-    if base is None or wanted is None or now is None:
-        raise clash
-    old, new, lines = (text.removesuffix("\n").split("\n") for text in (base, wanted, now))
+    conflict = HermesishError(
+        f"{path} has changed there since, so nothing was done. Edit it by hand."
+    )
+    if base is None or wanted is None or current is None:
+        raise conflict
+    old, new, lines = (text.removesuffix("\n").split("\n") for text in (base, wanted, current))
     blocks = difflib.SequenceMatcher(None, old, lines, autojunk=False).get_matching_blocks()
     moved = {a + step: b + step for a, b, size in blocks for step in range(size)}
     steps = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
     for kind, start, end, first, last in reversed(steps):
         if kind == "equal":
             continue
-        places = [moved.get(at, -1) for at in range(start, end)]
+        places = [moved.get(index, -1) for index in range(start, end)]
         if -1 in places or (places and places[-1] - places[0] != end - start - 1):
-            raise clash
-        above = max((moved[at] + 1 for at in range(start) if at in moved), default=0)
-        at = places[0] if places else above
-        lines[at : at + len(places)] = new[first:last]
-    return "\n".join(lines) + "\n" * now.endswith("\n")
+            raise conflict
+        above = max((moved[index] + 1 for index in range(start) if index in moved), default=0)
+        index = places[0] if places else above
+        lines[index : index + len(places)] = new[first:last]
+    return "\n".join(lines) + "\n" * current.endswith("\n")

@@ -1,4 +1,4 @@
-"""The index. Each question is answered from the files as they are now."""
+"""The index. It is brought up to date with the files before each query."""
 
 import sqlite3
 from collections.abc import Callable
@@ -19,20 +19,20 @@ class Index:
         self._database = Database(root / ".cache" / "index.db", warn)
         self._caught_up: sqlite3.Connection | None = None
 
-    def read(self, question: Callable[[IndexReader], T], *, fresh: bool = True) -> T:
-        """Without `fresh`, it goes on from an earlier question and does not look at the files."""
+    def read(self, query: Callable[[IndexReader], T], *, fresh: bool = True) -> T:
+        """Without `fresh`, the files are not checked again after an earlier query."""
 
-        def answer(db: sqlite3.Connection) -> T:
+        def run(db: sqlite3.Connection) -> T:
             if fresh or db is not self._caught_up:
                 catch_up(db, self._root, self._warn)
                 self._caught_up = db
-            return question(IndexReader(db))
+            return query(IndexReader(db))
 
-        return self._database.run(answer)
+        return self._database.run(run)
 
     @property
     def discarded(self) -> int:
-        """How many times the file has been thrown away, to be made afresh."""
+        """How many times the file has been deleted, to be rebuilt."""
         return self._database.discarded
 
     def catch_up(self) -> None:
@@ -49,7 +49,7 @@ class Index:
             reader.db.execute("INSERT INTO words(words) VALUES ('optimize')")
             reader.db.execute("VACUUM")
             was_in_use, pages, _ = reader.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-            return not was_in_use and pages == 0  # A stand-in in memory gives -1.
+            return not was_in_use and pages == 0  # A database in memory gives -1.
 
         if not self.read(work):
             self._database.discard()

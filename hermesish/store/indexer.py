@@ -23,7 +23,7 @@ from hermesish.text import mask_secrets, one_line, split_passages
 PASSAGE_CHARACTERS = 1000
 
 _BATCH_SECONDS = 0.3
-_PARTS_EMBEDDED = 8
+_MAX_EMBEDDED_PARTS = 8
 
 
 @dataclass
@@ -82,12 +82,12 @@ def _update(
         warn(str(StorageError("read", root / path, error)))
         return
     is_log, removed = path.endswith(".jsonl"), []
-    if not (is_log and _only_grew(source, data)):
+    if not (is_log and _was_only_appended_to(source, data)):
         removed = _remove(db, source)
         source = _Source(path)
         source.id = db.execute("INSERT INTO sources(path) VALUES (?)", (path,)).lastrowid
     if is_log:
-        _read_on(db, source, data)
+        _index_new_lines(db, source, data)
     elif len(data) > MAX_TEXT_BYTES:
         warn(f"{too_large_error(root / path)} It is left out until then.")
     else:
@@ -98,13 +98,13 @@ def _update(
     db.execute(f"UPDATE sources SET {changes} WHERE id = :id", vars(source))
 
 
-def _only_grew(source: _Source, data: bytes) -> bool:
-    """After a torn last line the file is read afresh: that line may have been finished since."""
-    is_whole = data.endswith(b"\n", 0, source.offset) and jsonl.is_appendable(data)
-    return is_whole and zlib.crc32(memoryview(data)[: source.offset]) == source.checksum
+def _was_only_appended_to(source: _Source, data: bytes) -> bool:
+    """After a torn last line the file is read again: that line may have been finished since."""
+    ends_at_line = data.endswith(b"\n", 0, source.offset) and jsonl.is_appendable(data)
+    return ends_at_line and zlib.crc32(memoryview(data)[: source.offset]) == source.checksum
 
 
-def _read_on(db: sqlite3.Connection, source: _Source, data: bytes) -> None:
+def _index_new_lines(db: sqlite3.Connection, source: _Source, data: bytes) -> None:
     damage, added = json.loads(source.damage), data[source.offset :]
     base: type[LogLine] = Event if documents.session_of(source.path) else JournalEntry
     for event in parse_lines(added, base, source.lines + 1):
@@ -149,18 +149,18 @@ def _add_message(db: sqlite3.Connection, source: _Source, message: Message) -> N
     source.updated, source.updated_epoch = message.time, message.created_at.timestamp()
 
 
-def _insert(db: sqlite3.Connection, source: _Source, found: Iterable[Document]) -> None:
-    for it in found:
+def _insert(db: sqlite3.Connection, source: _Source, docs: Iterable[Document]) -> None:
+    for doc in docs:
         source.places += 1
-        is_talk = it.role != "tool" and it.kind != "attachment"
-        for part, text in enumerate(split_passages(it.text, PASSAGE_CHARACTERS)):
+        should_embed = doc.role != "tool" and doc.kind != "attachment"
+        for part, text in enumerate(split_passages(doc.text, PASSAGE_CHARACTERS)):
             words = tokenize(text)
             row = db.execute(
                 "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?)",
                 (
-                    *(source.id, source.places, part, it.key, it.kind, it.role, it.name),
-                    *(it.time.isoformat(), it.time.timestamp(), len(words), it.echo),
-                    *(_digest(text), is_talk and part < _PARTS_EMBEDDED, text),
+                    *(source.id, source.places, part, doc.key, doc.kind, doc.role, doc.name),
+                    *(doc.time.isoformat(), doc.time.timestamp(), len(words), doc.echo),
+                    *(_digest(text), should_embed and part < _MAX_EMBEDDED_PARTS, text),
                 ),
             )
             db.execute(
@@ -181,7 +181,7 @@ def _remove(db: sqlite3.Connection, source: _Source) -> list[int]:
     rows = db.execute(
         "SELECT id, text, digest FROM documents WHERE source = ? ORDER BY id", (source.id,)
     ).fetchall()
-    # A contentless FTS5 table must be told the terms that it is to forget.
+    # A contentless FTS5 table needs a row's terms to delete it.
     db.executemany(
         "INSERT INTO words(words, rowid, terms) VALUES ('delete', ?, ?)",
         ((id, " ".join(tokenize(text))) for id, text, _ in rows),
@@ -195,7 +195,7 @@ def _remove(db: sqlite3.Connection, source: _Source) -> list[int]:
 def _drop_vectors(db: sqlite3.Connection, digests: list[int]) -> None:
     """A text that is still there after an edit keeps its vector."""
     db.executemany(
-        "DELETE FROM vectors WHERE digest = :it "
-        "AND NOT EXISTS (SELECT 1 FROM documents WHERE digest = :it)",
-        ({"it": digest} for digest in digests),
+        "DELETE FROM vectors WHERE digest = :digest "
+        "AND NOT EXISTS (SELECT 1 FROM documents WHERE digest = :digest)",
+        ({"digest": digest} for digest in digests),
     )

@@ -46,7 +46,7 @@ class Journal:
         return entry
 
     def locked(self) -> AbstractContextManager[None]:
-        """Nobody else appends meanwhile."""
+        """No other writer appends while this is held."""
         return write_lock(self._root)
 
     def entries(self) -> list[JournalEntry]:
@@ -69,11 +69,8 @@ class Journal:
         except OSError as error:
             self._warn(str(StorageError("read", path, error)))
             return before
-        grew = (
-            before.data.endswith(b"\n")
-            and data.startswith(before.data)
-            and jsonl.is_appendable(data)
-        )
+        ended_at_line = before.data.endswith(b"\n") and jsonl.is_appendable(data)
+        grew = ended_at_line and data.startswith(before.data)
         seen, entries = (before.data, list(before.entries)) if grew else (b"", [])
         for item in parse_lines(data[len(seen) :], JournalEntry, seen.count(b"\n") + 1):
             if isinstance(item, DamagedLine):

@@ -19,7 +19,7 @@ from hermesish.text import replace_surrogates
 Record = dict[str, Any]
 
 # Legal in JSON, but other tools split lines at them or a terminal obeys them.
-_ESCAPE_TOO = re.compile("[\x7f-\x9f\u2028\u2029]")
+_ALSO_ESCAPED = re.compile("[\x7f-\x9f\u2028\u2029]")
 
 
 @dataclass(frozen=True)
@@ -28,24 +28,33 @@ class DamagedLine:
     cause: str
 
     def describe(self, path: Path) -> str:
-        return f"{path}, line {self.line}, was skipped: {self.cause}. Mend or delete that line."
+        return f"{path}, line {self.line}, was skipped: {self.cause}. Fix or delete that line."
 
 
 def dumps(record: Record) -> str:
     line = replace_surrogates(json.dumps(record, ensure_ascii=False))
-    return _ESCAPE_TOO.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
+    return _ALSO_ESCAPED.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
+
+
+def encode(records: Iterable[Record]) -> bytes:
+    return "".join(f"{dumps(record)}\n" for record in records).encode()
 
 
 def is_appendable(data: bytes) -> bool:
-    """Whether this starts as we write it, so that lines can be added and found by offset."""
+    """False for UTF-16, in which our lines can be neither appended nor found by offset."""
     return not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"{\0", b"\0{\0"))
+
+
+def split_lines(data: bytes) -> list[bytes]:
+    """The lines keep their bytes, unless an editor has saved the file as UTF-16."""
+    if not is_appendable(data):
+        data = data.decode(json.detect_encoding(data), "replace").encode()
+    return data.split(b"\n" if b"\n" in data else b"\r")
 
 
 def parse(data: bytes, first_line: int = 1) -> Iterator[tuple[int, Record] | DamagedLine]:
     """Each line's number and object, or what is wrong with it."""
-    if not is_appendable(data) or b"\n" not in data:
-        data = decode(data).text.encode()
-    for number, raw in enumerate(data.split(b"\n"), first_line):
+    for number, raw in enumerate(split_lines(data), first_line):
         line = raw.removeprefix(codecs.BOM_UTF8).strip(b"\0 \t\r")
         if not line:
             if b"\0" in raw:
@@ -73,10 +82,10 @@ def _loads(line: bytes) -> object:
 
 def append(path: Path, records: Iterable[Record]) -> None:
     """Return only once the lines are on disk. A failed write leaves the file as it was."""
-    data = "".join(f"{dumps(record)}\n" for record in records).encode()
+    data = encode(records)
     try:
         make_private_folder(path.parent)
-        _make_plain(path)
+        _convert_from_utf_16(path)
         with open(path, "a+b", buffering=0, opener=_open_private) as file:
             size = file.seek(0, os.SEEK_END)
             if size:
@@ -97,11 +106,11 @@ def append(path: Path, records: Iterable[Record]) -> None:
         raise StorageError("write", path, error) from error
 
 
-def _make_plain(path: Path) -> None:
+def _convert_from_utf_16(path: Path) -> None:
     """An editor may have saved it as UTF-16, to which our lines cannot be added."""
     with suppress(FileNotFoundError), path.open("rb") as file:
         if not is_appendable(start := file.read(4)):
-            replace_file(path, decode(start + file.read()).text.encode())
+            replace_file(path, b"\n".join(split_lines(start + file.read())))
 
 
 def _open_private(path: str, flags: int) -> int:

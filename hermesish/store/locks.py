@@ -1,4 +1,4 @@
-"""Operating-system locks, which a killed process gives up by itself."""
+"""Operating-system locks, which are released when a process is killed."""
 
 import threading
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The lines of the session logs and the journal, read as what they stand for."""
+"""Parses the lines of session logs and the journal into typed events."""
 
 import hashlib
 from collections.abc import Iterator

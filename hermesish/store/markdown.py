@@ -51,9 +51,9 @@ class MarkdownFiles:
             raise StorageError("create the workspace", self.root, error) from error
 
     def read(self, path: Path) -> str:
-        """The text without comments. While a file is unreadable, its last version stands in."""
+        """The text without comments. While a file is unreadable, its last version is used."""
         try:
-            file = self._read_across_a_save(path)
+            file = self._read_after_save(path)
         except FileNotFoundError:
             if path.is_symlink():
                 self._warn(f"{path} links to a file that is missing, so it is left out.")
@@ -63,14 +63,14 @@ class MarkdownFiles:
             if path not in self._last_read:
                 self._warn(f"{error} It is left out until then.")
                 return ""
-            self._warn(f"{error} Its last readable version stands in.")
+            self._warn(f"{error} Its last readable version is used instead.")
             return self._last_read[path]
         if file.damaged:
             self._warn(f"{path} has bytes that are not UTF-8; the rest was read. Save it as UTF-8.")
         self._last_read[path] = without_comments(file.text)
         return self._last_read[path]
 
-    def _read_across_a_save(self, path: Path) -> TextFile:
+    def _read_after_save(self, path: Path) -> TextFile:
         """Editors rename or empty a file for a moment while they save it."""
         if self._last_read.get(path):
             for _ in range(3):
@@ -87,7 +87,7 @@ class MarkdownFiles:
         path, new = self.note_path(day), list[str]()
         lines = dict.fromkeys(f"- {as_one_line(entry)}" for entry in entries)
 
-        def extended(data: bytes | None) -> bytes | None:
+        def with_entries(data: bytes | None) -> bytes | None:
             note = TextFile(f"# {day.isoformat()}\n") if data is None else editable(path, data)
             present = set(note.text.split("\n"))
             new[:] = [line for line in lines if line not in present]
@@ -95,5 +95,5 @@ class MarkdownFiles:
             added = "\n".join([f"## {heading}", "", *new])
             return note.encode(f"{note.text}{gap}{added}\n") if new else data
 
-        rewrite(self.root, path, extended)
+        rewrite(self.root, path, with_entries)
         return len(new)

@@ -1,4 +1,4 @@
-"""The questions that can be put to the word index."""
+"""Queries on the full-text index."""
 
 import json
 import sqlite3
@@ -12,7 +12,7 @@ from hermesish.schema.results import SessionInfo
 from hermesish.store.documents import session_of
 
 _FROM = "FROM documents d JOIN sources s ON s.id = d.source"
-_AMONG = "IN (SELECT value FROM json_each(?))"
+_IN_JSON_LIST = "IN (SELECT value FROM json_each(?))"
 
 
 class Passage(NamedTuple):
@@ -58,7 +58,7 @@ class PassageInfo(NamedTuple):
 
 @dataclass(frozen=True)
 class SearchFilter:
-    """Which documents a question is about."""
+    """Which documents a query covers."""
 
     since: float | None = None
     until: float | None = None
@@ -75,7 +75,7 @@ class SearchFilter:
             "d.epoch <= ?": self.until,
             "d.role = ?": self.role,
             "s.path = ?": source,
-            f"d.kind {_AMONG}": json.dumps(self.kinds) if self.kinds else None,
+            f"d.kind {_IN_JSON_LIST}": json.dumps(self.kinds) if self.kinds else None,
             "NOT d.undone AND d.role IS NOT ?": "tool" if self.recallable else None,
         }
         given = {sql: value for sql, value in conditions.items() if value is not None}
@@ -99,13 +99,13 @@ class IndexReader:
         return int(size), max(1.0, terms / max(1, size))
 
     def count(self, term: str) -> int:
-        """In how many passages the term is."""
+        """The number of passages that contain the term."""
         if term not in self._counts:
             row = self.db.execute("SELECT doc FROM vocabulary WHERE term = ?", (term,)).fetchone()
             self._counts[term] = row[0] if row else 0
         return self._counts[term]
 
-    def holding(self, *terms: str) -> list[int]:
+    def ids_with_terms(self, *terms: str) -> list[int]:
         """The passages that have all of these terms."""
         # One JSON value crosses into Python several times faster than a row for each id.
         (ids,) = self.db.execute(
@@ -114,7 +114,7 @@ class IndexReader:
         ).fetchone()
         return list(json.loads(ids))
 
-    def briefs(self, ids: Iterable[int], scope: SearchFilter) -> list[PassageInfo]:
+    def passage_infos(self, ids: Iterable[int], scope: SearchFilter) -> list[PassageInfo]:
         where, values = scope.sql()
         rows = self.db.execute(
             "SELECT d.id, d.length, d.epoch, d.key, d.part, s.path FROM json_each(?) j "
@@ -125,17 +125,19 @@ class IndexReader:
         return list(map(PassageInfo._make, rows))
 
     def rows(self, ids: Iterable[int], scope: SearchFilter = EVERYTHING) -> list[Passage]:
-        return self._looked_up("d.id = j.value", list(ids), scope)
+        return self._rows_for_each("d.id = j.value", list(ids), scope)
 
     def with_digests(self, digests: Iterable[int], scope: SearchFilter) -> list[Passage]:
-        return self._looked_up("d.digest = j.value", list(digests), scope)
+        return self._rows_for_each("d.digest = j.value", list(digests), scope)
 
     def with_keys(self, keys: Iterable[str], scope: SearchFilter = EVERYTHING) -> list[Passage]:
-        return self._looked_up("d.key = j.value AND d.part = 0", list(keys), scope)
+        return self._rows_for_each("d.key = j.value AND d.part = 0", list(keys), scope)
 
-    def beside(self, rows: Collection[Passage], reach: int, scope: SearchFilter) -> list[Passage]:
-        """The first passage of each document within reach of these."""
-        return self._looked_up(
+    def neighbours(
+        self, rows: Collection[Passage], reach: int, scope: SearchFilter
+    ) -> list[Passage]:
+        """The first passage of each document up to `reach` places from these."""
+        return self._rows_for_each(
             "d.source = (SELECT source FROM documents WHERE id = json_extract(j.value, '$[0]')) "
             "AND d.place = json_extract(j.value, '$[1]') AND d.part = 0",
             list(
@@ -153,7 +155,7 @@ class IndexReader:
         return self._rows("d.part = 0", [], scope, f"ORDER BY d.epoch DESC, d.key LIMIT {limit}")
 
     def containing(self, text: str, scope: SearchFilter, limit: int) -> list[Passage]:
-        """A scan, for what is no whole term: punctuation, emoji, part of a word."""
+        """A scan, for text that is not a whole term: punctuation, emoji, part of a word."""
         # The plus keeps SQLite to one pass over the table, instead of a seek for each row.
         order = f"ORDER BY +d.epoch DESC, d.key LIMIT {limit}"
         return self._rows("instr(lower(d.text), lower(?))", [text], scope, order)
@@ -161,11 +163,12 @@ class IndexReader:
     def by_key(self, key: str) -> Passage | None:
         """The whole document."""
         found = self.with_keys([key])
-        return self.whole(min(found, key=lambda row: row.source)) if found else None
+        return self.full_document(min(found, key=lambda row: row.source)) if found else None
 
-    def whole(self, row: Passage) -> Passage:
-        parts = self._rows("s.path = ? AND d.place = ?", [row.source, row.place], EVERYTHING)
-        return row._replace(text="".join(it.text for it in sorted(parts, key=lambda it: it.part)))
+    def full_document(self, row: Passage) -> Passage:
+        where, place = "s.path = ? AND d.place = ?", [row.source, row.place]
+        parts = self._rows(where, place, EVERYTHING, "ORDER BY d.part")
+        return row._replace(text="".join(part.text for part in parts))
 
     def around(
         self, row: Passage, before: int, after: int, scope: SearchFilter = EVERYTHING
@@ -179,7 +182,7 @@ class IndexReader:
 
     def recent_user_messages(self, limit: int) -> list[str]:
         rows = self.latest(SearchFilter(role="user"), limit)
-        return list(dict.fromkeys(self.whole(row).text for row in rows))
+        return list(dict.fromkeys(self.full_document(row).text for row in rows))
 
     def sessions(self, limit: int = -1) -> list[SessionInfo]:
         rows = self.db.execute(
@@ -198,7 +201,7 @@ class IndexReader:
             for path, title, started, updated, messages in rows
         ]
 
-    def session_ends(self, *, imported: bool) -> dict[str, str]:
+    def last_message_ids(self, *, imported: bool) -> dict[str, str]:
         """The id of each session's last message, the least recently used session first."""
         rows = self.db.execute(
             "SELECT path, last_message FROM sources WHERE messages > 0 AND (origin IS NULL OR ?) "
@@ -210,10 +213,10 @@ class IndexReader:
     def size(self) -> int:
         return int(self.db.execute("SELECT total(places) FROM sources").fetchone()[0])
 
-    def _looked_up(
+    def _rows_for_each(
         self, match: str, wanted: Sequence[object], scope: SearchFilter
     ) -> list[Passage]:
-        # CROSS JOIN fixes the order: a filter on time must not tempt SQLite into a range scan.
+        # CROSS JOIN fixes the order: a filter on time must not lead SQLite to a range scan.
         where, values = scope.sql()
         rows = self.db.execute(
             f"SELECT {_COLUMNS} FROM json_each(?) j CROSS JOIN documents d ON {match} "

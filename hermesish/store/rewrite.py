@@ -7,7 +7,7 @@ from hermesish.errors import HermesishError, StorageError
 from hermesish.files import TextFile, decode, delete_file, read_bytes_or_none, replace_file
 from hermesish.store.locks import write_lock
 
-_TRIES = 5
+_MAX_ATTEMPTS = 5
 
 
 def rewrite(
@@ -18,7 +18,7 @@ def rewrite(
     None stands for no file. Unless `private`, a new file gets the user's usual permissions.
     """
     with write_lock(root):
-        for _ in range(_TRIES):
+        for _ in range(_MAX_ATTEMPTS):
             before = read_bytes_or_none(path)
             after = edit(before)
             if after == before:

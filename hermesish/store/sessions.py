@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 E = TypeVar("E", bound=Event)
 
-_OWN_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}\.jsonl")
+_CHAT_FILE_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}\.jsonl")
 
 
 class SessionBusy(HermesishError):
@@ -62,8 +62,8 @@ class SessionLog:
         self._lock = lock
 
     def append(self, event: E) -> E:
-        batch: list[Event] = [] if self.events else [self._stamped(new_start())]
-        stamped = self._stamped(event)
+        batch: list[Event] = [] if self.events else [self._with_id_and_time(new_start())]
+        stamped = self._with_id_and_time(event)
         batch.append(stamped)
         if self.path:
             self._lock = self._lock or try_lock(self.path.parent.parent, self.id)
@@ -72,7 +72,7 @@ class SessionLog:
         self.events += batch
         return stamped
 
-    def _stamped(self, event: E) -> E:
+    def _with_id_and_time(self, event: E) -> E:
         return replace(event, id=new_id(), time=self._clock().isoformat(timespec="milliseconds"))
 
     def close(self) -> None:
@@ -111,16 +111,18 @@ class SessionStore:
         raise UsageError(f"There is no session {given}. `hermesish sessions list` shows them all.")
 
     def latest_chats(self, limit: int) -> list[str]:
-        """Those held here, not imported. It does without the index, which may be rebuilding."""
+        """Chats that were not imported. This avoids the index, which may be rebuilding."""
         with suppress(OSError), os.scandir(self._folder) as entries:
-            own = (it for it in entries if _OWN_NAME.fullmatch(it.name))
-            latest = nlargest(limit, own, key=lambda it: (it.stat().st_mtime_ns, it.name))
+            chats = (entry for entry in entries if _CHAT_FILE_NAME.fullmatch(entry.name))
+            latest = nlargest(
+                limit, chats, key=lambda entry: (entry.stat().st_mtime_ns, entry.name)
+            )
             return [entry.name.removesuffix(".jsonl") for entry in latest]
         return []
 
     def read(self, session: str) -> list[Event]:
         events = []
-        for item in parse_lines(self._bytes(session), Event):
+        for item in parse_lines(self._read_bytes(session), Event):
             if isinstance(item, DamagedLine):
                 self._warn(item.describe(self.path(session)))
             else:
@@ -132,7 +134,7 @@ class SessionStore:
         return SessionLog(id, None if incognito else self.path(id), self._clock)
 
     def open(self, session: str) -> SessionLog:
-        """Go on with a session. Another machine's is forked, so that synced files never clash."""
+        """Resume a session. Another machine's is forked, so that synced files never clash."""
         lock = try_lock(self._root, session)
         if lock is None:
             raise SessionBusy(session)
@@ -150,16 +152,15 @@ class SessionStore:
         return log
 
     def fork(self, session: str) -> SessionLog:
-        """Copy a session line by line. Events keep their ids, so a copy is no new occasion."""
+        """Copy a session line by line. Events keep their ids, so recall counts them once."""
         copy = self.create()
         start = new_start(forked_from=session, id=new_id(), time=self._clock().isoformat())
         with write_lock(self._root):  # Or the copy could outlive an erase.
-            lines = (
-                it for it in jsonl.parse(self._bytes(session)) if not isinstance(it, DamagedLine)
-            )
-            records = [to_record(start), *(r for _, r in lines if r.get("type") != "session")]
-            text = "".join(f"{jsonl.dumps(record)}\n" for record in records)
-            replace_file(self.path(copy.id), text.encode())
+            records = [to_record(start)]
+            for line in jsonl.parse(self._read_bytes(session)):
+                if not isinstance(line, DamagedLine) and line[1].get("type") != "session":
+                    records.append(line[1])
+            replace_file(self.path(copy.id), jsonl.encode(records))
         return self.open(copy.id)
 
     def append_events(
@@ -186,7 +187,7 @@ class SessionStore:
         finally:
             lock.release()
 
-    def _bytes(self, session: str) -> bytes:
+    def _read_bytes(self, session: str) -> bytes:
         try:
             return self.path(session).read_bytes()
         except OSError as error:

@@ -9,8 +9,8 @@ from pathlib import Path
 from hermesish.errors import HermesishError
 from hermesish.files import read_text
 
-_DEPTH = 4
-_LONGEST_FRONT_MATTER = 20_000
+_MAX_DEPTH = 4
+_MAX_FRONT_MATTER_CHARACTERS = 20_000
 _TRUE = ("true", "yes", "on", "1")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)(.*)", re.S)
 
@@ -30,10 +30,12 @@ class Skill:
 def skill_paths(root: Path) -> Iterator[Path]:
     """Skills may sit in folders of categories, and be links to another program's."""
     top = root / "skills"
-    for folder, below, files in os.walk(top, followlinks=True):
+    for folder, subfolders, files in os.walk(top, followlinks=True):
         found = sorted(name for name in files if name.lower() == "skill.md")
-        too_deep = len(Path(folder).relative_to(top).parts) >= _DEPTH
-        below[:] = [] if found or too_deep else sorted(it for it in below if it[0] != ".")
+        too_deep = len(Path(folder).relative_to(top).parts) >= _MAX_DEPTH
+        subfolders[:] = (
+            [] if found or too_deep else sorted(name for name in subfolders if name[0] != ".")
+        )
         yield from (Path(folder) / name for name in found[:1])
 
 
@@ -46,7 +48,7 @@ def read_skill(path: Path) -> Skill:
 
 def parse_skill(text: str, path: Path) -> Skill:
     match = _FRONT_MATTER.fullmatch(text)
-    if not match or len(match[1]) > _LONGEST_FRONT_MATTER:
+    if not match or len(match[1]) > _MAX_FRONT_MATTER_CHARACTERS:
         raise HermesishError(
             f"{path} is left out: it should open with ---, name: and description: lines, and ---."
         )

@@ -10,6 +10,8 @@ from hermesish.store.jsonl import DamagedLine
 from hermesish.store.logs import log_files, parse_lines
 from hermesish.text import format_table
 
+_Call = Message | ModelCall | BackgroundCall
+
 
 @dataclass
 class UsageTotal:
@@ -31,15 +33,12 @@ def read_log_lines(root: Path) -> Iterator[LogLine]:
 
 
 def totals(lines: Iterable[LogLine]) -> list[UsageTotal]:
-    """By day, model and purpose. A fork's copy of a call is not paid for again."""
+    """By day, model and purpose. A fork's copy of a call is counted once."""
     found: dict[tuple[str, str, str], UsageTotal] = {}
-    paid = {
-        it.id: it
-        for it in lines
-        if isinstance(it, Message | ModelCall | BackgroundCall) and it.usage
-    }
-    for line in paid.values():
-        assert line.usage
+    calls = {line.id: line for line in lines if isinstance(line, _Call)}
+    for line in calls.values():
+        if not line.usage:
+            continue
         key = (f"{line.created_at.astimezone():%Y-%m-%d}", line.model or "", line.purpose or "chat")
         total = found.setdefault(key, UsageTotal(*key))
         total.calls += 1
@@ -53,15 +52,15 @@ def totals(lines: Iterable[LogLine]) -> list[UsageTotal]:
 
 def as_table(found: list[UsageTotal]) -> str:
     def row(day: str, model: str, purpose: str, parts: list[UsageTotal]) -> list[str]:
-        sent = sum(it.input_tokens for it in parts)
-        unpriced = "+" * any(it.unpriced_calls for it in parts)
+        input_tokens = sum(part.input_tokens for part in parts)
+        unpriced = "+" * any(part.unpriced_calls for part in parts)
         return [
-            *(day, model, purpose, f"{sum(it.calls for it in parts):,}", f"{sent:,}"),
-            f"{sum(it.cached_tokens for it in parts) / max(1, sent):.0%}",
-            f"{sum(it.output_tokens for it in parts):,}",
-            f"${sum(it.cost for it in parts):.4f}{unpriced}",
+            *(day, model, purpose, f"{sum(part.calls for part in parts):,}", f"{input_tokens:,}"),
+            f"{sum(part.cached_tokens for part in parts) / max(1, input_tokens):.0%}",
+            f"{sum(part.output_tokens for part in parts):,}",
+            f"${sum(part.cost for part in parts):.4f}{unpriced}",
         ]
 
     heading = ["Day", "Model", "Purpose", "Calls", "Input", "Cached", "Output", "Cost"]
-    rows = (row(it.day, it.model, it.purpose, [it]) for it in found)
+    rows = (row(total.day, total.model, total.purpose, [total]) for total in found)
     return format_table([heading, *rows, row("Total", "", "", found)], left=3)

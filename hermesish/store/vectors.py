@@ -1,9 +1,9 @@
-"""Vectors in the index, by the digest of their text: signs in memory, a byte a number on disk."""
+"""Vectors in the index, by the digest of their text: sign bits in memory, int8 on disk."""
 
 import json
 import sqlite3
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ Matrix = NDArray[np.float32]
 
 
 def use_model(db: sqlite3.Connection, name: str) -> None:
-    """Another model's vectors cannot be compared with this one's, so they go."""
+    """Another model's vectors cannot be compared with this one's, so they are deleted."""
     if db.execute("SELECT name FROM embedding_model").fetchone() != (name,):
         with db:
             db.execute("BEGIN IMMEDIATE")
@@ -26,7 +26,7 @@ def use_model(db: sqlite3.Connection, name: str) -> None:
             db.execute("INSERT INTO embedding_model VALUES (?)", (name,))
 
 
-def waiting(db: sqlite3.Connection) -> int:
+def count_unembedded(db: sqlite3.Connection) -> int:
     return int(db.execute("SELECT count(*) FROM documents WHERE unembedded").fetchone()[0])
 
 
@@ -37,13 +37,13 @@ def next_texts(db: sqlite3.Connection, limit: int) -> dict[int, str]:
         "WHERE unembedded ORDER BY epoch DESC LIMIT ?",
         (limit,),
     ).fetchall():
-        _settle(db, [digest for digest, _, known in rows if known])
+        _mark_embedded(db, [digest for digest, _, known in rows if known])
         if texts := {digest: text for digest, text, known in rows if not known}:
             return texts
     return {}
 
 
-def save(db: sqlite3.Connection, made: Sequence[tuple[int, Matrix, float]]) -> None:
+def save(db: sqlite3.Connection, embedded: Sequence[tuple[int, Matrix, float]]) -> None:
     """Each digest with its vectors and its emotional intensity."""
     with db:
         db.execute("BEGIN IMMEDIATE")
@@ -53,14 +53,14 @@ def save(db: sqlite3.Connection, made: Sequence[tuple[int, Matrix, float]]) -> N
             "SELECT ?, ?, ?, ?, ? "
             "WHERE EXISTS (SELECT 1 FROM documents WHERE digest = ?)",
             (
-                (digest, _signs(it[0]), felt, len(it), _packed(it), digest)
-                for digest, it, felt in made
+                (digest, _signs(matrix[0]), intensity, len(matrix), _quantize(matrix), digest)
+                for digest, matrix, intensity in embedded
             ),
         )
-        _settle(db, [digest for digest, _, _ in made])
+        _mark_embedded(db, [digest for digest, _, _ in embedded])
 
 
-def _settle(db: sqlite3.Connection, digests: Sequence[int]) -> None:
+def _mark_embedded(db: sqlite3.Connection, digests: Sequence[int]) -> None:
     db.executemany("UPDATE documents SET unembedded = 0 WHERE digest = ?", zip(digests))
 
 
@@ -69,7 +69,7 @@ def _signs(vector: Vector) -> bytes:
     return bits + bytes(-len(bits) % 8)
 
 
-def _packed(matrix: Matrix) -> bytes:
+def _quantize(matrix: Matrix) -> bytes:
     largest = np.maximum(np.abs(matrix).max(axis=1, keepdims=True), 1e-9)
     return bytes(np.rint(matrix * 127 / largest).astype(np.int8).tobytes())
 
@@ -85,8 +85,8 @@ def load(db: sqlite3.Connection, digests: Iterable[int]) -> dict[int, Matrix]:
     found, heights, numbers = zip(*rows, strict=True)
     vectors = np.frombuffer(b"".join(numbers), np.int8).reshape(sum(heights), -1).astype(np.float32)
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
-    ends = accumulate(heights)
-    return {it: vectors[end - n : end] for it, n, end in zip(found, heights, ends, strict=True)}
+    spans = pairwise(accumulate(heights, initial=0))
+    return {digest: vectors[start:end] for digest, (start, end) in zip(found, spans, strict=True)}
 
 
 def most_intense(db: sqlite3.Connection, limit: int) -> list[int]:
@@ -99,7 +99,7 @@ def most_intense(db: sqlite3.Connection, limit: int) -> list[int]:
 
 
 class SignIndex:
-    """The sign of every number of every vector: enough to choose which ones to look at."""
+    """The sign bits of every vector, for choosing candidates by Hamming distance."""
 
     def __init__(self) -> None:
         self._read_from: sqlite3.Connection | None = None
@@ -108,8 +108,8 @@ class SignIndex:
         self._columns = np.empty((0, 0), np.uint64)
 
     def nearest(self, db: sqlite3.Connection, vector: Vector, limit: int) -> list[int]:
-        """Digests. All that tie for the last place are in, so the order of storing is moot."""
-        self._catch_up(db)
+        """Digests. Ties for last place are all included, so insertion order does not matter."""
+        self._load_new_rows(db)
         if len(self._digests) <= limit:
             return [int(digest) for digest in self._digests]
         distances = np.zeros(len(self._digests), np.uint16)
@@ -120,11 +120,11 @@ class SignIndex:
         cutoff = np.searchsorted(np.bincount(distances).cumsum(), limit)
         return [int(digest) for digest in self._digests[distances <= cutoff]]
 
-    def _catch_up(self, db: sqlite3.Connection) -> None:
-        (kept,) = db.execute("SELECT count(*) FROM vectors").fetchone()
+    def _load_new_rows(self, db: sqlite3.Connection) -> None:
+        (stored,) = db.execute("SELECT count(*) FROM vectors").fetchone()
         query = "SELECT id, digest, signs FROM vectors WHERE id > ? ORDER BY id"
         rows = db.execute(query, (self._last,)).fetchall()
-        if db is not self._read_from or kept != len(self._digests) + len(rows):
+        if db is not self._read_from or stored != len(self._digests) + len(rows):
             rows = db.execute(query, (0,)).fetchall() if self._last else rows
             self._read_from, self._last, self._digests = db, 0, self._digests[:0]
         if rows:

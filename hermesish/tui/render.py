@@ -21,9 +21,7 @@ from textual.widget import Widget
 
 from hermesish.context.transcript import TranscriptEntry
 from hermesish.text import pluralize, printable
-from hermesish.tui.wrapping import break_between_characters
-
-break_between_characters()
+from hermesish.tui.wrapping import with_break_points, without_break_points
 
 # Without HTML, so that List<T> stays as it was written.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
@@ -79,7 +77,7 @@ class _Markdown(Markdown):
             self.parsed = _PARSER.parse(_INDENT.sub(lambda match: "\xa0" * len(match[0]), source))
         for token in (child for block in self.parsed for child in block.children or ()):
             # Parsing turns &#27; into a real escape character.
-            token.content = printable(token.content).replace("\xa0", " ")
+            token.content = with_break_points(printable(token.content).replace("\xa0", " "))
             if token.type == "softbreak":  # In a chat, a line break is intended.
                 token.type = "hardbreak"
 
@@ -100,7 +98,8 @@ def _to_strips(renderable: RenderableType, width: int, palette: Palette) -> list
     options = console.options.update(
         width=max(4, width), height=None, highlight=False, markup=False
     )
-    return [Strip(line) for line in console.render_lines(renderable, options, pad=False)]
+    lines = console.render_lines(renderable, options, pad=False)
+    return [Strip(without_break_points(line)) for line in lines]
 
 
 @lru_cache(maxsize=256)
@@ -138,9 +137,8 @@ def _with_hanging_indent(text: str, width: int, palette: Palette) -> list[Strip]
     for line in text.split("\n"):
         match = _LINE_PREFIX.match(line)
         prefix = match[0] if match and cell_len(match[0]) <= width // 2 else ""
-        rest = _to_strips(
-            Text(line[len(prefix) :], overflow="fold"), width - cell_len(prefix), palette
-        )
+        body = Text(with_break_points(line[len(prefix) :]), overflow="fold")
+        rest = _to_strips(body, width - cell_len(prefix), palette)
         lines += _with_margin(prefix, " " * cell_len(prefix), rest, None)
     return lines
 
@@ -160,7 +158,8 @@ def render(entry: TranscriptEntry, width: int, palette: Palette, *, expanded: bo
     def plain(text: str, style: str = "", indent: int = 2) -> list[Strip]:
         if len(text) > _MAX_CHARACTERS:
             text = f"{text[:_MAX_CHARACTERS]}\n… the rest is in the log; /export saves all of it."
-        return _to_strips(Text(printable(text), style, overflow="fold"), width - indent, palette)
+        text = with_break_points(printable(text))
+        return _to_strips(Text(text, style, overflow="fold"), width - indent, palette)
 
     if entry.kind == "assistant" and len(entry.text) <= _MAX_CHARACTERS:
         lines = _markdown(printable(entry.text), width - 2, palette)

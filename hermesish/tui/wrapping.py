@@ -2,15 +2,21 @@
 
 import re
 
-from rich import _wrap
+from rich.segment import Segment
 
+# Rich breaks lines at white space only. This character counts as white space and has no width.
+_BREAK = "\x1f"
 _WIDE = "\u3001-\u30ff\u3400-\u9fff\uff01-\uff60"
-_OPENS, _CLOSES = "「『（【", "、。，．！？」』）】ーぁぃぅぇぉっゃゅょァィゥェォッャュョ"
+_OPENERS, _CLOSERS = "「『（【", "、。，．！？」』）】ーぁぃぅぇぉっゃゅょァィゥェォッャュョ"
+_BREAK_POINT = re.compile(
+    rf"(?<=[^\s{_OPENERS}])(?=[^\s{_CLOSERS}])(?:(?<=[{_WIDE}])|(?=[{_WIDE}]))"
+)
 
 
-def break_between_characters() -> None:
-    """Rich takes a whole Japanese sentence for one word, and leaves the line before it half empty.
+def with_break_points(text: str) -> str:
+    """Mark where a line may break. Rich would otherwise take a whole sentence for one word."""
+    return _BREAK_POINT.sub(_BREAK, text)
 
-    It has no setting for this. Should it stop using the pattern, only the wrapping gets worse.
-    """
-    _wrap.re_word = re.compile(rf"\s*[{_OPENS}]*(?:[{_WIDE}]|[^\s{_WIDE}]+)[{_CLOSES}]*\s*")
+
+def without_break_points(line: list[Segment]) -> list[Segment]:
+    return [segment._replace(text=segment.text.replace(_BREAK, "")) for segment in line]

@@ -17,7 +17,9 @@ def test_the_example_explains_every_key():
     text = re.sub(r"^# (\w+ = )", r"\1", EXAMPLE, flags=re.M)
     shown = tomllib.loads(text)
     shown["summary_model"] = shown["model"]
-    keys = [f"{name}.{key}" for name, it in shown.items() if isinstance(it, dict) for key in it]
+    keys = [
+        f"{name}.{key}" for name, table in shown.items() if isinstance(table, dict) for key in table
+    ]
     assert sorted(["preset", "mcp", *keys]) == sorted(setting_keys())
     lines = text.split("\n")
     unexplained = [b for a, b in pairwise(lines) if re.match(r"\w+ = ", b) and not a]

@@ -237,7 +237,7 @@ def test_a_large_file_is_streamed_in_parts(tmp_path, workspace, monkeypatch):
     from hermesish.importers import chat_file as chat_importer
     from hermesish.importers.writer import ImportWriter
 
-    monkeypatch.setattr(chat_file, "_STREAMED_FROM", 10)
+    monkeypatch.setattr(chat_file, "_MIN_STREAMED_BYTES", 10)
     monkeypatch.setattr(chat_file, "read_text", None)
     monkeypatch.setattr(chat_importer, "_AT_A_TIME", 3)
     put(tmp_path / "big.jsonl", [{"role": "user", "text": "ok"}] * 10)

@@ -27,9 +27,9 @@ STANDARD, SMALL, SMOL, TINY = CHAT_MODELS
 def servers():
     children = psutil.Process().children(recursive=True)
     return [
-        it
-        for it in children
-        if it.status() != "zombie" and "builtin.serve" in " ".join(it.cmdline())
+        child
+        for child in children
+        if child.status() != "zombie" and "builtin.serve" in " ".join(child.cmdline())
     ]
 
 
@@ -70,7 +70,7 @@ async def test_the_server_is_closed_to_others_and_restarts_after_dying(tiny, wor
     ) as agent:
         await agent.prepare()
         (process,) = servers()
-        (address,) = (it.laddr for it in process.net_connections() if it.status == "LISTEN")
+        (address,) = (link.laddr for link in process.net_connections() if link.status == "LISTEN")
         assert address.ip == "127.0.0.1"
         url = f"http://127.0.0.1:{address.port}/v1/chat/completions"
         assert httpx.post(url, json={}, trust_env=False).status_code == 401
@@ -78,7 +78,7 @@ async def test_the_server_is_closed_to_others_and_restarts_after_dying(tiny, wor
         assert "Paris" in await agent.send("What is the capital of France?")
 
 
-async def test_a_refused_model_steps_down_and_is_remembered(hub, tiny_weights, updates, one_core):
+async def test_a_refused_model_falls_back_and_is_remembered(hub, tiny_weights, updates, one_core):
     hub.files[SMALL.path.name] = tiny_weights
     questions = []
 
@@ -89,8 +89,10 @@ async def test_a_refused_model_steps_down_and_is_remembered(hub, tiny_weights, u
     assert (await prepared(updates, confirm=agree)).name == "builtin/small"
     assert SMALL.path.stat().st_size == tiny_weights.stat().st_size
     assert len(questions) == 1 and "builtin/small (1.3 GB)" in questions[0]
-    assert "refused it with HTTP 403. Stepping down to builtin/small" in notices(updates)
-    fractions = [it.fraction for it in updates if isinstance(it, Activity) and it.fraction]
+    assert "refused it with HTTP 403. Falling back to builtin/small" in notices(updates)
+    fractions = [
+        update.fraction for update in updates if isinstance(update, Activity) and update.fraction
+    ]
     assert fractions == sorted(fractions) and fractions[0] < fractions[-1] == 1
     hub.asked.clear()
     assert (await prepared([])).name == "builtin/small"
@@ -98,7 +100,7 @@ async def test_a_refused_model_steps_down_and_is_remembered(hub, tiny_weights, u
     SMALL.path.unlink()
 
 
-async def test_short_memory_steps_down_before_any_download(tiny, hub, updates, monkeypatch):
+async def test_short_memory_falls_back_before_any_download(tiny, hub, updates, monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=1.5e9))
     assert (await prepared(updates)).name == fallback_for("builtin/standard") == "builtin/tiny"
     assert "1.5 GB is free" in notices(updates)

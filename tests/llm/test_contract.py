@@ -64,8 +64,8 @@ async def test_a_listener_can_end_the_stream(ask, server):
 async def test_parallel_tool_calls_are_assembled(ask, server):
     server.script(Say(calls=[("look", {"query": "猫 one"}), ("look", {"query": "two"})]))
     reply = await ask(Request(HELLO.messages, [TOOL]))
-    assert [json.loads(it.arguments)["query"] for it in reply.tool_calls] == ["猫 one", "two"]
-    assert [it.id for it in reply.tool_calls] == ["call_1_0", "call_1_1"]
+    assert [json.loads(call.arguments)["query"] for call in reply.tool_calls] == ["猫 one", "two"]
+    assert [call.id for call in reply.tool_calls] == ["call_1_0", "call_1_1"]
     assert server.requests[0]["tools"][0]["function"]["name"] == "look"
 
 
@@ -116,7 +116,7 @@ async def test_once_a_lone_closing_tag_is_seen_thought_streams_as_thought(ask, s
         (None, ["json_schema", "json_object", None]),
     ],
 )
-async def test_json_steps_down_to_what_the_server_takes_once(ask, server, taken, tried):
+async def test_json_falls_back_to_what_the_server_takes_once(ask, server, taken, tried):
     def format_of(request):
         return request.get("response_format", {}).get("type")
 
@@ -127,7 +127,7 @@ async def test_json_steps_down_to_what_the_server_takes_once(ask, server, taken,
     assert ('"town"' in server.last) == (taken != "json_schema")
 
 
-async def test_a_refusal_for_another_cause_teaches_nothing(ask, server):
+async def test_a_refusal_for_another_cause_changes_no_capability(ask, server):
     server.defaults["chat"] = lambda request: refuse(400, "The moon is wrong")
     with pytest.raises(ModelError, match="moon"):
         await ask(BACKGROUND)
@@ -174,7 +174,7 @@ async def test_a_missing_key_names_its_variable(ask):
 async def test_a_rate_limit_waits_as_long_as_the_server_asks(ask, server, updates):
     server.script(refuse(429, "slow down", Retry_After="0.07"), "Now.")
     assert (await ask()).text == "Now."
-    assert any("0.07 s" in it.text for it in updates if isinstance(it, Activity))
+    assert any("0.07 s" in update.text for update in updates if isinstance(update, Activity))
 
 
 async def test_a_very_long_retry_after_is_reported_instead(ask, server):

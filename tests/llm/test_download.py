@@ -26,7 +26,7 @@ async def fetch(entry):
     await download(entry, lambda _: None, None)
 
 
-async def test_a_broken_download_goes_on_where_it_stopped(hub, weights):
+async def test_a_broken_download_resumes(hub, weights):
     hub.breaks_at = 15_000_000
     with pytest.raises(DownloadFailed, match="goes on where it stopped"):
         await fetch(SMALL)

@@ -1,4 +1,4 @@
-from hermesish.llm.builtin.guided_tools import argument_schema, situation, with_tools_as_text
+from hermesish.llm.builtin.guided_tools import argument_schema, describe_turn, with_tools_as_text
 from hermesish.llm.types import Request
 from hermesish.tools.registry import BUILTIN_TOOLS
 
@@ -25,7 +25,7 @@ def test_the_next_step_is_asked_of_the_users_own_words_and_this_turns_calls():
         *step("read_file", "text"),
         *step("edit_file", "Error: the user said no. Their reason: later"),
     ]
-    assert situation(messages).split("\n") == [
+    assert describe_turn(messages).split("\n") == [
         "Assistant: a.ini has a typo.",
         "User: yes, fix it",
         "Named: a.ini",
@@ -39,7 +39,7 @@ def test_an_edit_may_name_only_a_line_that_the_file_holds_once():
     assert schema["properties"]["old"] == {"enum": ["a = 1", "b"]}
 
 
-def test_the_tools_stand_before_the_users_files():
+def test_the_tools_come_before_the_users_files():
     request = with_tools_as_text(Request([SYSTEM], [TOOLS["edit_file"]]))
     assert request.tools == []
     assert request.messages[0]["content"].startswith("Your tools:\n- edit_file(path, old, new): ")

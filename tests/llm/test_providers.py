@@ -84,7 +84,7 @@ async def test_the_window_is_found_from_the_server(local, server, path, page):
 async def test_an_unknown_window_is_assumed_and_said(local, server, updates):
     server.pages["/v1/models"] = {"data": [{"id": "chat"}]}
     assert (await local.prepare(updates.append)).window == 8192
-    assert any("context_window" in it.text for it in updates if isinstance(it, Notice))
+    assert any("context_window" in update.text for update in updates if isinstance(update, Notice))
 
 
 async def test_openais_key_is_not_sent_to_another_server(local, server, monkeypatch):

@@ -3,8 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from hermesish import Workspace
+from hermesish.files import decode
 
 JAPANESE = "# ユーザー\n- 名前は春香です。札幌に住んでいます。"
 DAY = date(2026, 3, 14)
@@ -36,7 +39,18 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(workspace, warnings, en
     assert warnings == []
 
 
-@pytest.mark.parametrize("encoding", ["cp932", "euc_jp"])
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\x1b\ufeff")), st.booleans())
+@example("£5", False)
+@example("£5", True)
+@example("# Notes\n- I pay €20 a week for it\n", False)
+@example("#\n", False)
+def test_utf_8_is_never_taken_for_another_encoding(text, has_bom):
+    data = text.encode("utf-8-sig" if has_bom else "utf-8")
+    file = decode(data)
+    assert (file.text, file.damaged, file.encode(text)) == (text, False, data)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp932", "euc_jp"])
 @pytest.mark.parametrize("text", ["- 東京在住", "Name: 山田太郎", "ねこがすき", "- Dockerを使う"])
 def test_short_japanese_is_not_read_with_the_wrong_codec(workspace, encoding, text):
     (workspace.path / "USER.md").write_bytes(text.encode(encoding))
@@ -51,7 +65,7 @@ def test_short_japanese_is_not_read_with_the_wrong_codec(workspace, encoding, te
         ("Zoë likes cafés, tail".encode("cp1252"), "Zoë likes cafés"),
     ],
 )
-def test_a_bad_byte_costs_a_warning_and_not_the_rest(workspace, warnings, data, kept):
+def test_a_bad_byte_gives_a_warning_and_the_rest_is_read(workspace, warnings, data, kept):
     (workspace.path / "USER.md").write_bytes(data)
     text = workspace.files.read(workspace.path / "USER.md")
     assert kept in text and text.endswith("tail")

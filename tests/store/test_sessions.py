@@ -68,14 +68,21 @@ def test_whichever_byte_a_write_is_cut_at_earlier_messages_survive(workspace, st
         assert (found[0], found[-1]) == ("acknowledged", "next")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp932"])
-def test_a_log_saved_by_an_editor_goes_on(workspace, store, warnings, encoding):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp932"])
+def test_a_log_saved_by_an_editor_can_be_resumed(workspace, store, warnings, encoding):
     stored = store("京都へ行く", "いいですね")
     stored.path.write_bytes(stored.path.read_text().replace("\n", "\r\n\r\n").encode(encoding))
     assert workspace.search("京都")[0].text == "京都へ行く"
     workspace.logs.open(stored.id).append(Message(role="user", text="明日"))
     assert texts(workspace.logs.read(stored.id)) == ["京都へ行く", "いいですね", "明日"]
     assert warnings == []
+
+
+def test_a_utf_16_log_with_a_torn_last_line_keeps_the_others(workspace, store):
+    stored = store("京都へ行く", "いいですね")
+    stored.path.write_bytes(stored.path.read_text().encode("utf-16")[:-9])
+    workspace.logs.open(stored.id).append(Message(role="user", text="明日"))
+    assert texts(workspace.logs.read(stored.id)) == ["京都へ行く", "明日"]
 
 
 def test_a_full_disk_leaves_the_log_as_it_was(store, monkeypatch):
@@ -140,7 +147,7 @@ def test_an_export_keeps_typed_text_as_text(workspace, store):
     typed = "# not a heading <script>\n```\nfenced"
     markdown = workspace.export_session(store(typed, "```py\nstopped here", "last").id)
     parsed = MarkdownIt().parse(markdown)
-    assert [it.content for it in parsed if it.type == "fence"] == [
+    assert [token.content for token in parsed if token.type == "fence"] == [
         f"{typed}\n",
         "stopped here\n",
         "last\n",

@@ -104,7 +104,7 @@ async def test_until_a_choice_no_model_is_named_or_started(start, provider, hub)
 async def test_typing_works_while_the_keyring_is_locked(start, server, keyring, monkeypatch):
     keys.store_key(server.url, KEY)
     unlocked, read = threading.Event(), type(keyring).get_password
-    monkeypatch.setattr(secret_store, "_keyring_answers", {})
+    monkeypatch.setattr(secret_store, "_keyring_cache", {})
     monkeypatch.setattr(
         type(keyring), "get_password", lambda *arguments: unlocked.wait(30) and read(*arguments)
     )

@@ -1,4 +1,4 @@
-"""The built-in models, what each is fit for, and which one stands in for which."""
+"""The built-in models, their capabilities, and the fallback from one to another."""
 
 import json
 from collections.abc import Mapping
@@ -195,26 +195,26 @@ def fallback_chain(name: str) -> tuple[CatalogEntry, ...]:
     return CHAT_MODELS[names.index(name) :]
 
 
-def _stand_in_file() -> Path:
+def _fallbacks_file() -> Path:
     return paths.home() / "stand-ins.json"
 
 
-def _stand_ins() -> dict[str, str]:
+def _read_fallbacks() -> dict[str, str]:
     names = [entry.name for entry in CHAT_MODELS]
     try:
-        stored = json.loads(_stand_in_file().read_bytes())
+        stored = json.loads(_fallbacks_file().read_bytes())
         return {wanted: used for wanted, used in stored.items() if used in names}
     except (OSError, ValueError, AttributeError):
         return {}
 
 
 def fallback_for(name: str) -> str:
-    """The model that we stepped down to when this one was last asked for, or itself."""
-    return _stand_ins().get(name, name)
+    """The model that we fell back to when this one was last asked for, or itself."""
+    return _read_fallbacks().get(name, name)
 
 
 def save_fallback(wanted: str, used: str) -> None:
     if fallback_for(wanted) != used:
-        # If this cannot be saved, the next start merely steps down again.
+        # If this cannot be saved, the next start falls back again.
         with suppress(HermesishError):
-            replace_file(_stand_in_file(), json.dumps(_stand_ins() | {wanted: used}).encode())
+            replace_file(_fallbacks_file(), json.dumps(_read_fallbacks() | {wanted: used}).encode())

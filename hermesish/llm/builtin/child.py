@@ -30,13 +30,13 @@ class Child:
             start_new_session=True,  # Ctrl+C is the parent's to handle.
         )
         # Through stdin, because other users can read a command line.
-        self.emit(task)
+        self.send(task)
 
-    def emit(self, message: Json) -> None:
+    def send(self, message: Json) -> None:
         assert self._process and self._process.stdin
         self._process.stdin.write(json.dumps(message).encode() + b"\n")
 
-    async def listen(self) -> Json | None:
+    async def receive(self) -> Json | None:
         """The next message, or None once the child has ended."""
         assert self._process and self._process.stdout
         if line := await self._process.stdout.readline():
@@ -48,7 +48,7 @@ class Child:
     def exit_code(self) -> int | None:
         return self._process.returncode if self._process else None
 
-    def last_words(self) -> str:
+    def log_tail(self) -> str:
         size = self._log.seek(0, os.SEEK_END)
         self._log.seek(max(0, size - 4000))
         return "\n".join(self._log.read().decode(errors="replace").strip().split("\n")[-6:])
@@ -73,14 +73,14 @@ class Parent:
         self._out = os.fdopen(os.dup(1), "w")
         os.dup2(2, 1)  # A library's stray print must not reach the protocol.
 
-    def listen(self) -> Json:
+    def receive(self) -> Json:
         line = sys.stdin.readline()
         return dict(json.loads(line)) if line else sys.exit(0)
 
-    def emit(self, **message: object) -> None:
+    def send(self, **message: object) -> None:
         print(json.dumps(message), file=self._out, flush=True)
 
-    def end_with_parent(self) -> None:
+    def exit_with_parent(self) -> None:
         """Import numpy and other native modules first: Windows cannot load one while a thread
         is blocked on standard input."""
 

@@ -69,7 +69,9 @@ def convert(folder: Path, target: Path, quantization: str) -> None:
 
 def _quantized(tensor: Floats, kind: gguf.GGMLQuantizationType) -> NDArray[np.uint8]:
     starts = range(0, len(tensor), _ROWS_AT_ONCE)
-    return np.concatenate([gguf.quantize(tensor[at : at + _ROWS_AT_ONCE], kind) for at in starts])
+    return np.concatenate(
+        [gguf.quantize(tensor[row : row + _ROWS_AT_ONCE], kind) for row in starts]
+    )
 
 
 def _describe_llama(writer: gguf.GGUFWriter, config: Json, tokenizer: Json, extra: Json) -> None:
@@ -104,7 +106,9 @@ def _describe_bert(writer: gguf.GGUFWriter, config: Json, tokenizer: Json) -> No
     writer.add_pooling_type(gguf.PoolingType.MEAN)
     pieces = tokenizer["model"]["vocab"]
     special = {token["content"] for token in tokenizer["added_tokens"]}
-    kinds = [gguf.TokenType.CONTROL if it in special else gguf.TokenType.NORMAL for it, _ in pieces]
+    kinds = [
+        gguf.TokenType.CONTROL if piece in special else gguf.TokenType.NORMAL for piece, _ in pieces
+    ]
     kinds[tokenizer["model"]["unk_id"]] = gguf.TokenType.UNKNOWN
     padding = range(config["vocab_size"] - len(pieces))
     writer.add_tokenizer_model("t5")

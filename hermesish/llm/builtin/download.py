@@ -12,7 +12,7 @@ from hermesish.text import one_line
 
 
 class Unavailable(HermesishError):
-    """This model cannot be had here, but a smaller one might."""
+    """This model cannot be used here, but a smaller one might be."""
 
 
 class RefusedByHub(Unavailable):
@@ -20,7 +20,7 @@ class RefusedByHub(Unavailable):
 
 
 class DownloadFailed(HermesishError):
-    """The network or the disk failed, which a smaller model would not cure."""
+    """The network or the disk failed, which a smaller model would not fix."""
 
 
 async def download(entry: CatalogEntry, report: Reporter, confirm: Confirm | None) -> None:
@@ -37,13 +37,13 @@ async def _download(name: str, source: Source, report: Reporter, confirm: Confir
     child = Child()
     try:
         await child.start("fetch", asdict(source))
-        while message := await child.listen():
+        while message := await child.receive():
             if "done" in message:
                 return
             if "refused" in message:
                 raise RefusedByHub(message["refused"])
-            if "short" in message:
-                raise Unavailable(message["short"])
+            if "no_space" in message:
+                raise Unavailable(message["no_space"])
             if "failed" in message:
                 break
             if "available" in message:
@@ -54,15 +54,15 @@ async def _download(name: str, source: Source, report: Reporter, confirm: Confir
                         "or run `hermesish` to pick one."
                     )
                 report(Notice(f"Downloading {what}."))
-                child.emit({"go": True})
+                child.send({"go": True})
             elif "converting" in message:
                 report(Activity(f"Converting {name}"))
             else:
                 report(Activity(f"Downloading {name}", message["progress"]))
-        cause = one_line(message["failed"] if message else child.last_words()[-200:], 200)
+        cause = one_line(message["failed"] if message else child.log_tail()[-200:], 200)
         raise DownloadFailed(
             f"Could not download {name} to {where} ({cause}). "
-            "Check the network and the free space, then try again: it goes on where it stopped."
+            "Check the network and the free space, then try again: the download resumes."
         )
     finally:
         await child.stop()

@@ -37,12 +37,9 @@ class RemoteFile:
         metadata = get_hf_file_metadata(url := hf_hub_url(repo, name))
         return cls(name, url, metadata.size or 0, metadata.etag or "")
 
-    def path_in(self, folder: Path) -> Path:
-        return folder / self.name
-
     def bytes_in(self, folder: Path) -> int:
-        """How much an earlier try has left of this version of the file."""
-        path, etag = self.path_in(folder), folder / f"{self.name}.etag"
+        """How much of this version of the file an earlier attempt downloaded."""
+        path, etag = folder / self.name, folder / f"{self.name}.etag"
         is_same = path.exists() and etag.exists() and etag.read_text() == self.etag
         return path.stat().st_size if is_same else 0
 
@@ -53,7 +50,7 @@ class RemoteFile:
             def update(self, n: Any = 1) -> None:
                 on_progress()
 
-        path, done = self.path_in(folder), self.bytes_in(folder)
+        path, done = folder / self.name, self.bytes_in(folder)
         with path.open("ab" if done else "wb") as file:
             (folder / f"{self.name}.etag").write_text(self.etag)
             http_get(
@@ -87,52 +84,54 @@ def _file_names(source: Source) -> list[str]:
 def _fetch(parent: Parent, source: Source) -> None:
     target, scratch = source.path, source.path.with_suffix(".partial")
     files = [RemoteFile.look_up(source.repo, name) for name in _file_names(source)]
-    total, last_told = sum(file.size for file in files), 0.0
+    total, last_report = sum(file.size for file in files), 0.0
 
     def downloaded() -> int:
         return sum(file.bytes_in(scratch) for file in files)
 
-    def tell_progress() -> None:
-        nonlocal last_told
-        if time.monotonic() - last_told > 0.1:
-            last_told = time.monotonic()
-            parent.emit(progress=downloaded() / max(1, total))
+    def report_progress() -> None:
+        nonlocal last_report
+        if time.monotonic() - last_report > 0.1:
+            last_report = time.monotonic()
+            parent.send(progress=downloaded() / max(1, total))
 
     target.parent.mkdir(parents=True, exist_ok=True)
     needed = total - downloaded() + (0 if source.gguf else total * _CONVERTED_SHARE)
     if (free := shutil.disk_usage(target.parent).free) < needed:
-        parent.emit(short=f"it needs {needed / 1e9:.1f} GB of disk and {free / 1e9:.1f} GB is free")
+        parent.send(
+            no_space=f"it needs {needed / 1e9:.1f} GB of disk and {free / 1e9:.1f} GB is free"
+        )
         return
-    parent.emit(available=True)
-    parent.listen()  # The user may be asked first.
-    parent.end_with_parent()
+    parent.send(available=True)
+    parent.receive()  # The user may be asked first.
+    parent.exit_with_parent()
     with FileLock(target.with_suffix(".lock")):
         if not target.exists():
             scratch.mkdir(exist_ok=True)
             for file in files:
-                file.download_to(scratch, tell_progress)
-            parent.emit(progress=1)
+                file.download_to(scratch, report_progress)
+            parent.send(progress=1)
             result = scratch / (source.gguf or "converted.gguf")
             if not source.gguf:
-                parent.emit(converting=True)
+                parent.send(converting=True)
                 convert(scratch, result, source.quantization)
             result.replace(target)
         shutil.rmtree(scratch, ignore_errors=True)
-    parent.emit(done=True)
+    parent.send(done=True)
 
 
 def main() -> None:
     parent = Parent()
-    source = Source(**parent.listen())
+    source = Source(**parent.receive())
     try:
         _fetch(parent, source)
     except Exception as error:
         cause = error.__cause__ if isinstance(error.__cause__, HfHubHTTPError) else error
         status = cause.response.status_code if isinstance(cause, HfHubHTTPError) else None
         if status in (401, 403, 404, 410, 451):
-            parent.emit(refused=f"the model hub refused it with HTTP {status}")
+            parent.send(refused=f"the model hub refused it with HTTP {status}")
         else:
-            parent.emit(failed=f"HTTP {status}" if status else str(error) or type(error).__name__)
+            parent.send(failed=f"HTTP {status}" if status else str(error) or type(error).__name__)
 
 
 if __name__ == "__main__":

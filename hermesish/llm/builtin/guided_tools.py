@@ -2,7 +2,7 @@
 
 Given JSON schemas, a model of 3B parameters calls a tool for everything or for nothing, by small
 changes to the prompt, and often writes the call as text. It does well at two narrower jobs: naming
-the next step after a page of examples, and filling in one tool's arguments. A grammar holds both.
+the next step after a page of examples, and filling in one tool's arguments. Grammars limit both.
 """
 
 import json
@@ -56,7 +56,7 @@ class GuidedTools:
         menu = "\n".join(f"- {name}: {_description(tool)}" for name, tool in tools.items())
         choices = " | ".join(json.dumps(f" {name}\n") for name in [*tools, _REPLY])
         body = {
-            "prompt": prompt("choose-tool", tools=menu, situation=situation(request.messages)),
+            "prompt": prompt("choose-tool", tools=menu, situation=describe_turn(request.messages)),
             "grammar": f"root ::= {choices}",
             "temperature": 0,
             "id_slot": NEXT_STEP_SLOT,
@@ -128,31 +128,35 @@ def argument_schema(tool: Json, messages: list[Json]) -> Json:
     return schema | {"properties": schema["properties"] | {"old": {"enum": lines}}}
 
 
-def situation(messages: list[Json]) -> str:
+def describe_turn(messages: list[Json]) -> str:
     """The turn so far, in the form of the examples."""
     start = _turn_start(messages)
     lines = []
     if (before := messages[start - 1])["role"] == "assistant":
-        lines.append(f"Assistant: {_flat(before['content'])[-_EARLIER_REPLY_CHARACTERS:]}")
-    # The time, pins and recalled text stand before the user's own words.
-    said = _flat(_NOTE_LINE.split(messages[start]["content"])[-1])
-    if len(said) > _MESSAGE_CHARACTERS:
-        said = f"{said[: _MESSAGE_CHARACTERS // 2]} … {said[-_MESSAGE_CHARACTERS // 2 :]}"
+        lines.append(
+            f"Assistant: {_collapse_whitespace(before['content'])[-_EARLIER_REPLY_CHARACTERS:]}"
+        )
+    # The time, pins and recalled text come before the user's own words.
+    user_text = _collapse_whitespace(_NOTE_LINE.split(messages[start]["content"])[-1])
+    if len(user_text) > _MESSAGE_CHARACTERS:
+        user_text = (
+            f"{user_text[: _MESSAGE_CHARACTERS // 2]} … {user_text[-_MESSAGE_CHARACTERS // 2 :]}"
+        )
     done = [
         f"{name} ({one_line(re.split(r'[.,]( |$)', text)[0], 60)})"
         if text.startswith(_ERROR)
         else name
         for name, text in _calls_this_turn(messages)
     ]
-    named = _FILE_OR_ADDRESS.findall(said) or _FILE_OR_ADDRESS.findall("".join(lines))
-    lines.append(f"User: {said}")
+    named = _FILE_OR_ADDRESS.findall(user_text) or _FILE_OR_ADDRESS.findall("".join(lines))
+    lines.append(f"User: {user_text}")
     lines.append(f"Named: {', '.join(dict.fromkeys(named)) or 'nothing'}")
     lines.append(f"Done: {', '.join(done) or 'nothing'}")
     return "\n".join(lines)
 
 
 def _turn_start(messages: list[Json]) -> int:
-    return max(at for at, message in enumerate(messages) if message["role"] == "user")
+    return max(index for index, message in enumerate(messages) if message["role"] == "user")
 
 
 def _calls_this_turn(messages: list[Json]) -> list[tuple[str, str]]:
@@ -171,5 +175,5 @@ def _description(tool: Json) -> str:
     return one_line(tool.get("description") or "", 250)
 
 
-def _flat(text: str) -> str:
+def _collapse_whitespace(text: str) -> str:
     return " ".join(text.split())

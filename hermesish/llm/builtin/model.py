@@ -1,4 +1,4 @@
-"""A built-in model: the one asked for, or the largest below it that this machine can have."""
+"""A built-in model: the one asked for, or the largest smaller one that can run here."""
 
 import asyncio
 import re
@@ -19,10 +19,10 @@ from hermesish.llm.providers.openai_server import OpenAIServer
 from hermesish.llm.types import Activity, Confirm, Json, ModelInfo, Notice, Reply, Reporter, Request
 
 _CONTROL_TOKEN = re.compile(r"<(?=\|\w+\|>)")
-# A processor may read a long prompt for many minutes before the first word.
-_TIMEOUT = 3600
-# Background work copies and checks what was said, so it is not made to vary its words. A greedy
-# choice would let a small model repeat itself without end.
+# On a CPU, a long prompt may take many minutes before the first token.
+_TIMEOUT_SECONDS = 3600
+# Background work copies and checks what was said, so its temperature is low. At zero, a small
+# model can repeat itself without end.
 _BACKGROUND_SAMPLING = {"temperature": 0.2}
 
 
@@ -64,7 +64,7 @@ class BuiltinModel:
 
     async def complete(self, request: Request, report: Reporter) -> Reply:
         running = await self._ensure_running(report)
-        messages = [_defused(message) for message in request.messages]
+        messages = [_escape_control_tokens(message) for message in request.messages]
         try:
             return await running.complete(replace(request, messages=messages), report)
         except ModelError as error:
@@ -91,29 +91,31 @@ class BuiltinModel:
 
     async def _start_largest(self, report: Reporter) -> _Running:
         wanted = self._settings.name
-        ladder = list(catalog.fallback_chain(catalog.fallback_for(wanted)))
-        lasting = True
+        candidates = list(catalog.fallback_chain(catalog.fallback_for(wanted)))
+        is_permanent = True
         while True:
-            entry = ladder.pop(0)
+            entry = candidates.pop(0)
             try:
-                running = await self._start(entry, report, last_resort=not ladder)
+                running = await self._start(entry, report, last_resort=not candidates)
             except Unavailable as error:
-                if not ladder:
+                if not candidates:
                     raise HermesishError(
                         f"Cannot use {entry.name}: {error}. Choose another model with /model or -m."
                     ) from error
                 reason = str(error)
             except DownloadFailed:
-                ladder = [smaller for smaller in ladder if smaller.path.exists()]
-                if not ladder:
+                candidates = [smaller for smaller in candidates if smaller.path.exists()]
+                if not candidates:
                     raise
-                reason, lasting = "it could not be downloaded", False
+                reason, is_permanent = "it could not be downloaded", False
             else:
-                if lasting and entry.name != catalog.fallback_for(wanted):
+                if is_permanent and entry.name != catalog.fallback_for(wanted):
                     catalog.save_fallback(wanted, entry.name)
                     report(Notice(f"Using {entry.name} from now on. /model {wanted} tries again."))
                 return running
-            report(Notice(f"Cannot use {entry.name}: {reason}. Stepping down to {ladder[0].name}."))
+            report(
+                Notice(f"Cannot use {entry.name}: {reason}. Falling back to {candidates[0].name}.")
+            )
 
     async def _start(self, entry: CatalogEntry, report: Reporter, *, last_resort: bool) -> _Running:
         window = min(self._settings.context_window or entry.window, entry.max_window)
@@ -126,7 +128,9 @@ class BuiltinModel:
             await download(entry, report, self._confirm)
         report(Activity(f"Starting {entry.name}"))
         server = await start_server(entry, window)
-        settings = ModelSettings(name=entry.name, api_base=f"{server.address}/v1", timeout=_TIMEOUT)
+        settings = ModelSettings(
+            name=entry.name, api_base=f"{server.address}/v1", timeout=_TIMEOUT_SECONDS
+        )
 
         def client(slot: int, sampling: Mapping[str, object], *, thinks: bool) -> OpenAIServer:
             options = {
@@ -157,6 +161,6 @@ class BuiltinModel:
         )
 
 
-def _defused(message: Json) -> Json:
+def _escape_control_tokens(message: Json) -> Json:
     """llama.cpp would read `<|im_end|>` in someone's text as the end of their turn."""
     return message | {"content": _CONTROL_TOKEN.sub("< ", message.get("content") or "")}

@@ -8,15 +8,15 @@ import xllamacpp
 
 from hermesish.llm.builtin.child import Parent
 
-# The server notices a cancelled request only between batches. A processor reads a small batch as
-# fast as a large one, so background work gives way to the user within seconds.
+# The server notices a cancelled request only between batches. A CPU reads a small batch as
+# fast as a large one, so background work yields to the user within seconds.
 _CPU_BATCH = 64
 
 
 def main() -> None:
     parent = Parent()
-    task = parent.listen()
-    parent.end_with_parent()
+    task = parent.receive()
+    parent.exit_with_parent()
 
     params = xllamacpp.CommonParams()
     params.model.path = task["path"]
@@ -30,7 +30,7 @@ def main() -> None:
     params.ui = params.endpoint_slots = params.cors_credentials = False
     params.cors_origins = "http://127.0.0.1"
     params.verbosity = 1
-    # Threads that wait for one another crawl when the chat model is using the cores too.
+    # Threads synchronise often, which is slow when the chat model is using the cores too.
     threads = max(1, _threads() // 2) if task["low_priority"] else _threads()
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
     if task["embeds"]:
@@ -38,10 +38,10 @@ def main() -> None:
         params.n_batch = params.n_ubatch = params.n_ctx
     elif not _has_gpu():
         params.n_batch = params.n_ubatch = _CPU_BATCH
-        # On a processor it reads no faster, and writes more slowly as the context grows.
+        # On a CPU it reads no faster, and writes more slowly as the context grows.
         params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     server = xllamacpp.Server(params)
-    parent.emit(address=server.listening_address)
+    parent.send(address=server.listening_address)
     threading.Event().wait()
 
 

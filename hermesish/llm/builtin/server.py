@@ -35,9 +35,9 @@ async def start_server(entry: CatalogEntry, window: int, *, low_priority: bool =
             "low_priority": low_priority,
         }
         await child.start("serve", task)
-        if message := await child.listen():
+        if message := await child.receive():
             return Server(child, message["address"], key)
-        raise _explain(entry, child.exit_code, child.last_words())
+        raise _startup_error(entry, child.exit_code, child.log_tail())
     except BaseException:
         await child.stop()
         raise
@@ -50,16 +50,16 @@ def _chat_template(entry: CatalogEntry) -> str:
     return Path(__file__).with_name(entry.chat_template).read_text(encoding="utf-8")
 
 
-def _explain(entry: CatalogEntry, exit_code: int | None, log: str) -> HermesishError:
+def _startup_error(entry: CatalogEntry, exit_code: int | None, log: str) -> HermesishError:
     killed_by_the_system = exit_code == -9
     if killed_by_the_system or re.search("failed to allocate|out of memory|bad_alloc", log, re.I):
         return Unavailable("memory ran out while it loaded")
     if "libgomp" in log:
-        mend = (
+        advice = (
             "llama.cpp needs OpenMP. Install it: `apt install libgomp1` or `dnf install libgomp`."
         )
     elif exit_code == -signal.SIGILL:
-        mend = "llama.cpp needs a processor with AVX2. Choose another model with /model or -m."
+        advice = "llama.cpp needs a processor with AVX2. Choose another model with /model or -m."
     else:
-        mend = f"If {entry.path} is damaged, delete it. It said: {one_line(log[-200:], 200)}"
-    return HermesishError(f"{entry.name} could not start. {mend}")
+        advice = f"If {entry.path} is damaged, delete it. It said: {one_line(log[-200:], 200)}"
+    return HermesishError(f"{entry.name} could not start. {advice}")

@@ -1,4 +1,4 @@
-"""Which request options a model takes: first as far as is known, then as its refusals show."""
+"""Which request options a model takes: known in advance, or learned from its refusals."""
 
 import json
 import math
@@ -98,7 +98,7 @@ class Adapter:
                 capabilities = replace(capabilities, tokens_per_minute=error.limit)
                 error.counted = max(0, error.requested - (adapted.max_tokens or 0))
                 room = error.limit - error.counted
-                if not _smallest_reply(error.limit) <= room < (adapted.max_tokens or 0):
+                if not _min_reply_tokens(error.limit) <= room < (adapted.max_tokens or 0):
                     raise
                 request = replace(request, max_tokens=room)
             except BadRequest as error:
@@ -110,12 +110,12 @@ class Adapter:
             capabilities = replace(capabilities, starts_in_thought=missing)
         # Only a success shows that the option was the cause.
         self.capabilities = capabilities
-        # Half a summary or half a list must not pass for a whole one.
+        # A partial summary or list must not be used as a complete one.
         return replace(reply, text="") if reply.refused and request.is_background else reply
 
 
 def _after_refusal(known: Capabilities, request: Request, detail: str) -> Capabilities:
-    """Unchanged when there is nothing left to give up."""
+    """Unchanged when there is no option left to drop."""
     sends_format = known.response_format(request) is not None
     lowers_effort = request.is_background and known.background_effort is not None
     if "reasoning_content" in detail:
@@ -143,7 +143,7 @@ def _adapted(request: Request, capabilities: Capabilities) -> Request:
     messages = [part for message in request.messages for part in in_written_order(message)]
     if capabilities.reasoning_content == "required" and request.tools:
         blank = {"reasoning_content": ""}
-        messages = [blank | one if one["role"] == "assistant" else one for one in messages]
+        messages = [blank | turn if turn["role"] == "assistant" else turn for turn in messages]
     elif capabilities.reasoning_content == "refused":
         messages = [
             {key: value for key, value in message.items() if key != "reasoning_content"}
@@ -161,9 +161,9 @@ def _within_token_limit(request: Request, limit: int | None) -> Request:
     if not (limit and request.max_tokens):
         return request
     room = limit - tokens.count_request(request) * 11 // 10  # Their count may be above ours.
-    return replace(request, max_tokens=min(request.max_tokens, max(room, _smallest_reply(limit))))
+    return replace(request, max_tokens=min(request.max_tokens, max(room, _min_reply_tokens(limit))))
 
 
-def _smallest_reply(limit: int) -> int:
+def _min_reply_tokens(limit: int) -> int:
     """With less room than this, the prompt is what has to shrink."""
     return limit // 10

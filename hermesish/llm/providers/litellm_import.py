@@ -1,4 +1,4 @@
-"""Imports litellm once, offline and silent, without holding up the event loop."""
+"""Imports litellm once, offline and silent, without blocking the event loop."""
 
 import gc
 import logging

@@ -52,7 +52,7 @@ async def embed_with_litellm(settings: ModelSettings, texts: list[str]) -> list[
     return [item["embedding"] for item in response.data]
 
 
-class Provider:
+class LiteLLMModel:
     def __init__(
         self,
         settings: ModelSettings,
@@ -121,11 +121,7 @@ class Provider:
         # get_llm_provider would start a login for some providers, so a prefix is checked by name.
         known = self._settings.provider in self._litellm.provider_list or name in model_names()
         if not known:
-            hint = (
-                f" For a server of your own, write openai/{name}."
-                if self._settings.api_base
-                else ""
-            )
+            hint = self._settings.api_base and f" For a server of your own, write openai/{name}."
             raise UsageError(
                 f"{name} names no provider that litellm knows. Write PROVIDER/MODEL, as in "
                 f"anthropic/claude-haiku-4-5.{hint or did_you_mean(name, model_names())}"
@@ -168,7 +164,7 @@ class Provider:
         finally:
             if stream is not None:
                 await stream.aclose()
-        # litellm makes up a "stop" for a stream that merely ended.
+        # litellm reports "stop" for a stream that merely ended.
         builder.finished = bool(stream.received_finish_reason or stream.intermittent_finish_reason)
         return builder.reply()
 
@@ -204,7 +200,7 @@ class Provider:
             # litellm asks without a stream then, but would still send this.
             arguments["additional_drop_params"] = ["stream_options"]
         if "claude" in settings.name and not self._is_ollama and not request.is_background:
-            # Claude caches only up to a mark. The others cache a repeated prefix by themselves.
+            # Claude caches only up to a breakpoint. Others cache a repeated prefix unasked.
             arguments["cache_control_injection_points"] = [
                 {"location": "message", "role": "system"},
                 {"location": "message", "index": -1},

@@ -1,4 +1,4 @@
-"""Asks a server what it knows of a model: its window, and whether it takes tools or thinks."""
+"""Queries a server about a model: its window, and whether it takes tools or thinks."""
 
 import asyncio
 import re
@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx
 
-from hermesish.llm.http_client import look_up, new_client
+from hermesish.llm.http_client import fetch_json, new_client
 from hermesish.llm.providers.profiles import Thinking
 from hermesish.llm.types import Json, Notice
 
@@ -45,12 +45,12 @@ async def server_window(client: httpx.AsyncClient, base: str, id: str) -> tuple[
 
     vLLM and OpenRouter list it; llama.cpp and LM Studio have endpoints of their own.
     """
-    listed = await look_up(client, f"{base}/models")
+    listed = await fetch_json(client, f"{base}/models")
     if window := _window_in(listed, id):
         return window, True
     root = base.removesuffix("/v1")
     props, studio = await asyncio.gather(
-        look_up(client, f"{root}/props"), look_up(client, f"{root}/api/v0/models")
+        fetch_json(client, f"{root}/props"), fetch_json(client, f"{root}/api/v0/models")
     )
     window = _window_of(props.get("default_generation_settings")) or _window_in(studio, id)
     return window, bool(listed or props)
@@ -58,7 +58,7 @@ async def server_window(client: httpx.AsyncClient, base: str, id: str) -> tuple[
 
 async def openrouter_listing(base: str, id: str) -> ModelListing | None:
     async with new_client(base) as client:
-        listed = await look_up(client, f"{base.rstrip('/')}/models")
+        listed = await fetch_json(client, f"{base.rstrip('/')}/models")
     entries = {entry.get("id"): entry for entry in _entries(listed)}
     # A routing suffix such as :nitro has no entry of its own.
     entry = entries.get(id) or entries.get(id.partition(":")[0])
@@ -78,13 +78,13 @@ async def is_ollama(base: str, id: str, key: str | None) -> bool:
     if root == base:
         return False
     async with new_client(root, key) as client:
-        answer = await look_up(client, f"{root}/api/version")
+        answer = await fetch_json(client, f"{root}/api/version")
     return "version" in answer and await ollama_listing(root, id, key) is not None
 
 
 async def ollama_listing(root: str, id: str, key: str | None) -> ModelListing | None:
     async with new_client(root, key) as client:
-        shown = await look_up(client, f"{root}/api/show", {"model": id})
+        shown = await fetch_json(client, f"{root}/api/show", {"model": id})
     details = shown.get("model_info")
     if not (details and isinstance(details, dict)):
         return None

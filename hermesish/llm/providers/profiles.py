@@ -145,7 +145,7 @@ def lowest_effort(
 ) -> str | None:
     """The reasoning_effort that thinks least. None for a model that is known not to think.
 
-    `thinking` is what the model's server says, which counts for more than litellm's table.
+    `thinking` is what the model's server says, which takes precedence over litellm's table.
     """
     row = table_row(name)
     if thinking == "never" or (thinking == "unknown" and row and not row.get("supports_reasoning")):

@@ -1,4 +1,4 @@
-"""The signed or encrypted reasoning that a provider wants back in later requests."""
+"""The signed or encrypted reasoning that a provider requires in later requests."""
 
 from itertools import groupby
 
@@ -75,7 +75,7 @@ def in_written_order(message: Json) -> list[Json]:
     """A reply, split wherever Claude thought again after a tool call.
 
     litellm puts a message's thinking before all its calls, but joins consecutive assistant
-    messages into one turn, which so gets the order that the signatures cover.
+    messages into one turn, which restores the order that the signatures cover.
     """
     blocks = message.get("thinking_blocks") or []
     if not any("call_offset" in block for block in blocks):
@@ -90,7 +90,7 @@ def in_written_order(message: Json) -> list[Json]:
     for (first_call, start, run), (last_call, end, _) in zip(starts, ends, strict=True):
         part = {
             "content": text[start:end],
-            "thinking_blocks": [_moved_back(block, start) for block in run],
+            "thinking_blocks": [_with_rebased_offset(block, start) for block in run],
             "tool_calls": calls[first_call:last_call],
         }
         if filled := {key: value for key, value in part.items() if value}:
@@ -98,7 +98,7 @@ def in_written_order(message: Json) -> list[Json]:
     return parts
 
 
-def _moved_back(block: Json, characters: int) -> Json:
+def _with_rebased_offset(block: Json, characters: int) -> Json:
     kept = {key: value for key, value in block.items() if key != "call_offset"}
     return kept | {"text_offset": block.get("text_offset", 0) - characters}
 

@@ -179,21 +179,20 @@ def _read(path: Path) -> bytes:
     return read_bytes_or_none(path) or b""
 
 
-def _raw_lines(data: bytes) -> list[bytes]:
-    is_utf8 = jsonl.is_appendable(data) and b"\n" in data
-    return (data if is_utf8 else decode(data).text.encode()).split(b"\n")
-
-
 def _parse_lines(data: bytes) -> Iterator[tuple[str, jsonl.Record | None]]:
-    for raw in _raw_lines(data):
+    for raw in jsonl.split_lines(data):
         item = next(jsonl.parse(raw + b"\n"), None)
-        yield ("", item[1]) if isinstance(item, tuple) else (decode(raw).text, None)
+        if isinstance(item, tuple):
+            yield "", item[1]
+        else:  # A line that we wrote and that was torn mid-character can pass for Shift_JIS.
+            readings = dict.fromkeys([decode(raw).text, raw.decode(errors="replace")])
+            yield "\n".join(readings), None
 
 
 def _log_without(data: bytes, matcher: TextMatcher, ids: Collection[str]) -> bytes:
     """Lines that do not change keep their bytes, so that git sees only what was erased."""
     lines, changed = [], False
-    for raw, (line, record) in zip(_raw_lines(data), _parse_lines(data), strict=True):
+    for raw, (line, record) in zip(jsonl.split_lines(data), _parse_lines(data), strict=True):
         cleaned = None if record is None else erase_from_record(record, matcher, ids)
         if cleaned == record and not matcher.is_in(line):
             lines.append(raw)

@@ -60,7 +60,7 @@ class EmbeddingIndex:
     def pending_count(self) -> int:
         def count(reader: IndexReader) -> int:
             vectors.use_model(reader.db, self.embedder.name)
-            return vectors.waiting(reader.db)
+            return vectors.count_unembedded(reader.db)
 
         return self._index.read(count, fresh=False)
 

@@ -78,7 +78,7 @@ async def test_openrouter_says_which_models_must_think(start):
 
 
 @pytest.mark.parametrize("family", [Gemini, Groq])
-async def test_a_rate_limit_that_speaks_of_billing_is_waited_out(start, open_chat, updates, family):
+async def test_a_rate_limit_that_mentions_billing_is_retried(start, open_chat, updates, family):
     stand_in = start(family)
     stand_in.script(stand_in.rate_limit(0.07), "Now.", stand_in.rate_limit(7200))
     agent = open_chat(stand_in)
@@ -109,7 +109,7 @@ async def test_groq_gets_no_stream_options_without_a_stream(start):
 
 @pytest.mark.parametrize("family", [Anthropic, OpenAIResponses, Gemini, DeepSeek, OpenRouter])
 @pytest.mark.parametrize("text", ["", "Well, first"])
-async def test_a_refusal_is_called_one(start, open_chat, family, text):
+async def test_a_refusal_is_reported_as_a_refusal(start, open_chat, family, text):
     stand_in = start(family)
     stand_in.script(Say(text, finish="content_filter"))
     agent = open_chat(stand_in)
@@ -160,7 +160,7 @@ async def test_ollama_behind_v1_is_told_the_window(start, open_chat, setting, pa
     assert agent.conversation.messages[-1].model == "openai/qwen3:8b"
 
 
-async def test_ollama_is_believed_over_litellms_table_on_thinking(start):
+async def test_ollama_takes_precedence_over_litellms_table_on_thinking(start):
     ollama = start(Ollama)
     row = table_row("ollama/llama3")
     assert row

@@ -56,7 +56,7 @@ async def test_claudes_blocks_go_back_in_the_order_that_they_were_written(worksp
     assert kinds == ["thinking", "text", "thinking", "tool_use", "thinking", "tool_use"]
 
 
-async def test_claude_is_cached_and_priced_and_no_other_model_gets_its_marks(
+async def test_claude_is_cached_and_priced_and_no_other_model_gets_cache_breakpoints(
     workspace, start, server
 ):
     claude = start(Anthropic)
@@ -81,7 +81,7 @@ async def test_claude_is_cached_and_priced_and_no_other_model_gets_its_marks(
     assert "cache_control" not in json.dumps(server.requests)
 
 
-async def test_an_edit_costs_claude_only_the_thinking_before_it(workspace, start):
+async def test_an_edit_drops_only_the_thinking_before_it(workspace, start):
     claude = start(Anthropic)
     async with Agent(workspace, {"model": claude.settings()}) as agent:
         await chat(agent, claude, "one", "two")
@@ -100,7 +100,7 @@ async def test_an_edit_costs_claude_only_the_thinking_before_it(workspace, start
     assert replayed == expected
 
 
-async def test_an_edit_that_is_taken_back_breaks_nothing(workspace, start):
+async def test_an_edit_that_is_reverted_breaks_nothing(workspace, start):
     claude = start(Anthropic)
     async with Agent(workspace, {"model": claude.settings()}) as agent:
         for town in ("Bergen", "Oslo", "Bergen", "Oslo"):
@@ -124,7 +124,7 @@ async def test_a_log_that_was_edited_by_hand_loses_the_thinking_after_the_edit(w
     assert (thoughts_in(claude.sent()[-1]), claude.violations) == (["one"], [])
 
 
-async def test_a_session_that_an_earlier_release_left_stuck_goes_on(workspace, start):
+async def test_a_session_that_an_earlier_release_left_stuck_can_be_resumed(workspace, start):
     claude = start(Anthropic)
     async with Agent(workspace, {"model": claude.settings()}) as agent:
         await chat(agent, claude, "one")

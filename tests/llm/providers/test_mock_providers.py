@@ -80,7 +80,7 @@ BREACHES = {
 
 
 @pytest.mark.parametrize("family", BREACHES)
-async def test_a_stand_in_refuses_what_breaks_its_rules(workspace, start, family):
+async def test_a_mock_provider_refuses_what_breaks_its_rules(workspace, start, family):
     stand_in = start(family)
     stand_in.script(Say("One moment.", [SEARCH, SEARCH], "I should look."))
     async with Agent(workspace, {"model": stand_in.settings()}) as agent:
