@@ -139,10 +139,9 @@ def from_status(
     if _NO_TOOLS.search(detail):
         return ToolsRejected(f"{name} does not take tools ({cause}).")
     if status == 404:
-        advice = "Check the model's name"
-        if settings.api_base:
-            advice += ", and that api_base ends as the server expects (often /v1)"
-        return NotFound(f"{name} was not found ({cause}). {advice}.")
+        base_hint = ", and that api_base ends as the server expects (often /v1)"
+        ending = base_hint if settings.api_base else ""
+        return NotFound(f"{name} was not found ({cause}). Check the model's name{ending}.")
     retry_advice = f"Try again in {_duration(wait)}." if wait else "Wait a little, then try again."
     if status == 429:
         return RateLimited(

@@ -28,7 +28,7 @@ async def fetch(entry):
 
 async def test_a_broken_download_resumes(hub, weights):
     hub.breaks_at = 15_000_000
-    with pytest.raises(DownloadFailed, match="goes on where it stopped"):
+    with pytest.raises(DownloadFailed, match="the download resumes"):
         await fetch(SMALL)
     hub.breaks_at = None
     await fetch(SMALL)
