@@ -19,7 +19,8 @@ from hermesish.memory.long_term import LongTermMemory, is_in_namespace
 from hermesish.memory.note_writer import NoteWriter
 from hermesish.memory.tagging import estimate_tags
 from hermesish.retrieval.embeddings.manager import EmbeddingManager, SharedEmbeddingIndex
-from hermesish.retrieval.parameters import load_parameters
+from hermesish.retrieval.parameters import Parameters, load_parameters
+from hermesish.retrieval.recurring import Recurring
 from hermesish.retrieval.request import RECALLABLE, RecallOptions, SearchRequest
 from hermesish.retrieval.retriever import Retriever
 from hermesish.schema.events import Clock, Message, RecalledHit, local_now, new_id, with_timezone
@@ -37,7 +38,6 @@ from hermesish.text import replace_surrogates
 if TYPE_CHECKING:
     from hermesish.config import Settings
     from hermesish.retrieval.embeddings.index import Progress
-    from hermesish.retrieval.recurring import Recurring
 
 _ROLES = ("user", "assistant", "tool")
 
@@ -75,7 +75,7 @@ class Workspace:
         self.index = Index(path, self.warn)
         self._embedding_index = SharedEmbeddingIndex(self.index, self.warn)
         self.long_term = LongTermMemory(Journal(path, clock, self.warn), clock)
-        self.retriever = Retriever(self.index, self.long_term, self.warn)
+        self.retriever = Retriever(self.index, self.long_term)
         self.file_history = FileHistory(path, self.long_term.journal)
         self.skills = SkillLibrary(path, self.long_term.journal, self.file_history, self.warn)
         self.eraser = Eraser(path, self.long_term, self.index)
@@ -302,21 +302,21 @@ class Workspace:
         )
         self.logs.append_events(safe_name(session), [message])
 
-    def recurring(self, limit: int = 20, among: Collection[str] | None = None) -> "list[Recurring]":
+    def recurring(self, limit: int = 20, among: Collection[str] | None = None) -> list[Recurring]:
         """What has come up on the most occasions."""
-        return self.retriever.recurring(
-            self.embeddings.get(), self.embeddings.timeout, limit, among
-        )
+        embeddings, wait = self.embeddings.get(), self.embeddings.timeout is None
+        return self.retriever.recurring(embeddings, self._parameters(), among, wait=wait)[:limit]
 
     def search_request(self, text: str, *, meaning: bool | None = None) -> SearchRequest:
-        embeddings = self.embeddings.get(meaning)
+        embeddings, timeout = self.embeddings.get(meaning), self.embeddings.timeout
+        return SearchRequest(text, self.clock(), embeddings, timeout, self._parameters())
+
+    def _parameters(self) -> Parameters:
         try:
             weights_file = self.settings.recall.weights
         except UsageError:  # Search still works while config.toml has a mistake in it.
             weights_file = None
-        return SearchRequest(
-            text, self.clock(), embeddings, self.embeddings.timeout, load_parameters(weights_file)
-        )
+        return load_parameters(weights_file)
 
     def around(self, hit: Hit, reach: int = 1) -> list[tuple[str, str, str]]:
         """A hit among the messages before and after it, as (id, role or kind, text)."""

@@ -10,21 +10,16 @@ Days = tuple[date, date]
 
 _MONTHS = """january february march april may june july august september october november
 december""".split()  # noqa: SIM905
+_SHORT_MONTHS = [month[:3] for month in _MONTHS]
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_NUMBERS = dict(
-    zip(
-        "one two three four five six seven eight nine ten".split(),  # noqa: SIM905
-        range(1, 11),
-        strict=True,
-    ),
-    **dict(zip("一二三四五六七八九十", range(1, 11), strict=True)),
-    a=1,
-    an=1,
-)
+_SPELT = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_NUMBERS = {
+    word: n for words in (_SPELT, "一二三四五六七八九十") for n, word in enumerate(words, 1)
+} | {"a": 1, "an": 1}
 _UNITS = {"日": "day", "週": "week", "月": "month", "年": "year"}
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
 _SEASONS |= {"春": 3, "夏": 6, "秋": 9, "冬": 12}
-_NAMED = {
+_RELATIVE_PERIODS = {
     "the day before yesterday": ("day", 2),
     **dict.fromkeys(("一昨日", "おととい"), ("day", 2)),
     **dict.fromkeys(("yesterday", "last night", "昨日", "きのう", "昨夜", "昨晩"), ("day", 1)),
@@ -37,7 +32,7 @@ _NAMED = {
 }
 _YEARS_BACK = 10
 
-_MONTH = f"(?P<month>{'|'.join(_MONTHS)}|{'|'.join(it[:3] for it in _MONTHS)}|sept)"
+_MONTH = f"(?P<month>{'|'.join(_MONTHS)}|{'|'.join(_SHORT_MONTHS)}|sept)"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_NUMBERS)})"
@@ -45,7 +40,7 @@ _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_NUMBERS)})"
 
 @dataclass(frozen=True)
 class DateMention:
-    """Where a query names a time, and the stretches that it may mean, in epoch seconds."""
+    """Where a query names a time, and the periods that it may mean, in epoch seconds."""
 
     start: int
     end: int
@@ -53,18 +48,20 @@ class DateMention:
     relative: bool
 
 
-def _month(year: int, month: int) -> date:
+def _month_start(year: int, month: int) -> date:
     return date(year + (month - 1) // 12, (month - 1) % 12 + 1, 1)
 
 
-def _back(today: date, unit: str, count: int) -> Days:
+def _period_ago(today: date, unit: str, count: int) -> Days:
     if unit == "day":
         return today - timedelta(count), today - timedelta(count - 1)
     if unit == "week":
         monday = today - timedelta(today.weekday() + 7 * count)
         return monday, monday + timedelta(7)
     if unit == "month":
-        return _month(today.year, today.month - count), _month(today.year, today.month - count + 1)
+        return _month_start(today.year, today.month - count), _month_start(
+            today.year, today.month - count + 1
+        )
     return date(today.year - count, 1, 1), date(today.year - count + 1, 1, 1)
 
 
@@ -76,7 +73,7 @@ def _years(parts: dict[str, str], today: date) -> list[int]:
     if parts.get("year"):
         return [int(parts["year"])]
     if parts.get("named"):
-        return [today.year - _NAMED[parts["named"]][1]]
+        return [today.year - _RELATIVE_PERIODS[parts["named"]][1]]
     return list(range(today.year, today.year - _YEARS_BACK, -1))
 
 
@@ -87,27 +84,29 @@ def _calendar(match: re.Match[str], today: date) -> Iterator[Days]:
         if not name:
             yield date(year, 1, 1), date(year + 1, 1, 1)
             continue
-        month = int(name) if name.isdecimal() else [it[:3] for it in _MONTHS].index(name[:3]) + 1
+        month = int(name) if name.isdecimal() else _SHORT_MONTHS.index(name[:3]) + 1
         first = date(year, month, 1)
         if parts.get("day"):
             first += timedelta(int(parts["day"]) - 1)
             yield first, first + timedelta(1)
         else:
-            yield first, _month(year, month + 1)
+            yield first, _month_start(year, month + 1)
 
 
 def _season(match: re.Match[str], today: date) -> list[Days]:
     month, parts = _SEASONS[match["season"]], match.groupdict()
-    spans = [(_month(year, month), _month(year, month + 3)) for year in _years(parts, today)]
+    spans = [
+        (_month_start(year, month), _month_start(year, month + 3)) for year in _years(parts, today)
+    ]
     return [span for span in spans if span[1] <= today][:1] if parts.get("last") else spans
 
 
 def _ago(match: re.Match[str], today: date) -> list[Days]:
     unit = _UNITS.get(match["unit"], match["unit"])
-    first, end = _back(today, unit, _count(match))
-    # Nobody means a calendar week by "two weeks ago".
-    slack = timedelta({"week": 3, "month": 10}.get(unit, 0))
-    return [(first - slack, end + slack)]
+    first, end = _period_ago(today, unit, _count(match))
+    # "Two weeks ago" is approximate, not a calendar week.
+    margin = timedelta({"week": 3, "month": 10}.get(unit, 0))
+    return [(first - margin, end + margin)]
 
 
 def _past(match: re.Match[str], today: date) -> list[Days]:
@@ -119,26 +118,26 @@ def _weekday(match: re.Match[str], today: date) -> list[Days]:
     name = match["weekday"]
     number = _WEEKDAYS.index(name) if name in _WEEKDAYS else "月火水木金土日".index(name)
     if week := match.groupdict().get("named"):
-        day = _back(today, *_NAMED[week])[0] + timedelta(number)
+        day = _period_ago(today, *_RELATIVE_PERIODS[week])[0] + timedelta(number)
     else:
         day = today - timedelta((today.weekday() - number - 1) % 7 + 1)
     return [(day, day + timedelta(1))]
 
 
 def _weekend(match: re.Match[str], today: date) -> list[Days]:
-    monday = _back(today, "week", 0)[0]
+    monday = _period_ago(today, "week", 0)[0]
     return [(monday - timedelta(2), monday)]
 
 
 def _named(match: re.Match[str], today: date) -> list[Days]:
-    return [_back(today, *_NAMED[match["named"]])]
+    return [_period_ago(today, *_RELATIVE_PERIODS[match["named"]])]
 
 
 _NAMED_YEAR = "(?P<named>一昨年|去年|昨年|今年)の?"
 _SEASON = f"(?P<season>{'|'.join(_SEASONS)})"
-_Read = Callable[[re.Match[str], date], Iterator[Days] | list[Days]]
-# The most specific first. The flag says whether the words mean nothing apart from today's date.
-_FORMS: tuple[tuple[str, _Read, bool], ...] = (
+_Parser = Callable[[re.Match[str], date], Iterator[Days] | list[Days]]
+# The most specific first. The flag says whether the expression is relative to today.
+_DATE_PATTERNS: tuple[tuple[str, _Parser, bool], ...] = (
     (rf"{_YEAR}[-/](?P<month>\d\d?)(?:[-/](?P<day>\d\d?))?", _calendar, False),
     (rf"(?:{_YEAR}年の?|{_NAMED_YEAR})?(?P<month>\d\d?)月(?:(?P<day>\d\d?)日)?", _calendar, False),
     (rf"{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _calendar, False),
@@ -153,25 +152,25 @@ _FORMS: tuple[tuple[str, _Read, bool], ...] = (
     (rf"(?:last|on) (?P<weekday>{'|'.join(_WEEKDAYS)})", _weekday, False),
     ("(?:(?P<named>先週|今週)の?)?(?P<weekday>[月火水木金土日])曜日?", _weekday, False),
     ("last weekend|先週末", _weekend, True),
-    (f"(?P<named>{'|'.join(_NAMED)})", _named, True),
+    (f"(?P<named>{'|'.join(_RELATIVE_PERIODS)})", _named, True),
     (rf"(?:in|during|of) {_YEAR}", _calendar, False),
     (rf"{_YEAR}年", _calendar, False),
 )
-_ANY_SIGN = re.compile(
+_MAY_NAME_DATE = re.compile(
     rf"[\d日週月年曜朝夜晩]|おととい|きのう|day|week|month|year|last|morning|\b{_MONTH}\b"
 )
 
 
-def find_date_mention(folded: str, now: datetime) -> DateMention | None:
-    """The most specific time that folded text names. A month with no year may be any year's."""
-    if not _ANY_SIGN.search(folded):
+def find_date_mention(normalized: str, now: datetime) -> DateMention | None:
+    """The most specific time that normalized text names. A month with no year may be any year's."""
+    if not _MAY_NAME_DATE.search(normalized):
         return None
-    for pattern, read, relative in _FORMS:
-        if match := re.search(f"(?<![a-z0-9])(?:{pattern})(?![a-z0-9])", folded):
+    for pattern, parse, relative in _DATE_PATTERNS:
+        if match := re.search(f"(?<![a-z0-9])(?:{pattern})(?![a-z0-9])", normalized):
             try:
                 spans = tuple(
                     (_midnight(first, now), _midnight(end, now))
-                    for first, end in read(match, now.date())
+                    for first, end in parse(match, now.date())
                 )
             except (ValueError, OverflowError):
                 continue

@@ -9,14 +9,15 @@ from hermesish.nlp.rarity import Word, content_words, matched_rarity, total_rari
 from hermesish.nlp.tokenizer import normalize, tokenize
 from hermesish.text import lazy_pattern, split_sentences
 
-SAME_WORDS = 0.66
-CLOSE_COSINE, SAME_COSINE = 0.7, 0.84
-_SOME_WORDS = 0.35
+CLOSE_COSINE = 0.7
+# The closer the embeddings, the fewer words need be shared: (minimum cosine, minimum overlap).
+_THRESHOLDS = ((0.84, 0), (CLOSE_COSINE, 0.35), (0.55, 0.66))
+_MIN_OVERLAP, _CERTAIN_OVERLAP = 0.66, 0.95
 
 _SPELT = """two three four five six seven eight nine ten eleven twelve""".split()  # noqa: SIM905
 _NUMERALS = dict(zip(_SPELT, map(str, range(2, 13)), strict=True))
 _NUMERALS |= dict(zip("一二三四五六七八九十", map(str, range(1, 11)), strict=True))
-_FIGURE = lazy_pattern(
+_NUMBER_OR_DATE = lazy_pattern(
     rf"\d+(?:[.:]\d+)*|\b(?:{'|'.join(_SPELT)}|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred"
     r"|thousand|second|third|fourth|(?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february"
     r"|march|april|(?<=in )may|june|july|august|september|october|november|december)(?=s?\b)"
@@ -42,15 +43,15 @@ class Statement:
 @lru_cache(maxsize=8192)
 def parse_statement(text: str) -> Statement:
     # "My knee hurts again. What should I do?" says that the knee hurts.
-    parts = [_TRAILING_QUESTION.sub("", it) for it in split_sentences(text)]
-    told = [it for it in parts if not salience.is_question(it)]
-    said = " ".join(told) if content_words(" ".join(told)) else text
-    folded = re.sub(r"(?<=\d),(?=\d{3})", "", normalize(said))
-    figures = frozenset(_NUMERALS.get(it, it) for it in _FIGURE.findall(folded))
-    asks = said is text and salience.is_question(text)
-    qualifiers = (figures, _NEGATION.search(folded) is not None, asks)
-    names = frozenset(map(normalize, salience.NAME.findall(said)))
-    return Statement(content_words(said), frozenset(tokenize(said)), qualifiers, names)
+    sentences = [_TRAILING_QUESTION.sub("", sentence) for sentence in split_sentences(text)]
+    stated = " ".join(sentence for sentence in sentences if not salience.is_question(sentence))
+    is_question = not content_words(stated) and salience.is_question(text)
+    stated = stated if content_words(stated) else text
+    normalized = re.sub(r"(?<=\d),(?=\d{3})", "", normalize(stated))
+    numbers = frozenset(_NUMERALS.get(word, word) for word in _NUMBER_OR_DATE.findall(normalized))
+    qualifiers = (numbers, _NEGATION.search(normalized) is not None, is_question)
+    names = frozenset(map(normalize, salience.NAME.findall(stated)))
+    return Statement(content_words(stated), frozenset(tokenize(stated)), qualifiers, names)
 
 
 def word_overlap(one: Statement, other: Statement) -> float:
@@ -61,16 +62,14 @@ def word_overlap(one: Statement, other: Statement) -> float:
 
 
 def is_near_duplicate(one: Statement, other: Statement, cosine: float | None = None) -> bool:
-    if one.qualifiers != other.qualifiers or (
-        _has_own_name(one, other) and _has_own_name(other, one)
-    ):
+    names_differ = _has_own_name(one, other) and _has_own_name(other, one)
+    if one.qualifiers != other.qualifiers or names_differ:
         return False
-    shared = word_overlap(one, other)
+    overlap = word_overlap(one, other)
     if cosine is None:
-        return shared >= SAME_WORDS
-    # Shared words that mean something else, such as another object, pull the cosine down.
-    enough = SAME_WORDS if cosine < CLOSE_COSINE else _SOME_WORDS if cosine < SAME_COSINE else 0
-    return shared >= enough and (cosine >= 0.55 or shared > 0.95)
+        return overlap >= _MIN_OVERLAP
+    is_close = any(cosine >= floor and overlap >= needed for floor, needed in _THRESHOLDS)
+    return is_close or overlap > _CERTAIN_OVERLAP
 
 
 def _has_own_name(one: Statement, other: Statement) -> bool:

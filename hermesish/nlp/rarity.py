@@ -1,7 +1,7 @@
 """A text's content words, each with how rare it is in the language at large.
 
-Counts from the workspace cannot say that: in ten messages every word is rare, and a trouble that
-keeps coming back looks common. A tokenizer's vocabulary can, because it is in order of frequency.
+Counts from the workspace cannot say that: in ten messages every word is rare, and a recurring
+problem looks common. A tokenizer's vocabulary can, because it is in order of frequency.
 """
 
 import math
@@ -15,13 +15,13 @@ from hermesish.nlp.vocabulary import vocabulary_file
 from hermesish.text import HANGUL, HIRAGANA, KANJI, KATAKANA, lazy_pattern
 
 _VOCABULARY_BYTES = 1_000_000
-_RAREST = 9.5
+_MAX_RARITY = 9.5
 _CJK_WORD = lazy_pattern(f"[{KANJI}]+|[{KATAKANA}]{{2,}}|[{HANGUL}]+")
 _KANA_RUN = lazy_pattern(f"[{HIRAGANA}]{{2,}}")
-_LIGHT_ENGLISH = """today tonight yesterday morning evening still really please thanks thank hi hey
+_FILLER_ENGLISH = """today tonight yesterday morning evening still really please thanks thank hi hey
 hello ok okay yes yeah ugh oh wow anyway bit lot keep keeps kept got get went go going"""
-_LIGHT_TERMS = frozenset(term for term, _, _ in term_spans(_LIGHT_ENGLISH))
-_LIGHT_JAPANESE = lazy_pattern(
+_FILLER_TERMS = frozenset(term for term, _, _ in term_spans(_FILLER_ENGLISH))
+_FILLER_JAPANESE = lazy_pattern(
     "今日|今朝|今夜|今晩|昨日|明日|最近|今度|今回|自分|本当|一番|方法|大丈夫|全然|相変|少々"
     f"|(?<![{KANJI}])[私僕俺何今時事方人的中前後又教思言行来見出願下少気日](?![{KANJI}])"
 )
@@ -30,10 +30,10 @@ _LIGHT_JAPANESE = lazy_pattern(
 class Word(NamedTuple):
     terms: tuple[str, ...]
     rarity: float
-    """Roughly the negative log of the share of messages that would hold it."""
+    """Roughly the negative log of the share of messages that would contain it."""
 
     def share_in(self, terms: Collection[str]) -> float:
-        # Squared, because one kanji of a compound is a poor sign of the compound.
+        # Squared, because one kanji of a compound is weak evidence of the compound.
         return (sum(term in terms for term in self.terms) / len(self.terms)) ** 2
 
 
@@ -48,33 +48,33 @@ def _ranks() -> dict[bytes, bytes]:
 def _rarity(*spellings: str) -> float:
     ranks = (_ranks().get(b64encode(spelling.encode())) for spelling in spellings)
     rank = min((int(rank) for rank in ranks if rank), default=None)
-    return _RAREST if rank is None else max(1.0, 1.5 * math.log(max(1, rank) / 150))
+    return _MAX_RARITY if rank is None else max(1.0, 1.5 * math.log(max(1, rank) / 150))
 
 
 @lru_cache(maxsize=4096)
 def content_words(text: str) -> tuple[Word, ...]:
-    folded = rest = normalize(text)
+    normalized = rest = normalize(text)
     runs: list[str] = []
-    if not folded.isascii():
-        folded = _LIGHT_JAPANESE.sub(" ", folded)
-        runs, rest = _CJK_WORD.findall(folded), _CJK_WORD.sub(" ", folded)
-    found: dict[tuple[str, ...], float] = {}
+    if not normalized.isascii():
+        normalized = _FILLER_JAPANESE.sub(" ", normalized)
+        runs, rest = _CJK_WORD.findall(normalized), _CJK_WORD.sub(" ", normalized)
+    rarities: dict[tuple[str, ...], float] = {}
     for run in runs:
-        # The vocabulary has few whole Japanese words, so longer ones go by their shape.
-        rarity = _rarity(run) * 0.8 if len(run) == 1 else min(_RAREST, 6 + len(run) / 2)
-        found[tuple(term for term, _, _ in term_spans(run))] = rarity
+        # The vocabulary has few whole Japanese words, so longer ones go by their length.
+        rarity = _rarity(run) * 0.8 if len(run) == 1 else min(_MAX_RARITY, 6 + len(run) / 2)
+        rarities[tuple(term for term, _, _ in term_spans(run))] = rarity
     for term, start, end in term_spans(rest):
-        if not is_stop_word(term) and term not in _LIGHT_TERMS:
-            found[(term,)] = _rarity(f" {rest[start:end]}", f" {term}")
-    if not found:  # Written in hiragana alone.
+        if not is_stop_word(term) and term not in _FILLER_TERMS:
+            rarities[(term,)] = _rarity(f" {rest[start:end]}", f" {term}")
+    if not rarities:  # Written in hiragana alone.
         runs = _KANA_RUN.findall(rest)
-        found = {tuple(term for term, _, _ in term_spans(run)): 4.0 for run in runs}
-    return tuple(Word(terms, rarity) for terms, rarity in found.items() if terms)
+        rarities = {tuple(term for term, _, _ in term_spans(run)): 4.0 for run in runs}
+    return tuple(Word(terms, rarity) for terms, rarity in rarities.items() if terms)
 
 
-def total_rarity(of: Sequence[Word]) -> float:
-    return sum(word.rarity for word in of)
+def total_rarity(words: Sequence[Word]) -> float:
+    return sum(word.rarity for word in words)
 
 
-def matched_rarity(of: Sequence[Word], terms: Collection[str]) -> float:
-    return sum(word.rarity * word.share_in(terms) for word in of)
+def matched_rarity(words: Sequence[Word], terms: Collection[str]) -> float:
+    return sum(word.rarity * word.share_in(terms) for word in words)

@@ -15,12 +15,12 @@ _WEEKS = {"last week": -7, "next week": 7, "先週": -7, "来週": 7}
 _RELATIVE = lazy_pattern(rf"(?<![a-z])(?:{'|'.join([*_DAYS, *_WEEKS])})(?![a-z])", re.I)
 
 
-def resolve_relative_dates(text: str, said: datetime) -> str:
+def resolve_relative_dates(text: str, said_at: datetime) -> str:
     """Relative to the message, in its own time zone, however much later it is read."""
 
     def absolute(match: re.Match[str]) -> str:
         word = match[0].lower()
-        day = said.date() + timedelta(_DAYS.get(word) or _WEEKS.get(word, 0))
+        day = said_at.date() + timedelta(_DAYS.get(word) or _WEEKS.get(word, 0))
         if word in _WEEKS:
             monday = day - timedelta(day.weekday())
             return f"in the week of {monday}" if word.isascii() else f"{monday}の週"

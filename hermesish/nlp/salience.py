@@ -1,6 +1,7 @@
 """Signs, in English and Japanese, that a sentence will matter later."""
 
 import re
+from itertools import filterfalse
 
 from hermesish.text import lazy_pattern, split_sentences
 
@@ -41,7 +42,7 @@ PERSONAL = lazy_pattern(
     re.I,
 )
 # Japanese leaves the subject out, so there a clause that leads up to the question counts.
-_OF_THE_ASKER = lazy_pattern(
+_SELF_REFERENCE = lazy_pattern(
     r"\b(?:i|my|me|we|our|us|you)\b|私|僕|俺|うち|自分|ですが|けど|ので|、", re.I
 )
 _QUESTION = lazy_pattern(r"[?？]\W*$|[ますでた]か。?$")
@@ -52,13 +53,13 @@ def is_question(sentence: str) -> bool:
 
 
 def is_general_question(sentence: str) -> bool:
-    return is_question(sentence) and not _OF_THE_ASKER.search(sentence)
+    return is_question(sentence) and not _SELF_REFERENCE.search(sentence)
 
 
 def salience_score(text: str) -> float:
     """1 for a plain statement; more for each kind of concrete detail, and less for a question."""
-    statements = " ".join(it for it in split_sentences(text) if not is_question(it))
-    cues = (
+    statements = " ".join(filterfalse(is_question, split_sentences(text)))
+    bonuses = (
         (IDENTIFIER, 1.0),
         (DECISION, 1.0),
         (PERSONAL, 0.8),
@@ -66,5 +67,5 @@ def salience_score(text: str) -> float:
         (NUMBER, 0.5),
         (NAME, 0.4),
     )
-    weight = 1 + sum(bonus for pattern, bonus in cues if pattern.search(statements or text))
+    weight = 1 + sum(bonus for pattern, bonus in bonuses if pattern.search(statements or text))
     return weight * (1 if statements else 0.4)

@@ -16,7 +16,7 @@ _ASCII_TOKEN = re.compile(r"[a-z0-9]+(?:'[a-z0-9]+)*(?:(?:\+\+|#)(?![a-z0-9]))?"
 _KANJI = lazy_pattern(f"[{KANJI}]")
 _HIRAGANA_ONLY = lazy_pattern(f"[{HIRAGANA}]+")
 _ACCENT = lazy_pattern("[\u0300-\u036f]")
-_MAX_WORD = 64
+_MAX_WORD_LENGTH = 64
 # A stemmer only cuts endings. Forms that are also other words, such as "left", are not here.
 _IRREGULAR = """eat:ate,eaten become:became begin:began,begun break:broke,broken bring:brought
 build:built buy:bought catch:caught choose:chose,chosen come:came draw:drew,drawn drink:drank
@@ -27,7 +27,7 @@ sell:sold send:sent sing:sang,sung sit:sat sleep:slept speak:spoke,spoken spend:
 steal:stole,stolen take:took,taken teach:taught tell:told think:thought throw:threw,thrown wake:woke
 wear:wore,worn win:won write:wrote,written child:children foot:feet man:men woman:women tooth:teeth
 mouse:mice favorite:favourite,favourites color:colour,colours"""
-_PLAIN_FORMS = {
+_BASE_FORMS = {
     form: entry.partition(":")[0]
     for entry in _IRREGULAR.split()
     for form in entry.partition(":")[2].split(",")
@@ -46,35 +46,37 @@ def normalize(text: str) -> str:
 
 
 def normalize_line(text: str) -> str:
-    """Folded, on one line: the form in which texts are compared."""
+    """Normalized, on one line: the form in which texts are compared."""
     return normalize(" ".join(text.split()))
 
 
 @lru_cache(maxsize=100_000)
 def _stem(word: str) -> str:
     with _stemmer_lock:
-        return str(_stemmer.stemWord(_PLAIN_FORMS.get(word) or word[:_MAX_WORD])).replace("'", "")
+        return str(_stemmer.stemWord(_BASE_FORMS.get(word) or word[:_MAX_WORD_LENGTH])).replace(
+            "'", ""
+        )
 
 
-def term_spans(folded: str) -> Iterator[tuple[str, int, int]]:
-    """Each term of already folded text, with where it starts and ends."""
-    if folded.isascii():
-        yield from ((_stem(it[0]), *it.span()) for it in _ASCII_TOKEN.finditer(folded))
+def term_spans(normalized: str) -> Iterator[tuple[str, int, int]]:
+    """Each term of normalized text, with its start and end."""
+    if normalized.isascii():
+        yield from ((_stem(word[0]), *word.span()) for word in _ASCII_TOKEN.finditer(normalized))
         return
-    for match in _TOKEN.finditer(folded):
+    for match in _TOKEN.finditer(normalized):
         run, start = match[1], match.start()
         if not run:
             yield _stem(match[0]), start, match.end()
             continue
-        for at, character in enumerate(run):
+        for offset, character in enumerate(run):
             if len(run) == 1 or _KANJI.match(character):
-                yield character, start + at, start + at + 1
-            if at + 1 < len(run):
-                yield run[at : at + 2], start + at, start + at + 2
+                yield character, start + offset, start + offset + 1
+            if offset + 1 < len(run):
+                yield run[offset : offset + 2], start + offset, start + offset + 2
 
 
 def tokenize(text: str) -> list[str]:
-    if text.isascii():  # The same terms, at a third of the cost.
+    if text.isascii():  # The same terms, offset a third of the cost.
         return list(map(_stem, _ASCII_TOKEN.findall(text.lower())))
     return [term for term, _, _ in term_spans(normalize(text))]
 

@@ -1,1 +1,1 @@
-"""Search and unprompted recall, with no chat model."""
+"""Search and automatic recall, with no chat model. Start reading at `pipeline.py`."""

@@ -1,124 +1,55 @@
-"""Déjà vu: every time that a thing was said, and how many occasions that makes."""
+"""Stage 6 of recall: merge the passages that say the same thing into one hit with a count."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
-from hermesish.memory.state import OCCURRENCE_GAP_SECONDS, MemoryState
-from hermesish.nlp import near_duplicates
-from hermesish.nlp.near_duplicates import Statement, is_near_duplicate, parse_statement
-from hermesish.nlp.rarity import Word, matched_rarity, total_rarity
-from hermesish.nlp.tokenizer import tokenize
-from hermesish.schema.events import parse_timestamp
-from hermesish.store.reader import IndexReader, Passage, SearchFilter
-from hermesish.text import split_sentences
-
-if TYPE_CHECKING:
-    from hermesish.retrieval.embeddings.vector_query import VectorQuery
+from hermesish.retrieval.query_context import QueryContext
+from hermesish.retrieval.rank import ScoredPassage
+from hermesish.retrieval.repeats import RepeatFinder, occasion_times
+from hermesish.retrieval.request import RecallOptions
+from hermesish.schema.results import Hit
+from hermesish.store.reader import Passage
 
 
-_LEAST_SHARE, _MOST_WORDS = 0.49, 0.7
-_MOST_SENTENCES = 12
-
-
-def repeats_of(
-    reader: IndexReader,
-    head: Passage,
-    scope: SearchFilter,
-    likeness: "VectorQuery | None",
-    about: Sequence[Word] = (),
-) -> list[Passage]:
-    """All passages that say what this one says; or what it says about these words."""
-    whole = parse_statement(head.text)
-    gist = _gist(head.text, about) or whole
-    like_it = likeness.to(head.digest) if likeness else None
-    shares = _sharing_words(reader, gist)
-    # A much longer text can only hold it as a sentence, and half of the words are no sign of that.
-    longest = 2 * len(gist.terms) + 6
-    briefs = reader.passage_infos(shares, scope)
-    rows = reader.rows(
-        it.id for it in briefs if it.length <= longest or shares[it.id] >= _MOST_WORDS
+def fold_repeats(
+    context: QueryContext,
+    find_relevant: Callable[[set[str]], list[ScoredPassage]],
+    options: RecallOptions,
+) -> Iterator[Hit]:
+    """Lazy, because `find_relevant` runs the earlier stages again without the folded keys."""
+    vectors = context.vector_query.stored if context.vector_query else None
+    finder = RepeatFinder(
+        context.reader, context.scope, context.memory_state, vectors, context.parameters
     )
-    near = set(like_it.all_above(near_duplicates.CLOSE_COSINE) if like_it else ())
-    rows += reader.with_digests({head.digest, *near}, scope)
-    cosines = like_it.cosines(row.digest for row in rows) if like_it else {}
-    verdicts = {head.digest: True}
-    for row in rows:
-        if row.digest not in verdicts:
-            cosine = cosines.get(row.digest)
-            is_alike = row.digest in near or _shares_enough(whole, row.text)
-            verdicts[row.digest] = (
-                is_alike and is_near_duplicate(whole, parse_statement(row.text), cosine)
-            ) or _holds(row.text, gist, gist is whole)
-    return list({row.id: row for row in [head, *rows] if verdicts[row.digest]}.values())
+    folded_keys: set[str] = set()
+    queue = find_relevant(folded_keys)
+    attempts = context.parameters.limits["fold.extra_attempts"] + len(options.recently_recalled)
+    for _ in range(attempts + options.max_hits):
+        if not queue:
+            return
+        scored = queue.pop(0)
+        group = _group(context, finder, scored.row) if options.fold else [scored.row]
+        group = [row for row in group if row.key not in folded_keys]
+        keys = {row.key for row in group}
+        folded_keys |= keys
+        mentions = [row for row in finder.mentions(group) if row.key not in context.excluded_keys]
+        times = occasion_times(mentions) or [scored.row.time]
+        is_new = mentions and (len(times) > 1 or scored.row.text not in options.context_text)
+        if is_new and keys.isdisjoint(options.recently_recalled):
+            hit = scored.to_hit()
+            yield replace(hit, times=len(times), first_seen=times[0], last_seen=times[-1])
+        # Repeats may have crowded others out of the ranking, and diversifying needs alternatives.
+        needs_alternatives = not queue and options.rng and len(folded_keys) >= options.max_hits
+        if needs_alternatives or any(queued.row.key in keys for queued in queue):
+            queue = find_relevant(folded_keys)
 
 
-def _gist(text: str, about: Sequence[Word]) -> Statement | None:
-    """The one sentence of a longer message that the cue is about, if there is one."""
-    parts = [parse_statement(it) for it in split_sentences(text)[:_MOST_SENTENCES]]
-    if len(parts) < 2 or not about:
-        return None
-    best = max(parts, key=lambda it: matched_rarity(about, it.terms))
-    return best if matched_rarity(about, best.terms) >= 0.6 * total_rarity(about) else None
-
-
-def _holds(text: str, gist: Statement, compared_whole: bool) -> bool:
-    parts = split_sentences(text)[:_MOST_SENTENCES]
-    if len(gist.words) < 2 or (compared_whole and len(parts) < 2):
-        return False
-    return any(
-        is_near_duplicate(gist, parse_statement(it)) for it in parts if _shares_enough(gist, it)
-    )
-
-
-def _shares_enough(wanted: Statement, text: str) -> bool:
-    """A quick test that most texts fail, before the full comparison."""
-    return matched_rarity(wanted.words, set(tokenize(text))) >= _LEAST_SHARE * total_rarity(
-        wanted.words
-    )
-
-
-def _sharing_words(reader: IndexReader, wanted: Statement) -> dict[int, float]:
-    shares: dict[int, float] = defaultdict(float)
-    least, left = _LEAST_SHARE * total_rarity(wanted.words), total_rarity(wanted.words)
-    for word in sorted(wanted.words, key=lambda it: min(map(reader.count, it.terms))):
-        # Once the words that are left cannot make up the share, they only add to what is found.
-        ids = reader.ids_with_terms(*word.terms)
-        for id in ids if left >= least else shares.keys() & ids:
-            shares[id] += word.rarity
-        left -= word.rarity
-    total = total_rarity(wanted.words)
-    return {id: share / total for id, share in shares.items() if share >= least}
-
-
-def as_said(
-    rows: Iterable[Passage], memory_state: MemoryState, scope: SearchFilter
-) -> Iterator[Passage]:
-    """A memory stands for each time that it was said, even where that session is gone."""
-    for row in rows:
-        if row.key not in memory_state.memories:
-            yield row
-            continue
-        for number, it in enumerate(memory_state.memories[row.key].occurrences):
-            epoch = parse_timestamp(it.time).timestamp()
-            if scope.until is None or epoch <= scope.until:
-                yield row._replace(
-                    key=it.source or f"{row.key}.{number}",
-                    source=f"sessions/{it.session or '-'}.jsonl",
-                    epoch=epoch,
-                    iso_time=parse_timestamp(it.time).isoformat(),
-                )
-
-
-def occasions(rows: Iterable[Passage]) -> list[datetime]:
-    """When it came up, oldest first. Forks, echoes of a recall and notes of a chat are copies."""
-    each = {row.key: row for row in sorted(rows, key=lambda it: it.source, reverse=True)}.values()
-    said = [row for row in each if row.session and not row.echo]
-    last: dict[str, float] = {}
-    found = []
-    for row in sorted(said or [it for it in each if it.kind == "note"], key=lambda it: it.epoch):
-        if row.source not in last or row.epoch - last[row.source] > OCCURRENCE_GAP_SECONDS:
-            found.append(row.time)
-        last[row.source] = row.epoch
-    return found
+def _group(context: QueryContext, finder: RepeatFinder, head: Passage) -> list[Passage]:
+    """Its repeats, the memory extracted from it, and the source messages of those memories."""
+    rows, state = finder.repeats_of(head, context.query.words), context.memory_state
+    memories = [state.memories[row.key] for row in rows if row.key in state.memories]
+    if len(extracted := state.by_source_message.get(head.key, [])) == 1:
+        memories += extracted
+    keys = {memory.id for memory in memories}
+    keys |= {said.source for memory in memories for said in memory.occurrences if said.source}
+    return rows + context.reader.with_keys(keys - {row.key for row in rows}, context.scope)

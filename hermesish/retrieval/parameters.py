@@ -1,42 +1,83 @@
-"""The parameter file."""
+"""The parameter file, `weights.json`: the weights, limits and thresholds of every stage."""
 
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from itertools import repeat
+from operator import mul
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from hermesish import paths
-from hermesish.errors import UsageError
+from hermesish.errors import UsageError, did_you_mean
 from hermesish.files import read_text
 
 BUNDLED_FILE = Path(__file__).parent / "weights.json"
 
+Features = dict[str, float]
+Weights = dict[str, float]
+
 
 @dataclass(frozen=True)
 class Parameters:
-    """`rank` and `gate` each have a set for `words` alone and one with `meaning`.
-
-    `gate` has both again for large workspaces.
-    """
-
-    rank: dict[str, dict[str, float]]
-    gate: dict[str, dict[str, float]]
+    rank: dict[str, Weights]
+    """By profile: `words` without embeddings, and `meaning` with them."""
+    gate: dict[str, Weights]
+    """By the same profiles, and optionally by `words, large` and `meaning, large`."""
     about: dict[str, Any]
+    not_fitted: dict[str, list[str]] = field(default_factory=dict)
+    """The weights of `rank` and `gate` that `lab fit` copies: chat files cannot measure them."""
+    limits: dict[str, int] = field(default_factory=dict)
+    constants: dict[str, float] = field(default_factory=dict)
 
 
-def read_parameters(path: Path) -> Parameters:
-    try:
-        weights = msgspec.json.decode(read_text(path).text, type=Parameters)
-    except (FileNotFoundError, msgspec.DecodeError) as error:
-        raise UsageError(f"{path} is not a file of weights from `lab fit`: {error}.") from None
-    if any({"words", "meaning"} - named.keys() for named in (weights.rank, weights.gate)):
-        raise UsageError(f"{path} lacks the weights for `words` or for `meaning`.")
-    return weights
+def weighted_sum(features: Features, weights: Weights) -> float:
+    return float(sum(map(mul, map(weights.get, features, repeat(0.0)), features.values())))
 
 
 @cache
-def load_parameters(setting: str | None = None) -> Parameters:
+def bundled_parameters() -> Parameters:
+    return msgspec.json.decode(BUNDLED_FILE.read_bytes(), type=Parameters)
+
+
+def load_parameters(setting: str | None) -> Parameters:
     """The file that `recall.weights` names, or the bundled one."""
-    return read_parameters(paths.home() / Path(setting).expanduser() if setting else BUNDLED_FILE)
+    if not setting:
+        return bundled_parameters()
+    path = paths.home() / Path(setting).expanduser()
+    try:
+        return _read_version(path, path.stat().st_mtime_ns)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path} for recall.weights: {error.strerror}.") from None
+
+
+@lru_cache(maxsize=4)
+def _read_version(path: Path, _modified: int) -> Parameters:
+    return read_parameters(path)
+
+
+def read_parameters(path: Path) -> Parameters:
+    """What the file leaves out comes from the bundled one."""
+    try:
+        given = msgspec.json.decode(read_text(path).text, type=Parameters)
+    except (FileNotFoundError, msgspec.DecodeError) as error:
+        raise UsageError(f"{path} is not a file of weights from `lab fit`: {error}.") from None
+    if any({"words", "meaning"} - profiles.keys() for profiles in (given.rank, given.gate)):
+        raise UsageError(f"{path} lacks the weights for `words` or for `meaning`.")
+    bundled = bundled_parameters()
+    for numbers, known in ((given.limits, bundled.limits), (given.constants, bundled.constants)):
+        for name, value in numbers.items():
+            if name not in known:
+                raise UsageError(f"{path}: `{name}` is unknown.{did_you_mean(name, list(known))}")
+            if not 0 < value <= 10**9:
+                raise UsageError(f"{path}: `{name}` should be above 0 and at most a billion.")
+    gate = {profile: fixed_weights("gate") | weights for profile, weights in given.gate.items()}
+    limits, constants = bundled.limits | given.limits, bundled.constants | given.constants
+    return Parameters(given.rank, gate, given.about, bundled.not_fitted, limits, constants)
+
+
+def fixed_weights(stage: str) -> Weights:
+    """The bundled weights of `rank` or `gate` that are not fitted."""
+    bundled = bundled_parameters()
+    return {name: getattr(bundled, stage)["words"][name] for name in bundled.not_fitted[stage]}

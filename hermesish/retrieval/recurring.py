@@ -1,22 +1,15 @@
-"""What keeps coming up, across the whole workspace."""
+"""`memory stats`: the things that were said on the most occasions."""
 
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import combinations
+from itertools import combinations, islice
 
 from hermesish.nlp.near_duplicates import parse_statement
 from hermesish.nlp.rarity import total_rarity
-from hermesish.retrieval.candidates import QueryContext
-from hermesish.retrieval.fold import as_said, occasions, repeats_of
-from hermesish.retrieval.request import RECALLABLE
-from hermesish.store.reader import IndexReader, Passage, SearchFilter
-
-_LATEST = 50_000
-_LONGEST = 400
-_LEAST_WEIGHT = 7
-_TRIED = 300
+from hermesish.retrieval.repeats import RepeatFinder, occasion_times
+from hermesish.store.reader import Passage, SearchFilter
 
 
 @dataclass(frozen=True)
@@ -27,48 +20,44 @@ class Recurring:
     last_seen: datetime
 
 
-def recurring(
-    cue: QueryContext, limit: int, among: Collection[str] | None = None
-) -> list[Recurring]:
+def find_recurring(finder: RepeatFinder, among: Collection[str] | None) -> list[Recurring]:
     """`among` are the ids of the messages to start from; by default, all that look like repeats."""
-    reader, likeness, memory_state = cue.reader, cue.likeness, cue.memory_state
+    reader = finder.reader
     if among is None:
-        repeated = reader.with_keys(
-            it.id for it in memory_state.current() if len(it.occurrences) > 1
-        )
-        starts = [*repeated, *_likely_repeats(reader)]
+        ids = [memory.id for memory in finder.memory_state.current() if memory.occurrences[1:]]
+        seeds = [*reader.with_keys(ids), *_likely_repeats(finder)]
     else:
-        starts = [row for row in reader.with_keys(among, RECALLABLE) if _may_recur(row)]
+        seeds = [row for row in reader.with_keys(among, finder.scope) if _may_recur(finder, row)]
     found: list[Recurring] = []
     counted: set[str] = set()
-    heads = (row for row in starts if row.key not in counted)
-    for _, head in zip(range(_TRIED), heads, strict=False):
-        same = [
-            it for it in repeats_of(reader, head, RECALLABLE, likeness) if it.key not in counted
-        ]
-        counted.update(row.key for row in [*same, *as_said(same, memory_state, RECALLABLE)])
-        if len(times := occasions(as_said(same, memory_state, RECALLABLE))) > 1:
+    uncounted = (row for row in seeds if row.key not in counted)
+    for head in islice(uncounted, finder.parameters.limits["recurring.seeds"]):
+        group = [row for row in finder.repeats_of(head) if row.key not in counted]
+        mentions = list(finder.mentions(group))
+        counted.update(row.key for row in group + mentions)
+        if len(times := occasion_times(mentions)) > 1:
             found.append(Recurring(head.text, len(times), times[0], times[-1]))
-    return sorted(found, key=lambda it: (it.times, it.last_seen), reverse=True)[:limit]
+    return sorted(found, key=lambda item: (item.times, item.last_seen), reverse=True)
 
 
-def _may_recur(row: Passage) -> bool:
-    return (
-        len(row.text) <= _LONGEST and total_rarity(parse_statement(row.text).words) >= _LEAST_WEIGHT
-    )
+def _may_recur(finder: RepeatFinder, row: Passage) -> bool:
+    is_short = len(row.text) <= finder.parameters.limits["recurring.characters"]
+    min_rarity = finder.parameters.constants["recurring.min_rarity"]
+    return is_short and total_rarity(parse_statement(row.text).words) >= min_rarity
 
 
-def _likely_repeats(reader: IndexReader) -> list[Passage]:
+def _likely_repeats(finder: RepeatFinder) -> list[Passage]:
     """The user's messages, by how many others share two of their rarest words."""
     buckets: dict[object, list[Passage]] = defaultdict(list)
-    for row in reader.latest(SearchFilter(role="user", recallable=True), _LATEST):
-        if _may_recur(row):
-            said = parse_statement(row.text)
-            rarest = sorted(it.terms for it in sorted(said.words, key=lambda it: -it.rarity)[:3])
-            for pair in combinations(rarest, min(2, len(rarest))):
-                buckets[pair, said.qualifiers].append(row)
+    limit = finder.parameters.limits["recurring.messages"]
+    for row in finder.reader.latest(SearchFilter(role="user", recallable=True), limit):
+        if _may_recur(finder, row):
+            statement = parse_statement(row.text)
+            rarest = sorted(statement.words, key=lambda word: -word.rarity)[:3]
+            for pair in combinations(sorted(word.terms for word in rarest), min(2, len(rarest))):
+                buckets[pair, statement.qualifiers].append(row)
     sizes = {
-        rows[len(rows) // 2]: len({(it.source, it.iso_time[:10]) for it in rows})
+        rows[len(rows) // 2]: len({(row.source, row.iso_time[:10]) for row in rows})
         for rows in sorted(buckets.values(), key=len)
     }
     return sorted(sizes, key=lambda row: (-sizes[row], row.order))

@@ -6,7 +6,7 @@ from datetime import datetime
 from random import Random
 from typing import TYPE_CHECKING
 
-from hermesish.retrieval.parameters import Parameters, load_parameters
+from hermesish.retrieval.parameters import Parameters, bundled_parameters
 from hermesish.store.reader import SearchFilter
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ class SearchRequest:
     embeddings: "EmbeddingIndex | None"
     timeout: float | None = None
     """How long to wait for the query's embedding. With None, unembedded passages are awaited."""
-    parameters: Parameters = field(default_factory=load_parameters)
+    parameters: Parameters = field(default_factory=bundled_parameters)
     excluded_keys: frozenset[str] = frozenset()
     """Documents that may raise a neighbour's score, but are never a hit."""
 

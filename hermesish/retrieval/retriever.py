@@ -1,107 +1,93 @@
-"""Search and recall over one index, by words and, where there are embeddings, by meaning."""
+"""The entry point: prepares a query and its embedding, then runs the pipeline on the index."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from hermesish.memory.long_term import LongTermMemory
-from hermesish.retrieval.candidates import QueryContext
-from hermesish.retrieval.query import parse
-from hermesish.retrieval.rank import Ranking
-from hermesish.retrieval.recall import recall
+from hermesish.retrieval import pipeline
+from hermesish.retrieval.parameters import Parameters
+from hermesish.retrieval.query import Query
+from hermesish.retrieval.query_context import QueryContext
+from hermesish.retrieval.recurring import Recurring, find_recurring
+from hermesish.retrieval.repeats import RepeatFinder
 from hermesish.retrieval.request import RECALLABLE, RecallOptions, SearchRequest
-from hermesish.schema.events import local_now
 from hermesish.schema.results import Hit
 from hermesish.store.index import Index
 from hermesish.store.reader import IndexReader, SearchFilter
-from hermesish.text import pluralize, replace_surrogates
+from hermesish.text import replace_surrogates
 
 if TYPE_CHECKING:
     from hermesish.retrieval.embeddings.index import EmbeddingIndex
-    from hermesish.retrieval.recurring import Recurring
 
 T = TypeVar("T")
 
-_MOST_WAITED_FOR = 5000
-
 
 class Retriever:
-    def __init__(self, index: Index, memory: LongTermMemory, warn: Callable[[str], None]) -> None:
+    def __init__(self, index: Index, memory: LongTermMemory) -> None:
         self._index = index
         self._memory = memory
-        self._warn = warn
 
-    def search(self, ask: SearchRequest, k: int, scope: SearchFilter) -> list[Hit]:
-        def work(cue: QueryContext) -> list[Hit]:
-            ranking = Ranking(cue, k, ask.parameters)
-            return [ranking.as_hit(scored) for scored in ranking.best[:k]]
-
-        return self.with_query_context(ask, scope, work, unprompted=False)
+    def search(self, request: SearchRequest, k: int, scope: SearchFilter) -> list[Hit]:
+        return self.run(partial(pipeline.search, k=k), request, scope, is_recall=False)
 
     def recall(
-        self, ask: SearchRequest, scope: SearchFilter, recall_options: RecallOptions
+        self, request: SearchRequest, scope: SearchFilter, options: RecallOptions
     ) -> list[Hit]:
-        return self.with_query_context(
-            ask, scope, lambda cue: recall(cue, ask.parameters, recall_options), unprompted=True
-        )
+        return self.run(partial(pipeline.recall, options=options), request, scope, is_recall=True)
 
     def recurring(
         self,
         embeddings: "EmbeddingIndex | None",
-        timeout: float | None,
-        limit: int,
+        parameters: Parameters,
         among: Collection[str] | None,
-    ) -> "list[Recurring]":
-        from hermesish.retrieval.recurring import recurring
-
-        request = SearchRequest("again and again", local_now(), embeddings, timeout)
-        return self.with_query_context(
-            request, RECALLABLE, lambda cue: recurring(cue, limit, among), unprompted=False
-        )
-
-    def with_query_context(
-        self,
-        ask: SearchRequest,
-        scope: SearchFilter,
-        work: Callable[[QueryContext], T],
         *,
-        unprompted: bool,
-    ) -> T:
-        speakers = self._index.read(IndexReader.speakers)
-        query = parse(replace_surrogates(ask.text), ask.now, speakers, cue=unprompted)
-        meaning = ask.embeddings if query.terms else None
-        vector = meaning.embed_query(query.meant, ask.timeout) if meaning else None
-        if meaning and vector is not None and ask.timeout is None:
-            self._catch_up(meaning)
+        wait: bool,
+    ) -> list[Recurring]:
+        self._index.catch_up()
+        if embeddings and wait:
+            embeddings.catch_up_if_quick()
 
-        def answer(reader: IndexReader) -> T:
-            memory_state = self._memory.memory_state
-            cue = QueryContext(
+        def read(reader: IndexReader) -> list[Recurring]:
+            vectors = embeddings.stored_vectors(reader) if embeddings else None
+            state = self._memory.memory_state
+            finder = RepeatFinder(reader, RECALLABLE, state, vectors, parameters)
+            return find_recurring(finder, among)
+
+        return self._index.read(read, fresh=False)
+
+    def run(
+        self,
+        stages: Callable[[QueryContext], T],
+        request: SearchRequest,
+        scope: SearchFilter,
+        *,
+        is_recall: bool,
+    ) -> T:
+        speakers, embeddings = self._index.read(IndexReader.speakers), request.embeddings
+        query = Query(replace_surrogates(request.text), request.now, speakers, is_recall)
+        matrix = None
+        if embeddings and query.terms:
+            matrix = embeddings.embed_query(query.embedding_text, request.timeout)
+            if matrix is not None and request.timeout is None:
+                embeddings.catch_up_if_quick()
+
+        def read(reader: IndexReader) -> T:
+            state, vector_query, emotion_query = self._memory.memory_state, None, None
+            if embeddings and matrix is not None:
+                vector_query = embeddings.stored_vectors(reader).query(matrix)
+                emotion_query = vector_query if embeddings.embedder.is_builtin else None
+            context = QueryContext(
                 reader,
                 query,
-                ask.now,
+                request.now,
                 scope,
-                None,
-                ask.excluded_keys | memory_state.erased_ids,
-                unprompted,
-                memory_state,
+                request.parameters,
+                state,
+                request.excluded_keys | state.erased_ids,
+                vector_query,
+                emotion_query,
             )
-            if meaning and vector is not None:
-                cue = replace(
-                    cue,
-                    likeness=meaning.likeness(reader, vector),
-                    feels=meaning.embedder.is_builtin,
-                )
-            return work(cue)
+            return stages(context)
 
-        return self._index.read(answer, fresh=False)
-
-    def _catch_up(self, meaning: "EmbeddingIndex") -> None:
-        if (waiting := meaning.pending_count()) <= _MOST_WAITED_FOR:
-            meaning.catch_up()
-        else:
-            self._warn(
-                f"{pluralize(waiting, 'passage')} are found by words alone until they are "
-                "embedded. An open chat does that in the background, and `hermesish reindex` does "
-                "it now."
-            )
+        return self._index.read(read, fresh=False)

@@ -8,9 +8,10 @@ import time
 from contextlib import closing
 from pathlib import Path
 from statistics import fmean
+from unittest.mock import patch
 
 from hermesish import Workspace
-from hermesish.retrieval import candidates
+from hermesish.retrieval.parameters import bundled_parameters
 from tests.benchmarks.data import home_with_messages, p95, read_jsonl, time_command
 
 
@@ -77,9 +78,8 @@ def main():
                 if probe["kind"] == "cue"
             )
             pruned = recall_at_10(workspace, chat, questions)
-            default, candidates.POSTINGS = candidates.POSTINGS, 10**9
-            unpruned = recall_at_10(workspace, chat, questions)
-            candidates.POSTINGS = default
+            with patch.dict(bundled_parameters().limits, {"candidates.postings": 10**9}):
+                unpruned = recall_at_10(workspace, chat, questions)
         words, text = index_megabytes(home / "workspace" / ".cache" / "index.db")
         print(
             f"{size:>9,} messages: import {imported:.1f} s, reindex {reindexed:.1f} s, "

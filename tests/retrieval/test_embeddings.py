@@ -1,4 +1,4 @@
-"""With the real embedding model, except where a provider's is stood in for."""
+"""With the real embedding model, except where the test server plays a provider."""
 
 import shutil
 import threading
@@ -12,7 +12,7 @@ from tests.support import json_lines, run, until
 pytestmark = pytest.mark.xdist_group("embeddings")
 
 
-def test_meaning_crosses_words_and_languages_and_folds_paraphrases(
+def test_embeddings_match_across_words_and_languages_and_fold_paraphrases(
     embeddings, workspace, store, clock
 ):
     for text in (
@@ -46,7 +46,7 @@ def test_off_refuses_search_by_meaning(workspace, write_config):
         workspace.search("cat", meaning=True)
 
 
-async def test_a_stalled_embedding_model_holds_up_no_turn(open_agent, server, store):
+async def test_a_stalled_embedding_model_does_not_block_a_turn(open_agent, server, store):
     store("The boiler is banging")
     server.embedding_gate = threading.Event()
     agent = open_agent(recall={"embeddings": "openai/vectors"})
@@ -57,7 +57,7 @@ async def test_a_stalled_embedding_model_holds_up_no_turn(open_agent, server, st
     await until(lambda: "The boiler is banging" in server.embedded)
 
 
-def test_a_failing_embedding_model_costs_a_warning(
+def test_a_failing_embedding_model_only_causes_a_warning(
     workspace, write_config, store, warnings, dead_address
 ):
     write_config(
@@ -67,9 +67,21 @@ def test_a_failing_embedding_model_costs_a_warning(
     store("a walrus")
     assert len(workspace.search("walrus")) == 1
     assert "words alone" in warnings[0]
+    assert workspace.recurring() == []
 
 
-def test_feelings_are_read_from_the_vector(embeddings, workspace):
+def test_listing_what_recurs_embeds_only_stored_text(workspace, server, store):
+    store("The boiler is banging")
+    store("The boiler is banging")
+    view = workspace.with_settings({"recall": {"embeddings": "openai/vectors"}})
+    (item,) = view.recurring()
+    assert (item.text, item.times) == ("The boiler is banging", 2)
+    server.embedded.clear()
+    assert view.recurring() == [item]
+    assert not server.embedded
+
+
+def test_emotions_are_estimated_from_the_embedding(embeddings, workspace):
     assert workspace.feel("I failed the exam and I feel terrible").dominant == "sadness"
     assert workspace.feel("怖くて眠れない").dominant == "fear"
     assert workspace.feel("Count the lines in every Python file").dominant is None

@@ -33,8 +33,8 @@ NOW = datetime(2026, 3, 14, 12, tzinfo=UTC)  # A Saturday.
 )
 def test_a_named_time_is_understood(text, first, days):
     start, end = (
-        datetime.fromtimestamp(it, UTC)
-        for it in find_date_mention(normalize_line(text), NOW).spans[0]
+        datetime.fromtimestamp(epoch, UTC)
+        for epoch in find_date_mention(normalize_line(text), NOW).spans[0]
     )
     assert (f"{start:%F}", (end - start).days) == (first, days)
 
@@ -42,7 +42,7 @@ def test_a_named_time_is_understood(text, first, days):
 @pytest.mark.parametrize(
     "text", ["you may march on", "port 2024", "v2025-13", "db-01", "月がきれい"]
 )
-def test_what_only_looks_like_a_date_is_none(text):
+def test_what_only_looks_like_a_date_is_ignored(text):
     assert find_date_mention(normalize_line(text), NOW) is None
 
 
@@ -77,7 +77,7 @@ def test_a_command_with_options_is_found_as_typed(workspace, store):
     assert texts(workspace.search("rm -rf")) == ["never run rm -rf there"]
 
 
-def test_who_spoke(workspace, store):
+def test_a_named_speaker_ranks_first(workspace, store):
     store("Postgres is slow for me", "Postgres needs an index")
     assert workspace.search("you said Postgres")[0].role == "assistant"
     assert workspace.search("what did I say about Postgres?")[0].role == "user"

@@ -12,21 +12,21 @@ from tests.support import chatter, json_lines, run
 
 
 @pytest.fixture
-def life(store):
+def past_chats(store):
     store("My left knee hurts after running.", "Rest it for a few days.")
     store("The boiler is making a banging noise.", "Have it serviced.")
     store("夏休みの宿題が終わらない", "少しずつ進めましょう。")
     store("Thanks, hello, how are you?", "Fine, thanks.")
 
 
-def on_days(store, clock, *texts):
+def store_daily(store, clock, *texts):
     for text in texts:
         clock.now += timedelta(days=1)
         store(text)
 
 
 @pytest.mark.parametrize(
-    ("cue", "expected"),
+    ("message", "expected"),
     [
         ("my knee is hurting again", "My left knee hurts after running."),
         ("また宿題が終わらない", "夏休みの宿題が終わらない"),
@@ -36,16 +36,20 @@ def on_days(store, clock, *texts):
         ("", None),
     ],
 )
-def test_in_a_new_workspace_only_what_is_relevant_comes_up(workspace, life, cue, expected):
-    assert next((hit.text for hit in workspace.recall(cue)), None) == expected
+def test_in_a_new_workspace_only_what_is_relevant_comes_up(
+    workspace, past_chats, message, expected
+):
+    assert next((hit.text for hit in workspace.recall(message)), None) == expected
 
 
 def test_repeats_fold_with_their_count_and_free_the_other_places(workspace, store, clock):
     store("The physio gave me exercises for when my knee hurts from running.")
     first = clock.now + timedelta(days=1)
-    on_days(store, clock, *["My knee hurts after running", "knee hurt again after my run!"] * 60)
+    store_daily(
+        store, clock, *["My knee hurts after running", "knee hurt again after my run!"] * 60
+    )
     repeated, other = sorted(
-        workspace.recall("my knee hurts after running"), key=lambda it: -it.times
+        workspace.recall("my knee hurts after running"), key=lambda hit: -hit.times
     )
     assert (repeated.times, other.times) == (120, 1)
     assert (repeated.first_seen.date(), repeated.last_seen.date()) == (
@@ -71,11 +75,11 @@ def test_repeats_fold_with_their_count_and_free_the_other_places(workspace, stor
         ("The nightly backup failed", "Has the nightly backup failed?", False),
     ],
 )
-def test_what_counts_as_the_same_thing(one, other, same):
+def test_near_duplicates(one, other, same):
     assert is_near_duplicate(parse_statement(one), parse_statement(other)) is same
 
 
-def test_a_fork_or_saying_it_twice_in_a_sitting_is_no_new_occasion(workspace, store, clock):
+def test_a_fork_or_saying_it_twice_in_a_session_is_no_new_occasion(workspace, store, clock):
     log = store("The boiler is banging", "Oh dear", "The boiler is banging")
     workspace.logs.fork(log.id).close()
     assert workspace.recall("the boiler is banging again")[0].times == 1
@@ -101,10 +105,10 @@ def test_a_second_import_is_no_new_occasion(workspace, tmp_path):
 
 
 def test_as_of_a_time_later_messages_are_unseen(workspace, store, clock):
-    on_days(store, clock, *["The boiler is banging"] * 5)
-    cue = "the boiler is banging again"
-    assert workspace.recall(cue, now=clock.now - timedelta(days=2, hours=-1))[0].times == 3
-    assert workspace.recall(cue, now=clock.now - timedelta(days=9)) == []
+    store_daily(store, clock, *["The boiler is banging"] * 5)
+    message = "the boiler is banging again"
+    assert workspace.recall(message, now=clock.now - timedelta(days=2, hours=-1))[0].times == 3
+    assert workspace.recall(message, now=clock.now - timedelta(days=9)) == []
 
 
 def test_tool_output_and_what_was_undone_are_found_but_never_recalled(workspace):
@@ -122,14 +126,14 @@ def test_deleting_the_cache_changes_no_result(tmp_path_factory, clock, steps):
     queries = ["garden harbour", "What about the violin and the kettle?", chatter(1, 20)]
 
     def results(workspace):
-        return [(workspace.search(it, 5), workspace.recall(it, now=end)) for it in queries]
+        return [(workspace.search(text, 5), workspace.recall(text, now=end)) for text in queries]
 
     end = clock.now + timedelta(days=1)
     with Workspace.open(path, clock=lambda: end) as workspace:
         logs = [workspace.logs.create() for _ in range(4)]
-        for at, (session, seed) in enumerate(steps):
+        for index, (session, seed) in enumerate(steps):
             logs[session].append(
-                Message(role=["user", "assistant"][at % 2], text=chatter(seed, 20))
+                Message(role=["user", "assistant"][index % 2], text=chatter(seed, 20))
             )
             workspace.index.catch_up()
         before = results(workspace)
@@ -138,13 +142,13 @@ def test_deleting_the_cache_changes_no_result(tmp_path_factory, clock, steps):
         assert results(workspace) == before
 
 
-def test_an_empty_reply_is_not_recalled_for_the_message_beside_it(workspace, store):
+def test_a_low_content_reply_is_not_recalled_for_the_message_beside_it(workspace, store):
     store("My sister Hana lives in Sapporo.", "I see.")
     assert [hit.role for hit in workspace.recall("Where does my sister live?")] == ["user"]
 
 
 @pytest.mark.parametrize(
-    ("memory", "cue", "is_recalled"),
+    ("memory", "message", "is_recalled"),
     [
         ("My son Kenta is allergic to eggs", "Suggest a birthday cake for Kenta", True),
         ("息子の健太は卵アレルギーです", "健太の誕生日ケーキを考えて", True),
@@ -154,6 +158,8 @@ def test_an_empty_reply_is_not_recalled_for_the_message_beside_it(workspace, sto
         ("新しいプロジェクトが始まった", "プロジェクト管理の本の書評を書いて", False),
     ],
 )
-def test_a_request_that_names_someone_brings_up_their_memories(workspace, memory, cue, is_recalled):
+def test_a_request_that_names_someone_brings_up_their_memories(
+    workspace, memory, message, is_recalled
+):
     workspace.remember(memory)
-    assert [hit.text for hit in workspace.recall(cue)] == [memory] * is_recalled
+    assert [hit.text for hit in workspace.recall(message)] == [memory] * is_recalled

@@ -11,7 +11,7 @@ from hermesish import Workspace
 from hermesish.store import database
 from tests.support import files_holding
 
-FOUND = {
+TEXT_BY_QUERY = {
     "db-01": "the server db-01 is down",
     "TODO:": "TODO: water the plants",
     "C++": "I write C++ at work",
@@ -34,24 +34,24 @@ FOUND = {
 
 
 @pytest.fixture
-def filled(workspace, store):
+def populated(workspace, store):
     store("the server db-02 is up", "I write C at home", "東京の都心")
-    for text in FOUND.values():
+    for text in TEXT_BY_QUERY.values():
         store(text)
     return workspace
 
 
-def test_what_is_typed_is_found_and_highlighted(filled):
-    best = {query: next(iter(filled.search(query)), None) for query in FOUND}
-    assert {query: hit and hit.text for query, hit in best.items()} == FOUND
+def test_what_is_typed_is_found_and_highlighted(populated):
+    best = {query: next(iter(populated.search(query)), None) for query in TEXT_BY_QUERY}
+    assert {query: hit and hit.text for query, hit in best.items()} == TEXT_BY_QUERY
     marked = {query: [hit.snippet[a:b] for a, b in hit.highlights] for query, hit in best.items()}
     assert (marked["API"], marked["deploy"], marked["宿題"]) == (["ＡＰＩ"], ["deployed"], ["宿題"])
     assert all(marked.values())
 
 
 @given(query=st.text(st.sampled_from("\"'*:^()-+ \0\ud800aANDOR猫のﬁ1")) | st.text())
-def test_no_query_is_a_syntax_error(filled, query):
-    for hit in filled.search(query):
+def test_no_query_is_a_syntax_error(populated, query):
+    for hit in populated.search(query):
         assert all(0 <= start < end <= len(hit.snippet) for start, end in hit.highlights)
 
 
@@ -118,11 +118,11 @@ def from_another_version(path):
         db.execute("PRAGMA user_version = 999")
 
 
-@pytest.mark.parametrize("harm", [deleted, overwritten, cut_in_half, from_another_version])
-def test_a_harmed_index_rebuilds_to_the_same_results(filled, clock, harm):
-    before = filled.search("the server")
-    filled.close()
-    harm(filled.path / ".cache" / "index.db")
+@pytest.mark.parametrize("damage", [deleted, overwritten, cut_in_half, from_another_version])
+def test_a_damaged_index_rebuilds_to_the_same_results(populated, clock, damage):
+    before = populated.search("the server")
+    populated.close()
+    damage(populated.path / ".cache" / "index.db")
     with Workspace.open(clock=clock) as reopened:
         assert reopened.search("the server") == before
 

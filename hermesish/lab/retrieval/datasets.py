@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +15,19 @@ from hermesish.importers.chat_file import numbered_chats
 from hermesish.importers.writer import ImportWriter, to_log_messages
 from hermesish.lab.probes import Probe, read_probes
 from hermesish.lab.scratch import scratch_workspace
-from hermesish.lab.training.filler_chats import padding
+from hermesish.lab.training.filler_chats import filler_chats
 from hermesish.llm.types import Activity
+from hermesish.retrieval.request import RECALLABLE
+from hermesish.schema.events import Message
+from hermesish.store.reader import EVERYTHING, SearchFilter
 from hermesish.workspace import Workspace
 
 EVERYDAY = Path(__file__).parent / "everyday"
 
-_VECTORS: dict[str, Any] = {}
+_VECTOR_CACHE: dict[str, Any] = {}
 
 Progress = Callable[[str, float], object]
-"""Told what is being done, and how much of it."""
+"""Called with a label and the fraction done."""
 
 
 @dataclass(frozen=True)
@@ -35,21 +39,33 @@ class Dataset:
     """Its own, then the shared unrelated ones."""
 
     @property
-    def is_a_life(self) -> bool:
-        """Somebody's chats, as opposed to a heap of passages."""
+    def tests_recall(self) -> bool:
+        """True of a person's chats, as opposed to a collection of passages to search."""
         return any(probe.kind in ("cue", "mention") for probe in self.probes)
 
-    @property
+    @cached_property
     def digest(self) -> str:
         return hashlib.sha256(self.chat.read_bytes()).hexdigest()[:12]
 
+    def is_training_probe(self, split: Mapping[str, str], probe: Probe) -> bool:
+        """Unrelated probes serve every chat, so half of them are always held out."""
+        in_first_half = hashlib.sha256(probe.query.encode()).digest()[0] % 2 == 0
+        share = "half" if split and probe.kind == "unrelated" else split.get(self.digest)
+        return share == "all" or (share == "half" and in_first_half)
+
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedChat:
     workspace: Workspace
     keys: Mapping[int, str]
     """Each message's id, by its number in the chat file."""
-    day_after: datetime
+
+    def now(self, probe: Probe) -> datetime:
+        return probe.now or self.workspace.clock()
+
+    def scope(self, probe: Probe) -> SearchFilter:
+        until = self.now(probe).timestamp()
+        return EVERYTHING if probe.kind == "question" else replace(RECALLABLE, until=until)
 
     def evidence(self, probe: Probe) -> set[str]:
         return {self.keys[number] for number in probe.evidence if number in self.keys}
@@ -68,64 +84,54 @@ def find_datasets(folder: Path) -> list[Dataset]:
             probes = read_probes(file, numbers)
             dataset = Dataset(chat.parent.resolve().name, name, chat, probes)
             found.append(
-                replace(dataset, probes=probes + unrelated) if dataset.is_a_life else dataset
+                replace(dataset, probes=probes + unrelated) if dataset.tests_recall else dataset
             )
     if not found:
         raise UsageError(f"{folder} has no NAME.chat.jsonl with a NAME.probes.jsonl beside it.")
     return found
 
 
-def split(datasets: Sequence[Dataset]) -> dict[str, str]:
-    """What to fit on, by digest: `all` of a group's first chats, or a lone chat's `half`."""
-    plan: dict[str, str] = {}
-    for group in dict.fromkeys(it.group for it in datasets):
-        members = [it for it in datasets if it.group == group]
+def training_split(datasets: Sequence[Dataset]) -> dict[str, str]:
+    """What to fit on, by digest: `all` of a group's first chats, or `half` of a lone chat."""
+    split: dict[str, str] = {}
+    for group in dict.fromkeys(dataset.group for dataset in datasets):
+        members = [dataset for dataset in datasets if dataset.group == group]
         if len(members) == 1 or members[0].chat.parent == EVERYDAY:
-            plan |= {it.digest: "half" for it in members}
+            split |= {dataset.digest: "half" for dataset in members}
         else:
-            plan |= {it.digest: "all" for it in members[: (len(members) + 1) // 2]}
-    return plan
-
-
-def is_fitted_on(plan: Mapping[str, str], digest: str, probe: Probe) -> bool:
-    """Unrelated probes serve every chat, so half of them are always kept back."""
-    in_first_half = hashlib.sha256(probe.query.encode()).digest()[0] % 2 == 0
-    if probe.kind == "unrelated":
-        return bool(plan) and in_first_half
-    return plan.get(digest) == "all" or (plan.get(digest) == "half" and in_first_half)
+            split |= {dataset.digest: "all" for dataset in members[: (len(members) + 1) // 2]}
+    return split
 
 
 @contextmanager
-def loaded(
+def load(
     dataset: Dataset,
-    settings: Mapping[str, Any],
+    embeddings: bool,
     progress: Progress,
-    keep: range | None = None,
-    pad_with: Sequence[str] = (),
-) -> Iterator[Loaded]:
-    """With `keep`, only the messages that have those numbers. Sentences pad it to a large size."""
-    chats = [it for it in numbered_chats(dataset.chat) if keep is None or it[1][0] in keep]
-    messages = {
-        number: message
-        for chat, numbers in chats
-        for number, message in zip(numbers, to_log_messages(chat), strict=True)
-    }
-    day_after = max(message.created_at for message in messages.values()) + timedelta(days=1)
+    only: range | None = None,
+    filler: Sequence[str] = (),
+) -> Iterator[LoadedChat]:
+    """`only` selects sessions by the number of their first message. `filler` pads the workspace."""
+    chats, messages = [], dict[int, Message]()
+    for chat, numbers in numbered_chats(dataset.chat):
+        if only is None or numbers[0] in only:
+            chats.append(chat)
+            messages |= dict(zip(numbers, to_log_messages(chat), strict=True))
+    times = [message.created_at for message in messages.values()]
+    day_after = max(times) + timedelta(days=1)
+    settings = {"recall": {"embeddings": "builtin" if embeddings else "off"}}
     with scratch_workspace(lambda: day_after, settings, quiet=False) as workspace:
         for template in workspace.path.glob("*.md"):
             template.unlink()
         importer = ImportWriter(workspace, "chat")
-        for chat, _ in chats:
+        for chat in chain(chats, filler_chats(filler, min(times)) if filler else ()):
             importer.add_chat(chat)
-        if pad_with:
-            for chat in padding(pad_with, min(message.created_at for message in messages.values())):
-                importer.add_chat(chat)
-        if meaning := workspace.embeddings.get():
-            meaning.embedder.cache = _VECTORS
+        if embedding_index := workspace.embeddings.get():
+            embedding_index.embedder.cache = _VECTOR_CACHE
         label = f"Embedding {dataset.group}/{dataset.name}"
         workspace.embeddings.report = partial(_show_download, progress)
         workspace.reindex(lambda done, total: progress(label, done / total))
-        yield Loaded(workspace, {n: message.id for n, message in messages.items()}, day_after)
+        yield LoadedChat(workspace, {number: message.id for number, message in messages.items()})
 
 
 def _show_download(progress: Progress, update: object) -> None:

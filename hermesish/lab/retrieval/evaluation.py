@@ -1,4 +1,4 @@
-"""`lab recall`: how well search and unprompted recall find the evidence of probes."""
+"""`lab recall`: how well search and automatic recall find the evidence of probes."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,13 +6,11 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from hermesish.lab.probes import Probe
-from hermesish.lab.retrieval import datasets
-from hermesish.lab.retrieval.datasets import Dataset, Loaded, Progress
+from hermesish.lab.retrieval.datasets import Dataset, LoadedChat, Progress, load
 from hermesish.retrieval.parameters import Parameters
-from hermesish.retrieval.request import RECALLABLE
-from hermesish.store.reader import EVERYTHING
+from hermesish.retrieval.request import SearchRequest
 
-_UNPROMPTED = {"cue": "cues", "mention": "mentions", "unrelated": "unrelated"}
+_RECALL_MEASURES = {"cue": "cues", "mention": "mentions", "unrelated": "unrelated"}
 
 
 @dataclass(frozen=True)
@@ -21,73 +19,69 @@ class Figure:
     measure: str
     embeddings: bool
     without: str | None
-    """The part of the score that was switched off."""
+    """The signal that was switched off."""
     probes: int
     value: float
     held_out_probes: int
     held_out: float | None
 
 
-def parts_of(weights: Parameters, embeddings: bool) -> list[str]:
-    names = weights.rank["meaning" if embeddings else "words"]
-    parts = dict.fromkeys(name.partition(".")[0] for name in names)
+def signal_names(parameters: Parameters, embeddings: bool) -> list[str]:
+    names = parameters.rank["meaning" if embeddings else "words"]
+    signals = dict.fromkeys(name.partition(".")[0] for name in names)
     # Chat files have no tool output, memories or feedback, so these can add nothing.
-    return [it for it in parts if it not in ("source", "outdated", "feedback", "links")]
+    return [name for name in signals if name not in ("source", "outdated", "feedback", "links")]
 
 
 def measure(
-    given: Sequence[Dataset],
-    weights: Parameters,
+    chats: Sequence[Dataset],
+    parameters: Parameters,
     embeddings: bool,
     left_out: Sequence[str | None],
     progress: Progress,
 ) -> list[Figure]:
-    plan = weights.about.get("fitted_on", {})
+    split = parameters.about.get("fitted_on", {})
     scores: dict[tuple[str, str, str | None], list[tuple[float, bool]]] = defaultdict(list)
-    settings = {"recall": {"embeddings": "builtin" if embeddings else "off"}}
-    for dataset in given:
-        digest = dataset.digest
-        with datasets.loaded(dataset, settings, progress) as chat:
+    for dataset in chats:
+        with load(dataset, embeddings, progress) as chat:
             for done, probe in enumerate(dataset.probes):
                 progress(f"Asking {dataset.group}/{dataset.name}", done / len(dataset.probes))
-                held_out = not datasets.is_fitted_on(plan, digest, probe)
-                for part in left_out if probe.evidence else [None]:
-                    for name, value in _scores(chat, probe, _without(weights, part)):
-                        scores[dataset.group, name, part].append((value, held_out))
+                is_held_out = not dataset.is_training_probe(split, probe)
+                for signal in left_out if probe.evidence else [None]:
+                    for name, value in _scores(chat, probe, _without(parameters, signal)):
+                        scores[dataset.group, name, signal].append((value, is_held_out))
     return [
         Figure(
-            *(group, name, embeddings, part),
+            *(group, name, embeddings, signal),
             *(len(values), round(fmean(value for value, _ in values), 4)),
-            len(kept := [value for value, held_out in values if held_out]),
-            round(fmean(kept), 4) if kept else None,
+            len(held_out := [value for value, is_held_out in values if is_held_out]),
+            round(fmean(held_out), 4) if held_out else None,
         )
-        for (group, name, part), values in scores.items()
+        for (group, name, signal), values in scores.items()
     ]
 
 
-def _without(weights: Parameters, part: str | None) -> Parameters:
+def _without(parameters: Parameters, signal: str | None) -> Parameters:
     rank = {
-        profile: {name: value for name, value in named.items() if name.partition(".")[0] != part}
-        for profile, named in weights.rank.items()
+        profile: {name: weights[name] for name in weights if name.partition(".")[0] != signal}
+        for profile, weights in parameters.rank.items()
     }
-    return replace(weights, rank=rank)
+    return replace(parameters, rank=rank)
 
 
-def _scores(chat: Loaded, probe: Probe, parameters: Parameters) -> Iterator[tuple[str, float]]:
-    evidence, workspace = chat.evidence(probe), chat.workspace
-    request = replace(workspace.search_request(probe.query), parameters=parameters)
+def _scores(chat: LoadedChat, probe: Probe, parameters: Parameters) -> Iterator[tuple[str, float]]:
+    evidence, workspace, scope = chat.evidence(probe), chat.workspace, chat.scope(probe)
+    request = SearchRequest(probe.query, workspace.clock(), workspace.embeddings.get())
+    request = replace(request, parameters=parameters)
     if probe.kind == "question" and evidence:
-        found = [hit.id for hit in workspace.retriever.search(request, 10, EVERYTHING)]
+        ids = [hit.id for hit in workspace.retriever.search(request, 10, scope)]
         for k in (5, 10):
-            share = len(evidence.intersection(found[:k])) / len(evidence)
+            share = len(evidence.intersection(ids[:k])) / len(evidence)
             yield f"recall@{k}", share
         if len(evidence) > 1:
             yield "recall@10, several messages", share
-    elif probe.kind in _UNPROMPTED:
-        now = probe.now or chat.day_after
-        scope = replace(RECALLABLE, until=now.timestamp())
-        hits = workspace.retriever.recall(
-            replace(request, now=now), scope, workspace.recall_options()
-        )[:3]
-        fired = any(hit.id in evidence for hit in hits) if probe.evidence else bool(hits)
-        yield _UNPROMPTED[probe.kind], float(fired)
+    elif probe.kind in _RECALL_MEASURES:
+        request = replace(request, now=chat.now(probe))
+        hits = workspace.retriever.recall(request, scope, workspace.recall_options())[:3]
+        recalled = any(hit.id in evidence for hit in hits) if probe.evidence else bool(hits)
+        yield _RECALL_MEASURES[probe.kind], float(recalled)

@@ -1,4 +1,4 @@
-"""`lab feelings`: fits the emotion head on labelled lines, and measures it on those kept back."""
+"""`lab feelings`: fits the emotion classifier, and measures it on held-out lines."""
 
 import hashlib
 import json
@@ -14,15 +14,15 @@ from hermesish.lab.retrieval.datasets import Progress
 from hermesish.lab.training import regression
 from hermesish.llm.embeddings import Embedder, unit
 from hermesish.memory.emotion_classifier import EmotionClassifier
-from hermesish.retrieval.embeddings.index import vectors_of
+from hermesish.retrieval.embeddings.index import embed_texts
 from hermesish.schema.results import EMOTIONS, SCENES
 from hermesish.store.chat_file import read_records
 from hermesish.store.vectors import Matrix
 
 EXAMPLES = Path(__file__).parent / "emotion_examples.json"
-"""Model-written: sentences for each scene, and everyday ones that are plain or felt."""
+"""Model-written: sentences for each scene, and everyday ones that are neutral or emotional."""
 
-_BATCH = 16
+_BATCH_SIZE = 16
 
 
 @dataclass(frozen=True)
@@ -34,74 +34,66 @@ class Figures:
 
 
 def fit(folder: Path, embedder: Embedder, progress: Progress) -> tuple[EmotionClassifier, Figures]:
-    lines = _labelled(folder / "emotions.jsonl")
+    lines = _read_labelled_lines(folder / "emotions.jsonl")
     shared = folder / "unrelated.probes.jsonl"
-    tasks = (
-        [it.query for it in read_probes(shared) if it.group != "talk"] if shared.is_file() else []
-    )
+    probes = read_probes(shared) if shared.is_file() else []
+    tasks = [probe.query for probe in probes if probe.group != "talk"]
     examples = json.loads(EXAMPLES.read_bytes())
 
     def embed(texts: Sequence[str]) -> Matrix:
-        made = []
-        for at in range(0, len(texts), _BATCH):
-            progress("Embedding", at / len(texts))
-            made += [it[0] for it in vectors_of(embedder, texts[at : at + _BATCH])]
-        return np.array(made, np.float32).reshape(len(texts), -1)
+        matrices = []
+        for start in range(0, len(texts), _BATCH_SIZE):
+            progress("Embedding", start / len(texts))
+            matrices += embed_texts(embedder, texts[start : start + _BATCH_SIZE])
+        return np.array([matrix[0] for matrix in matrices], np.float32).reshape(len(texts), -1)
 
     vectors = embed([text for text, _ in lines])
-    labels = np.array([[name in felt for name in EMOTIONS] for _, felt in lines])
-    unseen, felt = np.array([_kept_back(text, 5) for text, _ in lines]), labels.any(axis=1)
-    if not (felt & unseen).any() or not (felt & ~unseen).any():
+    labels = np.array([[name in names for name in EMOTIONS] for _, names in lines])
+    held_out, emotional = np.array([_is_held_out(text, 5) for text, _ in lines]), labels.any(axis=1)
+    train, test = emotional & ~held_out, emotional & held_out
+    if not train.any() or not test.any():
         raise UsageError(f"{folder / 'emotions.jsonl'} has too few lines with emotions.")
-    plain = embed([it for it in tasks if not _kept_back(it, 2)] + examples["plain"])
+    neutral = embed([task for task in tasks if not _is_held_out(task, 2)] + examples["plain"])
     everyday = embed([text for texts in examples["felt"].values() for text in texts])
-    named = np.array(
-        [[name == it for it in EMOTIONS] for name, t in examples["felt"].items() for _ in t]
-    )
-    seen = felt & ~unseen
-    which = [
-        _fitted([(vectors[seen], labels[seen, at], 1), (everyday, named[:, at], 0.02)], 0.1)
-        for at in range(len(EMOTIONS))
+    names = np.array([name for name, texts in examples["felt"].items() for _ in texts])
+    per_emotion = [
+        _fit_logistic([(vectors[train], column, 1), (everyday, names == name, 0.02)], 0.1)
+        for name, column in zip(EMOTIONS, labels[train].T, strict=True)
     ]
-    whether = _fitted(
-        [
-            (vectors[seen], True, 1),
-            (everyday, True, 0.25),
-            (vectors[~felt & ~unseen], False, 0.4),
-            (plain, False, 0.25),
-        ],
-        1.5,
-    )
+    negatives = [(vectors[~emotional & ~held_out], False, 0.4), (neutral, False, 0.25)]
+    intensity = _fit_logistic([(vectors[train], True, 1), (everyday, True, 0.25), *negatives], 1.5)
     centres = np.array([embed(examples["scenes"][scene]).mean(axis=0) for scene in SCENES])
-    head = EmotionClassifier(np.array(which), whether, unit(centres - centres.mean(axis=0) / 2))
-    scores = vectors[felt & unseen] @ head.which[:, :-1].T + head.which[:, -1]
-    right = np.take_along_axis(labels[felt & unseen], scores.argmax(axis=1)[:, None], axis=1)
-    kept = [it for it in tasks if _kept_back(it, 2)]
-    calm = [head.intensity(it) < 0.5 for it in embed(kept)] if kept else []
+    weights = np.array(per_emotion)
+    classifier = EmotionClassifier(weights, intensity, unit(centres - centres.mean(axis=0) / 2))
+
+    predicted = (vectors[test] @ weights[:, :-1].T + weights[:, -1]).argmax(axis=1)
+    correct = np.take_along_axis(labels[test], predicted[:, None], axis=1)
+    unseen = [task for task in tasks if _is_held_out(task, 2)]
+    calm = [classifier.intensity(vector) < 0.5 for vector in embed(unseen)] if unseen else []
     share = round(float(np.mean(calm)), 4) if calm else None
-    return head, Figures(len(right), round(float(right.mean()), 4), len(calm), share)
+    return classifier, Figures(len(correct), round(float(correct.mean()), 4), len(calm), share)
 
 
-def _labelled(path: Path) -> list[tuple[str, list[str]]]:
+def _read_labelled_lines(path: Path) -> list[tuple[str, list[str]]]:
     lines = []
     for where, record in read_records(path):
         text, emotions = record.get("text"), record.get("emotions")
         if not isinstance(text, str) or not isinstance(emotions, list):
             raise UsageError(f"{where}: it needs `text`, and `emotions` as a list.")
-        lines.append((text, [str(it).strip().lower() for it in emotions]))
+        lines.append((text, [str(name).strip().lower() for name in emotions]))
     return lines
 
 
-def _kept_back(text: str, one_in: int) -> bool:
+def _is_held_out(text: str, one_in: int) -> bool:
     return hashlib.sha256(text.encode()).digest()[0] % one_in == one_in - 1
 
 
-def _fitted(groups: Sequence[tuple[Matrix, object, float]], penalty: float) -> Matrix:
-    """Each group of vectors, with its targets and its say relative to the first."""
+def _fit_logistic(groups: Sequence[tuple[Matrix, object, float]], penalty: float) -> Matrix:
+    """Each group of vectors, with its targets and its weight relative to the first."""
     groups = [group for group in groups if len(group[0])]
     size = len(groups[0][0])
     inputs = np.vstack([vectors for vectors, _, _ in groups]).astype(np.float64)
     targets = np.concatenate([np.broadcast_to(np.array(t, float), len(v)) for v, t, _ in groups])
-    say = np.concatenate([np.full(len(v), share * size / len(v)) for v, _, share in groups])
+    importance = np.concatenate([np.full(len(v), share * size / len(v)) for v, _, share in groups])
     with_bias = np.hstack([inputs, np.ones((len(inputs), 1))])
-    return regression.logistic(with_bias, targets, say, penalty=penalty).astype(np.float32)
+    return regression.logistic(with_bias, targets, importance, penalty=penalty).astype(np.float32)

@@ -1,4 +1,4 @@
-"""Years of other talk around a chat, so that the gate learns what chance brings in a long life."""
+"""Synthetic chats that pad a dataset, so that the gate is fitted on a large workspace too."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
@@ -7,28 +7,30 @@ from random import Random
 
 from hermesish.importers.writer import ImportedChat, ImportedMessage
 from hermesish.llm.embeddings import chunks
-from hermesish.retrieval.relevance_features import LARGE
+from hermesish.retrieval.parameters import bundled_parameters
 from hermesish.store.chat_file import read_records
 
-_PER_SESSION, _PER_MESSAGE = 50, 3
+_MESSAGES_PER_SESSION, _SENTENCES_PER_MESSAGE = 50, 3
 
 
-def sentences_in(path: Path) -> list[str]:
-    """Those that stay one chunk when others follow, so that each is embedded only once."""
+def read_filler_sentences(path: Path) -> list[str]:
+    """The sentences that stay one chunk when others follow, so that each is embedded only once."""
     texts = (str(record.get("text", "")).strip() for _, record in read_records(path))
-    return [it for it in texts if chunks(f"{it}\nEnd")[:1] == [it]]
+    return [text for text in texts if chunks(f"{text}\nEnd")[:1] == [text]]
 
 
-def padding(sentences: Sequence[str], before: datetime) -> Iterator[ImportedChat]:
-    draw = Random(0)
-    for session in range(LARGE // _PER_SESSION):
+def filler_chats(sentences: Sequence[str], before: datetime) -> Iterator[ImportedChat]:
+    rng = Random(0)
+    for session in range(
+        bundled_parameters().limits["gate.large_workspace"] // _MESSAGES_PER_SESSION
+    ):
         day = before - timedelta(days=session + 1)
         messages = [
             ImportedMessage(
-                "assistant" if at % 2 else "user",
-                "\n".join(draw.choices(sentences, k=_PER_MESSAGE)),
-                day + timedelta(minutes=at),
+                "assistant" if number % 2 else "user",
+                "\n".join(rng.choices(sentences, k=_SENTENCES_PER_MESSAGE)),
+                day + timedelta(minutes=number),
             )
-            for at in range(_PER_SESSION)
+            for number in range(_MESSAGES_PER_SESSION)
         ]
         yield ImportedChat(f"padding-{session}", messages, day)

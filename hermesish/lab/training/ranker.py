@@ -1,4 +1,4 @@
-"""`lab fit`: the weights of the ranker and of the gate, from chats with probes."""
+"""`lab fit`: fits the weights of the ranker and of the gate, on chats with probes."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,197 +9,173 @@ import numpy as np
 from hermesish.errors import UsageError
 from hermesish.lab.probes import Probe
 from hermesish.lab.retrieval import datasets
-from hermesish.lab.retrieval.datasets import EVERYDAY, Dataset, Loaded, Progress
+from hermesish.lab.retrieval.datasets import EVERYDAY, Dataset, LoadedChat, Progress
 from hermesish.lab.training import regression
-from hermesish.retrieval.candidates import QueryContext, gather_candidates
-from hermesish.retrieval.memory_features import MemoryFeatures
-from hermesish.retrieval.parameters import Parameters
-from hermesish.retrieval.recall import CONSIDERED, is_specific
-from hermesish.retrieval.relevance_features import Features, RelevanceFeatures
-from hermesish.retrieval.request import RECALLABLE, SearchRequest
-from hermesish.store.reader import EVERYTHING
+from hermesish.retrieval import gate
+from hermesish.retrieval.candidates import Candidates, gather_candidates
+from hermesish.retrieval.features import CandidateFeatures
+from hermesish.retrieval.parameters import (
+    Features,
+    Parameters,
+    Weights,
+    bundled_parameters,
+    fixed_weights,
+    weighted_sum,
+)
+from hermesish.retrieval.query_context import QueryContext
+from hermesish.retrieval.request import SearchRequest
 
-FALSE_ALARMS = {"words": 0.008, "meaning": 0.017}
-"""The gate is set where this share of the unrelated messages that it is fitted on gets through."""
-
-# The public sets cannot show the worth of exact lookups, feelings or feedback, so these are set.
-BY_HAND = {"as_typed": 4.0, "source.pasted": -1.5, "source.echo": -1.0, "outdated": -3.0}
-BY_HAND |= {"emotion": 2.5, "scene": 0.2, "importance": 0.5, "age": 0.3, "feedback": 1.5}
-BY_HAND |= {"links": 1.0}
-GATE_BY_HAND = {"faded": -0.6, "feedback": 1.0, "stirred": 5.0}
-
-_FALSE_ALARMS_WHEN_NEW = 0.004
-_FALSE_ALARMS_WHEN_LARGE = 0.02
-_MOST_SLACK = 2.0
-_SMALL = 10
+# The gate's threshold is set where this share of the unrelated probes gets through.
+_FALSE_POSITIVE_RATES = {"words": 0.008, "meaning": 0.017, "new": 0.004, "large": 0.02}
+_MAX_NEW_WORKSPACE_BONUS = 2.0
+_NEW_WORKSPACE_MESSAGES = 10
 _CREDIT = "docs/benchmarks.md credits the public sets. The everyday set is model-written."
 
 
 @dataclass(frozen=True)
 class _Example:
+    """One probe. Each list has an item for each candidate."""
+
     group: str
     kind: str
-    ranked: list[Features]
-    gated: list[Features]
-    relevant: list[bool]
-    evidence: int
+    rank_features: list[Features]
+    gate_features: list[Features]
+    is_evidence: list[bool]
+    evidence_count: int
+
+    def at_gate(self, rank: Weights) -> list[tuple[Features, bool]]:
+        """The gate features and the labels of the best-ranked candidates."""
+        scores = [weighted_sum(features, rank) for features in self.rank_features]
+        order = sorted(range(len(self.gate_features)), key=lambda index: -scores[index])
+        depth = bundled_parameters().limits["rank.recall_depth"]
+        return [(self.gate_features[index], self.is_evidence[index]) for index in order[:depth]]
 
 
-def fit(given: Sequence[Dataset], sentences: Sequence[str], progress: Progress) -> Parameters:
-    """With `sentences` to pad the chats with, there is a gate for large workspaces too."""
-    unrelated = {it: None for dataset in given for it in dataset.probes if it.kind == "unrelated"}
+def fit(given: Sequence[Dataset], filler: Sequence[str], progress: Progress) -> Parameters:
+    """With `filler` sentences to pad the chats with, it also fits the gate for large workspaces."""
+    probes = dict.fromkeys(probe for dataset in given for probe in dataset.probes)
+    unrelated = [probe for probe in probes if probe.kind == "unrelated"]
     bundled = datasets.find_datasets(EVERYDAY)
-    everything = [*given, *(replace(it, probes=[*it.probes, *unrelated]) for it in bundled)]
-    plan = datasets.split(everything)
-    examples = _read_all(everything, plan, (), progress)
-    rank = {profile: _rank_weights(found) for profile, found in examples.items()}
-    gate = {name: _gate_weights(examples[name], rank[name], FALSE_ALARMS[name]) for name in rank}
-    if sentences:
-        gate |= _large_gates(everything, plan, rank, sentences, progress)
-    names = sorted({it.group for it in everything})
-    return Parameters(rank, gate, {"sets": names, "fitted_on": plan, "credit": _CREDIT})
+    chats = [*given, *(replace(chat, probes=[*chat.probes, *unrelated]) for chat in bundled)]
+    split = datasets.training_split(chats)
+    rank, gates = {}, {}
+    for profile, examples in _collect_examples(chats, split, (), progress).items():
+        rank[profile] = _fit_rank(examples)
+        gates[profile] = _fit_gate(examples, rank[profile], _FALSE_POSITIVE_RATES[profile])
+    if filler:
+        personal = [chat for chat in chats if chat.tests_recall]
+        for profile, examples in _collect_examples(personal, split, filler, progress).items():
+            rate = _FALSE_POSITIVE_RATES["large"]
+            gates[f"{profile}, large"] = _fit_gate(examples, rank[profile], rate)
+    about = {"sets": sorted({chat.group for chat in chats}), "fitted_on": split, "credit": _CREDIT}
+    return replace(bundled_parameters(), rank=rank, gate=gates, about=about)
 
 
-def _large_gates(
-    everything: Sequence[Dataset],
-    plan: Mapping[str, str],
-    rank: Mapping[str, Features],
-    sentences: Sequence[str],
-    progress: Progress,
-) -> dict[str, Features]:
-    examples = _read_all([it for it in everything if it.is_a_life], plan, sentences, progress)
-    return {
-        f"{it}, large": _gate_weights(examples[it], rank[it], _FALSE_ALARMS_WHEN_LARGE)
-        for it in rank
-    }
-
-
-def _read_all(
-    given: Sequence[Dataset], plan: Mapping[str, str], padding: Sequence[str], progress: Progress
+def _collect_examples(
+    chats: Sequence[Dataset], split: Mapping[str, str], filler: Sequence[str], progress: Progress
 ) -> dict[str, list[_Example]]:
     examples: dict[str, list[_Example]] = {"words": [], "meaning": []}
-    settings = {"recall": {"embeddings": "builtin"}}
-    for dataset in (it for it in given if it.digest in plan):
-        digest = dataset.digest
-        probes = [
-            form
-            for probe in dataset.probes
-            if datasets.is_fitted_on(plan, digest, probe)
-            for form in _as_asked_and_unasked(dataset, probe)
-            if not (padding and form.kind == "question")
-        ]
-        for keep in [None] if padding else _sizes(dataset):
-            with datasets.loaded(dataset, settings, progress, keep, padding) as chat:
+    for dataset in (chat for chat in chats if chat.digest in split):
+        probes = []
+        for probe in dataset.probes:
+            if dataset.is_training_probe(split, probe):
+                if not (filler and probe.kind == "question"):
+                    probes.append(probe)
+                # A question typed into the chat should bring up its answer too.
+                if probe.kind == "question" and dataset.tests_recall:
+                    probes.append(replace(probe, kind="question in a chat"))
+        for messages in [None] if filler else _message_ranges(dataset):
+            with datasets.load(dataset, True, progress, messages, filler) as chat:
                 for done, probe in enumerate(probes):
                     progress(f"Reading {dataset.group}/{dataset.name}", done / len(probes))
-                    for profile, found in examples.items():
-                        found += _examples(dataset, chat, probe, profile == "meaning")
+                    for profile, collected in examples.items():
+                        collected += _example(dataset, chat, probe, profile == "meaning")
     return examples
 
 
-def _sizes(dataset: Dataset) -> list[range | None]:
-    """The bundled chats also come in pieces, so that the gate learns what a new workspace is."""
+def _message_ranges(dataset: Dataset) -> list[range | None]:
+    """The bundled chats are also read in pieces, so that the gate sees new workspaces."""
     if dataset.chat.parent != EVERYDAY:
         return [None]
-    size = max(number for probe in dataset.probes for number in probe.evidence) + 1
-    return [None, *(range(start, start + _SMALL) for start in range(0, size, _SMALL))]
+    end = max(number for probe in dataset.probes for number in probe.evidence) + 1
+    step = _NEW_WORKSPACE_MESSAGES
+    return [None, *(range(start, start + step) for start in range(0, end, step))]
 
 
-def _as_asked_and_unasked(dataset: Dataset, probe: Probe) -> list[Probe]:
-    """A question typed into the chat should bring up its answer too."""
-    if probe.kind == "question" and dataset.is_a_life:
-        return [probe, replace(probe, kind="question in a chat")]
-    return [probe]
+def _example(dataset: Dataset, chat: LoadedChat, probe: Probe, embed: bool) -> Iterator[_Example]:
+    evidence, is_recall = chat.evidence(probe), probe.kind != "question"
 
-
-def _examples(dataset: Dataset, chat: Loaded, probe: Probe, meaning: bool) -> Iterator[_Example]:
-    evidence, unprompted = chat.evidence(probe), probe.kind != "question"
-    if probe.evidence and not evidence:
-        return
-
-    def read(cue: QueryContext) -> _Example:
-        rows, beside, _ = (
-            gather_candidates(cue, 10) if is_specific(cue) or not unprompted else ([], [], ())
-        )
-        scene, leaning = RelevanceFeatures(cue, rows, beside), MemoryFeatures(cue)
+    def read(context: QueryContext) -> _Example:
+        candidates = Candidates([], [], set())
+        if not is_recall or gate.has_enough_content(context):
+            candidates = gather_candidates(context, 10)
+        features, rows = CandidateFeatures(context, candidates), candidates.rows
         return _Example(
             dataset.group,
             probe.kind,
-            [scene.for_rank(row) | leaning.for_rank(row) for row in rows],
-            [scene.for_gate(row) | leaning.for_gate(row) for row in rows if unprompted],
+            [features.relevance_by_id[row.id] | features.memory.for_rank(row) for row in rows],
+            [gate.gate_features(features, row) for row in rows if is_recall],
             [row.key in evidence for row in rows],
             len(evidence),
         )
 
-    now, workspace = probe.now or chat.day_after, chat.workspace
-    scope = replace(RECALLABLE, until=now.timestamp()) if unprompted else EVERYTHING
-    ask = SearchRequest(probe.query, now, workspace.embeddings.get(meaning))
-    yield workspace.retriever.with_query_context(ask, scope, read, unprompted=unprompted)
+    if evidence or not probe.evidence:
+        request = SearchRequest(probe.query, chat.now(probe), chat.workspace.embeddings.get(embed))
+        yield chat.workspace.retriever.run(read, request, chat.scope(probe), is_recall=is_recall)
 
 
-def _matrix(signals: Sequence[Features], names: Sequence[str]) -> regression.Array:
-    return np.array([[it.get(name, 0) for name in names] for it in signals], np.float64)
+def _matrix(rows: Sequence[Features], names: Sequence[str]) -> regression.Array:
+    return np.array([[features.get(name, 0) for name in names] for features in rows], np.float64)
 
 
-def _named(names: Sequence[str], values: regression.Array) -> Features:
+def _named(names: Sequence[str], values: regression.Array) -> Weights:
     return {name: round(float(value), 3) for name, value in zip(names, values, strict=True)}
 
 
-def _rank_weights(examples: Sequence[_Example]) -> Features:
-    usable = [it for it in examples if any(it.relevant) and it.kind != "question in a chat"]
-    names = [name for name in usable[0].ranked[0] if name not in BY_HAND]
-    lists = [(_matrix(it.ranked, names), np.array(it.relevant) / it.evidence) for it in usable]
-    return _named(names, regression.listwise(lists, penalty=0.3)) | BY_HAND
-
-
-def _gate_weights(examples: Sequence[_Example], rank: Features, false_alarms: float) -> Features:
-    """Evidence that was ranked well, against whatever an unrelated message found."""
-    unrelated = [it for it in examples if it.kind == "unrelated"]
-    wanted = [
-        (f"{it.group} {it.kind}", it.gated[at])
-        for it in examples
-        if it.gated
-        for at in _leaders(it, rank)
-        if it.relevant[at]
+def _fit_rank(examples: Sequence[_Example]) -> Weights:
+    fixed = fixed_weights("rank")
+    usable = [one for one in examples if any(one.is_evidence) and one.kind != "question in a chat"]
+    names = [name for name in usable[0].rank_features[0] if name not in fixed]
+    lists = [
+        (_matrix(one.rank_features, names), np.array(one.is_evidence) / one.evidence_count)
+        for one in usable
     ]
-    if not wanted or not unrelated:
+    return _named(names, regression.listwise(lists, penalty=0.3)) | fixed
+
+
+def _fit_gate(examples: Sequence[_Example], rank: Weights, false_positive_rate: float) -> Weights:
+    """Logistic regression of well-ranked evidence against whatever unrelated probes found."""
+    samples = [
+        (features, is_evidence, (example.group, example.kind))
+        for example in examples
+        for features, is_evidence in example.at_gate(rank)
+        if (is_evidence or example.kind == "unrelated") and not gate.is_decided(features)
+    ]
+    negatives = [features for features, is_evidence, _ in samples if not is_evidence]
+    if not 0 < len(negatives) < len(samples):
         raise UsageError("The gate needs probes of the kind `unrelated`, and `cue` or `mention`.")
-    unwanted = [(it.group, it.gated[at]) for it in unrelated for at in _leaders(it, rank)]
-    names = [name for name in wanted[0][1] if name not in (*GATE_BY_HAND, "new_workspace")]
-    # A signal that never varies would only take a share of the bias.
-    names = [it for it in names if it == "bias" or len({s[it] for _, s in unwanted}) > 1]
-    targets = np.array([1.0] * len(wanted) + [0.0] * len(unwanted))
-    # Each group has the same say, however many probes it has.
-    classes = [
-        (group, target) for (group, _), target in zip(wanted + unwanted, targets, strict=True)
-    ]
-    sizes = Counter(classes)
-    importance = np.array([100 * (6 - 5 * it[1]) / sizes[it] for it in classes])
-    inputs = _matrix([signals for _, signals in wanted + unwanted], names)
-    weights = regression.logistic(inputs, targets, importance, penalty=0.04)
-    names, weights = [*names, *GATE_BY_HAND], np.append(weights, list(GATE_BY_HAND.values()))
-    gate = _named(names, weights)
+    fixed = fixed_weights("gate")
+    # A feature that never varies would only take a share of the bias.
+    varying = [name for name in negatives[0] if len({row[name] for row in negatives}) > 1]
+    names = ["bias", *(name for name in varying if name not in (*fixed, "new_workspace"))]
+    rows, labels, groups = zip(*samples, strict=True)
+    # Each group counts the same however many probes it has, and negatives count six times.
+    targets, sizes = np.array(labels, float), Counter(groups)
+    importance = 100 * (6 - 5 * targets) / np.array([sizes[group] for group in groups])
+    fitted = regression.logistic(_matrix(rows, names), targets, importance, penalty=0.04)
+    weights = _named(names, fitted) | fixed
+    # A probe that a decisive feature lets through is a false positive that no threshold stops.
+    ceiling = max(weighted_sum(features, weights) for features in negatives)
 
-    def threshold(probes: Sequence[_Example], share: float) -> float:
-        highest = [
-            max((_score(it.gated[at], gate) for at in _leaders(it, rank)), default=-100)
-            for it in probes
-        ]
-        return float(np.quantile(highest, 1 - share))
+    def threshold(probes: Sequence[_Example], rate: float) -> float:
+        scores = [[weighted_sum(row, weights) for row, _ in one.at_gate(rank)] for one in probes]
+        return float(np.quantile([min(ceiling, max([-100, *row])) for row in scores], 1 - rate))
 
-    # In a new workspace there is less for a stray message to resemble, so less is asked of a hit.
-    new = [it for it in unrelated if it.group == EVERYDAY.name]
-    usual = threshold([it for it in unrelated if it.group != EVERYDAY.name] or new, false_alarms)
-    slack = min(_MOST_SLACK, max(0, usual - threshold(new, _FALSE_ALARMS_WHEN_NEW)))
-    return gate | {"bias": round(gate["bias"] - usual, 3), "new_workspace": round(slack, 3)}
-
-
-def _score(signals: Features, weights: Features) -> float:
-    return sum(weights.get(name, 0) * value for name, value in signals.items())
-
-
-def _leaders(example: _Example, rank: Features) -> list[int]:
-    if not example.ranked:
-        return []
-    scores = _matrix(example.ranked, list(rank)) @ np.array(list(rank.values()))
-    return [int(at) for at in np.argsort(-scores, kind="stable")[:CONSIDERED]]
+    # A new workspace has fewer chance matches, so its threshold can be lower.
+    unrelated = [example for example in examples if example.kind == "unrelated"]
+    new = [example for example in unrelated if example.group == EVERYDAY.name]
+    others = [example for example in unrelated if example.group != EVERYDAY.name]
+    usual = threshold(others or new, false_positive_rate)
+    bonus = max(0, usual - threshold(new, _FALSE_POSITIVE_RATES["new"]))
+    bonus = min(_MAX_NEW_WORKSPACE_BONUS, bonus)
+    return weights | {"bias": round(weights["bias"] - usual, 3), "new_workspace": round(bonus, 3)}

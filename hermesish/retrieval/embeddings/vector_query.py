@@ -1,66 +1,61 @@
-"""One text's vectors against the stored ones."""
+"""Cosine similarity between one text and the stored ones."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from hermesish.store import vectors
 from hermesish.store.reader import IndexReader
 from hermesish.store.vectors import Matrix, SignIndex
 
-_LOOKED_AT = 300
+_NEAREST_LIMIT = 300
 # Cosines are rounded, so that the order of floating-point sums never decides a tie.
 _DIGITS = 4
 
 
-class VectorQuery:
-    def __init__(
-        self,
-        reader: IndexReader,
-        signs: SignIndex,
-        matrix: Matrix,
-        loaded: dict[int, Matrix] | None = None,
-    ) -> None:
-        self.matrix = matrix
-        self._reader = reader
-        self._signs = signs
-        self._loaded = {} if loaded is None else loaded
+class StoredVectors:
+    """By the digest of their text. Row 0 is the whole text, and the rest are its sentences."""
 
-    def to(self, digest: int) -> "VectorQuery | None":
-        """The same for a stored text."""
-        found = self.stored([digest])
-        return (
-            VectorQuery(self._reader, self._signs, found[digest], self._loaded) if found else None
-        )
+    def __init__(self, reader: IndexReader, signs: SignIndex) -> None:
+        self.db, self.signs = reader.db, signs
+        self._loaded: dict[int, Matrix] = {}
 
-    def stored(self, digests: Iterable[int]) -> dict[int, Matrix]:
+    def load(self, digests: Iterable[int]) -> dict[int, Matrix]:
         wanted = set(digests)
         if missing := wanted - self._loaded.keys():
-            self._loaded |= vectors.load(self._reader.db, missing)
-        return {it: self._loaded[it] for it in wanted if it in self._loaded}
+            self._loaded |= vectors.load(self.db, missing)
+        return {digest: self._loaded[digest] for digest in wanted if digest in self._loaded}
 
-    def cosines(self, digests: Iterable[int]) -> dict[int, float]:
-        """Whole against whole."""
-        whole = self.matrix[0]
-        return {it: round(float(m[0] @ whole), _DIGITS) for it, m in self.stored(digests).items()}
+    def query(self, matrix: Matrix) -> "VectorQuery":
+        return VectorQuery(self, matrix)
 
-    def best_cosines(self, digests: Iterable[int]) -> dict[int, float]:
-        """Of the closest two sentences."""
-        own, stored = self.matrix.T, self.stored(digests)
-        return {it: round(float((m @ own).max()), _DIGITS) for it, m in stored.items()}
-
-    def near(self, limit: int = _LOOKED_AT) -> list[int]:
-        """The digests that are worth a cosine."""
-        return self._signs.nearest(self._reader.db, self.matrix[0], limit)
+    def query_for(self, digest: int) -> "VectorQuery | None":
+        return self.query(found[digest]) if (found := self.load([digest])) else None
 
     def most_intense(self) -> list[int]:
-        return vectors.most_intense(self._reader.db, _LOOKED_AT // 2)
+        return vectors.most_intense(self.db, _NEAREST_LIMIT // 2)
 
-    def all_above(self, floor: float) -> list[int]:
-        """While many of those looked at pass the floor, it looks further."""
-        limit = _LOOKED_AT // 3
-        while True:
-            passed = [
-                it for it, cosine in self.cosines(self.near(limit)).items() if cosine >= floor
-            ]
-            if len(passed) < limit // 2:
-                return passed
-            limit *= 4
+
+@dataclass(frozen=True, eq=False)
+class VectorQuery:
+    stored: StoredVectors
+    matrix: Matrix
+
+    def cosines(self, digests: Iterable[int]) -> dict[int, float]:
+        """Between the whole texts."""
+        whole, loaded = self.matrix[0], self.stored.load(digests).items()
+        return {digest: round(float(rows[0] @ whole), _DIGITS) for digest, rows in loaded}
+
+    def best_cosines(self, digests: Iterable[int]) -> dict[int, float]:
+        """Between the closest two sentences."""
+        own, loaded = self.matrix.T, self.stored.load(digests).items()
+        return {digest: round(float((rows @ own).max()), _DIGITS) for digest, rows in loaded}
+
+    def nearest(self, limit: int = _NEAREST_LIMIT) -> list[int]:
+        """Approximate nearest neighbours, as digests."""
+        return self.stored.signs.nearest(self.stored.db, self.matrix[0], limit)
+
+    def all_above(self, min_cosine: float, limit: int = _NEAREST_LIMIT // 3) -> list[int]:
+        """Widens the search for as long as half of the neighbours qualify."""
+        cosines = self.cosines(self.nearest(limit))
+        close = [digest for digest, cosine in cosines.items() if cosine >= min_cosine]
+        return close if len(close) < limit // 2 else self.all_above(min_cosine, limit * 4)

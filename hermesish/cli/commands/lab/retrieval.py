@@ -38,7 +38,7 @@ def recall(
     """Measure search and automatic recall. Without DIR, on bundled, model-written chats."""
     from hermesish.config import load_settings
     from hermesish.lab.retrieval.datasets import EVERYDAY, find_datasets
-    from hermesish.lab.retrieval.evaluation import measure, parts_of
+    from hermesish.lab.retrieval.evaluation import measure, signal_names
     from hermesish.retrieval.embeddings.manager import model_in_use
     from hermesish.retrieval.parameters import BUNDLED_FILE, read_parameters
 
@@ -47,7 +47,7 @@ def recall(
     has_builtin = model_in_use(load_settings().recall.embeddings) == "builtin"
     progress, figures = ProgressLine(), []
     for embeddings in [False, True] if meaning or (meaning is None and has_builtin) else [False]:
-        left_out = [None, *(parts_of(chosen, embeddings) if signals else ())]
+        left_out = [None, *(signal_names(chosen, embeddings) if signals else ())]
         figures += measure(datasets, chosen, embeddings, left_out, progress.show)
     progress.clear()
     if as_json:
@@ -69,11 +69,11 @@ def fit(
     """Fit the ranking weights on part of DIR, holding out the rest for testing."""
     from hermesish.files import replace_file
     from hermesish.lab.retrieval.datasets import find_datasets
-    from hermesish.lab.training.filler_chats import sentences_in
+    from hermesish.lab.training.filler_chats import read_filler_sentences
     from hermesish.lab.training.ranker import fit as fit_weights
 
     filler_file = folder / "emotions.jsonl"
-    sentences = sentences_in(filler_file) if filler_file.is_file() else []
+    sentences = read_filler_sentences(filler_file) if filler_file.is_file() else []
     with ProgressLine() as progress:
         weights = fit_weights(find_datasets(folder), sentences, progress.show)
     replace_file(output, (json.dumps(asdict(weights), indent=1) + "\n").encode())

@@ -1,0 +1,83 @@
+"""Stage 5 of recall: keep the passages that are relevant enough to bring up unasked.
+
+A passage passes if the weighted sum of its gate features is above 0. `lab fit` runs the same code.
+"""
+
+from collections.abc import Sequence
+
+from hermesish.nlp.rarity import total_rarity
+from hermesish.retrieval.features import CandidateFeatures
+from hermesish.retrieval.parameters import Features, weighted_sum
+from hermesish.retrieval.query_context import QueryContext
+from hermesish.retrieval.rank import ScoredPassage
+from hermesish.store.reader import Passage
+
+# Each is 0 or 1, with a weight that outweighs all the other features. The first rejects.
+_DECISIVE_FEATURES = ("low_content", "named_entity", "paraphrase", "warning", "linked_to_accepted")
+
+
+def has_enough_content(context: QueryContext) -> bool:
+    """False for thanks and greetings, which resemble many messages and concern none."""
+    min_rarity = context.parameters.constants["gate.min_query_rarity"]
+    return total_rarity(context.query.words) >= min_rarity or bool(context.linked)
+
+
+def apply_gate(
+    context: QueryContext, ranked: Sequence[ScoredPassage], recent_recalls: int, recalled: set[str]
+) -> list[ScoredPassage]:
+    """Those that pass, followed by those that pass once a linked memory has."""
+
+    def passes(scored: ScoredPassage, link_accepted: bool = False) -> bool:
+        features = gate_features(scored.features, scored.row, recent_recalls, link_accepted)
+        return _gate_score(context, features) > 0
+
+    accepted = list(filter(passes, ranked))
+    keys = {scored.row.key for scored in accepted}
+    if any(context.linked.get(key) == 1 for key in keys | recalled):
+        linked_keys = context.linked.keys() - keys
+        linked = [scored for scored in ranked if scored.row.key in linked_keys]
+        accepted += [scored for scored in linked if passes(scored, link_accepted=True)]
+    return accepted
+
+
+def gate_features(
+    features: CandidateFeatures, row: Passage, recent_recalls: int = 0, link_accepted: bool = False
+) -> Features:
+    query, size = features.context.query, features.context.workspace_size
+    constants = features.context.parameters.constants
+    values = features.relevance.for_gate(row) | features.memory.for_gate(row)
+    # Raise the threshold after a recent recall, unless the user asks or refers back.
+    recalls = 0 if query.is_question or query.refers_to_past else recent_recalls
+
+    def is_strong(value: float, name: str) -> bool:
+        penalty = size * constants[f"{name}.per_size"] + recalls * constants[f"{name}.per_recall"]
+        is_small_talk = query.is_pleasantry or query.is_about_assistant or len(query.words) < 2
+        return value - penalty >= constants[f"{name}.min"] and not is_small_talk
+
+    is_associated = row.key in features.candidates.associated_keys
+    return values | {
+        "recent_recalls": recalls,
+        "excess_size": max(0, size - 1),
+        "low_content": not is_associated and features.relevance.has_low_content(row),
+        # A request seldom refers to the past, but one for Kenta's cake needs his allergy.
+        "named_entity": recalls < constants["gate.named_entity.recalls_below"]
+        and not query.is_pleasantry
+        and features.memory.is_about_named_entity(row),
+        # The fitted weights rely on shared words, which these two may lack.
+        "paraphrase": is_strong(values.get("whole_cosine", 0), "gate.paraphrase"),
+        "warning": is_strong(values["stirred"], "gate.warning") and features.memory.is_warning(row),
+        "linked_to_accepted": link_accepted,
+    }
+
+
+def is_decided(features: Features) -> bool:
+    return any(features[name] for name in _DECISIVE_FEATURES)
+
+
+def _gate_score(context: QueryContext, features: Features) -> float:
+    """Shifts to the stricter `large` weights as the workspace, and so chance matches, grow."""
+    gates, profile = context.parameters.gate, "meaning" if "cosine" in features else "words"
+    usual = weighted_sum(features, gates[profile])
+    large = weighted_sum(features, gates.get(f"{profile}, large", gates[profile]))
+    share = min(1, context.workspace_size / context.parameters.constants["gate.large_from_size"])
+    return (1 - share) * usual + share * large

@@ -1,0 +1,126 @@
+"""Finds every time that a thing was said, and counts the occasions."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from hermesish.memory.state import OCCURRENCE_GAP_SECONDS, MemoryState
+from hermesish.nlp.near_duplicates import (
+    CLOSE_COSINE,
+    Statement,
+    is_near_duplicate,
+    parse_statement,
+)
+from hermesish.nlp.rarity import Word, matched_rarity, total_rarity
+from hermesish.nlp.tokenizer import tokenize
+from hermesish.retrieval.parameters import Parameters
+from hermesish.schema.events import parse_timestamp
+from hermesish.store.reader import IndexReader, Passage, SearchFilter
+from hermesish.text import split_sentences
+
+if TYPE_CHECKING:
+    from hermesish.retrieval.embeddings.vector_query import StoredVectors
+
+
+@dataclass(frozen=True)
+class RepeatFinder:
+    reader: IndexReader
+    scope: SearchFilter
+    memory_state: MemoryState
+    vectors: "StoredVectors | None"
+    parameters: Parameters
+
+    def repeats_of(self, head: Passage, topic: Sequence[Word] = ()) -> list[Passage]:
+        """The passages that say what `head` says, or what its sentence on `topic` says."""
+        whole = parse_statement(head.text)
+        gist = self._sentence_about(topic, head.text) or whole
+        overlaps = self._word_overlaps(gist)
+        # In a much longer text the words may be scattered, so more of them must be present.
+        max_length = 2 * len(gist.terms) + 6
+        min_overlap = self.parameters.constants["fold.min_overlap_in_long_text"]
+        rows = self.reader.rows(
+            info.id
+            for info in self.reader.passage_infos(overlaps, self.scope)
+            if info.length <= max_length or overlaps[info.id] >= min_overlap
+        )
+        vector_query = self.vectors.query_for(head.digest) if self.vectors else None
+        close = set(vector_query.all_above(CLOSE_COSINE) if vector_query else ())
+        rows += self.reader.with_digests({head.digest, *close}, self.scope)
+        cosines = vector_query.cosines(row.digest for row in rows) if vector_query else {}
+        is_repeat = {head.digest: True}
+        for row in rows:
+            if row.digest not in is_repeat:
+                is_repeat[row.digest] = (
+                    (row.digest in close or self._may_repeat(whole, row.text))
+                    and is_near_duplicate(whole, parse_statement(row.text), cosines.get(row.digest))
+                ) or self._repeats_in_a_sentence(gist, row.text, gist is whole)
+        return list({row.id: row for row in [head, *rows] if is_repeat[row.digest]}.values())
+
+    def mentions(self, rows: Iterable[Passage]) -> Iterator[Passage]:
+        """The rows, with each memory expanded to the times it was said, even in deleted chats."""
+        for row in rows:
+            if row.key not in self.memory_state.memories:
+                yield row
+                continue
+            for number, occurrence in enumerate(self.memory_state.memories[row.key].occurrences):
+                time = parse_timestamp(occurrence.time)
+                if self.scope.until is None or time.timestamp() <= self.scope.until:
+                    yield row._replace(
+                        key=occurrence.source or f"{row.key}.{number}",
+                        source=f"sessions/{occurrence.session or '-'}.jsonl",
+                        epoch=time.timestamp(),
+                        iso_time=time.isoformat(),
+                    )
+
+    def _sentences(self, text: str) -> list[str]:
+        return split_sentences(text)[: self.parameters.limits["fold.sentences"]]
+
+    def _sentence_about(self, topic: Sequence[Word], text: str) -> Statement | None:
+        if len(sentences := self._sentences(text)) < 2 or not topic:
+            return None
+        statements = map(parse_statement, sentences)
+        best = max(statements, key=lambda statement: matched_rarity(topic, statement.terms))
+        required = self.parameters.constants["fold.min_topic_coverage"] * total_rarity(topic)
+        return best if matched_rarity(topic, best.terms) >= required else None
+
+    def _repeats_in_a_sentence(self, gist: Statement, text: str, compared_whole: bool) -> bool:
+        sentences = self._sentences(text)
+        if len(gist.words) < 2 or (compared_whole and len(sentences) < 2):
+            return False
+        likely = (sentence for sentence in sentences if self._may_repeat(gist, sentence))
+        return any(is_near_duplicate(gist, parse_statement(sentence)) for sentence in likely)
+
+    def _may_repeat(self, statement: Statement, text: str) -> bool:
+        """A quick test that most texts fail, before the full comparison."""
+        required = self.parameters.constants["fold.min_overlap"] * total_rarity(statement.words)
+        return matched_rarity(statement.words, set(tokenize(text))) >= required
+
+    def _word_overlaps(self, statement: Statement) -> dict[int, float]:
+        """The share of the statement's words in each passage that has enough of them."""
+        matched: dict[int, float] = defaultdict(float)
+        total = remaining = total_rarity(statement.words)
+        required = self.parameters.constants["fold.min_overlap"] * total
+        count = self.reader.count
+        for word in sorted(statement.words, key=lambda word: min(map(count, word.terms))):
+            # Once the remaining words cannot reach the minimum, no new passage can qualify.
+            ids = self.reader.ids_with_terms(*word.terms)
+            for id in ids if remaining >= required else matched.keys() & ids:
+                matched[id] += word.rarity
+            remaining -= word.rarity
+        return {id: rarity / total for id, rarity in matched.items() if rarity >= required}
+
+
+def occasion_times(rows: Iterable[Passage]) -> list[datetime]:
+    """Oldest first. Forks, replies that echo a recall and notes of a chat do not count."""
+    unique = {row.key: row for row in sorted(rows, key=lambda row: row.source, reverse=True)}
+    messages = [row for row in unique.values() if row.session and not row.echo]
+    notes = [row for row in unique.values() if row.kind == "note"]
+    latest: dict[str, float] = {}
+    times = []
+    for row in sorted(messages or notes, key=lambda row: row.epoch):
+        if row.source not in latest or row.epoch - latest[row.source] > OCCURRENCE_GAP_SECONDS:
+            times.append(row.time)
+        latest[row.source] = row.epoch
+    return times
