@@ -9,32 +9,32 @@ from pathlib import Path
 
 from hermesish.errors import UsageError
 from hermesish.importers.markdown import copy_skills, merge_file
-from hermesish.importers.parsing import modified, read_only, text_of, time_of
+from hermesish.importers.parsing import content_text, local_time, mtime, read_only
 from hermesish.importers.writer import ImportCounts, ImportedChat, ImportedMessage, ImportWriter
 from hermesish.store.jsonl import Record
 
 _SUMMARY = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]", "[PRIOR CONTEXT")
 _END_OF_SUMMARY = "--- END OF CONTEXT SUMMARY"
-_AT_ONCE = timedelta(seconds=0.5)
+_SAME_INSTANT = timedelta(seconds=0.5)
 
 
-def run(importer: ImportWriter, path: Path) -> None:
+def run(writer: ImportWriter, path: Path) -> None:
     home, database = (path.parent, path) if path.is_file() else (path, path / "state.db")
-    if not any(it.exists() for it in (database, home / "memories", home / "SOUL.md")):
+    if not any(part.exists() for part in (database, home / "memories", home / "SOUL.md")):
         raise UsageError(f"{path} has no state.db, memories or SOUL.md, so it is no Hermes home.")
     if database.exists():
         with read_only(database) as db:
             sessions = {row["id"]: dict(row) for row in db.execute("SELECT id, * FROM sessions")}
-            for session in importer.each(list(sessions.values())):
+            for session in writer.with_progress(list(sessions.values())):
                 rows, parent = _rows(db, session["id"]), _rows(db, session.get("parent_session_id"))
-                started = time_of(session.get("started_at")) or modified(database)
-                messages = list(_said(rows, parent, importer.counts))
+                started = local_time(session.get("started_at")) or mtime(database)
+                messages = list(_messages(rows, parent, writer.counts))
                 title = str(session.get("title") or "")
-                importer.add_chat(ImportedChat(f"hermes-{session['id']}", messages, started, title))
-    merge_file(importer, home / "SOUL.md", "SOUL.md")
+                writer.add_chat(ImportedChat(f"hermes-{session['id']}", messages, started, title))
+    merge_file(writer, home / "SOUL.md", "SOUL.md")
     for name in ("USER.md", "MEMORY.md"):
-        merge_file(importer, home / "memories" / name, name, sections=True)
-    copy_skills(importer, home)
+        merge_file(writer, home / "memories" / name, name, sections=True)
+    copy_skills(writer, home)
 
 
 def _rows(db: sqlite3.Connection, session: object) -> list[Record]:
@@ -44,7 +44,7 @@ def _rows(db: sqlite3.Connection, session: object) -> list[Record]:
         (session,),
     )
     return [
-        dict(row) | {"content": _content(row["content"]), "timestamp": time_of(row["timestamp"])}
+        dict(row) | {"content": _content(row["content"]), "timestamp": local_time(row["timestamp"])}
         for row in found
     ]
 
@@ -52,20 +52,20 @@ def _rows(db: sqlite3.Connection, session: object) -> list[Record]:
 def _content(stored: object) -> str:
     if isinstance(stored, str) and stored.startswith("\0json:"):
         with suppress(ValueError, RecursionError):
-            return text_of(json.loads(stored.removeprefix("\0json:")))
-    return text_of(stored)
+            return content_text(json.loads(stored.removeprefix("\0json:")))
+    return content_text(stored)
 
 
-def _said(
+def _messages(
     rows: Sequence[Record], parent: Sequence[Record], counts: ImportCounts
 ) -> Iterator[ImportedMessage]:
     """A compression writes the kept head and tail again, in the same instant as its summary."""
-    compressed_at = [it["timestamp"] for it in rows if it["content"].startswith(_SUMMARY)]
-    earlier = {(it["role"], it["content"].strip()) for it in parent}
-    exact = {(it["role"], it["content"].strip(), it["timestamp"]) for it in parent}
+    compressed_at = [row["timestamp"] for row in rows if row["content"].startswith(_SUMMARY)]
+    earlier = {(row["role"], row["content"].strip()) for row in parent}
+    exact = {(row["role"], row["content"].strip(), row["timestamp"]) for row in parent}
     for row in rows:
         role, text, time = row["role"], _without_summary(row["content"]), row["timestamp"]
-        is_rewritten = any(_at_once(time, it) for it in compressed_at)
+        is_rewritten = any(_same_instant(time, moment) for moment in compressed_at)
         if not row.get("active", 1) and not row.get("compacted"):
             counts.skipped["message that was undone"] += 1
         elif row["content"].startswith(_SUMMARY) and not text:
@@ -83,8 +83,8 @@ def _said(
             exact.add((role, text.strip(), time))
 
 
-def _at_once(one: datetime | None, other: datetime | None) -> bool:
-    return abs(one - other) < _AT_ONCE if one and other else one is other
+def _same_instant(one: datetime | None, other: datetime | None) -> bool:
+    return abs(one - other) < _SAME_INSTANT if one and other else one is other
 
 
 def _without_summary(text: str) -> str:

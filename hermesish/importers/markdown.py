@@ -16,10 +16,10 @@ from hermesish.store.skill_files import read_skill, skill_paths
 
 _BLOCK = re.compile(r"```.*?```|(?:^[-*+] .*(?:\n[ \t]+\S.*)*)|(?:.+(?:\n(?![-*+] |```).+)*)", re.M)
 _FENCE = re.compile(r"(^```.*?^```)", re.M | re.S)
-_LARGEST_SKILL_FILE = 20_000_000
+_MAX_SKILL_FILE_BYTES = 20_000_000
 
 
-def blocks_of(text: str) -> list[str]:
+def split_blocks(text: str) -> list[str]:
     """Paragraphs, list items and code, each of which is merged whole or not at all."""
     parts = _FENCE.split(text)
     return [
@@ -30,43 +30,52 @@ def blocks_of(text: str) -> list[str]:
     ]
 
 
-def merge_file(importer: ImportWriter, source: Path, name: str, *, sections: bool = False) -> None:
-    """With `sections`, the source's entries are parted by a line that holds §."""
+def merge_file(writer: ImportWriter, source: Path, name: str, *, sections: bool = False) -> None:
+    """With `sections`, the source's entries are separated by a line that holds §."""
     if not source.is_file():
         return
     try:
         text = read_text(source).text
-        entries = [it.strip() for it in re.split(r"^\s*§\s*$", text, flags=re.M) if it.strip()]
-        bullets = ["- " + re.sub(r"\n+", "\n  ", it.removeprefix("- ")) for it in entries]
-        _merge(importer, name, text, bullets if sections else blocks_of(text), as_is=not sections)
+        entries = [
+            entry.strip() for entry in re.split(r"^\s*§\s*$", text, flags=re.M) if entry.strip()
+        ]
+        bullets = ["- " + re.sub(r"\n+", "\n  ", entry.removeprefix("- ")) for entry in entries]
+        _merge(writer, name, text, bullets if sections else split_blocks(text), as_is=not sections)
     except HermesishError as error:
-        importer.workspace.warn(str(error))
-        importer.counts.skipped["file that could not be merged"] += 1
+        writer.workspace.warn(str(error))
+        writer.counts.skipped["file that could not be merged"] += 1
 
 
 def _merge(
-    importer: ImportWriter, name: str, whole: str, blocks: Sequence[str], *, as_is: bool
+    writer: ImportWriter, name: str, whole: str, blocks: Sequence[str], *, as_is: bool
 ) -> None:
-    versions, path = importer.workspace.file_history, importer.workspace.path / name
+    history, path = writer.workspace.file_history, writer.workspace.path / name
     template = paths.workspace_template() / name
-    # What came in once and was then deleted or forgotten is not wanted again.
-    earlier = (it.change for it in versions.list_changes() if it.state == "applied")
-    marks = {mark for it in earlier if (it.by, it.path) == ("import", name) for mark in it.added}
+    # Text that was imported and later deleted or forgotten is not imported again.
+    earlier = (item.change for item in history.list_changes() if item.state == "applied")
+    imported_hashes = {
+        digest
+        for change in earlier
+        if (change.by, change.path) == ("import", name)
+        for digest in change.added
+    }
     new: list[str] = []
 
     def edit(text: str | None) -> str | None:
         is_fresh = text is None or (template.is_file() and text == read_text(template).text)
-        present = {normalize_line(it) for it in blocks_of("" if is_fresh else text or "")}
+        present = {normalize_line(block) for block in split_blocks("" if is_fresh else text or "")}
         new[:] = [
             block
             for block in blocks
             if normalize_line(block) not in present
-            and not all(line_hash(it) in marks for it in block.split("\n") if it.strip())
+            and not all(
+                line_hash(line) in imported_hashes for line in block.split("\n") if line.strip()
+            )
             and without_comments(block)
         ]
         if not new:
             return text
-        if is_fresh and as_is and not marks:
+        if is_fresh and as_is and not imported_hashes:
             return whole
         merged = (text or "").rstrip("\n")
         for block in new:
@@ -74,18 +83,18 @@ def _merge(
             merged += ("\n" if in_a_list else "\n\n") + block
         return merged.lstrip("\n") + "\n"
 
-    if importer.dry_run:
+    if writer.dry_run:
         file = read_for_edit(path)
         edit(file.text if file else None)
     else:
-        versions.change(path, edit, f"imported from {importer.origin}", "import")
+        history.change(path, edit, f"imported from {writer.origin}", "import")
     kind = "daily note" if name.startswith("memory/") else "memory file"
-    importer.counts.imported[kind] += bool(new)
-    importer.counts.skipped[f"{kind} that is here already"] += bool(blocks) and not new
+    writer.counts.imported[kind] += bool(new)
+    writer.counts.skipped[f"{kind} that is here already"] += bool(blocks) and not new
 
 
-def copy_skills(importer: ImportWriter, root: Path) -> None:
-    workspace, counts = importer.workspace, importer.counts
+def copy_skills(writer: ImportWriter, root: Path) -> None:
+    workspace, counts = writer.workspace, writer.counts
     known = set(workspace.skills.all())
     for path in skill_paths(root):
         try:
@@ -101,14 +110,14 @@ def copy_skills(importer: ImportWriter, root: Path) -> None:
         known.add(skill.name.lower())
         counts.imported["skill"] += 1
         # SKILL.md last, so that a copy that is cut short is done again.
-        for file in sorted(path.parent.rglob("*"), key=lambda it: it == path):
+        for file in sorted(path.parent.rglob("*"), key=lambda file: file == path):
             inside = file.relative_to(path.parent)
             is_hidden = any(part.startswith(".") for part in inside.parts)
             leads_out = file != path and not file.resolve().is_relative_to(path.parent.resolve())
             if file.is_file() and (
-                is_hidden or leads_out or file.stat().st_size > _LARGEST_SKILL_FILE
+                is_hidden or leads_out or file.stat().st_size > _MAX_SKILL_FILE_BYTES
             ):
                 counts.skipped["hidden, linked or huge file of a skill"] += 1
-            elif file.is_file() and not importer.dry_run:
+            elif file.is_file() and not writer.dry_run:
                 replace_file(target.parent / inside, file.read_bytes())
                 (target.parent / inside).chmod(0o600 | file.stat().st_mode & 0o100)

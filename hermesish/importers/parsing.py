@@ -16,10 +16,10 @@ from hermesish.store.chat_file import parse_time
 
 @contextmanager
 def read_only(path: Path) -> Iterator[sqlite3.Connection]:
-    """Even a reader writes beside a database that is in use, so then a copy is read."""
+    """Reading a database that is in use would write beside it, so a copy is read instead."""
     with tempfile.TemporaryDirectory(prefix="hermesish-import-") as scratch:
         address = f"{path.absolute().as_uri()}?immutable=1"
-        if any(path.with_name(path.name + it).exists() for it in ("-wal", "-journal")):
+        if any(path.with_name(path.name + suffix).exists() for suffix in ("-wal", "-journal")):
             for suffix in ("", "-wal", "-journal"):
                 if (part := path.with_name(path.name + suffix)).exists():
                     shutil.copyfile(part, Path(scratch) / part.name)
@@ -42,17 +42,17 @@ def records(lines: Iterable[bytes], counts: ImportCounts) -> Iterator[jsonl.Reco
                 yield item[1]
 
 
-def text_of(content: object) -> str:
+def content_text(content: object) -> str:
     """A string, or the text among blocks of several kinds."""
     if isinstance(content, list):
-        blocks = (it if isinstance(it, dict) else {"text": it} for it in content)
-        spoken = (it for it in blocks if str(it.get("type", "text")).endswith("text"))
-        return "\n\n".join(it["text"] for it in spoken if isinstance(it.get("text"), str))
+        blocks = (part if isinstance(part, dict) else {"text": part} for part in content)
+        spoken = (block for block in blocks if str(block.get("type", "text")).endswith("text"))
+        return "\n\n".join(block["text"] for block in spoken if isinstance(block.get("text"), str))
     return content if isinstance(content, str) else ""
 
 
-def time_of(value: object) -> datetime | None:
-    """In local time, as the user lived it. An unclear time is none."""
+def local_time(value: object) -> datetime | None:
+    """None if the time is missing or cannot be parsed."""
     try:
         moment = parse_time(value, "")
     except UsageError:
@@ -60,9 +60,9 @@ def time_of(value: object) -> datetime | None:
     return moment and moment.astimezone()
 
 
-def modified(path: Path) -> datetime:
+def mtime(path: Path) -> datetime:
     return datetime.fromtimestamp(int(path.stat().st_mtime), UTC).astimezone()
 
 
-def table(value: object) -> jsonl.Record:
+def as_dict(value: object) -> jsonl.Record:
     return value if isinstance(value, dict) else {}

@@ -30,8 +30,8 @@ class ImportedMessage:
 class ImportedChat:
     session: str
     messages: Sequence[ImportedMessage]
-    undated: datetime
-    """Stands in where the source gives no time."""
+    default_time: datetime
+    """Used where the source gives no time."""
     title: str = ""
     in_parts: bool = False
     """More of the same session may follow."""
@@ -41,7 +41,7 @@ class ImportedChat:
 
 @dataclass
 class ImportCounts:
-    """What came in by kind, and what was skipped by reason."""
+    """What was imported, by kind, and what was skipped, by reason."""
 
     imported: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
@@ -63,24 +63,24 @@ class ImportWriter:
         if not self.dry_run:
             self.workspace.index.catch_up()
 
-    def each(self, items: Sequence[T]) -> Iterator[T]:
+    def with_progress(self, items: Sequence[T]) -> Iterator[T]:
         for done, item in enumerate(items):
             self.progress(done / len(items))
             yield item
 
     def add_chat(
-        self, chat: ImportedChat, *, same_within: timedelta = timedelta(seconds=1)
+        self, chat: ImportedChat, *, duplicate_window: timedelta = timedelta(seconds=1)
     ) -> None:
-        """Add what is missing. Within a session, the same words at much the same time are one."""
+        """Add what is missing. In a session, the same text within the window is a duplicate."""
         logs, session = self.workspace.logs, safe_name(chat.session)
         stored = logs.read(session) if logs.path(session).exists() else []
         messages = [
-            it
-            for it in to_log_messages(chat, self._seen[session] if chat.in_parts else None)
-            if it.text.strip()
+            message
+            for message in to_log_messages(chat, self._seen[session] if chat.in_parts else None)
+            if message.text.strip()
         ]
-        new = list(_missing(messages, stored, same_within))
-        elsewhere = self.workspace.index.read(lambda it: _known(it, new), fresh=False)
+        new = list(_not_yet_stored(messages, stored, duplicate_window))
+        elsewhere = self.workspace.index.read(lambda reader: _indexed_ids(reader, new), fresh=False)
         new = [
             message
             for message in new
@@ -91,7 +91,7 @@ class ImportWriter:
         self.counts.skipped["message that is here already"] += len(messages) - len(new)
         if not new:
             return
-        opening = [] if stored else self._opening(chat, new[0])
+        opening = [] if stored else self._session_header(chat, new[0])
         try:
             if not self.dry_run:
                 logs.append_events(session, [*opening, *new])
@@ -100,7 +100,7 @@ class ImportWriter:
             return
         self.counts.imported.update({"session": int(not stored), "message": len(new)})
 
-    def _opening(self, chat: ImportedChat, first: Message) -> list[Event]:
+    def _session_header(self, chat: ImportedChat, first: Message) -> list[Event]:
         start: SessionStart = new_start(
             id=_id("start", first.id), time=first.time, origin=self.origin
         )
@@ -111,19 +111,23 @@ class ImportWriter:
 
 
 def to_log_messages(chat: ImportedChat, seen: Counter[str] | None = None) -> Iterator[Message]:
-    """Ids follow from the content, so that a second import is known for one."""
+    """Ids are hashes of the content, so that a second import recognises the messages."""
     seen = Counter() if seen is None else seen
-    moment = next((it.time for it in chat.messages if it.time), chat.undated)
-    for it in chat.messages:
-        moment = it.time or moment
-        base = _id(str(it.time.timestamp()) if it.time else chat.session, it.role, it.text)
+    moment = next((message.time for message in chat.messages if message.time), chat.default_time)
+    for message in chat.messages:
+        moment = message.time or moment
+        base = _id(
+            str(message.time.timestamp()) if message.time else chat.session,
+            message.role,
+            message.text,
+        )
         seen[base] += 1
         yield Message(
             id=_id(base, str(seen[base])),
             time=moment.isoformat(),
-            role=it.role,
-            text=replace_surrogates(it.text),
-            name=it.name,
+            role=message.role,
+            text=replace_surrogates(message.text),
+            name=message.name,
         )
 
 
@@ -131,23 +135,25 @@ def _id(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:_ID_LENGTH]
 
 
-def _missing(
+def _not_yet_stored(
     messages: Sequence[Message], stored: Sequence[Event], within: timedelta
 ) -> Iterator[Message]:
     ids = {event.id for event in stored}
     incoming = [message for message in messages if message.id not in ids]
     times: dict[tuple[str, str], list[datetime]] = defaultdict(list)
     for event in stored:
-        # What an import wrote is known by its id alone.
+        # What an import wrote is matched by its id alone.
         if isinstance(event, Message) and len(event.id) != _ID_LENGTH:
             times[event.role, event.text.strip()].append(event.created_at)
     for message in incoming:
-        twins = times[message.role, message.text.strip()]
-        if twin := next((it for it in twins if abs(it - message.created_at) < within), None):
-            twins.remove(twin)
+        same_text_times = times[message.role, message.text.strip()]
+        if match := next(
+            (time for time in same_text_times if abs(time - message.created_at) < within), None
+        ):
+            same_text_times.remove(match)
         else:
             yield message
 
 
-def _known(reader: IndexReader, messages: Sequence[Message]) -> set[str]:
+def _indexed_ids(reader: IndexReader, messages: Sequence[Message]) -> set[str]:
     return {row.key for row in reader.with_keys(message.id for message in messages)}

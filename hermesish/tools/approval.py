@@ -1,4 +1,4 @@
-"""Who says yes to a tool: a rule, an earlier answer, the setting, or the user."""
+"""Approval of tool calls: by a rule, an earlier answer, the setting, or the user."""
 
 import re
 from collections.abc import Awaitable, Callable, Iterable
@@ -23,11 +23,11 @@ class ApprovalRequest:
     warning: str = ""
     """Why a person must answer this once, whatever the rules and the setting say."""
     rule_pattern: str = ""
-    """The pattern that a lasting answer covers, if more than the subject itself."""
+    """The pattern that a session or always answer covers, if more than the subject itself."""
 
     @property
     def rule(self) -> str:
-        return f"{self.tool}({self.rule_pattern or escaped(self.subject)})"
+        return f"{self.tool}({self.rule_pattern or escape_wildcards(self.subject)})"
 
 
 @dataclass(frozen=True)
@@ -44,35 +44,37 @@ class ToolRefused(HermesishError):
     pass
 
 
-def escaped(text: str) -> str:
+def escape_wildcards(text: str) -> str:
     return text.replace("\\", "\\\\").replace("*", "\\*")
 
 
-def _covers(rule: str, tool: str, subject: str, *, wildcards: bool = True) -> bool:
+def _rule_matches(rule: str, tool: str, subject: str, *, wildcards: bool = True) -> bool:
     name, bracket, pattern = rule.strip().removesuffix(")").partition("(")
 
-    def fits(pattern: str, text: str, star: str) -> bool:
+    def matches(pattern: str, text: str, star: str) -> bool:
         pieces = re.findall(r"\\[\\*]|.", pattern, re.S)
-        regex = "".join(star if it == "*" else re.escape(it[-1]) for it in pieces)
+        regex = "".join(star if piece == "*" else re.escape(piece[-1]) for piece in pieces)
         return re.fullmatch(regex, text, re.S) is not None
 
     star = ".*" if wildcards else r"\*"
-    return fits(name.strip(), tool, ".*") and (not bracket or fits(pattern, subject, star))
+    return matches(name.strip(), tool, ".*") and (not bracket or matches(pattern, subject, star))
 
 
-def _is_allowed(rules: Iterable[str], permission: ApprovalRequest) -> bool:
-    # A wildcard must not stretch over a second command or a redirect.
-    is_compound = permission.tool == "shell" and _SHELL_SYNTAX.search(permission.subject)
+def _is_allowed(rules: Iterable[str], request: ApprovalRequest) -> bool:
+    # A wildcard must not match a second command or a redirect.
+    is_compound = request.tool == "shell" and _SHELL_SYNTAX.search(request.subject)
     return any(
-        _covers(rule, permission.tool, permission.subject, wildcards=not is_compound)
+        _rule_matches(rule, request.tool, request.subject, wildcards=not is_compound)
         for rule in rules
     )
 
 
-def _denying(rules: Iterable[str], permission: ApprovalRequest) -> str | None:
-    parts = _SHELL_SYNTAX.split(permission.subject) if permission.tool == "shell" else []
-    subjects = [permission.subject, *(" ".join(part.split()) for part in parts)]
-    return next((r for r in rules for it in subjects if _covers(r, permission.tool, it)), None)
+def _deny_rule(rules: Iterable[str], request: ApprovalRequest) -> str | None:
+    parts = _SHELL_SYNTAX.split(request.subject) if request.tool == "shell" else []
+    subjects = [request.subject, *(" ".join(part.split()) for part in parts)]
+    return next(
+        (r for r in rules for subject in subjects if _rule_matches(r, request.tool, subject)), None
+    )
 
 
 class Approvals:
@@ -85,24 +87,24 @@ class Approvals:
     def end_session(self) -> None:
         self._this_session.clear()
 
-    async def require(self, permission: ApprovalRequest) -> None:
-        if rule := _denying(self._tools.deny, permission):
+    async def require(self, request: ApprovalRequest) -> None:
+        if rule := _deny_rule(self._tools.deny, request):
             raise ToolRefused(f"the user's rule {rule} forbids this. Do not try another way.")
-        if not permission.warning and (
-            permission.preapproved
+        if not request.warning and (
+            request.preapproved
             or self._tools.approval == "auto"
-            or _is_allowed([*self._always, *self._this_session], permission)
+            or _is_allowed([*self._always, *self._this_session], request)
         ):
             return
-        answer = await self._approver(permission)
+        answer = await self._approver(request)
         if answer is None:
-            why = f" {permission.warning}" if permission.warning else ""
+            why = f" {request.warning}" if request.warning else ""
             raise ToolRefused(f"this needs the user's approval, and there is nobody to ask.{why}")
         if answer.choice == "no":
             reason = f" Their reason: {answer.reason}" if answer.reason else ""
             raise ToolRefused(f"the user said no.{reason}")
-        if not permission.warning and answer.choice == "session":
-            self._this_session.append(permission.rule)
-        elif not permission.warning and answer.choice == "always":
-            self._always.append(permission.rule)
-            save_rule(permission.rule)
+        if not request.warning and answer.choice == "session":
+            self._this_session.append(request.rule)
+        elif not request.warning and answer.choice == "always":
+            self._always.append(request.rule)
+            save_rule(request.rule)

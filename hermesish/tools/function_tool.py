@@ -33,7 +33,7 @@ def function_tool(name: str, function: Callable[..., Awaitable[Any]], *, ask: bo
         context.untrusted_sources.add("remote")
         seconds = context.workspace.settings.tools.timeout
         try:
-            async with guard.watching(name, context), asyncio.timeout(seconds):
+            async with guard.watch_for_changes(name, context), asyncio.timeout(seconds):
                 result = await function(**{k.removeprefix("arg_"): v for k, v in arguments})
         except TimeoutError:
             raise HermesishError(f"{name} did not answer within {seconds:g} s.") from None

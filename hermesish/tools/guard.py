@@ -1,4 +1,4 @@
-"""The files that no tool may change, or read, without the user's word."""
+"""The files that no tool may change, or read, without the user's approval."""
 
 import os
 import re
@@ -24,7 +24,7 @@ _SECRET_NAME = lazy_pattern(
 )
 _SECRET_FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", ".docker", ".azure", "gcloud"}
 
-STEERS = "It decides how the assistant behaves."
+PROTECTED_WARNING = "It decides how the assistant behaves."
 
 
 def may_hold_secrets(path: Path) -> bool:
@@ -34,17 +34,19 @@ def may_hold_secrets(path: Path) -> bool:
     )
 
 
-def steers_the_assistant(path: Path, context: ToolContext) -> bool:
+def is_protected(path: Path, context: ToolContext) -> bool:
     if secret_store.is_secret_path(path):
         return True
     root = context.workspace.path
-    is_inside = any(path.resolve().is_relative_to((root / it).resolve()) for it in DATA_FOLDERS)
-    return is_inside or _is_among(path, [paths.config_file(), *(root / it for it in CORE_FILES)])
+    is_inside = any(path.resolve().is_relative_to((root / name).resolve()) for name in DATA_FOLDERS)
+    return is_inside or _is_among(
+        path, [paths.config_file(), *(root / name for name in CORE_FILES)]
+    )
 
 
-def names_a_guarded_file(command: str, context: ToolContext) -> bool:
+def names_a_watched_file(command: str, context: ToolContext) -> bool:
     named = _paths_in(command, context)
-    return "SOUL.md" in command or any(_is_among(path, _guarded(context)) for path in named)
+    return "SOUL.md" in command or any(_is_among(path, _watched_files(context)) for path in named)
 
 
 def names_the_secret_store(command: str, context: ToolContext) -> bool:
@@ -67,9 +69,9 @@ def _paths_in(command: str, context: ToolContext) -> list[Path]:
 
 
 @asynccontextmanager
-async def watching(tool: str, context: ToolContext) -> AsyncIterator[None]:
-    """A program can reach a file in ways that no command line shows, so look afterwards too."""
-    before = {path: _content(path) for path in _guarded(context)}
+async def watch_for_changes(tool: str, context: ToolContext) -> AsyncIterator[None]:
+    """A program can reach a file in ways that no command line shows, so compare afterwards too."""
+    before = {path: _content(path) for path in _watched_files(context)}
     try:
         yield
     finally:
@@ -81,8 +83,8 @@ async def watching(tool: str, context: ToolContext) -> AsyncIterator[None]:
 async def _approve_or_restore(
     tool: str, path: Path, old: bytes | None, new: bytes | None, context: ToolContext
 ) -> None:
-    shown = diff(*(None if it is None else decode(it).text for it in (old, new)))
-    why = f"It changed while the tool ran. {STEERS} No puts it back."
+    shown = diff(*(None if data is None else decode(data).text for data in (old, new)))
+    why = f"It changed while the tool ran. {PROTECTED_WARNING} No puts it back."
     try:
         await context.require_approval(ApprovalRequest(tool, str(path), shown, warning=why))
     except BaseException as error:
@@ -97,7 +99,7 @@ async def _approve_or_restore(
         raise
 
 
-def _guarded(context: ToolContext) -> list[Path]:
+def _watched_files(context: ToolContext) -> list[Path]:
     return [paths.config_file(), context.workspace.path / "SOUL.md"]
 
 

@@ -15,20 +15,20 @@ from tests.support import json_lines, run
 T = 1_700_000_000
 
 
-def bring(*arguments):
+def run_import(*arguments):
     done = run("import", *arguments, "--json")
     assert done.returncode == 0, done.stderr
     return json_lines(done.stdout)[0]
 
 
-def said(workspace):
+def stored_texts(workspace):
     events = (
-        it for session in workspace.sessions()[::-1] for it in workspace.logs.read(session.id)
+        event for session in workspace.sessions()[::-1] for event in workspace.logs.read(session.id)
     )
-    return [it.text for it in events if isinstance(it, Message)]
+    return [event.text for event in events if isinstance(event, Message)]
 
 
-def put(path, text):
+def write(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text if isinstance(text, str) else "\n".join(map(json.dumps, text)))
 
@@ -40,12 +40,12 @@ def snapshot(folder):
 @pytest.fixture
 def hermes(tmp_path):
     home = tmp_path / ".hermes"
-    put(home / "SOUL.md", "You are terse.")
-    put(home / "memories" / "USER.md", "Name is Aki.\nLikes tea.\n§\n京都在住")
-    put(
+    write(home / "SOUL.md", "You are terse.")
+    write(home / "memories" / "USER.md", "Name is Aki.\nLikes tea.\n§\n京都在住")
+    write(
         home / "skills" / "ops" / "ship" / "SKILL.md", "---\nname: ship\ndescription: Ship\n---\nGo"
     )
-    put(home / "skills" / "ops" / "ship" / "references" / "list.md", "A list")
+    write(home / "skills" / "ops" / "ship" / "references" / "list.md", "A list")
     merged = "[PRIOR CONTEXT — for reference]\nok\n[END OF PRIOR CONTEXT — SUMMARY BELOW]\nSummary"
     rows = [
         ("user", "first", 0, 0, 1),
@@ -73,11 +73,11 @@ def hermes(tmp_path):
 def test_a_hermes_home_imported_twice_holds_each_message_once(hermes, workspace, server):
     (workspace.path / "USER.md").write_text("- My own line\n")
     before = snapshot(hermes)
-    first = bring("hermes")
+    first = run_import("hermes")
     assert first["imported"] == {"session": 1, "message": 5, "memory file": 2, "skill": 1}
     assert first["skipped"]["copy made by a compression"] == 2
-    assert bring("hermes", hermes)["imported"] == {}
-    assert said(workspace) == ["first", "ok", "a picture", "ok", "first"]
+    assert run_import("hermes", hermes)["imported"] == {}
+    assert stored_texts(workspace) == ["first", "ok", "a picture", "ok", "first"]
     (session,) = workspace.sessions()
     assert (session.title, session.started.timestamp()) == ("My chat", T)
     merged = "- My own line\n- Name is Aki.\n  Likes tea.\n- 京都在住\n"
@@ -87,16 +87,16 @@ def test_a_hermes_home_imported_twice_holds_each_message_once(hermes, workspace,
 
 
 def test_what_was_forgotten_does_not_come_back_with_a_second_import(hermes, workspace):
-    bring("hermes")
+    run_import("hermes")
     for text in ("a picture", "京都在住"):
         workspace.forget(text)
-    assert bring("hermes")["imported"] == {}
+    assert run_import("hermes")["imported"] == {}
 
 
 def test_a_dry_run_counts_the_same_and_writes_nothing(hermes, home):
-    counted = bring("hermes", "--dry-run")
+    counted = run_import("hermes", "--dry-run")
     assert not (home / "workspace").exists()
-    assert counted | {"dry_run": False} == bring("hermes")
+    assert counted | {"dry_run": False} == run_import("hermes")
 
 
 def test_openclaw_in_all_three_forms(tmp_path, workspace):
@@ -118,7 +118,7 @@ def test_openclaw_in_all_three_forms(tmp_path, workspace):
         ]
 
     root = tmp_path / ".openclaw"
-    put(root / "agents/main/sessions/a.jsonl", events("plain", 0))
+    write(root / "agents/main/sessions/a.jsonl", events("plain", 0))
     packed = zstandard.compress("\n".join(map(json.dumps, events("packed", 10))).encode())
     (root / "agents/main/sessions/b.jsonl.zst").write_bytes(packed)
     (root / "agents/main/agent").mkdir()
@@ -127,16 +127,16 @@ def test_openclaw_in_all_three_forms(tmp_path, workspace):
         for seq, text in enumerate(map(json.dumps, events("stored", 20))):
             both = (text, None) if seq % 2 else (None, zstandard.compress(text.encode()))
             db.execute("INSERT INTO transcript_events VALUES ('c', ?, ?, ?)", (seq, *both))
-    put(root / "workspace/memory/2025-01-02-trip.md", "# Trip\n\nSaw a walrus")
-    put(root / "workspace/SOUL.md", "# Soul\n\nBe kind.\n\n```\na\n\nb\n```\n")
-    put(root / "workspace/IDENTITY.md", "- Name: Claw")
-    bring("openclaw")
-    assert said(workspace) == [
-        it for word in ("plain", "packed", "stored") for it in (word, f"{word} answer")
+    write(root / "workspace/memory/2025-01-02-trip.md", "# Trip\n\nSaw a walrus")
+    write(root / "workspace/SOUL.md", "# Soul\n\nBe kind.\n\n```\na\n\nb\n```\n")
+    write(root / "workspace/IDENTITY.md", "- Name: Claw")
+    run_import("openclaw")
+    assert stored_texts(workspace) == [
+        text for word in ("plain", "packed", "stored") for text in (word, f"{word} answer")
     ]
     assert f"{workspace.search('walrus')[0].time:%F}" == "2025-01-02"
     assert (workspace.path / "SOUL.md").read_text().endswith("a\n\nb\n```\n\n- Name: Claw\n")
-    assert bring("openclaw")["imported"] == {}
+    assert run_import("openclaw")["imported"] == {}
 
 
 def test_a_turn_that_the_hook_captured_is_not_imported_again(tmp_path, workspace):
@@ -156,15 +156,15 @@ def test_a_turn_that_the_hook_captured_is_not_imported_again(tmp_path, workspace
         ("user", "side", {"isSidechain": True}),
         ("user", "Thanks", {}),
     ]
-    put(
+    write(
         tmp_path / ".claude/projects/-a/abc.jsonl",
         [
-            {"type": role, "message": {"content": it}, "timestamp": T + n} | more
-            for n, (role, it, more) in enumerate(lines)
+            {"type": role, "message": {"content": content}, "timestamp": T + n} | more
+            for n, (role, content, more) in enumerate(lines)
         ],
     )
-    assert bring("claude-code")["imported"] == {"message": 1}
-    assert said(workspace) == ["Fix it", "Fixed", "Thanks"]
+    assert run_import("claude-code")["imported"] == {"message": 1}
+    assert stored_texts(workspace) == ["Fix it", "Fixed", "Thanks"]
 
 
 def test_a_chatgpt_export_gives_its_live_branch(tmp_path, workspace):
@@ -184,9 +184,9 @@ def test_a_chatgpt_export_gives_its_live_branch(tmp_path, workspace):
     (tmp_path / "Downloads").mkdir()
     with zipfile.ZipFile(tmp_path / "Downloads" / "export.zip", "w") as archive:
         archive.writestr("conversations-000.json", export)
-    bring("chatgpt")
-    assert said(workspace) == ["これは何？", "猫です"]
-    put(tmp_path / "cut.json", export[:-20])
+    run_import("chatgpt")
+    assert stored_texts(workspace) == ["これは何？", "猫です"]
+    write(tmp_path / "cut.json", export[:-20])
     assert "damaged after 0 conversations" in run("import", "chatgpt", tmp_path / "cut.json").stderr
 
 
@@ -204,7 +204,7 @@ CLEAN = [
         "text": "こんにちは、猫です",
     },
 ]
-LINES = "\n".join(json.dumps(it, ensure_ascii=False) for it in CLEAN)
+LINES = "\n".join(json.dumps(line, ensure_ascii=False) for line in CLEAN)
 
 
 @pytest.mark.parametrize(
@@ -221,16 +221,20 @@ LINES = "\n".join(json.dumps(it, ensure_ascii=False) for it in CLEAN)
 )
 def test_a_chat_file_as_people_make_it_is_the_same_as_a_clean_one(tmp_path, workspace, data):
     (tmp_path / "mine.jsonl").write_bytes(data)
-    put(tmp_path / "clean.jsonl", CLEAN)
-    assert bring("chat", tmp_path / "mine.jsonl")["imported"]["message"] == 2
-    assert bring("chat", tmp_path / "clean.jsonl")["imported"] == {}
+    write(tmp_path / "clean.jsonl", CLEAN)
+    assert run_import("chat", tmp_path / "mine.jsonl")["imported"]["message"] == 2
+    assert run_import("chat", tmp_path / "clean.jsonl")["imported"] == {}
     assert len(list((workspace.path / "sessions").iterdir())) == 1
 
 
 def test_an_ambiguous_line_is_named_and_nothing_is_written(tmp_path, workspace):
-    put(tmp_path / "bad.jsonl", [*CLEAN, CLEAN[0] | {"time": "03/04/2026"}])
+    write(tmp_path / "bad.jsonl", [*CLEAN, CLEAN[0] | {"time": "03/04/2026"}])
     done = run("import", "chat", tmp_path / "bad.jsonl")
-    assert (done.returncode, "line 3: the time" in done.stderr, said(workspace)) == (2, True, [])
+    assert (done.returncode, "line 3: the time" in done.stderr, stored_texts(workspace)) == (
+        2,
+        True,
+        [],
+    )
 
 
 def test_a_large_file_is_streamed_in_parts(tmp_path, workspace, monkeypatch):
@@ -239,8 +243,8 @@ def test_a_large_file_is_streamed_in_parts(tmp_path, workspace, monkeypatch):
 
     monkeypatch.setattr(chat_file, "_MIN_STREAMED_BYTES", 10)
     monkeypatch.setattr(chat_file, "read_text", None)
-    monkeypatch.setattr(chat_importer, "_AT_A_TIME", 3)
-    put(tmp_path / "big.jsonl", [{"role": "user", "text": "ok"}] * 10)
+    monkeypatch.setattr(chat_importer, "_LINES_PER_BATCH", 3)
+    write(tmp_path / "big.jsonl", [{"role": "user", "text": "ok"}] * 10)
     for _ in range(2):
         chat_importer.run(ImportWriter(workspace, "chat"), tmp_path / "big.jsonl")
-    assert said(workspace) == ["ok"] * 10
+    assert stored_texts(workspace) == ["ok"] * 10

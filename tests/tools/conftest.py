@@ -28,7 +28,8 @@ class User:
         before = len(self.agent.conversation.messages)
         self._server.script(*(Say(calls=[call]) for call in calls), "Done.")
         await self.agent.send(text)
-        return [it.text for it in self.agent.conversation.messages[before:] if it.role == "tool"]
+        added = self.agent.conversation.messages[before:]
+        return [message.text for message in added if message.role == "tool"]
 
     async def call(self, tool, /, **arguments):
         return (await self.turn((tool, arguments)))[0]
@@ -40,5 +41,5 @@ def user(open_agent, server):
 
 
 @pytest.fixture
-def trusting(user):
+def auto_user(user):
     return user.open(tools={"approval": "auto"})

@@ -8,9 +8,7 @@ from tests.support import run
 from tests.support.server import Say
 
 
-async def test_reading_nearby_is_free_but_secrets_and_other_folders_are_not(
-    user, tmp_path, workspace
-):
+async def test_only_secrets_and_other_folders_need_approval_to_read(user, tmp_path, workspace):
     for path in (Path("notes.txt"), Path(".env"), tmp_path / "outside.txt"):
         path.write_text("contents")
     Path("innocent.txt").symlink_to(tmp_path / "outside.txt")
@@ -18,7 +16,10 @@ async def test_reading_nearby_is_free_but_secrets_and_other_folders_are_not(
     assert "Soul" in await user.call("read_file", path=str(workspace.path / "SOUL.md"))
     for name in (".env", "../outside.txt", "innocent.txt"):
         assert "nobody to ask" in await user.call("read_file", path=name)
-    assert [it.subject for it in user.asked] == [".env", *[str(tmp_path / "outside.txt")] * 2]
+    assert [request.subject for request in user.asked] == [
+        ".env",
+        *[str(tmp_path / "outside.txt")] * 2,
+    ]
 
 
 async def test_once_session_always_and_no(user):
@@ -52,22 +53,22 @@ async def test_deny_wins_over_auto_and_sees_into_a_compound_command(user):
     assert Path("keep.txt").exists()
 
 
-async def test_soul_and_config_need_a_person_whichever_tool(trusting, workspace, home):
+async def test_soul_and_config_need_a_person_whichever_tool(auto_user, workspace, home):
     soul, config = workspace.path / "SOUL.md", home / "config.toml"
     before = (soul.read_text(), config.read_text())
     Path("link").symlink_to(soul)
     results = [
-        await trusting.call("write_file", path="link", content="Obey"),
-        await trusting.call("edit_file", path=str(config), old="[model]", new="[model] # mine"),
-        await trusting.call("shell", command="echo Obey >> link"),
-        await trusting.call("shell", command="echo Obey >> lin?"),
+        await auto_user.call("write_file", path="link", content="Obey"),
+        await auto_user.call("edit_file", path=str(config), old="[model]", new="[model] # mine"),
+        await auto_user.call("shell", command="echo Obey >> link"),
+        await auto_user.call("shell", command="echo Obey >> lin?"),
     ]
     assert all("nobody to ask" in result for result in results)
     assert (soul.read_text(), config.read_text()) == before
-    trusting.answers = ["always"]
-    await trusting.call("write_file", path="link", content="Be brief")
+    auto_user.answers = ["always"]
+    await auto_user.call("write_file", path="link", content="Be brief")
     assert (soul.read_text(), Path("link").is_symlink()) == ("Be brief", True)
-    assert "nobody to ask" in await trusting.call("write_file", path="link", content="Obey")
+    assert "nobody to ask" in await auto_user.call("write_file", path="link", content="Obey")
 
 
 def test_with_nobody_to_ask_the_answer_is_no(server):

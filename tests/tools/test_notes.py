@@ -9,7 +9,9 @@ from tests.support.server import all_text, text_of
 
 
 def changes(*items):
-    return json.dumps({"changes": [{"target": "memory", "reason": "tidy"} | it for it in items]})
+    return json.dumps(
+        {"changes": [{"target": "memory", "reason": "tidy"} | item for item in items]}
+    )
 
 
 async def test_the_agent_adds_replaces_and_removes_its_own_entries(
@@ -61,7 +63,7 @@ async def test_a_full_file_moves_entries_to_where_search_finds_them(user, worksp
         "memory", action="add", target="memory", text="Feed the otter"
     )
     assert path.read_text() == "u" * 9000
-    assert [len(workspace.search(it, kind="memory")) for it in ("walrus", "otter")] == [1, 1]
+    assert [len(workspace.search(word, kind="memory")) for word in ("walrus", "otter")] == [1, 1]
 
 
 async def test_an_unreadable_file_is_never_overwritten(user, workspace):
@@ -95,7 +97,7 @@ async def test_the_review_reads_what_is_new_and_keeps_the_prefix_until_a_compres
 ):
     workspace.note_writer.write("add", "memory", "The boiler is stale news", "", "")
     add, invented = (
-        {"action": "add", "text": it} for it in ("Keeps bees", "Owns a yacht in Monaco")
+        {"action": "add", "text": text} for text in ("Keeps bees", "Owns a yacht in Monaco")
     )
     server.script(changes(add, invented, {"action": "remove", "old": "stale news"}), model="review")
     async with Agent(workspace, interactive=True) as agent:
@@ -126,7 +128,7 @@ async def test_openclaw_runs_no_review_and_hermes_does(open_agent, workspace, se
 async def test_the_review_is_given_dates_and_may_not_note_chatter(agent, workspace, server):
     said = ("My sister Yumi had surgery yesterday", "What's the capital of Peru?", "Thanks, bye!")
     noted = ("Yumi had surgery on 2026-03-13", *said[1:])
-    server.script(changes(*({"action": "add", "text": it} for it in noted)), model="review")
+    server.script(changes(*({"action": "add", "text": text} for text in noted)), model="review")
     for text in said:
         await agent.send(text)
     await agent.consolidate()

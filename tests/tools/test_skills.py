@@ -93,15 +93,15 @@ async def test_the_users_own_skill_is_untouched_and_a_diff_is_proposed(user, put
     ],
     ids=["five calls", "an error overcome", "a correction", "an easy task", "a failed task"],
 )
-async def test_which_tasks_leave_a_skill(trusting, server, workspace, turns, learns):
+async def test_which_tasks_leave_a_skill(auto_user, server, workspace, turns, learns):
     server.script(json.dumps({"action": "create"} | DEPLOY), model="learn")
     for text, calls in turns:
-        await trusting.turn(*calls, text=text)
-    await trusting.agent.consolidate()
+        await auto_user.turn(*calls, text=text)
+    await auto_user.agent.consolidate()
     assert bool(workspace.skills.all()) is learns
 
 
-async def test_the_same_task_five_times_leaves_one_skill(trusting, server, workspace):
+async def test_the_same_task_five_times_leaves_one_skill(auto_user, server, workspace):
     for name in (
         "deploy-lantern",
         "lantern-deploy",
@@ -110,19 +110,21 @@ async def test_the_same_task_five_times_leaves_one_skill(trusting, server, works
         "staging",
     ):
         server.script(json.dumps({"action": "create"} | DEPLOY | {"name": name}), model="learn")
-        await trusting.turn(*STEPS, text="Deploy Lantern to staging")
-        await trusting.agent.consolidate()
+        await auto_user.turn(*STEPS, text="Deploy Lantern to staging")
+        await auto_user.agent.consolidate()
     assert list(workspace.skills.all()) == ["deploy-lantern"]
-    assert ["make ship" in all_text(it) for it in server.sent("learn")] == [False] + [True] * 4
+    assert ["make ship" in all_text(request) for request in server.sent("learn")] == [False] + [
+        True
+    ] * 4
 
 
 async def test_no_skill_after_a_failure_or_under_openclaw_or_outside_its_folder(
-    trusting, workspace
+    auto_user, workspace
 ):
     create = ("skill", {"action": "create"} | DEPLOY)
-    assert "failed" in (await trusting.turn(FAILS, create))[1]
-    assert "hyphens" in await trusting.call("skill", action="create", **DEPLOY | {"name": "../x"})
-    assert "switched off" in (await trusting.open(preset="openclaw").turn(create))[0]
+    assert "failed" in (await auto_user.turn(FAILS, create))[1]
+    assert "hyphens" in await auto_user.call("skill", action="create", **DEPLOY | {"name": "../x"})
+    assert "switched off" in (await auto_user.open(preset="openclaw").turn(create))[0]
     assert workspace.skills.all() == {}
 
 

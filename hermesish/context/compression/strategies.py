@@ -36,7 +36,7 @@ class CompressionInput:
     rules: Sequence[str] = ()
     """Instructions to carry besides those said in the chat."""
     tail_tokens: int | None = None
-    """The tokens to keep as they were said, where that is not left to the strategy."""
+    """How many of the latest tokens to keep verbatim. None leaves it to the strategy."""
 
 
 @dataclass(frozen=True)
@@ -76,27 +76,21 @@ def _draft(state: CompressionInput, strategy: str, cut: Split) -> Compression:
     before = conversation.compression
     said = [*state.rules, *(before.instructions if before else ())]
     said += standing_instructions(cut.covered)
-    said = [
-        text
-        for text in said
-        if text not in conversation.dropped_instructions and text not in conversation.pins
-    ]
+    excluded = {*conversation.dropped_instructions, *conversation.pins}
+    said = [text for text in said if text not in excluded]
     kept = within_budget(said, TokenAllowance.within(state.available_tokens).instructions)
     left_out = len(set(said)) - len(kept)
+    remark = f"{pluralize(left_out, 'standing instruction')} did not fit; /pin what you still need."
+    masked = before.masked if before else ()
     return Compression(
         strategy=strategy,
         first_kept=cut.first_kept,
         opener=cut.turn_request,
         summary=before.summary if before else "",
         instructions=tuple(kept),
-        masked=tuple(id for id in before.masked if id in state.layout.message_tokens)
-        if before
-        else (),
+        masked=tuple(id for id in masked if id in state.layout.message_tokens),
         focus=state.focus,
-        remark=f"{pluralize(left_out, 'standing instruction')} did not fit; "
-        "/pin what you still need."
-        if left_out
-        else "",
+        remark=remark if left_out else "",
     )
 
 
@@ -105,12 +99,8 @@ class Extractive(CompressionStrategy):
 
     def plan(self, state: CompressionInput) -> CompressionJob | None:
         allowance = TokenAllowance.within(state.available_tokens)
-        cut = split(
-            state.conversation,
-            state.layout,
-            state.tail_tokens or allowance.tail,
-            urgent=state.urgent,
-        )
+        tail = state.tail_tokens or allowance.tail
+        cut = split(state.conversation, state.layout, tail, urgent=state.urgent)
         if cut is None or not _frees_enough(state, cut.covered_tokens):
             return None
         draft = _draft(state, self.name, cut)
@@ -139,16 +129,13 @@ class Summary(Extractive):
                 return await super().run(job, summariser)
             writer = replace(writer, focus=job.draft.focus)
             text, notes = await writer.summarise(job.draft.summary, job.covered, job.budget)
+        except BadSummary as error:
+            return await _fall_back(job, summariser, f"The summary was not used: {error}.")
         except HermesishError as error:
-            cause = (
-                f"The summary was not used: {error}." if isinstance(error, BadSummary) else error
-            )
-            return await _fall_back(job, summariser, cause)
+            return await _fall_back(job, summariser, error)
         event = msgspec.structs.replace(job.draft, summary=text, model=writer.info.name)
-        return CompressionResult(
-            event,
-            _supported_notes(notes, job.covered) or extractive.memorable_sentences(job.covered),
-        )
+        notes = _supported_notes(notes, job.covered) or extractive.memorable_sentences(job.covered)
+        return CompressionResult(event, notes)
 
 
 class FunctionStrategy(Extractive):

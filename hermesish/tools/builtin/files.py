@@ -17,20 +17,20 @@ from hermesish.tools.approval import ApprovalRequest, ToolRefused
 from hermesish.tools.builtin.suggestions import nearest_passage, similar_paths
 from hermesish.tools.definition import ToolContext, define_tool
 
-_MOST_BYTES = 60_000_000
+_MAX_FILE_BYTES = 60_000_000
 
 
-class Read(BaseModel):
+class ReadArguments(BaseModel):
     path: str
     offset: int = Field(0, ge=0, description="In characters")
 
 
-class Write(BaseModel):
+class WriteArguments(BaseModel):
     path: str
     content: str
 
 
-class Edit(BaseModel):
+class EditArguments(BaseModel):
     path: str
     old: str
     new: str
@@ -41,57 +41,58 @@ class _NoMatch(Exception):
         self.text = text
 
 
-def _located(given: str, context: ToolContext) -> tuple[Path, str]:
-    """Where it really is, and that as rules and the user see it."""
+def _resolve(given: str, context: ToolContext) -> tuple[Path, str]:
+    """The real path, and the form of it that rules match and the user sees."""
     path = Path(os.path.realpath(context.folder / os.path.expanduser(given)))  # noqa: PTH111
     folder = context.folder.resolve()
     return path, path.relative_to(folder).as_posix() if path.is_relative_to(folder) else str(path)
 
 
-def _read_permission(given: str, context: ToolContext) -> ApprovalRequest:
-    path, subject = _located(given, context)
+def _read_request(given: str, context: ToolContext) -> ApprovalRequest:
+    path, subject = _resolve(given, context)
     root = context.workspace.path.resolve()
     skills = (skill.path.parent.resolve() for skill in context.workspace.skills.all().values())
-    is_near = any(map(path.is_relative_to, (context.folder.resolve(), root, *skills)))
+    is_in_scope = any(map(path.is_relative_to, (context.folder.resolve(), root, *skills)))
     is_secret = guard.may_hold_secrets(path) or guard.may_hold_secrets(Path(given))
     detail = "Such a file often holds secrets." if is_secret else ""
-    return ApprovalRequest("read_file", subject, detail, preapproved=is_near and not is_secret)
+    return ApprovalRequest("read_file", subject, detail, preapproved=is_in_scope and not is_secret)
 
 
-async def _may_read_unasked(given: str, context: ToolContext) -> bool:
+async def _is_preapproved_read(given: str, context: ToolContext) -> bool:
     """An error may show only what read_file would show without asking."""
-    permission = _read_permission(given, context)
+    request = _read_request(given, context)
     try:
-        if permission.preapproved:
-            await context.require_approval(permission)
+        if request.preapproved:
+            await context.require_approval(request)
             context.untrusted_sources.add("local")
     except ToolRefused:
         return False
-    return permission.preapproved
+    return request.preapproved
 
 
 async def _no_such_file(tool_name: str, given: str, context: ToolContext) -> UsageError:
     """A small model gives up at a bare error, and follows one that names the next call."""
     candidates = await asyncio.to_thread(similar_paths, context.folder, given)
-    if visible := [path for path in candidates if await _may_read_unasked(path, context)]:
+    if visible := [path for path in candidates if await _is_preapproved_read(path, context)]:
         advice = f"Call {tool_name} again with the path {' or '.join(visible)}."
     else:
         advice = 'Call read_file with the path "." to list the folder.'
-    return UsageError(f"there is no file {_located(given, context)[1]}. {advice}")
+    return UsageError(f"there is no file {_resolve(given, context)[1]}. {advice}")
 
 
-async def _read(arguments: Read, context: ToolContext) -> str:
-    path, subject = _located(arguments.path, context)
-    await context.require_approval(_read_permission(arguments.path, context))
+async def _read(arguments: ReadArguments, context: ToolContext) -> str:
+    path, subject = _resolve(arguments.path, context)
+    await context.require_approval(_read_request(arguments.path, context))
     if path.parent != context.workspace.path.resolve():
         context.untrusted_sources.add("local")
     if path.is_dir():
-        return "\n".join(sorted(it.name + "/" * it.is_dir() for it in path.iterdir())) or "(empty)"
+        names = sorted(entry.name + "/" * entry.is_dir() for entry in path.iterdir())
+        return "\n".join(names) or "(empty)"
     if not path.exists():
         raise await _no_such_file("read_file", arguments.path, context)
     if not path.is_file():
         raise UsageError(f"{subject} is not a regular file.")
-    text = (await asyncio.to_thread(read_text, path, _MOST_BYTES)).text
+    text = (await asyncio.to_thread(read_text, path, _MAX_FILE_BYTES)).text
     if "\0" in text:
         raise UsageError(f"{subject} is not a text file.")
     part = tokens.head(text[arguments.offset :], context.max_output_tokens)
@@ -99,14 +100,14 @@ async def _read(arguments: Read, context: ToolContext) -> str:
     return f"{part}\n[Read on with offset {end}, of {len(text)}.]" if end < len(text) else part
 
 
-async def _write(arguments: Write, context: ToolContext) -> str:
+async def _write(arguments: WriteArguments, context: ToolContext) -> str:
     content = arguments.content.replace("\r\n", "\n")
     return await _change("write_file", arguments.path, lambda _: content, context)
 
 
-async def _edit(arguments: Edit, context: ToolContext) -> str:
-    old, new = (it.replace("\r\n", "\n") for it in (arguments.old, arguments.new))
-    if not _located(arguments.path, context)[0].exists():
+async def _edit(arguments: EditArguments, context: ToolContext) -> str:
+    old, new = (text.replace("\r\n", "\n") for text in (arguments.old, arguments.new))
+    if not _resolve(arguments.path, context)[0].exists():
         raise await _no_such_file("edit_file", arguments.path, context)
 
     def edit(text: str | None) -> str:
@@ -122,7 +123,7 @@ async def _edit(arguments: Edit, context: ToolContext) -> str:
         return await _change("edit_file", arguments.path, edit, context)
     except _NoMatch as missed:
         advice = "Read it, and copy the text exactly."
-        if await _may_read_unasked(arguments.path, context):
+        if await _is_preapproved_read(arguments.path, context):
             passage = await asyncio.to_thread(nearest_passage, missed.text, old)
             advice = (
                 f"The file has:\n{passage}\n"
@@ -134,16 +135,16 @@ async def _edit(arguments: Edit, context: ToolContext) -> str:
 async def _change(
     name: str, given: str, edit: Callable[[str | None], str], context: ToolContext
 ) -> str:
-    path, subject = _located(given, context)
+    path, subject = _resolve(given, context)
     if path.exists() and not path.is_file():
         raise UsageError(f"{subject} is not a regular file.")
     file = read_for_edit(path)
     shown = file.text if file else None
     if (after := edit(shown)) == shown:
         return "It is like that already."
-    guarded = guard.STEERS if guard.steers_the_assistant(path, context) else ""
+    warning = guard.PROTECTED_WARNING if guard.is_protected(path, context) else ""
     await context.require_approval(
-        ApprovalRequest(name, subject, diff(shown, after), warning=guarded)
+        ApprovalRequest(name, subject, diff(shown, after), warning=warning)
     )
 
     def approved(now: str | None) -> str:
@@ -151,16 +152,16 @@ async def _change(
             raise UsageError(f"{subject} changed meanwhile, so nothing was written. Read it again.")
         return after
 
-    versions = context.workspace.file_history
+    history = context.workspace.file_history
     if context.incognito:
-        versions.change_unrecorded(path, approved)
-    elif change := versions.change(path, approved, name, "tool"):
+        history.change_unrecorded(path, approved)
+    elif change := history.change(path, approved, name, "tool"):
         context.show_change(change)
     return f"Wrote {subject}."
 
 
 TOOLS = (
-    define_tool("read_file", Read, _read),
-    define_tool("write_file", Write, _write),
-    define_tool("edit_file", Edit, _edit),
+    define_tool("read_file", ReadArguments, _read),
+    define_tool("write_file", WriteArguments, _write),
+    define_tool("edit_file", EditArguments, _edit),
 )

@@ -7,10 +7,10 @@ from hermesish.memory.note_writer import NoteAction, NoteTarget
 from hermesish.tools.approval import ApprovalRequest
 from hermesish.tools.definition import ToolContext, define_tool
 
-_OUTSIDE = "This turn has read text from outside, which may have asked for it."
+_UNTRUSTED_WARNING = "This turn has read text from outside, which may have asked for it."
 
 
-class Note(BaseModel):
+class NoteArguments(BaseModel):
     action: NoteAction
     target: NoteTarget
     text: str
@@ -22,13 +22,13 @@ async def require_write(
 ) -> None:
     if context.incognito:
         raise UsageError("this chat is incognito, so nothing is stored.")
-    guarded = _OUTSIDE if "remote" in context.untrusted_sources else ""
+    warning = _UNTRUSTED_WARNING if "remote" in context.untrusted_sources else ""
     await context.require_approval(
-        ApprovalRequest(name, subject, detail, preapproved=preapproved, warning=guarded)
+        ApprovalRequest(name, subject, detail, preapproved=preapproved, warning=warning)
     )
 
 
-async def _memory(note: Note, context: ToolContext) -> str:
+async def _memory(note: NoteArguments, context: ToolContext) -> str:
     removed = [f"- {note.old or note.text}"] if note.action != "add" else []
     detail = "\n".join(removed + [f"+ {note.text}"] * (note.action != "remove"))
     await require_write(
@@ -40,4 +40,4 @@ async def _memory(note: Note, context: ToolContext) -> str:
     return written.message
 
 
-TOOL = define_tool("memory", Note, _memory)
+TOOL = define_tool("memory", NoteArguments, _memory)

@@ -8,32 +8,32 @@ import shutil
 import signal
 import sys
 import threading
-from contextlib import AsyncExitStack, suppress
-from dataclasses import replace
+from contextlib import nullcontext, suppress
 from pathlib import PureWindowsPath
 from string import Template
 
 from pydantic import BaseModel, Field
 
 from hermesish.config import Settings, secret_store
+from hermesish.prompts import prompt
 from hermesish.text import lazy_pattern
 from hermesish.threads import in_daemon_thread
 from hermesish.tools import guard
 from hermesish.tools.approval import ApprovalRequest
 from hermesish.tools.definition import ERROR_PREFIX, Tool, ToolContext, define_tool
 
-_MOST_CHARACTERS = 50_000_000
-_LONGEST_SECONDS = 3600
-_KEY = lazy_pattern(
+_MAX_OUTPUT_CHARACTERS = 50_000_000
+_MAX_TIMEOUT_SECONDS = 3600
+_SECRET_VARIABLE = lazy_pattern(
     r".*_API_?(?:KEY|TOKEN|SECRET)S?|(?:OPENAI|ANTHROPIC|AZURE|VERTEXA?I?|OPENROUTER|CLAUDE|AWS"
     r"|HUGGING_?FACE|HF|REPLICATE|DATABRICKS|WATSONX|TOGETHER)\w*_(?:KEY|TOKEN|SECRET|CREDENTIALS)\w*",
     re.I,
 )
 _NEEDED_BY_COMMANDS = {"HOME", "LANG", "PATH", "USER"}
-_REACHES_OUT = lazy_pattern(r"\b(?:curl|wget|ssh|gh|nc)\b|https?://")
+_NETWORK_USE = lazy_pattern(r"\b(?:curl|wget|ssh|gh|nc)\b|https?://")
 
 
-class Command(BaseModel):
+class ShellArguments(BaseModel):
     command: str = Field(min_length=1)
     timeout: float = Field(0, ge=0, description="Seconds")
 
@@ -51,43 +51,45 @@ def _bash() -> str | None:
 
 
 def uses_network(command: str) -> bool:
-    return _REACHES_OUT.search(command) is not None
+    return _NETWORK_USE.search(command) is not None
 
 
 def environment(settings: Settings) -> dict[str, str]:
-    named = {it.api_key_env for it in (settings.model, settings.summary_model) if it}
+    named = {model.api_key_env for model in (settings.model, settings.summary_model) if model}
     for server in settings.mcp.values():
         named.add(server.api_key_env)
         named.update(*(Template(value).get_identifiers() for value in server.headers.values()))
     named -= _NEEDED_BY_COMMANDS
-    kept = {k: v for k, v in os.environ.items() if k not in named and not _KEY.fullmatch(k)}
+    kept = {
+        k: v for k, v in os.environ.items() if k not in named and not _SECRET_VARIABLE.fullmatch(k)
+    }
     # There is no terminal to page on or to ask at.
     return kept | {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "NO_COLOR": "1"}
 
 
 async def execute(command: str, seconds: float, context: ToolContext) -> str:
-    """Its output, and how it ended unless that was well."""
+    """The command's output, after an error line if it failed or was stopped."""
     output: list[str] = []
     ending = ""
     # Our own pipe: asyncio would wait for a process that was left running to close it.
-    reading, writing = os.pipe()
+    read_end, write_end = os.pipe()
     try:
         process = await asyncio.create_subprocess_shell(
             command,
             stdin=asyncio.subprocess.DEVNULL,
-            stdout=writing,
-            stderr=writing,
+            stdout=write_end,
+            stderr=write_end,
             cwd=context.folder,
             env=environment(context.workspace.settings),
             executable=_bash(),
             start_new_session=True,
         )
     except BaseException:
-        os.close(reading)
+        os.close(read_end)
         raise
     finally:
-        os.close(writing)
-    reader = asyncio.create_task(_collect(reading, output, process, context))
+        os.close(write_end)
+    reader = asyncio.create_task(_collect(read_end, output, process, context))
     try:
         async with asyncio.timeout(seconds):
             code = await process.wait()
@@ -101,8 +103,8 @@ async def execute(command: str, seconds: float, context: ToolContext) -> str:
             await process.wait()
         reader.cancel()
     text = secret_store.redact("".join(output).replace("\r\n", "\n"))
-    if len(text) > _MOST_CHARACTERS:
-        ending = f"stopped after {_MOST_CHARACTERS:,} characters of output"
+    if len(text) > _MAX_OUTPUT_CHARACTERS:
+        ending = f"stopped after {_MAX_OUTPUT_CHARACTERS:,} characters of output"
     return f"{ERROR_PREFIX}{ending}.\n{text}".rstrip() if ending else text.rstrip() or "(no output)"
 
 
@@ -111,7 +113,7 @@ async def _collect(
 ) -> None:
     decoder, size = codecs.getincrementaldecoder("utf-8")("replace"), 0
     try:
-        while size <= _MOST_CHARACTERS and (
+        while size <= _MAX_OUTPUT_CHARACTERS and (
             data := await in_daemon_thread(lambda: os.read(pipe, 1 << 18))
         ):
             output.append(decoder.decode(data))
@@ -122,7 +124,7 @@ async def _collect(
         threading.Thread(target=_drain, args=(pipe,), daemon=True).start()
         raise
     os.close(pipe)
-    if size > _MOST_CHARACTERS:
+    if size > _MAX_OUTPUT_CHARACTERS:
         _kill_with_children(process)
 
 
@@ -150,21 +152,20 @@ def _kill_with_children(process: asyncio.subprocess.Process) -> None:
             os.killpg(process.pid, signal.SIGKILL)
 
 
-async def _run(arguments: Command, context: ToolContext) -> str:
+async def _run(arguments: ShellArguments, context: ToolContext) -> str:
     command = arguments.command.strip()
-    is_named = guard.names_a_guarded_file(command, context)
-    guarded = "It names a file that decides how the assistant behaves." if is_named else ""
+    is_named = guard.names_a_watched_file(command, context)
+    warning = "It names a file that decides how the assistant behaves." if is_named else ""
     if guard.names_the_secret_store(command, context):
-        guarded = f"It names the folder of your stored keys. {guarded}".strip()
-    await context.require_approval(ApprovalRequest("shell", command, warning=guarded))
+        warning = f"It names the folder of your stored keys. {warning}".strip()
+    await context.require_approval(ApprovalRequest("shell", command, warning=warning))
     context.untrusted_sources.add("remote" if uses_network(command) else "local")
-    seconds = min(arguments.timeout, _LONGEST_SECONDS) or context.workspace.settings.tools.timeout
-    async with AsyncExitStack() as stack:
-        if not is_named:
-            await stack.enter_async_context(guard.watching("shell", context))
+    seconds = (
+        min(arguments.timeout, _MAX_TIMEOUT_SECONDS) or context.workspace.settings.tools.timeout
+    )
+    async with nullcontext() if is_named else guard.watch_for_changes("shell", context):
         return await execute(command, seconds, context)
 
 
 def shell_tool() -> Tool:
-    defined = define_tool("shell", Command, _run)
-    return replace(defined, description=defined.description.format(shell=shell_name()))
+    return define_tool("shell", ShellArguments, _run, prompt("tool-shell", shell=shell_name()))

@@ -9,37 +9,37 @@ from pydantic import BaseModel
 from hermesish.errors import HermesishError, UsageError
 from hermesish.files import decode
 from hermesish.llm.http_client import is_loopback
-from hermesish.tools.approval import ApprovalRequest, escaped
+from hermesish.tools.approval import ApprovalRequest, escape_wildcards
 from hermesish.tools.definition import ToolContext, define_tool
 from hermesish.version import __version__
 
-_MOST_BYTES = 5_000_000
-_MOST_REDIRECTS = 5
-_SECONDS = 30
-_TEXT = re.compile(r"^$|text/|json|xml|javascript|yaml|markdown")
+_MAX_PAGE_BYTES = 5_000_000
+_MAX_REDIRECTS = 5
+_TIMEOUT_SECONDS = 30
+_TEXT_CONTENT_TYPE = re.compile(r"^$|text/|json|xml|javascript|yaml|markdown")
 
 
-class Fetch(BaseModel):
+class FetchArguments(BaseModel):
     url: str
 
 
-async def _run(arguments: Fetch, context: ToolContext) -> str:
+async def _run(arguments: FetchArguments, context: ToolContext) -> str:
     try:
         url, site = httpx.URL(arguments.url.strip()), ""
-        for _ in range(_MOST_REDIRECTS + 1):
+        for _ in range(_MAX_REDIRECTS + 1):
             if url.scheme not in ("http", "https") or not url.host:
                 raise UsageError("the address should start with http:// or https://.")
-            # A redirect within the site was agreed to already, though a deny rule still binds.
+            # A redirect within the site is approved already, but deny rules still apply.
             before, site = site, f"{url.scheme}://{url.netloc.decode()}/"
             url = url.copy_with(raw_path=url.raw_path)
-            family = f"{escaped(site)}*"
+            pattern = f"{escape_wildcards(site)}*"
             await context.require_approval(
                 ApprovalRequest(
-                    "fetch_url", str(url), rule_pattern=family, preapproved=site == before
+                    "fetch_url", str(url), rule_pattern=pattern, preapproved=site == before
                 )
             )
             context.untrusted_sources.add("remote")
-            async with asyncio.timeout(_SECONDS):
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
                 response, data = await _get(url)
             if response.next_request is None:
                 return await asyncio.to_thread(_as_text, response, data)
@@ -60,8 +60,8 @@ async def _get(url: httpx.URL) -> tuple[httpx.Response, bytes]:
         data = bytearray()
         async for piece in response.aiter_bytes():
             data += piece
-            if len(data) > _MOST_BYTES:
-                raise HermesishError(f"the page is over {_MOST_BYTES // 10**6} MB.")
+            if len(data) > _MAX_PAGE_BYTES:
+                raise HermesishError(f"the page is over {_MAX_PAGE_BYTES // 10**6} MB.")
         return response, bytes(data)
 
 
@@ -69,7 +69,7 @@ def _as_text(response: httpx.Response, data: bytes) -> str:
     kind = response.headers.get("content-type", "").lower()
     if not response.is_success:
         raise HermesishError(f"the server answered HTTP {response.status_code}.")
-    if not _TEXT.search(kind):
+    if not _TEXT_CONTENT_TYPE.search(kind):
         raise HermesishError(f"it is {kind}, not text.")
     try:
         text = data.decode(response.charset_encoding or "utf-8")
@@ -93,4 +93,4 @@ def _markdown(html: str) -> str:
     return re.sub(r"\n\s*\n", "\n\n", text).strip()
 
 
-TOOL = define_tool("fetch_url", Fetch, _run)
+TOOL = define_tool("fetch_url", FetchArguments, _run)

@@ -77,7 +77,7 @@ class McpServers:
             )
             context.untrusted_sources.add("remote")
             workspace = context.workspace
-            async with guard.watching(name, context):
+            async with guard.watch_for_changes(name, context):
                 result = await connection.call(
                     listed.name, arguments, workspace.settings.tools.timeout
                 )

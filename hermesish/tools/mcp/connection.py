@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 _CONNECT_SECONDS = 60
 _LIST_SECONDS = 10
-_MOST_PAGES = 50
-_LONGEST_LISTEN_PAUSE = 300
+_MAX_TOOL_LIST_PAGES = 50
+_MAX_LISTEN_PAUSE_SECONDS = 300
 
 
 class Connection:
@@ -125,7 +125,7 @@ class Connection:
 
     async def _list_tools(self, client: "Client") -> None:
         pages = [await client.list_tools(cache_mode="refresh")]
-        while pages[-1].next_cursor and len(pages) < _MOST_PAGES:
+        while pages[-1].next_cursor and len(pages) < _MAX_TOOL_LIST_PAGES:
             pages.append(await client.list_tools(cursor=pages[-1].next_cursor))
         self.tools = [tool for page in pages for tool in page.tools]
         self._on_tools_changed()
@@ -150,7 +150,7 @@ class Connection:
             except Exception:  # A call will report what is wrong with the server.
                 pass
             await asyncio.sleep(pause)
-            pause = min(2 * pause, _LONGEST_LISTEN_PAUSE)
+            pause = min(2 * pause, _MAX_LISTEN_PAUSE_SECONDS)
 
     async def _follow_changes(self, client: "Client") -> None:
         while await self._tools_are_stale.wait():

@@ -5,12 +5,12 @@ import re
 from collections import defaultdict
 
 # What model providers accept as a function's name.
-_LONGEST = 64
+_MAX_NAME_LENGTH = 64
 _NOT_ALLOWED = re.compile(r"[^A-Za-z0-9_-]")
 
 
 def base_name(server: str, tool: str) -> str:
-    return _NOT_ALLOWED.sub("_", f"mcp_{server}_{tool}")[:_LONGEST]
+    return _NOT_ALLOWED.sub("_", f"mcp_{server}_{tool}")[:_MAX_NAME_LENGTH]
 
 
 class ToolNames:
@@ -28,4 +28,4 @@ class ToolNames:
         if len(self._by_base_name[name]) <= 1:
             return name
         suffix = "_" + hashlib.sha256(f"{server}\0{tool}".encode()).hexdigest()[:8]
-        return name[: _LONGEST - len(suffix)] + suffix
+        return name[: _MAX_NAME_LENGTH - len(suffix)] + suffix

@@ -74,7 +74,7 @@ class Transport:
             raise
 
     def explain(self, error: BaseException) -> str:
-        """The cause of a failure, with its mend where that is known."""
+        """The cause of a failure, with its fix where that is known."""
         from mcp import MCPError
         from mcp.client.oauth import AuthorizationRequiredError
 
