@@ -20,6 +20,7 @@ from hermesish.context.compression.strategies import (
     CompressionResult,
     CompressionStrategy,
 )
+from hermesish.context.conversation import turn_starts
 from hermesish.context.request import build_request
 from hermesish.errors import HermesishError
 from hermesish.llm.model_pair import ModelPair
@@ -115,7 +116,7 @@ class Compressor:
     def _recent_turns_tokens(self) -> int | None:
         """The tokens of the last `working_turns` turns, once 1.5 times that many are held."""
         keep, messages = self._settings.working_turns, self._session.conversation.in_context()
-        starts = [index for index, message in enumerate(messages) if message.role == "user"]
+        starts = turn_starts(messages)
         if not keep or len(starts) <= keep * 3 // 2:
             return None
         sizes = self._session.layout().message_tokens

@@ -53,16 +53,13 @@ class FixedPrompt:
         previous = conversation.context
         same_model = previous and (previous.model, previous.window) == (info.name, info.window)
         window = conversation.window if same_model else info.window
-        notes = self._daily_notes(
-            previous, today, min(int(window * _NOTES_SHARE), _MAX_NOTES_TOKENS)
-        )
+        notes = self._daily_notes(previous, today, window)
         # In coarse steps, so that a drifting calibration does not truncate a file anew each turn.
         token_ratio = max(1, round(conversation.calibration.ratio * 4) / 4)
         tokens_left = int(window * _MAX_WINDOW_SHARE / token_ratio) - tokens.count_tools(tools)
         files, skills = self._files(info, bool(tools)), self._skills(window) if tools else []
-        sections = self._truncate_to_fit(
-            [*files, *skills, *notes, *self._previous_session(previous, info)], tokens_left
-        )
+        ending = self._previous_session(previous, info)
+        sections = self._truncate_to_fit([*files, *skills, *notes, *ending], tokens_left)
         return ev.ContextSnapshot(
             model=info.name,
             window=info.window,
@@ -114,9 +111,10 @@ class FixedPrompt:
         return [_Section("Skills", "skills", "\n".join(sorted(lines)))] if lines else []
 
     def _daily_notes(
-        self, previous: ev.ContextSnapshot | None, today: date, budget: int
+        self, previous: ev.ContextSnapshot | None, today: date, window: int
     ) -> list[_Section]:
         """Read only as a session opens, so that the notes it writes do not change its prefix."""
+        budget = min(int(window * _NOTES_SHARE), _MAX_NOTES_TOKENS)
         notes = []
         if previous:
             notes = [(section.name, section.text) for section in self._load(previous, "notes")]

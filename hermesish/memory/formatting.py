@@ -81,9 +81,7 @@ def graph_drawing(edges: Sequence[tuple[int, str, str, str]]) -> str:
         if hop == 1:
             lines.append(f"{'├─' if 1 in later_hops else '└─'} {one_line(text, 100)}")
         else:
-            indent, branch = (
-                "│" if 1 in later_hops else " ",
-                "├─" if later_hops[:1] == [2] else "└─",
-            )
+            indent = "│" if 1 in later_hops else " "
+            branch = "├─" if later_hops[:1] == [2] else "└─"
             lines.append(f"{indent}  {branch} {entity} ─ {one_line(text, 90)}")
     return "\n".join(lines)

@@ -30,9 +30,8 @@ def entities_in(text: str) -> tuple[str, ...]:
     for match in _CAPITALISED.finditer(text):
         starts_sentence = text[: match.start()].rstrip()[-1:] in ("", *".!?:")
         rarity = max((word.rarity for word in content_words(match[0])), default=0)
-        if rarity > (_MIN_NAME_RARITY if starts_sentence else 0) and not _NOT_NAMES.fullmatch(
-            match[0]
-        ):
+        min_rarity = _MIN_NAME_RARITY if starts_sentence else 0
+        if rarity > min_rarity and not _NOT_NAMES.fullmatch(match[0]):
             found.append(match[0])
     return tuple(dict.fromkeys([*found, *_japanese_names(text), *_KATAKANA_WORD.findall(text)]))[:8]
 

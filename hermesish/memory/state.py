@@ -38,11 +38,9 @@ class MemoryEntry:
 
     def current(self, until: float | None = None) -> "MemoryEntry":
         """The memory that had superseded this one by `until`, or this one."""
-        memory = self
-        while memory.successor and (
-            until is None or memory.successor.created_at.timestamp() <= until
-        ):
-            memory = memory.successor
+        memory, limit = self, float("inf") if until is None else until
+        while (newer := memory.successor) and newer.created_at.timestamp() <= limit:
+            memory = newer
         return memory
 
     def history(self) -> Iterator["MemoryEntry"]:
@@ -102,9 +100,8 @@ class MemoryState:
                 self.recent_emotions += entry.feelings
                 self._recalls_with_feedback.add(entry.recall)
         for (_, id), (outcome, entry) in outcomes.items():
-            self._recall_stats[id] = self.recall_stats(id).after(
-                outcome, entry.created_at.timestamp()
-            )
+            timestamp = entry.created_at.timestamp()
+            self._recall_stats[id] = self.recall_stats(id).after(outcome, timestamp)
         del self.recent_emotions[:-MAX_RECENT_EMOTIONS]
 
     def recall_stats(self, id: str) -> RecallStats:

@@ -76,10 +76,9 @@ class Eraser:
     def erase(self, plan: ErasurePlan) -> None:
         """The plan, with the text, is saved for crash recovery and deleted at the end."""
         saved = {"texts": plan.texts, "ids": sorted(plan.ids)}
+        path = self._plans_folder / f"{new_id()}.json"
         with write_lock(self._root):
-            replace_file(
-                path := self._plans_folder / f"{new_id()}.json", json.dumps(saved).encode()
-            )
+            replace_file(path, json.dumps(saved).encode())
         self._apply_plan(path, plan.texts, plan.ids)
 
     def catch_up(self) -> None:
@@ -111,9 +110,8 @@ class Eraser:
                 delete_file(leftover)
 
     def _erasure_ids(self) -> bytes:
-        return " ".join(
-            sorted(erasure.id for erasure in self._memory.memory_state.erasures)
-        ).encode()
+        ids = sorted(erasure.id for erasure in self._memory.memory_state.erasures)
+        return " ".join(ids).encode()
 
     def _rewrite(
         self,
@@ -129,11 +127,11 @@ class Eraser:
         def erase_from(data: bytes | None, is_log: bool) -> bytes | None:
             if data is None:
                 return None
-            cleaned = (
+            result = (
                 _log_without(data, matcher, ids) if is_log else matcher.erase_from_file(data)[0]
             )
-            changes.append(cleaned != data)
-            return cleaned
+            changes.append(result != data)
+            return result
 
         for path in (file for file in self._files() if _is_log(file) or not logs_only):
             with suppress(FileNotFoundError):
@@ -144,12 +142,10 @@ class Eraser:
         return any(changes)
 
     def _files(self) -> Iterator[Path]:
-        data_files = (
-            path for name in DATA_FOLDERS for path in sorted((self._root / name).rglob("*"))
-        )
+        files = (path for name in DATA_FOLDERS for path in sorted((self._root / name).rglob("*")))
         # What an editor or a crash left beside a core file is a copy of it.
         copies = (copy for name in CORE_FILES for copy in self._root.glob(f"{name}*"))
-        for path in [*copies, *self._root.glob(".*.tmp"), *data_files]:
+        for path in [*copies, *self._root.glob(".*.tmp"), *files]:
             if path.is_file() and ".git" not in path.relative_to(self._root).parts:
                 yield path
 
@@ -193,11 +189,11 @@ def _log_without(data: bytes, matcher: TextMatcher, ids: Collection[str]) -> byt
     """Lines that do not change keep their bytes, so that git sees only what was erased."""
     lines, changed = [], False
     for raw, (line, record) in zip(jsonl.split_lines(data), _parse_lines(data), strict=True):
-        cleaned = None if record is None else erase_from_record(record, matcher, ids)
-        if cleaned == record and not matcher.is_in(line):
+        result = None if record is None else erase_from_record(record, matcher, ids)
+        if result == record and not matcher.is_in(line):
             lines.append(raw)
             continue
         changed = True
-        if cleaned is not None:
-            lines.append(jsonl.dumps(cleaned).encode())
+        if result is not None:
+            lines.append(jsonl.dumps(result).encode())
     return b"\n".join(lines) if changed else data
