@@ -71,7 +71,7 @@ class ChatController:
         self._thread = threading.current_thread()
         agent.on_update = self._emit
         agent.approve, agent.confirm = frontend.approve, frontend.confirm_download
-        agent.workspace.on_warning = self._warn
+        agent.workspace.warnings.handler = self._warn
 
     @property
     def busy(self) -> bool:

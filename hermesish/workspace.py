@@ -17,6 +17,7 @@ from hermesish.memory import formatting
 from hermesish.memory.erasure.eraser import Eraser
 from hermesish.memory.long_term import LongTermMemory, is_in_namespace
 from hermesish.memory.note_writer import NoteWriter
+from hermesish.memory.state import MemoryEntry
 from hermesish.memory.tagging import estimate_tags
 from hermesish.retrieval.embeddings.manager import EmbeddingManager, SharedEmbeddingIndex
 from hermesish.retrieval.parameters import Parameters, load_parameters
@@ -111,14 +112,6 @@ class Workspace:
             workspace.warn(f"An erase is not finished yet. {error}")
         return workspace
 
-    @property
-    def on_warning(self) -> Callable[[str], object]:
-        return self.warnings.handler
-
-    @on_warning.setter
-    def on_warning(self, handler: Callable[[str], object]) -> None:
-        self.warnings.handler = handler
-
     @cached_property
     def settings(self) -> "Settings":
         from hermesish.config import load_settings
@@ -171,25 +164,18 @@ class Workspace:
             raise UsageError("`since` is after `until`, so nothing can match.")
         request = self.search_request(query, meaning=meaning)
         if namespace is not None:
-            memories = self.long_term.memory_state.memories.values()
-            outside = (
-                entry.id
-                for entry in memories
-                if not is_in_namespace(entry.stored.namespace, namespace)
-            )
-            request, scope = (
-                replace(request, excluded_keys=frozenset(outside)),
-                replace(scope, kinds=("memory",)),
-            )
+            inside = {entry.id for entry in self._memories_in(namespace)}
+            outside = frozenset(self.long_term.memory_state.memories) - inside
+            request = replace(request, excluded_keys=outside)
+            scope = replace(scope, kinds=("memory",))
         return self.retriever.search(request, k, scope)
 
     def recall(self, text: str, *, now: datetime | None = None) -> list[Hit]:
         """What this message brings up, with repeats folded. Often nothing. Nothing is logged."""
         moment = self.clock() if now is None else with_timezone(now)
         scope = replace(RECALLABLE, until=moment.timestamp() if now else None)
-        return self.retriever.recall(
-            replace(self.search_request(text), now=moment), scope, self.recall_options()
-        )
+        request = replace(self.search_request(text), now=moment)
+        return self.retriever.recall(request, scope, self.recall_options())
 
     def recall_for_prompt(
         self, text: str, *, window: int, excluded_ids: frozenset[str], **options: Any
@@ -206,18 +192,15 @@ class Workspace:
         return hits, format_recalled_hits(hits, replies, window)
 
     def recall_options(self) -> RecallOptions:
-        recall, ranking = self.settings.recall, self.settings.ranking
-        return RecallOptions(
-            recall.hits, recall.gate, recall.fold, ranking.model_dump(exclude_none=True)
-        )
+        recall, ranking = self.settings.recall, self.settings.ranking.model_dump(exclude_none=True)
+        return RecallOptions(recall.hits, recall.gate, recall.fold, ranking)
 
     def feel(self, text: str) -> Tags:
         """Emotions, importance, urgency and scenes. Without embeddings, emotions are neutral."""
         text, index = replace_surrogates(text), self.embeddings.get()
-        can_classify = index and index.embedder.is_builtin and text.strip()
-        matrix = (
-            index.embed_query(text, self.embeddings.timeout) if index and can_classify else None
-        )
+        matrix = None
+        if index and index.embedder.is_builtin and text.strip():
+            matrix = index.embed_query(text, self.embeddings.timeout)
         return copy.deepcopy(estimate_tags(text[:4000], matrix))
 
     def remember(
@@ -256,14 +239,14 @@ class Workspace:
         """Those in a namespace and below it, the newest first."""
         if offset < 0 or (limit is not None and limit < 0):
             raise UsageError("`limit` and `offset` cannot be negative.")
-        found = [
-            entry
-            for entry in reversed(self.long_term.memory_state.memories.values())
-            if is_in_namespace(entry.stored.namespace, namespace)
-            and (superseded or not entry.successor)
-        ]
+        entries = self._memories_in(namespace)
+        found = [entry for entry in entries if superseded or not entry.successor]
         found.sort(key=lambda entry: entry.created_at, reverse=True)
         return [self.long_term.describe(entry) for entry in found[offset:][:limit]]
+
+    def _memories_in(self, namespace: str | None) -> list[MemoryEntry]:
+        entries = reversed(self.long_term.memory_state.memories.values())
+        return [entry for entry in entries if is_in_namespace(entry.stored.namespace, namespace)]
 
     def memory(self, id: str) -> Memory:
         """One memory, by its id or the start of that."""
@@ -296,10 +279,8 @@ class Workspace:
         """Log a message of another program's conversation. `Agent.consolidate` extracts from it."""
         if role not in ("user", "assistant"):
             raise UsageError(f"The role should be user or assistant, not “{role}”.")
-        stamp = with_timezone(time or self.clock()).isoformat()
-        message = Message(
-            id=new_id(), time=stamp, role=role, text=replace_surrogates(text), name=name
-        )
+        stamp, text = with_timezone(time or self.clock()).isoformat(), replace_surrogates(text)
+        message = Message(id=new_id(), time=stamp, role=role, text=text, name=name)
         self.logs.append_events(safe_name(session), [message])
 
     def recurring(self, limit: int = 20, among: Collection[str] | None = None) -> list[Recurring]:
@@ -364,11 +345,9 @@ class Workspace:
 
 
 def _epoch(moment: date | None, of_day: time) -> float | None:
-    if moment is None:
-        return None
-    return (
-        moment if isinstance(moment, datetime) else datetime.combine(moment, of_day)
-    ).timestamp()
+    if moment is None or isinstance(moment, datetime):
+        return moment.timestamp() if moment else None
+    return datetime.combine(moment, of_day).timestamp()
 
 
 def _one_of(name: str, given: str, choices: tuple[str, ...]) -> str:

@@ -171,9 +171,8 @@ class Agent:
         async with self._exclusive():
             context, command = tool_context_for(self.session), replace_surrogates(command)
             context.max_output_tokens = max(context.max_output_tokens, 1000)
-            output = limit_output(
-                await shell.execute(command, _MAX_COMMAND_SECONDS, context), context
-            )
+            output = await shell.execute(command, _MAX_COMMAND_SECONDS, context)
+            output = limit_output(output, context)
             attached = (Attachment("the command's output", output),)
             self.session.record(Message(role="user", text=f"!{command}", attachments=attached))
             return output
@@ -186,9 +185,8 @@ class Agent:
             self.session.refresh_context(await self.models.prepare(self._emit))
             name = self.settings.compression.strategy
             strategy = STRATEGIES["summary" if name in ("off", "mask") else name]
-            return await self.compressor.compress_now(
-                strategy, replace_surrogates(focus), manual=True
-            )
+            focus = replace_surrogates(focus)
+            return await self.compressor.compress_now(strategy, focus, manual=True)
 
     async def settle(self) -> None:
         """Finish a compression that is running or due."""
@@ -300,9 +298,7 @@ class Agent:
             finally:
                 self.consolidation.in_turn = False
                 self.consolidation.start_if_due()
-                with suppress(
-                    HermesishError
-                ):  # The next message fails the same way, and reports it.
+                with suppress(HermesishError):  # The next message reports the same failure.
                     self.compressor.after_turn()
                 self.index_refresher.wake()
 

@@ -97,9 +97,7 @@ class Compressor:
         job = strategy.plan(self._input(urgent=True, focus=focus))
         if job is None:
             return False
-        self._start(
-            strategy, CompressionJob(replace(job.draft, manual=manual), job.covered, job.budget)
-        )
+        self._start(strategy, replace_fields(job, draft=replace(job.draft, manual=manual)))
         try:
             await self._wait()
         finally:
@@ -154,9 +152,8 @@ class Compressor:
                 self._session.emit(update)
 
         info = await self.models.summary.prepare(report)
-        return Summariser(
-            self.models.summary, info, self._session.record, with_notes=self._writes_notes
-        )
+        record = self._session.record
+        return Summariser(self.models.summary, info, record, with_notes=self._writes_notes)
 
     @property
     def _writes_notes(self) -> bool:
@@ -208,15 +205,7 @@ class Compressor:
 
     def _record(self, event: Compression) -> None:
         session = self._session
-        before, after = (
-            session.layout().total_tokens,
-            build_request(session.preview(event), session.blobs.get).total_tokens,
-        )
-        to_provider_count = session.conversation.calibration.to_provider_count
-        session.record(
-            replace(
-                event,
-                tokens_before=to_provider_count(before),
-                tokens_after=to_provider_count(after),
-            )
-        )
+        count = session.conversation.calibration.to_provider_count
+        before = count(session.layout().total_tokens)
+        after = count(build_request(session.preview(event), session.blobs.get).total_tokens)
+        session.record(replace(event, tokens_before=before, tokens_after=after))

@@ -57,9 +57,8 @@ def sync_to_session(session: Session) -> None:
     for text in [pin for pin in conversation.pins if pin not in wanted and not session.incognito]:
         session.record(Drop(text=text))
     for text in wanted:
-        if text not in conversation.pins and not (
-            session.incognito and text in conversation.dropped_instructions
-        ):
+        was_unpinned = session.incognito and text in conversation.dropped_instructions
+        if text not in conversation.pins and not was_unpinned:
             session.record(Pin(text=text))
 
 
@@ -68,16 +67,12 @@ def after_turn(session: Session, typed: str, message: Message) -> None:
     # Only what was typed: piped text was not written by the user.
     user_messages = [said for said in session.conversation.messages if said.role == "user"]
     if (text := text_to_remember(typed)) is not None:
-        earlier = (
-            said.text
-            for said in reversed(user_messages)
-            if said is not message and content_words(said.text[:500])
-        )
+        others = (said.text for said in reversed(user_messages) if said is not message)
+        earlier = (other for other in others if content_words(other[:500]))
         if text := text if content_words(text) else next(earlier, ""):
             pin(session, one_line(text, MAX_PIN_CHARACTERS))
-    elif len(user_messages) % _TURNS_BETWEEN_REMINDERS == 0 and (
-        pins := list(session.conversation.pins)
-    ):
+    elif len(user_messages) % _TURNS_BETWEEN_REMINDERS == 0 and session.conversation.pins:
+        pins = list(session.conversation.pins)
         index = (len(user_messages) // _TURNS_BETWEEN_REMINDERS - 1) % len(pins)
         question = f"Is the pin “{one_line(pins[index], 60)}” still needed?"
         session.emit(Notice(f"{question} If not, /unpin {index + 1} makes it a memory."))

@@ -16,12 +16,10 @@ def record_implicit_feedback(session: Session, next_message: str = "") -> None:
         return
     message, *after = conversation.messages[position:]
     reply = " ".join(later.text for later in after if later.role == "assistant")
-    outcomes = {
-        hit.id: feedback.classify_outcome(
-            hit.line.partition(": ")[2], message.text, reply, next_message
-        )
-        for hit in recall.hits
-    }
+    outcomes: dict[str, RecallOutcome] = {}
+    for hit in recall.hits:
+        text = hit.line.partition(": ")[2]
+        outcomes[hit.id] = feedback.classify_outcome(text, message.text, reply, next_message)
     _append_to_journal(session, recall, outcomes, first=True)
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from hermesish.agent.session import Session
 from hermesish.context.conversation import Conversation
@@ -24,8 +24,8 @@ _PRONOUN = re.compile(r"\b(?:that|it|this|those|them|the same)\b|[そあこ][れ
 
 @dataclass(frozen=True)
 class RecallResult:
-    hits: list[Hit] = field(default_factory=list)
-    lines: list[RecalledHit] = field(default_factory=list)
+    hits: list[Hit]
+    lines: list[RecalledHit]
 
 
 async def recall_for_message(session: Session, message: Message) -> list[Hit]:
@@ -43,9 +43,8 @@ async def recall_for_message(session: Session, message: Message) -> list[Hit]:
     if not found.lines:
         return found.hits
     with suppress(ErasedMeanwhile), session.unless_erased():
-        session.recall_awaiting_feedback = session.record(
-            Recall(target=message.id, hits=tuple(found.lines))
-        )
+        recall = Recall(target=message.id, hits=tuple(found.lines))
+        session.recall_awaiting_feedback = session.record(recall)
         return found.hits
     return []
 
@@ -74,31 +73,19 @@ async def recall_without_logging(session: Session, text: str, message_id: str = 
 
 def _with_referent(text: str, conversation: Conversation, message_id: str) -> str:
     """A short message such as "fix that" is searched together with the one before."""
-    if (
-        len(text) > 200
-        or not _PRONOUN.search(text)
-        or total_rarity(content_words(text)) > _SELF_CONTAINED_RARITY
-    ):
+    is_vague = len(text) <= 200 and _PRONOUN.search(text)
+    if not is_vague or total_rarity(content_words(text)) > _SELF_CONTAINED_RARITY:
         return text
-    before = [
-        message
-        for message in conversation.in_context()
-        if message.role == "user" and message.id != message_id
-    ]
-    subject = next(
-        (message.text for message in reversed(before[-2:]) if content_words(message.text[-300:])),
-        "",
-    )
-    return f"{subject[-300:]} {text}".strip()
+    others = (message for message in conversation.in_context() if message.id != message_id)
+    before = [message.text[-300:] for message in others if message.role == "user"]
+    subject = next(filter(content_words, reversed(before[-2:])), "")
+    return f"{subject} {text}".strip()
 
 
 def _recently_recalled(conversation: Conversation) -> frozenset[str]:
     """What is in the context from an earlier recall, or was until a moment ago."""
-    user_ids = [
-        message.id
-        for message in conversation.messages[-4 * _COOLDOWN_TURNS :]
-        if message.role == "user"
-    ]
+    latest = conversation.messages[-4 * _COOLDOWN_TURNS :]
+    user_ids = [message.id for message in latest if message.role == "user"]
     recent = user_ids[-_COOLDOWN_TURNS:] if conversation.compression else []
     targets = [*recent, *(message.id for message in conversation.in_context())]
     recalls = (conversation.recalls[id] for id in targets if id in conversation.recalls)
@@ -125,13 +112,8 @@ def _unlisted_skills(
         if f"- {skill.name}: " not in context_text and skill.name not in recently_recalled
     ]
     now = session.workspace.clock().isoformat(timespec="seconds")
-    return [
-        RecalledHit(
-            skill.name,
-            f"the skill {skill.name}: {one_line(skill.description, 200)}",
-            "skill",
-            "skills",
-            now,
-        )
-        for skill in skills.relevant(text, unlisted, 2)
-    ]
+    hits = []
+    for skill in skills.relevant(text, unlisted, 2):
+        line = f"the skill {skill.name}: {one_line(skill.description, 200)}"
+        hits.append(RecalledHit(skill.name, line, "skill", "skills", now))
+    return hits

@@ -55,30 +55,21 @@ class ContextUsage:
     budget: ContextBudget
 
 
+@dataclass(eq=False)
 class Session:
-    def __init__(
-        self,
-        workspace: Workspace,
-        log: SessionLog,
-        settings: Settings,
-        tool_set: ToolSet,
-        approvals: Approvals,
-        folder: Path,
-        emit: Listener,
-        *,
-        interactive: bool,
-        rng: Random,
-    ) -> None:
-        self.workspace = workspace
-        self.log = log
-        self.settings = settings
-        self.tool_set = tool_set
-        self.approvals = approvals
-        self.folder = folder
-        self.emit = emit
-        self.conversation = Conversation(log.events)
-        self.interactive = interactive
-        self.rng = rng
+    workspace: Workspace
+    log: SessionLog
+    settings: Settings
+    tool_set: ToolSet
+    approvals: Approvals
+    folder: Path
+    emit: Listener
+    interactive: bool
+    rng: Random
+
+    def __post_init__(self) -> None:
+        workspace = self.workspace
+        self.conversation = Conversation(self.log.events)
         self.erase_count = workspace.long_term.erase_count
         self.recall_awaiting_feedback: Recall | None = None
         self.recalled: list[Hit] = []
@@ -90,8 +81,8 @@ class Session:
         self._fixed_prompt = FixedPrompt(
             workspace.files,
             self.blobs,
-            folder,
-            settings.memory.daily_notes,
+            self.folder,
+            self.settings.memory.daily_notes,
             workspace.warn,
             workspace.skills.most_used_first,
             cache(self._previous_conversation),
@@ -125,9 +116,8 @@ class Session:
         is_own_note = change.by == "agent" and self._is_local_model
         keeps_prefix = change.by == "review" or is_own_note
         if keeps_prefix and not change.proposed and change.path in CORE_FILES:
-            before, after = (
-                without_comments(history.text(hash) or "") for hash in (change.before, change.after)
-            )
+            versions = (history.text(hash) or "" for hash in (change.before, change.after))
+            before, after = map(without_comments, versions)
             written, sent = self._fixed_prompt.deferred_edits.get(path, (before, before))
             self._fixed_prompt.deferred_edits[path] = (after, sent if written == before else before)
         self.emit(FileChanged(change, change_notice(change), history.diff_of(change)))
@@ -155,10 +145,8 @@ class Session:
         view = self.preview(self._snapshot(info))
         layout = build_request(view, self.blobs.get)
         budget = budget_for(self.settings.compression, view, layout)
-        tokens, trigger, safeguard = map(
-            view.calibration.to_provider_count,
-            (layout.total_tokens, budget.trigger, budget.safeguard),
-        )
+        sizes = (layout.total_tokens, budget.trigger, budget.safeguard)
+        tokens, trigger, safeguard = map(view.calibration.to_provider_count, sizes)
         return ContextUsage(tokens, view.window, trigger, safeguard, layout, budget)
 
     def preview(self, event: Event) -> Conversation:
@@ -188,9 +176,8 @@ class Session:
                 f"{'those of MCP servers and plugins' if schemas else 'they'} are left out. "
                 "Use a larger window."
             )
-        return self._fixed_prompt.snapshot(
-            self.conversation, info, schemas, self.workspace.clock().date()
-        )
+        today = self.workspace.clock().date()
+        return self._fixed_prompt.snapshot(self.conversation, info, schemas, today)
 
 
 def _blob_hashes(context: ContextSnapshot) -> list[str]:

@@ -34,10 +34,9 @@ class ToolExecutor:
         self._session = session
         self._context = tool_context_for(session)
         self._history: list[tuple[tuple[str, str], str]] = []
-        self._context.skills_used.update(
-            file.skill for file in user_message.attachments if file.skill
-        )
-        if user_message.piped or any(not file.skill for file in user_message.attachments):
+        files = user_message.attachments
+        self._context.skills_used.update(file.skill for file in files if file.skill)
+        if user_message.piped or any(not file.skill for file in files):
             self._context.untrusted_sources.add("local")
 
     async def run(self, call: ToolCall) -> None:
@@ -45,9 +44,7 @@ class ToolExecutor:
         session.emit(Activity(f"Running {call.name}"))
         context.visible_ids = session.conversation.visible_ids()
         results = self._results_of_repeats(call)
-        is_looping = len(results) >= 2 and (
-            results[-1] == results[-2] or results[-1] == _REPEAT_ERROR
-        )
+        is_looping = len(results) >= 2 and results[-1] in (results[-2], _REPEAT_ERROR)
         result = _REPEAT_ERROR if is_looping else await session.tool_set.run(call, context)
         self._history.append(((call.name, call.arguments), result))
         if call.name not in MEMORY_TOOLS:

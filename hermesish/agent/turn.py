@@ -83,9 +83,8 @@ class Turn:
                 if not info.tools:
                     raise
                 models.tools_off = True
-                session.emit(
-                    Notice(f"{info.name} does not take tools, so it goes on without them.")
-                )
+                notice = Notice(f"{info.name} does not take tools, so it goes on without them.")
+                session.emit(notice)
 
     async def _stream(self, info: ModelInfo, layout: RequestLayout) -> Message:
         session, conversation = self._session, self._session.conversation
@@ -96,20 +95,16 @@ class Turn:
                 deltas.append(update)
             session.emit(update)
 
-        free_tokens = conversation.window - conversation.calibration.to_provider_count(
-            layout.total_tokens
-        )
-        request = with_output_limit(layout.request, info, free_tokens * 9 // 10)
+        used = conversation.calibration.to_provider_count(layout.total_tokens)
+        request = with_output_limit(layout.request, info, (conversation.window - used) * 9 // 10)
         session.emit(Activity(f"Waiting for {info.name}"))
         try:
             reply = await complete_with_retries(self._models.chat, request, report)
         except (asyncio.CancelledError, HermesishError) as error:
             if text := replace_surrogates("".join(delta.text for delta in deltas)):
-                partial = Reply(
-                    text, replace_surrogates("".join(delta.reasoning for delta in deltas))
-                )
-                failed = isinstance(error, HermesishError)
-                self._record_reply(info, layout, partial, "cut" if failed else "stopped")
+                reasoning = replace_surrogates("".join(delta.reasoning for delta in deltas))
+                cause: Ending = "cut" if isinstance(error, HermesishError) else "stopped"
+                self._record_reply(info, layout, Reply(text, reasoning), cause)
             raise
         if reply.text.strip() or reply.tool_calls:
             ending: Ending | None = "length" if reply.hit_length else None
@@ -117,19 +112,14 @@ class Turn:
             if not reply.refused:
                 return message
         else:
-            session.record(
-                ModelCall(
-                    purpose="chat", model=info.name, usage=usage_with_cost(info, request, reply)
-                )
-            )
+            usage = usage_with_cost(info, request, reply)
+            session.record(ModelCall(purpose="chat", model=info.name, usage=usage))
         raise _empty_reply_error(info.name, reply)
 
     def _record_reply(
         self, info: ModelInfo, layout: RequestLayout, reply: Reply, ending: Ending | None
     ) -> Message:
-        binds_prefix = "thinking_blocks" in reply.provider_data and checks_thinking_prefix(
-            info.name
-        )
+        is_signed = "thinking_blocks" in reply.provider_data and checks_thinking_prefix(info.name)
         return self._session.record(
             Message(
                 role="assistant",
@@ -142,7 +132,7 @@ class Turn:
                 purpose="chat",
                 usage=usage_with_cost(info, layout.request, reply),
                 request_tokens=layout.total_tokens,
-                prefix_hash=prefix_hash(layout.request, reply.text) if binds_prefix else None,
+                prefix_hash=prefix_hash(layout.request, reply.text) if is_signed else None,
             )
         )
 

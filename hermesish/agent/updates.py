@@ -32,16 +32,8 @@ class FileChanged:
     diff: str
 
 
-Update = (
-    Event
-    | FileChanged
-    | CommandOutput
-    | Delta
-    | Notice
-    | Activity
-    | SessionSwitched
-    | SessionReloaded
-)
+SessionChange = SessionSwitched | SessionReloaded
+Update = Event | FileChanged | CommandOutput | Delta | Notice | Activity | SessionChange
 """An Event is told once it is in the log; the others are never stored."""
 
 Listener = Callable[[Update], None]

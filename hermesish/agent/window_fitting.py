@@ -18,10 +18,9 @@ async def fit_to_window(session: Session, compressor: Compressor) -> RequestLayo
     layout = session.layout()
     budget = session.budget(layout)
     _warn_if_prompt_is_large(session, layout)
-    room = budget.limit - budget.fixed
     # What could never fit is shortened first, so that it does not push out all the history.
     for id, size in layout.message_tokens.items():
-        if size > room:
+        if size > budget.limit - budget.fixed:
             _shorten(session, id, size, (budget.safeguard - budget.fixed) // 2)
     await compressor.before_request()
     while (excess := (layout := session.layout()).total_tokens - budget.limit) > 0:
@@ -53,10 +52,8 @@ async def recover_from_overflow(
 def _warn_if_prompt_is_large(session: Session, layout: RequestLayout) -> None:
     conversation = session.conversation
     threshold, _ = effective_thresholds(session.settings.compression, conversation)
-    if (
-        conversation.calibration.to_provider_count(layout.fixed_tokens)
-        > threshold * conversation.window
-    ):
+    fixed = conversation.calibration.to_provider_count(layout.fixed_tokens)
+    if fixed > threshold * conversation.window:
         largest = max(layout.section_tokens, key=layout.section_tokens.__getitem__)
         session.workspace.warn(
             f"The fixed prompt alone is over the {threshold:.0%} threshold, and {largest} is its "

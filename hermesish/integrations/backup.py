@@ -4,10 +4,10 @@ import os
 import shutil
 import tempfile
 import time
-import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from hermesish import paths
 from hermesish.config import secret_store
@@ -40,14 +40,12 @@ def back_up(root: Path, target: Path) -> int:
     try:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as scratch:
             temporary = Path(scratch) / "backup.zip"
-            with zipfile.ZipFile(
-                temporary, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False
-            ) as archive:
+            with ZipFile(temporary, "w", ZIP_DEFLATED, strict_timestamps=False) as archive:
                 archive.comment = _ARCHIVE_COMMENT
                 for name, path in _members(root):
                     with write_lock(root):
                         archive.write(path, name)
-            with zipfile.ZipFile(temporary) as archive:
+            with ZipFile(temporary) as archive:
                 if damaged := archive.testzip():
                     raise HermesishError(f"{damaged} did not read back from the backup. Try again.")
                 count = len(archive.namelist())
@@ -61,17 +59,17 @@ def back_up(root: Path, target: Path) -> int:
 def restore_backup(source: Path, root: Path, *, force: bool) -> int:
     """Add what is missing, without losing existing files. Returns the number written."""
     try:
-        with zipfile.ZipFile(source) as archive:
+        with ZipFile(source) as archive:
             if archive.comment != _ARCHIVE_COMMENT or archive.testzip():
-                raise zipfile.BadZipFile
+                raise BadZipFile
             return _restore(archive, root, force=force)
     except FileNotFoundError:
         raise UsageError(f"There is no file {source}.") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError):
+    except (BadZipFile, zlib.error, EOFError):
         raise UsageError(f"{source} is damaged, or is not from `hermesish backup`.") from None
 
 
-def _restore(archive: zipfile.ZipFile, root: Path, *, force: bool) -> int:
+def _restore(archive: ZipFile, root: Path, *, force: bool) -> int:
     to_write, conflicts = [], []
     for member in archive.infolist():
         path, data = _destination(member.filename, root), archive.read(member)

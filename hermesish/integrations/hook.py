@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from hermesish.errors import UsageError
 from hermesish.importers.claude_code import session_name
 from hermesish.prompts import prompt
-from hermesish.schema.events import Event, Message, Recall, new_id
+from hermesish.schema.events import Event, Message, Recall, stamped
 from hermesish.store.jsonl import Record
 from hermesish.store.sessions import SessionBusy
 from hermesish.text import mask_secrets, replace_surrogates
@@ -40,11 +40,7 @@ def handle_event(workspace: Workspace, payload: Record) -> Record | None:
         messages = [event for event in _events(workspace, session) if isinstance(event, Message)]
         last = messages[-1] if messages else None
         if not (last and (last.role, last.text.strip()) == ("assistant", text.strip())):
-            _log(
-                workspace,
-                session,
-                [Message(role="assistant", text=text, **_id_and_time(workspace))],
-            )
+            _log(workspace, session, Message(role="assistant", text=text))
     output = {"hookEventName": event, "additionalContext": context}
     return {"hookSpecificOutput": output} if context else None
 
@@ -63,8 +59,7 @@ def _profile(workspace: Workspace) -> str:
 
 def _log_and_recall(workspace: Workspace, session: str, text: str) -> str:
     earlier = _events(workspace, session)
-    message = Message(role="user", text=text, **_id_and_time(workspace))
-    _log(workspace, session, [message])
+    message = _log(workspace, session, Message(role="user", text=text))
     if not workspace.settings.recall.enabled:
         return ""
     recalls = (event for event in earlier[-_COOLDOWN_EVENTS:] if isinstance(event, Recall))
@@ -77,11 +72,7 @@ def _log_and_recall(workspace: Workspace, session: str, text: str) -> str:
     )
     if not lines:
         return ""
-    _log(
-        workspace,
-        session,
-        [Recall(target=message.id, hits=tuple(lines), **_id_and_time(workspace))],
-    )
+    _log(workspace, session, Recall(target=message.id, hits=tuple(lines)))
     listed = "\n".join(f"- {hit.line}" for hit in lines)
     return prompt("recalled-memories", lines=listed).rpartition("\n")[0]
 
@@ -90,12 +81,10 @@ def _events(workspace: Workspace, session: str) -> list[Event]:
     return workspace.logs.read(session) if workspace.logs.path(session).exists() else []
 
 
-def _id_and_time(workspace: Workspace) -> Record:
-    return {"id": new_id(), "time": workspace.clock().isoformat(timespec="milliseconds")}
-
-
-def _log(workspace: Workspace, session: str, events: list[Event]) -> None:
+def _log(workspace: Workspace, session: str, event: Event) -> Event:
+    event = stamped(event, workspace.clock())
     try:
-        workspace.logs.append_events(session, events, origin="claude-code")
+        workspace.logs.append_events(session, [event], origin="claude-code")
     except SessionBusy as error:
         workspace.warn(f"{error} `hermesish import claude-code` adds this turn later.")
+    return event

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, Literal, ParamSpec, TypeVar
+from typing import Any, Literal
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -14,8 +14,6 @@ from hermesish.text import mask_secrets
 from hermesish.version import __version__
 from hermesish.workspace import Workspace
 
-P = ParamSpec("P")
-R = TypeVar("R")
 Json = dict[str, Any]
 
 _MAX_HIT_CHARACTERS = 4000
@@ -111,13 +109,13 @@ def _hits(hits: list[Hit]) -> Json:
     return {"hits": [to_json_dict(hit) | {"text": hit.text[:_MAX_HIT_CHARACTERS]} for hit in hits]}
 
 
-def _with_tool_errors(method: Callable[P, R]) -> Callable[P, R]:
+def _with_tool_errors(method: Callable[..., object]) -> Callable[..., object]:
     """The SDK hides the message of any other exception from the caller."""
 
     @wraps(method)
-    def call(*arguments: P.args, **named: P.kwargs) -> R:
+    def call(**arguments: object) -> object:
         try:
-            return method(*arguments, **named)
+            return method(**arguments)
         except HermesishError as error:
             raise ToolError(str(error)) from error
 
@@ -136,7 +134,6 @@ def serve(workspace: Workspace) -> None:
         return lambda: mask_secrets(workspace.files.read(workspace.path / name))
 
     for name in CORE_FILES:
-        server.resource(f"hermesish://files/{name}", name=name, mime_type="text/markdown")(
-            reader(name)
-        )
+        add = server.resource(f"hermesish://files/{name}", name=name, mime_type="text/markdown")
+        add(reader(name))
     server.run()

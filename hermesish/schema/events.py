@@ -223,10 +223,14 @@ def _types(base: type[LogLine]) -> dict[object, Any]:
     return {kind.__struct_config__.tag: kind for kind in base.__subclasses__()}
 
 
+def stamped(line: LineT, now: datetime) -> LineT:
+    """The line with a new id and this time."""
+    return msgspec.structs.replace(line, id=new_id(), time=now.isoformat(timespec="milliseconds"))
+
+
 def to_record(event: LogLine) -> dict[str, Any]:
-    return {"v": FORMAT_VERSION, "id": event.id, "time": event.time} | dict(
-        msgspec.to_builtins(event)
-    )
+    fields: dict[str, Any] = msgspec.to_builtins(event)
+    return {"v": FORMAT_VERSION, "id": event.id, "time": event.time} | fields
 
 
 def from_record(record: dict[str, Any], base: type[LineT]) -> LineT | None:

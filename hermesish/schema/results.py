@@ -98,9 +98,7 @@ class SessionInfo:
 
 def format_why(score: float, why: dict[str, float]) -> str:
     parts = sorted(why.items(), key=lambda item: -abs(item[1]))
-    named = (
-        f"{name.replace('_', ' ')} {value:+.1f}" for name, value in parts if abs(value) >= 0.05
-    )
+    named = (f"{name.replace('_', ' ')} {part:+.1f}" for name, part in parts if abs(part) >= 0.05)
     return f"score {score:.1f}: {', '.join(named)}"
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from hermesish.files import replace_file
@@ -32,8 +33,6 @@ class BlobStore:
     def get(self, key: str) -> str:
         """Empty if the user has deleted it. The next turn stores the current files again."""
         if key not in self._texts and self._folder and key.isalnum():
-            try:
+            with suppress(OSError):
                 self._texts[key] = (self._folder / key).read_bytes().decode(errors="replace")
-            except OSError:
-                return ""
         return self._texts.get(key, "")

@@ -94,11 +94,9 @@ def read_chat(path: Path, skipped: Counter[str] | None = None) -> Iterator[ChatL
         if role not in _ROLES:
             found = f"is “{one_line(role, 30)}”" if role else "is missing"
             raise UsageError(f"{where}: `role` {found}. It should be user or assistant.")
-        name = record.get("name")
         if "text" in record and record["text"] != record.get("content", record["text"]):
-            raise UsageError(
-                f"{where}: it has both `text` and `content`, and they differ. Keep one."
-            )
+            problem = "it has both `text` and `content`, and they differ"
+            raise UsageError(f"{where}: {problem}. Keep one.")
         is_empty = False
         session = record.get("session", record.get("session_id"))
         yield ChatLine(
@@ -107,7 +105,7 @@ def read_chat(path: Path, skipped: Counter[str] | None = None) -> Iterator[ChatL
             parse_time(record.get("time", record.get("timestamp")), where),
             _ROLES[role],
             _text(record.get("text", record.get("content")), where),
-            replace_surrogates(str(name)).strip() if name else None,
+            replace_surrogates(str(record["name"])).strip() if record.get("name") else None,
         )
     if is_empty:
         raise UsageError(f"{path} holds no messages.")

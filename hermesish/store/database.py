@@ -53,6 +53,7 @@ class Database:
         self._inode: int | None = None
         self._in_memory = False
         self.discarded = 0
+        """How many times the file has been deleted, to be rebuilt."""
 
     def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """A damaged file is recreated. If the file is unusable, a database in memory is used."""
@@ -63,9 +64,8 @@ class Database:
                 except (sqlite3.DatabaseError, OSError) as error:
                     code = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
                     if isinstance(error, OSError) or code.startswith(_UNAVAILABLE):
-                        self._warn(
-                            f"Cannot use {self._path} ({error}), so the logs are read instead."
-                        )
+                        problem = f"Cannot use {self._path} ({error})"
+                        self._warn(f"{problem}, so the logs are read instead.")
                         self.close()
                         self._in_memory = True
                     else:

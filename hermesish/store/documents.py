@@ -40,10 +40,8 @@ def source_files(root: Path) -> dict[str, str]:
         with suppress(OSError), os.scandir(root / folder) as entries:
             for entry in entries:
                 if entry.name.endswith(suffix):
-                    try:
+                    with suppress(OSError):
                         found[f"{folder}/{entry.name}"] = _stamp(entry.stat())
-                    except OSError:
-                        continue
     for path in [*(root / name for name in CORE_FILES), *skill_paths(root)]:
         with suppress(OSError):
             found[path.relative_to(root).as_posix()] = _stamp(path.stat())

@@ -28,9 +28,7 @@ def line_hash(line: str) -> str:
 
 
 def diff(before: str | None, after: str | None) -> str:
-    old, new = (
-        (text or "").removesuffix("\n").split("\n") if text else [] for text in (before, after)
-    )
+    old, new = (text.removesuffix("\n").split("\n") if text else [] for text in (before, after))
     return "\n".join(list(difflib.unified_diff(old, new, lineterm="", n=2))[2:])
 
 
@@ -77,11 +75,9 @@ class FileHistory:
     def list_changes(self, entries: Sequence[JournalEntry] | None = None) -> list[HistoryItem]:
         """The oldest first."""
         entries = self._journal.entries() if entries is None else entries
-        decisions = {
-            entry.target: entry.state for entry in entries if isinstance(entry, ChangeDecision)
-        }
+        states = {line.target: line.state for line in entries if isinstance(line, ChangeDecision)}
         return [
-            HistoryItem(entry, decisions.get(entry.id, "proposed" if entry.proposed else "applied"))
+            HistoryItem(entry, states.get(entry.id, "proposed" if entry.proposed else "applied"))
             for entry in entries
             if isinstance(entry, FileChange)
         ]

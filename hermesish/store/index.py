@@ -12,11 +12,10 @@ from hermesish.store.reader import IndexReader
 T = TypeVar("T")
 
 
-class Index:
+class Index(Database):
     def __init__(self, root: Path, warn: Callable[[str], None]) -> None:
+        super().__init__(root / ".cache" / "index.db", warn)
         self._root = root
-        self._warn = warn
-        self._database = Database(root / ".cache" / "index.db", warn)
         self._caught_up: sqlite3.Connection | None = None
 
     def read(self, query: Callable[[IndexReader], T], *, fresh: bool = True) -> T:
@@ -28,18 +27,13 @@ class Index:
                 self._caught_up = db
             return query(IndexReader(db))
 
-        return self._database.run(run)
-
-    @property
-    def discarded(self) -> int:
-        """How many times the file has been deleted, to be rebuilt."""
-        return self._database.discarded
+        return self.run(run)
 
     def catch_up(self) -> None:
         self.read(lambda _: None)
 
     def rebuild(self) -> int:
-        self._database.discard()
+        self.discard()
         return self.read(IndexReader.size)
 
     def scrub(self) -> None:
@@ -52,7 +46,4 @@ class Index:
             return not was_in_use and pages == 0  # A database in memory gives -1.
 
         if not self.read(work):
-            self._database.discard()
-
-    def close(self) -> None:
-        self._database.close()
+            self.discard()

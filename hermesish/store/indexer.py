@@ -163,9 +163,8 @@ def _insert(db: sqlite3.Connection, source: _Source, docs: Iterable[Document]) -
                     *(_digest(text), should_embed and part < _MAX_EMBEDDED_PARTS, text),
                 ),
             )
-            db.execute(
-                "INSERT INTO words(rowid, terms) VALUES (?, ?)", (row.lastrowid, " ".join(words))
-            )
+            terms = " ".join(words)
+            db.execute("INSERT INTO words(rowid, terms) VALUES (?, ?)", (row.lastrowid, terms))
             source.passages += 1
             source.terms += len(words)
 
@@ -178,9 +177,8 @@ def _remove(db: sqlite3.Connection, source: _Source) -> list[int]:
     """Returns the digests of the texts that it held."""
     if source.id is None:
         return []
-    rows = db.execute(
-        "SELECT id, text, digest FROM documents WHERE source = ? ORDER BY id", (source.id,)
-    ).fetchall()
+    query = "SELECT id, text, digest FROM documents WHERE source = ? ORDER BY id"
+    rows = db.execute(query, (source.id,)).fetchall()
     # A contentless FTS5 table needs a row's terms to delete it.
     db.executemany(
         "INSERT INTO words(words, rowid, terms) VALUES ('delete', ?, ?)",

@@ -8,10 +8,8 @@ from heapq import merge
 from pathlib import Path
 from typing import TypeVar
 
-from msgspec.structs import replace
-
 from hermesish.errors import StorageError
-from hermesish.schema.events import Clock, new_id, to_record
+from hermesish.schema.events import Clock, stamped, to_record
 from hermesish.schema.journal import JournalEntry
 from hermesish.store import jsonl
 from hermesish.store.jsonl import DamagedLine
@@ -40,7 +38,7 @@ class Journal:
 
     def append(self, entry: E) -> E:
         path = self._root / "journal" / f"{machine_id()}.jsonl"
-        entry = replace(entry, id=new_id(), time=self._clock().isoformat(timespec="milliseconds"))
+        entry = stamped(entry, self._clock())
         with write_lock(self._root):
             jsonl.append(path, [to_record(entry)])
         return entry

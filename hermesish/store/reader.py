@@ -93,9 +93,8 @@ class IndexReader:
     @cached_property
     def totals(self) -> tuple[int, float]:
         """How many passages there are, and their mean length in terms."""
-        size, terms = self.db.execute(
-            "SELECT total(passages), total(terms) FROM sources"
-        ).fetchone()
+        query = "SELECT total(passages), total(terms) FROM sources"
+        size, terms = self.db.execute(query).fetchone()
         return int(size), max(1.0, terms / max(1, size))
 
     def count(self, term: str) -> int:
@@ -137,17 +136,12 @@ class IndexReader:
         self, rows: Collection[Passage], reach: int, scope: SearchFilter
     ) -> list[Passage]:
         """The first passage of each document up to `reach` places from these."""
+        steps = [step for step in range(-reach, reach + 1) if step]
+        places = {(row.source, row.place + step): row.id for row in rows for step in steps}
         return self._rows_for_each(
             "d.source = (SELECT source FROM documents WHERE id = json_extract(j.value, '$[0]')) "
             "AND d.place = json_extract(j.value, '$[1]') AND d.part = 0",
-            list(
-                {
-                    (row.source, row.place + step): (row.id, row.place + step)
-                    for row in rows
-                    for step in range(-reach, reach + 1)
-                    if step
-                }.values()
-            ),
+            [(id, place) for (_, place), id in places.items()],
             scope,
         )
 
@@ -229,10 +223,8 @@ class IndexReader:
         self, match: str, given: Sequence[object], scope: SearchFilter, rest: str = ""
     ) -> list[Passage]:
         where, values = scope.sql()
-        rows = self.db.execute(
-            f"SELECT {_COLUMNS} {_FROM} WHERE {match} AND {where} {rest}", (*given, *values)
-        )
-        return list(map(Passage._make, rows))
+        query = f"SELECT {_COLUMNS} {_FROM} WHERE {match} AND {where} {rest}"
+        return list(map(Passage._make, self.db.execute(query, (*given, *values))))
 
 
 _COLUMNS = ", ".join(

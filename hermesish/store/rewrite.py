@@ -24,10 +24,9 @@ def rewrite(
             if after == before:
                 return
             if after is not None and before is None and not private:
-                is_done = _create(path, after)
-            else:
-                is_done = _replace_if_unchanged(path, before, after)
-            if is_done:
+                if _create(path, after):
+                    return
+            elif _replace_if_unchanged(path, before, after):
                 return
     raise HermesishError(f"Another program keeps writing {path}. Try again.")
 

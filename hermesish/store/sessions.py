@@ -5,16 +5,15 @@ import os
 import re
 import secrets
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from heapq import nlargest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from msgspec.structs import replace
-
 from hermesish.errors import HermesishError, StorageError, UsageError
 from hermesish.files import delete_file, replace_file
-from hermesish.schema.events import Clock, Event, SessionStart, new_id, to_record
+from hermesish.schema.events import Clock, Event, SessionStart, new_id, stamped, to_record
 from hermesish.store import jsonl
 from hermesish.store.jsonl import DamagedLine
 from hermesish.store.locks import try_lock, write_lock
@@ -37,7 +36,6 @@ class SessionBusy(HermesishError):
             f"Session {session} is open in another hermesish. Close it there, or go on in a "
             f"copy: hermesish -r {session} --fork"
         )
-        self.session = session
 
 
 def safe_name(given: str) -> str:
@@ -49,31 +47,25 @@ def safe_name(given: str) -> str:
     return "-".join([*re.findall(r"\w+", given[:40]), digest])
 
 
+@dataclass
 class SessionLog:
     """An open session. Its file appears with the first event; an incognito one has none."""
 
-    def __init__(
-        self, id: str, path: Path | None, clock: Clock, lock: "BaseFileLock | None" = None
-    ) -> None:
-        self.id = id
-        self.path = path
-        self.events: list[Event] = []
-        self._clock = clock
-        self._lock = lock
+    id: str
+    path: Path | None
+    _clock: Clock
+    _lock: "BaseFileLock | None" = None
+    events: list[Event] = field(default_factory=list)
 
     def append(self, event: E) -> E:
-        batch: list[Event] = [] if self.events else [self._with_id_and_time(new_start())]
-        stamped = self._with_id_and_time(event)
-        batch.append(stamped)
+        batch: list[Event] = [] if self.events else [stamped(new_start(), self._clock())]
+        batch.append(event := stamped(event, self._clock()))
         if self.path:
             self._lock = self._lock or try_lock(self.path.parent.parent, self.id)
             with write_lock(self.path.parent.parent):  # An erase may be replacing the file.
                 jsonl.append(self.path, map(to_record, batch))
         self.events += batch
-        return stamped
-
-    def _with_id_and_time(self, event: E) -> E:
-        return replace(event, id=new_id(), time=self._clock().isoformat(timespec="milliseconds"))
+        return event
 
     def close(self) -> None:
         if self._lock:
@@ -105,19 +97,16 @@ class SessionStore:
         if len(found) == 1:
             return found[0]
         if found:
-            raise UsageError(
-                f"{given} fits {len(found)} sessions, such as {', '.join(found[-3:])}."
-            )
+            examples = ", ".join(found[-3:])
+            raise UsageError(f"{given} fits {len(found)} sessions, such as {examples}.")
         raise UsageError(f"There is no session {given}. `hermesish sessions list` shows them all.")
 
     def latest_chats(self, limit: int) -> list[str]:
         """Chats that were not imported. This avoids the index, which may be rebuilding."""
         with suppress(OSError), os.scandir(self._folder) as entries:
             chats = (entry for entry in entries if _CHAT_FILE_NAME.fullmatch(entry.name))
-            latest = nlargest(
-                limit, chats, key=lambda entry: (entry.stat().st_mtime_ns, entry.name)
-            )
-            return [entry.name.removesuffix(".jsonl") for entry in latest]
+            latest = nlargest(limit, ((chat.stat().st_mtime_ns, chat.name) for chat in chats))
+            return [name.removesuffix(".jsonl") for _, name in latest]
         return []
 
     def read(self, session: str) -> list[Event]:
@@ -135,10 +124,7 @@ class SessionStore:
 
     def open(self, session: str) -> SessionLog:
         """Resume a session. Another machine's is forked, so that synced files never clash."""
-        lock = try_lock(self._root, session)
-        if lock is None:
-            raise SessionBusy(session)
-        log = SessionLog(session, self.path(session), self._clock, lock)
+        log = self._locked(session)
         try:
             log.events = self.read(session)
             start = next((event for event in log.events if isinstance(event, SessionStart)), None)
@@ -167,25 +153,21 @@ class SessionStore:
         self, session: str, events: Sequence[Event], origin: str | None = None
     ) -> None:
         """Append events that have their own ids and times. A new log gets its opening line."""
-        lock = try_lock(self._root, session)
-        if lock is None:
-            raise SessionBusy(session)
-        try:
+        with closing(self._locked(session)):
             if not self.path(session).exists() and not isinstance(events[0], SessionStart):
                 events = [new_start(id=new_id(), time=events[0].time, origin=origin), *events]
             with write_lock(self._root):
                 jsonl.append(self.path(session), map(to_record, events))
-        finally:
-            lock.release()
 
     def delete(self, session: str) -> None:
-        lock = try_lock(self._root, session)
-        if lock is None:
-            raise HermesishError(f"Session {session} is open in a chat. Close it there first.")
-        try:
+        busy = HermesishError(f"Session {session} is open in a chat. Close it there first.")
+        with closing(self._locked(session, busy)):
             delete_file(self.path(session))
-        finally:
-            lock.release()
+
+    def _locked(self, session: str, if_busy: HermesishError | None = None) -> SessionLog:
+        if (lock := try_lock(self._root, session)) is None:
+            raise if_busy or SessionBusy(session)
+        return SessionLog(session, self.path(session), self._clock, lock)
 
     def _read_bytes(self, session: str) -> bytes:
         try:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,9 +34,8 @@ def skill_paths(root: Path) -> Iterator[Path]:
     for folder, subfolders, files in os.walk(top, followlinks=True):
         found = sorted(name for name in files if name.lower() == "skill.md")
         too_deep = len(Path(folder).relative_to(top).parts) >= _MAX_DEPTH
-        subfolders[:] = (
-            [] if found or too_deep else sorted(name for name in subfolders if name[0] != ".")
-        )
+        visible = sorted(name for name in subfolders if name[0] != ".")
+        subfolders[:] = [] if found or too_deep else visible
         yield from (Path(folder) / name for name in found[:1])
 
 
@@ -71,12 +71,10 @@ def _fields(front_matter: str) -> dict[object, object]:
     import yaml
 
     front_matter = front_matter.replace("\xa0", " ")  # As copied from a web page.
-    try:
+    with suppress(yaml.YAMLError, RecursionError):
         fields = yaml.load(front_matter, yaml.BaseLoader)  # Every value as text; no tags are run.
-    except (yaml.YAMLError, RecursionError):
-        fields = None
-    if isinstance(fields, dict):
-        return fields
+        if isinstance(fields, dict):
+            return fields
     # Other agents accept a colon in an unquoted description, so many skills have one.
     pairs = re.findall(r"^(name|description)[:：] *([^\s\[{].*)$", front_matter, re.M | re.I)
     options = r"^(disable-model-invocation|arguments|argument-hint) *[:：] *([^#\n]*)"

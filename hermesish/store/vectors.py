@@ -18,9 +18,8 @@ def use_model(db: sqlite3.Connection, name: str) -> None:
     if db.execute("SELECT name FROM embedding_model").fetchone() != (name,):
         with db:
             db.execute("BEGIN IMMEDIATE")
-            db.execute(
-                "UPDATE documents SET unembedded = 1 WHERE digest IN (SELECT digest FROM vectors)"
-            )
+            embedded = "SELECT digest FROM vectors"
+            db.execute(f"UPDATE documents SET unembedded = 1 WHERE digest IN ({embedded})")
             db.execute("DELETE FROM vectors")
             db.execute("DELETE FROM embedding_model")
             db.execute("INSERT INTO embedding_model VALUES (?)", (name,))
@@ -90,12 +89,8 @@ def load(db: sqlite3.Connection, digests: Iterable[int]) -> dict[int, Matrix]:
 
 
 def most_intense(db: sqlite3.Connection, limit: int) -> list[int]:
-    rows = db.execute(
-        "SELECT digest FROM vectors WHERE intensity > 0.6 ORDER BY intensity DESC, digest DESC "
-        "LIMIT ?",
-        (limit,),
-    )
-    return [digest for (digest,) in rows]
+    query = "SELECT digest FROM vectors WHERE intensity > 0.6 ORDER BY intensity DESC, digest DESC"
+    return [digest for (digest,) in db.execute(f"{query} LIMIT ?", (limit,))]
 
 
 class SignIndex:
@@ -113,9 +108,8 @@ class SignIndex:
         if len(self._digests) <= limit:
             return [int(digest) for digest in self._digests]
         distances = np.zeros(len(self._digests), np.uint16)
-        for column, word in zip(
-            self._columns, np.frombuffer(_signs(vector), np.uint64), strict=True
-        ):
+        words = np.frombuffer(_signs(vector), np.uint64)
+        for column, word in zip(self._columns, words, strict=True):
             distances += np.bitwise_count(column ^ word)
         cutoff = np.searchsorted(np.bincount(distances).cumsum(), limit)
         return [int(digest) for digest in self._digests[distances <= cutoff]]

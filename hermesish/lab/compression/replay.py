@@ -142,7 +142,7 @@ class _Replay:
         size = _RECALLS_PER_CHECKPOINT if len(self._experiment.probes) > MAX_CHECKPOINTS else 2
         gains = []
         for probe, share in rng.sample(missing, min(size, len(missing))):
-            found = RecallResult()
+            found = RecallResult([], [])
             if self._agent.settings.recall.enabled:
                 found = await recall_without_logging(self._agent.session, probe.query)
             lines = (recalled.line for recalled in found.lines)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import filterfalse
 from typing import Any, AnyStr
 
 from hermesish.files import decode
@@ -106,9 +107,7 @@ def erase_from_record(record: Record, matcher: TextMatcher, ids: Collection[str]
         case "compression":
             lines = str(record.get("summary", "")).split("\n")
             summary = "" if erase_all else "\n".join(_without(lines, matcher.lines_in(lines)))
-            instructions = [
-                text for text in _list_in(record, "instructions") if not must_erase(text)
-            ]
+            instructions = list(filterfalse(must_erase, _list_in(record, "instructions")))
             record = record | {"summary": summary, "instructions": instructions}
             erase_all = False
     blanked = {
