@@ -11,7 +11,7 @@ from hermesish import paths, plugins
 from hermesish.config import ModelSettings
 from hermesish.context.compression.strategies import check_strategy
 from hermesish.errors import HermesishError
-from hermesish.files import read_text
+from hermesish.files import TextFile, read_text
 from hermesish.llm import keys, tokens
 from hermesish.llm.builtin import catalog
 from hermesish.llm.connect import connect
@@ -152,22 +152,18 @@ def _check_markdown(workspace: Workspace, limits: dict[str, int], window: int) -
         except HermesishError as error:
             yield Finding(name, False, str(error))
             continue
-        text = without_comments(file.text)
         if file.damaged:
             yield Finding(name, False, "It has bytes that are not UTF-8. Save it as UTF-8.")
         elif path in core:
-            yield _check_core_file_size(name, text, file.encoding, limits.get(name), window)
+            yield _check_core_file_size(name, file, limits.get(name), window)
 
 
-def _check_core_file_size(
-    name: str, text: str, encoding: str, limit: int | None, window: int
-) -> Finding:
-    size = tokens.count(text)
-    details = f"{encoding}, {len(text):,} characters, {size:,} tokens"
+def _check_core_file_size(name: str, file: TextFile, limit: int | None, window: int) -> Finding:
+    size = tokens.count(text := without_comments(file.text))
+    details = f"{file.encoding}, {len(text):,} characters, {size:,} tokens"
     if size > window * 0.3:
-        return Finding(
-            name, False, f"{details}. That is over 30% of the window; move some to memory/."
-        )
+        problem = "That is over 30% of the window; move some to memory/."
+        return Finding(name, False, f"{details}. {problem}")
     if limit and len(text) > limit:
         return Finding(name, True, f"{details}. It is over {limit:,}, so the agent adds nothing.")
     return Finding(name, True, details)
@@ -203,9 +199,8 @@ def _check_index(workspace: Workspace) -> Finding:
     before = workspace.index.discarded
     size, file = workspace.index.read(check)
     if not file:
+        problem = "It cannot be written, so each start reads every log."
         fix = f"Check the permissions of {workspace.path / '.cache'}, and the free space."
-        return Finding(
-            "index", False, f"It cannot be written, so each start reads every log. {fix}"
-        )
+        return Finding("index", False, f"{problem} {fix}")
     rebuilt = " It was damaged, and has been rebuilt." * (workspace.index.discarded > before)
     return Finding("index", True, f"{pluralize(size, 'document')}.{rebuilt}")

@@ -111,10 +111,5 @@ def pluralize(number: int, noun: str) -> str:
 def format_table(rows: list[list[str]], left: int = 2) -> str:
     """The first `left` columns are aligned left, and the rest right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=False)]
-    return "\n".join(
-        "  ".join(
-            cell.ljust(width) if column < left else cell.rjust(width)
-            for column, (cell, width) in enumerate(zip(row, widths, strict=False))
-        ).rstrip()
-        for row in rows
-    )
+    specs = [f"{'<' if column < left else '>'}{width or ''}" for column, width in enumerate(widths)]
+    return "\n".join("  ".join(map(format, row, specs)).rstrip() for row in rows)

@@ -11,7 +11,8 @@ from hermesish.commands.context_report import describe_context, describe_trigger
 from hermesish.commands.definition import COMMANDS, command, parse_list_number
 from hermesish.commands.frontend import Frontend
 from hermesish.commands.key_commands import ensure_keys
-from hermesish.config import load_settings, parse_share, save_models
+from hermesish.config import load_settings, save_models
+from hermesish.config.schema import parse_share
 from hermesish.context import transcript
 from hermesish.errors import UsageError, did_you_mean
 from hermesish.files import write_new_file

@@ -17,14 +17,8 @@ def from_environment() -> dict[str, Any]:
             hint = did_you_mean(variable, known)
             raise UsageError(f"Unknown setting {variable} in the environment.{hint}")
     prefixes = tuple(ENV_PREFIX + name.upper() for name in Settings.model_fields)
-    return (
-        _parse_variables()
-        if any(variable.upper().startswith(prefixes) for variable in os.environ)
-        else {}
-    )
-
-
-def _parse_variables() -> dict[str, Any]:
+    if not any(variable.upper().startswith(prefixes) for variable in os.environ):
+        return {}
     # Most runs have no such variable, and this import would be a tenth of their time.
     from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
@@ -34,7 +28,5 @@ def _parse_variables() -> dict[str, Any]:
             readable, env_prefix=ENV_PREFIX, env_nested_delimiter="__", env_ignore_empty=True
         )()
     except SettingsError:
-        raise UsageError(
-            f"A {ENV_PREFIX} variable names a whole table. Name one key, as in "
-            f"{ENV_PREFIX}MODEL__NAME."
-        ) from None
+        advice = f"Name one key, as in {ENV_PREFIX}MODEL__NAME."
+        raise UsageError(f"A {ENV_PREFIX} variable names a whole table. {advice}") from None

@@ -32,7 +32,7 @@ def load_settings(*overrides: Mapping[str, Any] | None) -> Settings:
     for layer in layers:
         for name, value in layer.items():
             below = merged.get(name, {})
-            if name in _MODEL_TABLES and _changes_provider(below, value):
+            if name in _MODEL_TABLES and len(_providers(below, value)) > 1:
                 below = {}
             merged[name] = below | value if isinstance(value, dict) else value
         chat_models.append(ModelSettings(**merged.get("model", {})))
@@ -40,10 +40,8 @@ def load_settings(*overrides: Mapping[str, Any] | None) -> Settings:
         # Inheriting the server keeps a local "openai/small" from going to OpenAI.
         name = summary.get("name", chat_models[-1].name)
         provider = ModelSettings(name=name).provider
-        chat = next(
-            (model for model in reversed(chat_models) if model.provider == provider),
-            chat_models[-1],
-        )
+        same_provider = [model for model in chat_models if model.provider == provider]
+        chat = (same_provider or chat_models)[-1]
         merged["summary_model"] = chat.with_name(name).model_dump() | summary
     return Settings(**merged)
 
@@ -81,10 +79,8 @@ def _editing() -> Iterator[Layer]:
     replace_file(paths.config_file(), file.encode(tomlkit.dumps(document)))
 
 
-def _changes_provider(below: Layer, above: Layer) -> bool:
-    if "name" not in below or "name" not in above:
-        return False
-    return ModelSettings(name=below["name"]).provider != ModelSettings(name=above["name"]).provider
+def _providers(*tables: Layer) -> set[str]:
+    return {ModelSettings(name=table["name"]).provider for table in tables if "name" in table}
 
 
 def _read_file() -> TextFile:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from importlib.metadata import entry_points
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -70,14 +71,11 @@ class ModelSettings(Table):
     def _is_an_address(cls, value: str | None) -> str | None:
         if not value:
             return None
-        try:
+        with suppress(ValueError):
             parts = urlsplit(value)
-            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            valid = False
-        if not valid:
-            raise ValueError("should be an address like http://localhost:8080/v1")
-        return value.rstrip("/").removesuffix("/chat/completions")
+            if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+                return value.rstrip("/").removesuffix("/chat/completions")
+        raise ValueError("should be an address like http://localhost:8080/v1")
 
     @field_validator("api_key_env")
     @classmethod
@@ -154,9 +152,8 @@ class RecallSettings(Table):
         if word in _EMBEDDINGS:
             return word
         if not isinstance(value, str) or not re.search("[/-]", word) or word.startswith("built"):
-            raise ValueError(
-                f"should be {', '.join(_EMBEDDINGS)} or a model such as ollama/nomic-embed-text"
-            )
+            choices = ", ".join(_EMBEDDINGS)
+            raise ValueError(f"should be {choices} or a model such as ollama/nomic-embed-text")
         return value
 
 

@@ -50,8 +50,7 @@ def get(name: str, *, retry: bool = False) -> str | None:
                 f"Could not read the secret for {name} from the system keyring "
                 f"({_cause(error)}). Unlock the keyring, and try again."
             )
-    cached = _keyring_cache[account]
-    if isinstance(cached, HermesishError):
+    if isinstance(cached := _keyring_cache[account], HermesishError):
         raise cached
     return cached
 
@@ -118,9 +117,8 @@ def _read_entries() -> dict[str, _Entry]:
     try:
         return msgspec.json.decode(read_text(_file()).text.strip() or "{}", type=dict[str, _Entry])
     except (msgspec.DecodeError, RecursionError) as error:
-        raise HermesishError(
-            f"{_file()} is damaged ({error}). Fix it, or delete it and enter your keys again."
-        ) from None
+        fix = "Fix it, or delete it and enter your keys again."
+        raise HermesishError(f"{_file()} is damaged ({error}). {fix}") from None
 
 
 @contextmanager

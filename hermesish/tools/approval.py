@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from hermesish.config import Settings, save_rule
+from hermesish.config.load import save_rule
+from hermesish.config.schema import Settings
 from hermesish.errors import HermesishError
 
 _SHELL_SYNTAX = re.compile(r"[;&|<>`()\n\r]|\$\{")
@@ -48,7 +49,7 @@ def escape_wildcards(text: str) -> str:
     return text.replace("\\", "\\\\").replace("*", "\\*")
 
 
-def _rule_matches(rule: str, tool: str, subject: str, *, wildcards: bool = True) -> bool:
+def _rule_matches(rule: str, tool: str, subject: str, wildcards: bool = True) -> bool:
     name, bracket, pattern = rule.strip().removesuffix(")").partition("(")
 
     def matches(pattern: str, text: str, star: str) -> bool:
@@ -63,18 +64,14 @@ def _rule_matches(rule: str, tool: str, subject: str, *, wildcards: bool = True)
 def _is_allowed(rules: Iterable[str], request: ApprovalRequest) -> bool:
     # A wildcard must not match a second command or a redirect.
     is_compound = request.tool == "shell" and _SHELL_SYNTAX.search(request.subject)
-    return any(
-        _rule_matches(rule, request.tool, request.subject, wildcards=not is_compound)
-        for rule in rules
-    )
+    return any(_rule_matches(r, request.tool, request.subject, not is_compound) for r in rules)
 
 
 def _deny_rule(rules: Iterable[str], request: ApprovalRequest) -> str | None:
     parts = _SHELL_SYNTAX.split(request.subject) if request.tool == "shell" else []
     subjects = [request.subject, *(" ".join(part.split()) for part in parts)]
-    return next(
-        (r for r in rules for subject in subjects if _rule_matches(r, request.tool, subject)), None
-    )
+    matching = (r for r in rules for text in subjects if _rule_matches(r, request.tool, text))
+    return next(matching, None)
 
 
 class Approvals:

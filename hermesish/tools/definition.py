@@ -47,6 +47,10 @@ class ToolContext:
     last_failed: bool = False
     skills_used: set[str] = field(default_factory=set)
 
+    @property
+    def output_folder(self) -> Path | None:
+        return None if self.incognito else self.workspace.path / ".history" / "output"
+
 
 @dataclass(frozen=True)
 class Tool:
@@ -56,11 +60,7 @@ class Tool:
     run: Callable[[Json, ToolContext], Awaitable[str]]
 
     def schema(self) -> Json:
-        function = {
-            "name": self.name,
-            "description": self.description,
-            "parameters": self.parameters,
-        }
+        function = {key: getattr(self, key) for key in ("name", "description", "parameters")}
         return {"type": "function", "function": function}
 
 
@@ -99,9 +99,7 @@ def _minimal_schema(schema: Json, definitions: Json) -> Json:
 
 
 class ToolSet:
-    def __init__(
-        self, tools: Sequence[Tool], mcp_tools: Callable[[], Sequence[Tool]] = tuple
-    ) -> None:
+    def __init__(self, tools: Sequence[Tool], mcp_tools: Callable[[], list[Tool]] = list) -> None:
         self._tools = {tool.name: tool for tool in tools}
         self._mcp_tools = mcp_tools
 
@@ -146,9 +144,8 @@ def limit_output(text: str, context: ToolContext) -> str:
         return text
     head, tail = tokens.head(text, limit * 3 // 5), tokens.tail(text, limit * 3 // 10)
     where = ""
-    if not context.incognito:
-        path = context.workspace.path / ".history" / "output" / f"{new_id()}.txt"
-        replace_file(path, text.encode())
+    if folder := context.output_folder:
+        replace_file(path := folder / f"{new_id()}.txt", text.encode())
         where = f" read_file has the rest: {path}, from offset {len(head)}."
     omitted = len(text) - len(head) - len(tail)
     return f"{head}\n[… {omitted:,} of {len(text):,} characters are left out.{where}]\n{tail}"

@@ -27,9 +27,8 @@ def function_tool(name: str, function: Callable[..., Awaitable[Any]], *, ask: bo
 
     async def run(arguments: BaseModel, context: ToolContext) -> str:
         shown = json.dumps(arguments.model_dump(mode="json", by_alias=True), ensure_ascii=False)
-        await context.require_approval(
-            ApprovalRequest(name, shown, preapproved=not ask, rule_pattern="*")
-        )
+        request = ApprovalRequest(name, shown, preapproved=not ask, rule_pattern="*")
+        await context.require_approval(request)
         context.untrusted_sources.add("remote")
         seconds = context.workspace.settings.tools.timeout
         try:

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from hermesish import paths
-from hermesish.config import secret_store
+from hermesish.config.secret_store import is_secret_path
 from hermesish.files import decode, replace_file
 from hermesish.store.file_history import diff
 from hermesish.store.markdown import CORE_FILES, DATA_FOLDERS
@@ -29,19 +29,14 @@ PROTECTED_WARNING = "It decides how the assistant behaves."
 
 def may_hold_secrets(path: Path) -> bool:
     named = _SECRET_NAME.fullmatch(path.name) or _SECRET_FOLDERS.intersection(path.parts)
-    return (
-        bool(named) or _is_among(path, [paths.config_file()]) or secret_store.is_secret_path(path)
-    )
+    return bool(named) or _is_among(path, [paths.config_file()]) or is_secret_path(path)
 
 
 def is_protected(path: Path, context: ToolContext) -> bool:
-    if secret_store.is_secret_path(path):
-        return True
     root = context.workspace.path
     is_inside = any(path.resolve().is_relative_to((root / name).resolve()) for name in DATA_FOLDERS)
-    return is_inside or _is_among(
-        path, [paths.config_file(), *(root / name for name in CORE_FILES)]
-    )
+    files = [paths.config_file(), *(root / name for name in CORE_FILES)]
+    return is_inside or _is_among(path, files) or is_secret_path(path)
 
 
 def names_a_watched_file(command: str, context: ToolContext) -> bool:
@@ -50,7 +45,7 @@ def names_a_watched_file(command: str, context: ToolContext) -> bool:
 
 
 def names_the_secret_store(command: str, context: ToolContext) -> bool:
-    return any(map(secret_store.is_secret_path, _paths_in(command, context)))
+    return any(map(is_secret_path, _paths_in(command, context)))
 
 
 def _paths_in(command: str, context: ToolContext) -> list[Path]:
@@ -93,9 +88,8 @@ async def _approve_or_restore(
         replace_file(aside, new or b"")
         replace_file(path, old) if old is not None else path.unlink(missing_ok=True)
         if isinstance(error, ToolRefused):
-            raise ToolRefused(
-                f"{path.name} was put back, and the change is in {aside}: {error}"
-            ) from None
+            outcome = f"{path.name} was put back, and the change is in {aside}"
+            raise ToolRefused(f"{outcome}: {error}") from None
         raise
 
 

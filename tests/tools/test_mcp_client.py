@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from hermesish.llm.types import Notice
-from hermesish.tools.mcp.names import ToolNames
+from hermesish.tools.mcp.client import unique_names
 from tests.support import files_holding, run, until
 from tests.support.server import Say
 
@@ -130,10 +130,7 @@ async def test_tools_whose_names_would_clash_are_told_apart(user, server):
 )
 def test_names_are_valid_and_do_not_depend_on_order_or_on_other_tools(clashing):
     def named(tools):
-        names = ToolNames()
-        for tool in tools:
-            names.add(*tool)
-        return [names.get(*tool) for tool in clashing]
+        return [unique_names(tools)[tool] for tool in clashing]
 
     first, second = named(clashing)
     assert first != second

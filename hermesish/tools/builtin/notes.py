@@ -23,17 +23,14 @@ async def require_write(
     if context.incognito:
         raise UsageError("this chat is incognito, so nothing is stored.")
     warning = _UNTRUSTED_WARNING if "remote" in context.untrusted_sources else ""
-    await context.require_approval(
-        ApprovalRequest(name, subject, detail, preapproved=preapproved, warning=warning)
-    )
+    await context.require_approval(ApprovalRequest(name, subject, detail, preapproved, warning))
 
 
 async def _memory(note: NoteArguments, context: ToolContext) -> str:
     removed = [f"- {note.old or note.text}"] if note.action != "add" else []
     detail = "\n".join(removed + [f"+ {note.text}"] * (note.action != "remove"))
-    await require_write(
-        "memory", note.target, detail, context, preapproved=not context.untrusted_sources
-    )
+    is_trusted = not context.untrusted_sources
+    await require_write("memory", note.target, detail, context, preapproved=is_trusted)
     written = context.workspace.note_writer.write(note.action, note.target, note.text, note.old, "")
     if written.change:
         context.show_change(written.change)

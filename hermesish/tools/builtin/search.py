@@ -1,7 +1,6 @@
 """The tool that searches past chats, notes and memories, and reads a message by its id."""
 
 import asyncio
-import time
 from dataclasses import replace
 
 from pydantic import BaseModel, Field
@@ -26,25 +25,18 @@ class SearchArguments(BaseModel):
 async def _run(arguments: SearchArguments, context: ToolContext) -> str:
     await context.require_approval(ApprovalRequest(SEARCH_TOOL, arguments.query, preapproved=True))
     if arguments.id:
-        return await asyncio.to_thread(
-            context.workspace.index.read, lambda reader: _read(reader, arguments, context)
-        )
+        index = context.workspace.index
+        return await asyncio.to_thread(index.read, lambda reader: _read(reader, arguments, context))
     return await asyncio.to_thread(_search, arguments.query, context)
 
 
 def _search(query: str, context: ToolContext) -> str:
     workspace = context.workspace
-    user_only = {
-        passage.key
-        for skill in workspace.skills.all().values()
-        if skill.user_only
-        for passage in from_markdown(
-            skill.path.relative_to(workspace.path).as_posix(), skill.path.read_bytes(), time.time()
-        )
-    }
-    request = replace(
-        workspace.search_request(query), excluded_keys=context.visible_ids | user_only
-    )
+    hidden = set(context.visible_ids)
+    for path in (skill.path for skill in workspace.skills.all().values() if skill.user_only):
+        name = path.relative_to(workspace.path).as_posix()
+        hidden.update(passage.key for passage in from_markdown(name, path.read_bytes(), 0))
+    request = replace(workspace.search_request(query), excluded_keys=frozenset(hidden))
     hits = workspace.retriever.search(request, _MAX_HITS, EVERYTHING)
     if not hits:
         return "Nothing found outside what you can see. Try other words."
@@ -60,11 +52,9 @@ def _search(query: str, context: ToolContext) -> str:
 
 def _read(reader: IndexReader, arguments: SearchArguments, context: ToolContext) -> str:
     budget = context.max_output_tokens
-    row = reader.by_key(arguments.id)
-    if row is None:
-        raise UsageError(
-            f"no message has the id {arguments.id}. Call {SEARCH_TOOL} again with a query alone."
-        )
+    if (row := reader.by_key(arguments.id)) is None:
+        advice = f"Call {SEARCH_TOOL} again with a query alone."
+        raise UsageError(f"no message has the id {arguments.id}. {advice}")
     lines = []
     for near in [row] if arguments.offset else reader.around(row, 2, 3):
         if near.role == "tool" or near.kind == "attachment":

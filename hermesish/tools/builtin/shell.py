@@ -60,9 +60,8 @@ def environment(settings: Settings) -> dict[str, str]:
         named.add(server.api_key_env)
         named.update(*(Template(value).get_identifiers() for value in server.headers.values()))
     named -= _NEEDED_BY_COMMANDS
-    kept = {
-        k: v for k, v in os.environ.items() if k not in named and not _SECRET_VARIABLE.fullmatch(k)
-    }
+    named |= {name for name in os.environ if _SECRET_VARIABLE.fullmatch(name)}
+    kept = {name: value for name, value in os.environ.items() if name not in named}
     # There is no terminal to page on or to ask at.
     return kept | {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "NO_COLOR": "1"}
 
@@ -160,9 +159,8 @@ async def _run(arguments: ShellArguments, context: ToolContext) -> str:
         warning = f"It names the folder of your stored keys. {warning}".strip()
     await context.require_approval(ApprovalRequest("shell", command, warning=warning))
     context.untrusted_sources.add("remote" if uses_network(command) else "local")
-    seconds = (
-        min(arguments.timeout, _MAX_TIMEOUT_SECONDS) or context.workspace.settings.tools.timeout
-    )
+    default_seconds = context.workspace.settings.tools.timeout
+    seconds = min(arguments.timeout, _MAX_TIMEOUT_SECONDS) or default_seconds
     async with nullcontext() if is_named else guard.watch_for_changes("shell", context):
         return await execute(command, seconds, context)
 

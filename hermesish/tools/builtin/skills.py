@@ -5,7 +5,6 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from hermesish.errors import UsageError
-from hermesish.schema.journal import FileChange
 from hermesish.skills.instructions import skill_instructions
 from hermesish.tools.approval import ApprovalRequest
 from hermesish.tools.builtin.notes import require_write
@@ -23,30 +22,26 @@ class SkillArguments(BaseModel):
 
 async def _skill(arguments: SkillArguments, context: ToolContext) -> str:
     skills, settings = context.workspace.skills, context.workspace.settings
+    name, propose = arguments.name, settings.memory.propose
     if arguments.action == "view":
-        skill = skills.get_for_model(arguments.name)
+        skill = skills.get_for_model(name)
         await context.require_approval(ApprovalRequest("skill", skill.name, preapproved=True))
         context.skills_used.add(skill.name)
         return skill_instructions(skill)
     if not settings.skills.learn:
         raise UsageError("the user has switched off writing skills.")
-    if arguments.action == "create" and context.last_failed:
-        raise UsageError("the task's last step failed, and only what worked becomes a skill.")
     if arguments.action == "patch":
-        skills.get_for_model(arguments.name)
-    detail = arguments.content or f"- {arguments.old}\n+ {arguments.new}"
-    await require_write("skill", arguments.name, detail, context, preapproved=True)
-    change: FileChange | None
-    propose = settings.memory.propose
-    if arguments.action == "create":
-        reason = f"new skill: {arguments.description}"
-        change = skills.create(
-            arguments.name, arguments.description, arguments.content, reason, propose=propose
-        )
+        skills.get_for_model(name)
+    elif context.last_failed:
+        raise UsageError("the task's last step failed, and only what worked becomes a skill.")
+    old, new = arguments.old, arguments.new
+    detail = arguments.content or f"- {old}\n+ {new}"
+    await require_write("skill", name, detail, context, preapproved=True)
+    if arguments.action == "patch":
+        change = skills.patch(name, old, new, "a step was put right", propose=propose)
     else:
-        change = skills.patch(
-            arguments.name, arguments.old, arguments.new, "a step was put right", propose=propose
-        )
+        about, steps = arguments.description, arguments.content
+        change = skills.create(name, about, steps, f"new skill: {about}", propose=propose)
     if change is None:
         return "It is like that already."
     context.show_change(change)

@@ -41,10 +41,10 @@ def nearest_passage(text: str, wanted: str) -> str:
     shared = [len(words.intersection(tokenize(line[:500]))) for line in lines]
     height = min(wanted.count("\n") + 1, 30)
     start = max(range(len(lines)), key=lambda at: sum(shared[at : at + height]))
-    before = [line for line in lines[max(0, start - _CONTEXT_LINES) : start] if len(line) < 200]
-    passage = lines[start : start + height + _CONTEXT_LINES]
-    if len(before) == min(start, _CONTEXT_LINES):
-        passage = before + passage
+    first = max(0, start - _CONTEXT_LINES)
+    if any(len(line) >= 200 for line in lines[first:start]):  # They would crowd out the match.
+        first = start
+    passage = lines[first : start + height + _CONTEXT_LINES]
     return "\n".join(passage)[:_MAX_PASSAGE_CHARACTERS]
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from dataclasses import replace
 
 import httpx
 from pydantic import BaseModel
@@ -33,11 +34,8 @@ async def _run(arguments: FetchArguments, context: ToolContext) -> str:
             before, site = site, f"{url.scheme}://{url.netloc.decode()}/"
             url = url.copy_with(raw_path=url.raw_path)
             pattern = f"{escape_wildcards(site)}*"
-            await context.require_approval(
-                ApprovalRequest(
-                    "fetch_url", str(url), rule_pattern=pattern, preapproved=site == before
-                )
-            )
+            request = ApprovalRequest("fetch_url", str(url), rule_pattern=pattern)
+            await context.require_approval(replace(request, preapproved=site == before))
             context.untrusted_sources.add("remote")
             async with asyncio.timeout(_TIMEOUT_SECONDS):
                 response, data = await _get(url)
@@ -51,12 +49,8 @@ async def _run(arguments: FetchArguments, context: ToolContext) -> str:
 
 async def _get(url: httpx.URL) -> tuple[httpx.Response, bytes]:
     headers = {"User-Agent": f"hermesish/{__version__}"}
-    async with (
-        httpx.AsyncClient(
-            headers=headers, timeout=None, trust_env=not is_loopback(str(url))
-        ) as client,
-        client.stream("GET", url) as response,
-    ):
+    client = httpx.AsyncClient(headers=headers, timeout=None, trust_env=not is_loopback(str(url)))
+    async with client, client.stream("GET", url) as response:
         data = bytearray()
         async for piece in response.aiter_bytes():
             data += piece

@@ -1,8 +1,11 @@
 """Other programs' tools, over MCP."""
 
 import asyncio
+import hashlib
 import json
-from collections.abc import Callable, Mapping
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from hermesish.config.schema import McpSettings
@@ -12,11 +15,30 @@ from hermesish.tools import guard
 from hermesish.tools.approval import ApprovalRequest
 from hermesish.tools.definition import Tool, ToolContext
 from hermesish.tools.mcp.connection import Connection
-from hermesish.tools.mcp.names import ToolNames, base_name
 from hermesish.tools.mcp.results import result_text
 
 if TYPE_CHECKING:
     from mcp.types import Tool as ListedTool
+
+
+# What model providers accept as a function's name.
+_MAX_NAME_LENGTH = 64
+_NOT_ALLOWED = re.compile(r"[^A-Za-z0-9_-]")
+
+
+def unique_names(tools: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:
+    """By server and tool. Those that would share a name each get a suffix of their own."""
+    names = {tool: _base_name(*tool) for tool in tools}
+    counts = Counter(names.values())
+    for tool, name in names.items():
+        if counts[name] > 1:
+            suffix = "_" + hashlib.sha256("\0".join(tool).encode()).hexdigest()[:8]
+            names[tool] = name[: _MAX_NAME_LENGTH - len(suffix)] + suffix
+    return names
+
+
+def _base_name(server: str, tool: str) -> str:
+    return _NOT_ALLOWED.sub("_", f"mcp_{server}_{tool}")[:_MAX_NAME_LENGTH]
 
 
 class McpServers:
@@ -27,7 +49,8 @@ class McpServers:
         }
         self.tools: list[Tool] = []
         """In a fixed order, whichever server connected first."""
-        self._names = ToolNames()
+        # A tool that goes away stays here, so that its name never passes to another.
+        self._names: dict[tuple[str, str], str] = {}
 
     def start(self) -> None:
         for connection in self.connections.values():
@@ -47,42 +70,33 @@ class McpServers:
         await asyncio.gather(*(connection.close() for connection in self.connections.values()))
 
     def tool_names(self, connection: Connection) -> list[str]:
-        return [self._names.get(connection.name, listed.name) for listed in connection.tools]
+        return [self._names[connection.name, listed.name] for listed in connection.tools]
 
     def _update_tools(self) -> None:
         """For every server, because a new tool may clash with another server's."""
-        for connection in self.connections.values():
-            for listed in connection.tools:
-                self._names.add(connection.name, listed.name)
-        self.tools = [
-            self._as_tool(connection, listed)
-            for _, connection in sorted(self.connections.items())
-            for listed in connection.tools
-        ]
+        connections = sorted(self.connections.items())
+        offered = [(server, tool) for _, server in connections for tool in server.tools]
+        self._names = unique_names([*self._names, *((s.name, tool.name) for s, tool in offered)])
+        self.tools = [self._as_tool(server, tool) for server, tool in offered]
 
     def _as_tool(self, connection: Connection, listed: "ListedTool") -> Tool:
         server = connection.name
-        name = self._names.get(server, listed.name)
+        name = self._names[server, listed.name]
         is_renamed = name != f"mcp_{server}_{listed.name}"
         real_name = f"{listed.name} on {server}." if is_renamed else ""
 
         async def run(arguments: Json, context: ToolContext) -> str:
             shown = json.dumps(arguments, ensure_ascii=False)
             # A deny rule that names the tool without its suffix holds too.
-            await context.require_approval(
-                ApprovalRequest(base_name(server, listed.name), shown, preapproved=True)
-            )
-            await context.require_approval(
-                ApprovalRequest(name, shown, real_name, rule_pattern="*")
-            )
+            unsuffixed = ApprovalRequest(_base_name(server, listed.name), shown, preapproved=True)
+            await context.require_approval(unsuffixed)
+            request = ApprovalRequest(name, shown, real_name, rule_pattern="*")
+            await context.require_approval(request)
             context.untrusted_sources.add("remote")
-            workspace = context.workspace
             async with guard.watch_for_changes(name, context):
-                result = await connection.call(
-                    listed.name, arguments, workspace.settings.tools.timeout
-                )
-            folder = None if context.incognito else workspace.path / ".history" / "output"
-            return result_text(result, folder)
+                seconds = context.workspace.settings.tools.timeout
+                result = await connection.call(listed.name, arguments, seconds)
+            return result_text(result, context.output_folder)
 
         description = one_line(f"{real_name} {listed.description or ''}", 1000)
         return Tool(name, description, listed.input_schema, run)

@@ -5,6 +5,7 @@ import logging
 import tempfile
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
 from importlib import import_module
 from typing import IO, TYPE_CHECKING
 
@@ -25,24 +26,20 @@ _MAX_TOOL_LIST_PAGES = 50
 _MAX_LISTEN_PAUSE_SECONDS = 300
 
 
+@dataclass
 class Connection:
-    def __init__(
-        self,
-        name: str,
-        settings: McpSettings,
-        on_tools_changed: Callable[[], None],
-        warn: Callable[[str], None],
-    ) -> None:
-        self.name = name
-        self.settings = settings
-        self.transport = Transport(name, settings)
+    name: str
+    settings: McpSettings
+    on_tools_changed: Callable[[], None]
+    warn: Callable[[str], None]
+    problem: str = ""
+    """Why it is not available."""
+
+    def __post_init__(self) -> None:
+        self.transport = Transport(self.name, self.settings)
         self.tools: list[Tool] = []
-        self.problem = ""
-        """Why it is not available."""
         self.settled = asyncio.Event()
         """Set once it has connected or failed."""
-        self._on_tools_changed = on_tools_changed
-        self._warn = warn
         self._client: Client | None = None
         self._task: asyncio.Task[None] | None = None
         self._closing = asyncio.Event()
@@ -128,7 +125,7 @@ class Connection:
         while pages[-1].next_cursor and len(pages) < _MAX_TOOL_LIST_PAGES:
             pages.append(await client.list_tools(cursor=pages[-1].next_cursor))
         self.tools = [tool for page in pages for tool in page.tools]
-        self._on_tools_changed()
+        self.on_tools_changed()
 
     async def _on_message(self, message: object) -> None:
         if getattr(message, "method", None) == "notifications/tools/list_changed":
@@ -170,8 +167,6 @@ class Connection:
         self._closing.set()
         self._client, self.tools = None, []
         self.problem = one_line(mask_secrets(cause), 300).rstrip(".")
-        self._on_tools_changed()
-        self._warn(
-            f"The MCP server {self.name} is not available ({self.problem}). "
-            "The chat goes on without it."
-        )
+        self.on_tools_changed()
+        state = f"The MCP server {self.name} is not available ({self.problem})."
+        self.warn(f"{state} The chat goes on without it.")

@@ -7,10 +7,10 @@ are too large for some keyrings, and several processes must be able to refresh t
 import hashlib
 import os
 import secrets
-import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from subprocess import DEVNULL, STDOUT, Popen
 from typing import TYPE_CHECKING
 
 from hermesish import paths
@@ -74,16 +74,9 @@ def _auth(url: str, key: str) -> "UserAuth":
 
 
 def _open_browser(address: str) -> None:
-    has_desktop = sys.platform in ("darwin", "win32") or any(
-        map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))
-    )
-    if has_desktop:
+    has_display = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
+    if has_display or sys.platform in ("darwin", "win32"):
         # In a process of its own, or the browser's messages would garble the screen.
-        process = subprocess.Popen(
-            [sys.executable, "-I", "-m", "webbrowser", address],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-        threading.Thread(target=process.wait, daemon=True).start()
+        command = [sys.executable, "-I", "-m", "webbrowser", address]
+        child = Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=STDOUT, start_new_session=True)
+        threading.Thread(target=child.wait, daemon=True).start()

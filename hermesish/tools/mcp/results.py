@@ -1,7 +1,6 @@
 """The result of an MCP tool, as text for the model."""
 
 import base64
-import binascii
 import json
 import mimetypes
 from pathlib import Path
@@ -46,7 +45,7 @@ def _save(encoded: str, mime_type: str | None, folder: Path | None) -> str:
     mime_type = mime_type or "application/octet-stream"
     try:
         data = base64.b64decode(encoded)
-    except (binascii.Error, ValueError):
+    except ValueError:
         return f"{mime_type}, unreadable because the server's base64 is damaged"
     about = f"{mime_type}, {len(data):,} bytes"
     if folder is None:

@@ -42,6 +42,8 @@ class Transport:
         self, stack: AsyncExitStack, on_message: "MessageHandlerFnT", log: IO[str]
     ) -> "Client":
         from mcp import Client, MCPError
+        from mcp.client.sse import sse_client
+        from mcp.client.streamable_http import streamable_http_client
 
         async def enter(streams: Any) -> Client:
             return await stack.enter_async_context(Client(streams, message_handler=on_message))
@@ -49,17 +51,12 @@ class Transport:
         self._status = 0
         if not (url := self._settings.url):
             return await enter(self._stdio(log))
-
-        from mcp.client.sse import sse_client
-        from mcp.client.streamable_http import streamable_http_client
-
         auth = await stored_login(url) if self.can_log_in else None
         http = await stack.enter_async_context(self._http_client(auth))
         self.is_one_stream = False
         try:
-            return await enter(
-                streamable_http_client(url, http_client=http, keep_open_on_network_error=True)
-            )
+            streams = streamable_http_client(url, http_client=http, keep_open_on_network_error=True)
+            return await enter(streams)
         except Exception as error:
             is_refusal = isinstance(_innermost(error), MCPError)
             if not is_refusal or (status := self._status) not in _OLDER_SERVER_STATUSES:
@@ -89,8 +86,7 @@ class Transport:
         return status + one_line(mask_secrets(str(error)), 300) or type(error).__name__
 
     def _stdio(self, log: IO[str]) -> Any:
-        from mcp import StdioServerParameters
-        from mcp.client.stdio import stdio_client
+        from mcp.client.stdio import StdioServerParameters, stdio_client
 
         settings = self._settings
         env = {name: os.path.expandvars(value) for name, value in settings.env.items()}
