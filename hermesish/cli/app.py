@@ -7,13 +7,13 @@ from hermesish.cli.commands import (
     history,
     importing,
     integrations,
+    lab,
     maintenance,
     memory,
     search,
     sessions,
     skills,
 )
-from hermesish.cli.commands.lab import group
 from hermesish.cli.options import command_group
 
 app = command_group(
@@ -37,4 +37,4 @@ app.command()(maintenance.restore)
 app.add_typer(skills.app, name="skills", no_args_is_help=True)
 app.add_typer(sessions.app, name="sessions", no_args_is_help=True)
 app.add_typer(memory.app, name="memory", no_args_is_help=True)
-app.add_typer(group.app, name="lab", no_args_is_help=True)
+app.add_typer(lab.app, name="lab", no_args_is_help=True)

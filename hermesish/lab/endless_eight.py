@@ -14,7 +14,6 @@ from typing import Any
 from hermesish.agent import Agent
 from hermesish.config import Settings
 from hermesish.consolidation.budgeted_model import background_calls_today
-from hermesish.lab.cost_estimate import PlannedCalls
 from hermesish.lab.options import check_language
 from hermesish.lab.playback import Playback, repeatable_agent
 from hermesish.lab.recording import SAMPLES, RecordedTurn
@@ -36,7 +35,6 @@ CONDITIONS: dict[str, dict[str, Any]] = {
 
 _START = datetime(2026, 8, 17, 9, tzinfo=UTC)
 _WINDOW = 8192
-_INPUT_TOKENS_PER_LOOP, _OUTPUT_TOKENS_PER_LOOP = 16_000, 2000
 
 
 @dataclass(frozen=True)
@@ -53,18 +51,8 @@ class Summer:
 
 
 def read_summer(language: str, outings: int) -> Summer:
-    check_language(language)
-    summer = json.loads((SAMPLES / "summer.json").read_bytes())[language]
+    summer = json.loads((SAMPLES / "summer.json").read_bytes())[check_language(language)]
     return Summer(**summer | {"outings": summer["outings"][:outings]})
-
-
-def planned_calls(settings: Settings, loops: int) -> list[PlannedCalls]:
-    sent, written = loops * _INPUT_TOKENS_PER_LOOP, loops * _OUTPUT_TOKENS_PER_LOOP
-    extraction_model = settings.summary_model or settings.model
-    return [
-        PlannedCalls("Replies", settings.model, sent, written),
-        PlannedCalls("Memories", extraction_model, sent // 10, written // 3),
-    ]
 
 
 @dataclass
@@ -102,17 +90,14 @@ class Experiment:
 
 
 async def run(
-    experiment: Experiment,
-    condition: str,
-    settings: Settings,
-    on_loop: Callable[[LoopResult], None],
+    experiment: Experiment, name: str, settings: Settings, on_loop: Callable[[LoopResult], None]
 ) -> None:
     playback = Playback(_WINDOW, RecordedTurn(_START))
     models, tools = ModelPair(experiment.chat or playback, experiment.summary), ToolSet([])
     with scratch_workspace(playback.clock) as workspace:
         async with repeatable_agent(workspace, settings, experiment.seed, models, tools) as agent:
             for number in range(1, experiment.loops + 1):
-                on_loop(await _run_loop(experiment, agent, playback, LoopResult(condition, number)))
+                on_loop(await _run_loop(experiment, agent, playback, LoopResult(name, number)))
                 agent.new_session()
 
 
@@ -135,7 +120,11 @@ async def _run_loop(
         counts = [hit.times for hit in agent.session.recalled if hit.text in wordings]
         loop.outings_counted_right += counts == [loop.loop - 1]
     replies += [await say(summer.closing), await say(summer.impressions)]
-    _count_recalled(loop, summer, shown)
+    outing = {text: index for index, wordings in enumerate(summer.outings) for text in wordings}
+    loop.hits = len(shown)
+    loop.distinct_things = len({outing.get(hit.text, hit.text) for hit in shown})
+    loop.count_shown = max((hit.times for hit in shown if hit.times > 1), default=0)
+    loop.count_is_right = loop.count_shown == loop.loop - 1 > 1
     if experiment.chat:
         # The last question reveals the loop, so it is undone to keep it out of memory.
         loop.answers = [*replies[-2:], await say(summer.way_out)]
@@ -143,21 +132,10 @@ async def _run_loop(
         loop.model = agent.model_name
         loop.noticed_in = next(filter(re.compile(summer.notices, re.I).search, replies), None)
         loop.noticed = loop.noticed_in is not None
-        loop.reached_homework = any(
-            re.search(summer.homework, answer, re.I) for answer in loop.answers
-        )
+        loop.reached_homework = any(map(re.compile(summer.homework, re.I).search, loop.answers))
         await agent.consolidate()
     _count_stored(loop, experiment, agent)
     return loop
-
-
-def _count_recalled(loop: LoopResult, summer: Summer, shown: list[Hit]) -> None:
-    outing = {text: index for index, wordings in enumerate(summer.outings) for text in wordings}
-    counts = [hit.times for hit in shown if hit.times > 1]
-    loop.hits = len(shown)
-    loop.distinct_things = len({outing.get(hit.text, hit.text) for hit in shown})
-    loop.count_shown = max(counts, default=0)
-    loop.count_is_right = loop.count_shown == loop.loop - 1 > 1
 
 
 def _count_stored(loop: LoopResult, experiment: Experiment, agent: Agent) -> None:

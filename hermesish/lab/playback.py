@@ -37,8 +37,7 @@ class Playback:
         self.requests.append(request)
         return self._replies.popleft()
 
-    async def close(self) -> None:
-        self.requests = []
+    async def close(self) -> None: ...
 
 
 class RecordedTools(ToolSet):
@@ -56,13 +55,7 @@ def repeatable_agent(
     workspace: Workspace, settings: Settings, seed: int, models: ModelPair, tools: ToolSet
 ) -> Agent:
     """It has a fixed seed, and waits for embeddings however long they take."""
-    agent = Agent(
-        workspace,
-        settings,
-        folder=workspace.path,
-        rng=Random(seed),
-        _models=models,
-        _tool_set=tools,
-    )
+    folder, rng = workspace.path, Random(seed)
+    agent = Agent(workspace, settings, folder=folder, rng=rng, _models=models, _tool_set=tools)
     agent.workspace.embeddings.timeout = None
     return agent

@@ -15,6 +15,7 @@ from hermesish.store.chat_file import parse_time, read_records
 from hermesish.text import replace_surrogates, split_sentences
 
 _MAX_GENERATED = 100
+_INSTRUCTION = "Fill in the blank: "
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,8 @@ class Probe:
     def is_answered_in(self, normalized_text: str) -> bool:
         """Whole words only: the answer 20 is not in 2026."""
         answer = normalize(self.answer).strip(" .")
-        if not answer or answer not in normalized_text:
-            return False
-        return (
-            re.search(rf"(?<![a-z0-9]){re.escape(answer)}(?![a-z0-9])", normalized_text) is not None
-        )
+        pattern = rf"(?<![a-z0-9]){re.escape(answer)}(?![a-z0-9])"
+        return bool(answer and answer in normalized_text and re.search(pattern, normalized_text))
 
 
 def read_probes(path: Path, messages: set[int] | None = None) -> list[Probe]:
@@ -45,44 +43,28 @@ def read_probes(path: Path, messages: set[int] | None = None) -> list[Probe]:
         items = listed if isinstance(listed, list) else [listed]
         numbers = [str(item).strip().removesuffix(".0") for item in items]
         if not all(number.isdecimal() for number in numbers):
-            raise UsageError(
-                f"{where}: `evidence` should list message numbers from 0, like [3, 7]."
-            )
+            problem = "`evidence` should list message numbers from 0, like [3, 7]"
+            raise UsageError(f"{where}: {problem}.")
         evidence = tuple(dict.fromkeys(map(int, numbers)))
         if messages is not None and (missing := set(evidence) - messages):
-            raise UsageError(
-                f"{where}: the conversation has no message {min(missing)}; they count from 0."
-            )
-        answer = record.get("answer")
-        probes.append(
-            Probe(
-                str(record.get("kind") or "question").strip().lower(),
-                replace_surrogates(query),
-                evidence,
-                "" if answer is None else replace_surrogates(str(answer)),
-                parse_time(record.get("now"), where),
-                str(record.get("group", "")),
-            )
-        )
+            problem = f"the conversation has no message {min(missing)}; they count from 0"
+            raise UsageError(f"{where}: {problem}.")
+        kind = str(record.get("kind") or "question").strip().lower()
+        answer = "" if record.get("answer") is None else replace_surrogates(str(record["answer"]))
+        now, group = parse_time(record.get("now"), where), str(record.get("group", ""))
+        probes.append(Probe(kind, replace_surrogates(query), evidence, answer, now, group))
     return probes
 
 
 def generate_probes(recording: Recording, seed: int) -> list[Probe]:
     """Fill-in-the-blank questions on the identifiers, numbers and names that were said once."""
-    probes = []
+    probes, details = [], (salience.IDENTIFIER, salience.NUMBER, salience.NAME)
     for number, message in recording.messages.items():
         for sentence in split_sentences(message.text) if message.role != "tool" else ():
-            if len(sentence) <= 300 and (match := _find_detail(sentence)):
+            matches = (pattern.search(sentence) for pattern in details if len(sentence) <= 300)
+            if match := next((match for match in matches if match and len(match[0]) > 1), None):
                 blanked = f"{sentence[: match.start()]}____{sentence[match.end() :]}"
-                probes.append(
-                    Probe("question", f"Fill in the blank: {blanked}", (number,), match[0])
-                )
+                probes.append(Probe("question", _INSTRUCTION + blanked, (number,), match[0]))
     counts = Counter(probe.answer for probe in probes)
     unique = [probe for probe in probes if counts[probe.answer] == 1]
     return random.Random(seed).sample(unique, min(len(unique), _MAX_GENERATED))
-
-
-def _find_detail(sentence: str) -> re.Match[str] | None:
-    patterns = (salience.IDENTIFIER, salience.NUMBER, salience.NAME)
-    matches = (pattern.search(sentence) for pattern in patterns)
-    return next((match for match in matches if match and len(match[0]) > 1), None)

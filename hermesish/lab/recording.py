@@ -45,18 +45,12 @@ class Recording:
     workspace_path: Path | None = None
     """Where a session came from. The replay uses that workspace's SOUL.md and other core files."""
 
-    @property
-    def has_tool_output(self) -> bool:
-        return any(turn.tool_results for turn in self.turns)
-
     def add(self, number: int, message: Message, time: datetime | None) -> None:
         """Consecutive messages with one role are joined, because the agent's roles alternate."""
         text = full_text(message)
         if not self.turns or (message.role == "user" and self.turns[-1].replies):
-            after_last = (
-                self.turns[-1].time + timedelta(minutes=1) if self.turns else _DEFAULT_START
-            )
-            self.turns.append(RecordedTurn(time or after_last))
+            default = self.turns[-1].time + timedelta(minutes=1) if self.turns else _DEFAULT_START
+            self.turns.append(RecordedTurn(time or default))
         turn = self.turns[-1]
         if message.name and message.role != "tool":
             turn.speakers[message.role] = message.name
@@ -78,9 +72,7 @@ class Recording:
             )
         for turn in self.turns:
             turn.text = turn.text if turn.text.strip() else _PLACEHOLDER
-            turn.replies = [
-                reply for reply in turn.replies if reply.text.strip() or reply.tool_calls
-            ]
+            turn.replies = [said for said in turn.replies if said.text.strip() or said.tool_calls]
             if not turn.replies or turn.replies[-1].tool_calls:
                 turn.replies.append(Reply(_PLACEHOLDER))
         return self
@@ -103,8 +95,7 @@ def from_file(path: Path, title: str = "") -> Recording:
         is_log = b'"type": "session"' in file.readline(1000)
     if is_log:
         lines = parse_lines(path.read_bytes(), Event)
-        events = [line for line in lines if not isinstance(line, DamagedLine)]
-        return from_events(path.name, events)
+        return from_events(path.name, [line for line in lines if not isinstance(line, DamagedLine)])
     recording = Recording(title or path.name)
     for line in read_chat(path):
         message = Message(role=line.role, text=line.text, name=line.name)

@@ -6,9 +6,8 @@ import pytest
 
 from hermesish.config import load_settings
 from hermesish.errors import UsageError
-from hermesish.lab.compression.cost_meter import CostMeter
 from hermesish.lab.compression.replay import Experiment, replay
-from hermesish.lab.options import DEFAULT_PRICING_MODEL
+from hermesish.lab.costs import DEFAULT_PRICING_MODEL, CostMeter
 from hermesish.lab.probes import Probe
 from hermesish.lab.recording import SAMPLES, from_file
 from hermesish.llm import model_table, tokens

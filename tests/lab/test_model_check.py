@@ -12,7 +12,7 @@ from hermesish.llm.connect import connect
 from tests.support import json_lines, run
 from tests.support.server import Say, all_text, refuse
 
-JOBS = {job.id: job for job in read_jobs()}
+JOBS = {f"{job.language}/{job.name}": job for job in read_jobs()}
 
 
 def calls(*steps):

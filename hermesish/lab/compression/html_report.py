@@ -6,24 +6,21 @@ from pathlib import Path
 from string import Template
 
 from hermesish.lab.charts import x_ticks, y_ticks
-from hermesish.lab.compression import text_report
 from hermesish.lab.compression.replay import Experiment, Result
+from hermesish.lab.compression.text_report import by_strategy, chart_top, heading, notes, rows
 
 _COLOURS = ("#3b74d9", "#d9822b", "#2e9e6b", "#b455c9", "#1fa3b5", "#d14b4b")
 _WIDTH, _HEIGHT, _LEFT, _BOTTOM, _PAD = 760, 260, 64, 28, 14
 
 
 def html_report(experiment: Experiment, results: Sequence[Result]) -> str:
-    head, threshold, *body = text_report.rows(results)
-    charts = [_context_chart(runs) for runs in text_report.by_strategy(results)]
+    head, threshold, *body = rows(results)
     return Template((Path(__file__).parent / "report.html").read_text("utf-8")).substitute(
-        heading=escape(text_report.heading(experiment)),
+        heading=escape(heading(experiment)),
         head=_row(head, "th") + _row(threshold, "th"),
         body="\n".join(_row(row, "td") for row in body),
-        notes="\n".join(
-            f"<p>{escape(note)}</p>" for note in text_report.notes(experiment, results)
-        ),
-        charts="\n".join([_retention_chart(results), *charts]),
+        notes="\n".join(f"<p>{escape(note)}</p>" for note in notes(experiment, results)),
+        charts="\n".join([_retention_chart(results), *map(_context_chart, by_strategy(results))]),
     )
 
 
@@ -55,7 +52,7 @@ def _retention_chart(results: Sequence[Result]) -> str:
 
 
 def _context_chart(runs: Sequence[Result]) -> str:
-    turns, top = runs[0].turns, text_report.chart_top(runs)
+    turns, top = runs[0].turns, chart_top(runs)
 
     def x(turn: float) -> float:
         return _LEFT + (turn - 1) / (turns - 1) * (_WIDTH - _LEFT - _PAD)
@@ -67,13 +64,11 @@ def _context_chart(runs: Sequence[Result]) -> str:
     for level in y_ticks(top):
         shapes.append(f'<path class="grid" d="M{_LEFT} {y(level):.0f}H{_WIDTH - _PAD}"/>')
         shapes.append(_label(_LEFT - 8, y(level) + 4, f"{level:,}"))
-    for turn in x_ticks(turns):
-        shapes.append(_label(x(turn), _HEIGHT - 6, str(turn), "middle"))
+    shapes += [_label(x(turn), _HEIGHT - 6, str(turn), "middle") for turn in x_ticks(turns)]
     for index, run in enumerate(runs):
         colour = _COLOURS[index % len(_COLOURS)]
-        points = " ".join(
-            f"{x(n):.1f},{y(size):.1f}" for n, size in enumerate(run.context_by_turn, 1)
-        )
+        sizes = enumerate(run.context_by_turn, 1)
+        points = " ".join(f"{x(turn):.1f},{y(size):.1f}" for turn, size in sizes)
         shapes.append(f'<polyline points="{points}" stroke="{colour}"/>')
         legend += f' <span style="color:{colour}">━ {run.threshold:.0%}</span>'
     return _figure(f"Context size by turn, {runs[0].strategy}", legend, _HEIGHT, shapes)

@@ -10,7 +10,7 @@ from hermesish.context.compression.model_summary import MAX_SUMMARY_TOKENS
 from hermesish.context.compression.strategies import STRATEGIES
 from hermesish.errors import UsageError
 from hermesish.lab.compression.replay import MAX_ANSWERED_PROBES, Experiment
-from hermesish.lab.cost_estimate import PlannedCalls
+from hermesish.lab.costs import estimate
 from hermesish.lab.options import LANGUAGES, check_language, parse_choices, split_list
 from hermesish.lab.probes import Probe, generate_probes, read_probes
 from hermesish.lab.recording import SAMPLES, Recording, from_events, from_file
@@ -29,17 +29,15 @@ def load_recording(
     source: str | None, language: str, open_workspace: Callable[[], Workspace]
 ) -> Recording:
     if source is None:
-        check_language(language)
-        title = f"The bundled {LANGUAGES[language]} sample (model-written)"
+        title = f"The bundled {LANGUAGES[check_language(language)]} sample (model-written)"
         recording = from_file(SAMPLES / f"{language}.chat.jsonl", title)
         recording.probe_file = SAMPLES / f"{language}.probes.jsonl"
         return recording
     if (path := Path(source).expanduser()).is_file():
         return from_file(path)
     if path.suffix or path.name != source or path.is_dir():
-        raise UsageError(
-            f"There is no file {paths.for_display(path)}. Give a chat file or a session id."
-        )
+        shown = paths.for_display(path)
+        raise UsageError(f"There is no file {shown}. Give a chat file or a session id.")
     workspace = open_workspace()
     if source == "last" and (sessions := workspace.sessions()):
         source = sessions[0].id
@@ -67,7 +65,8 @@ def parse_thresholds(text: str) -> list[float]:
 
 def parse_strategies(text: str | None, settings: Settings, recording: Recording) -> list[str]:
     if text is None:
-        names = ["extractive", "truncate", *(["mask"] if recording.has_tool_output else [])]
+        has_tool_output = any(turn.tool_results for turn in recording.turns)
+        names = ["extractive", "truncate", *(["mask"] if has_tool_output else [])]
         return ["summary", *names] if _has_summary_model(settings) else names
     problems = plugins.problems()  # This also loads the plugins' strategies.
     names = parse_choices("--strategies", text, STRATEGIES, problems)
@@ -86,13 +85,11 @@ def _has_summary_model(settings: Settings) -> bool:
     return settings.model_chosen and entry.can_summarise and entry.path.exists()
 
 
-def planned_calls(experiment: Experiment, runs: Sequence[tuple[str, float]]) -> list[PlannedCalls]:
-    """The real model calls that these (strategy, threshold) runs will make, roughly."""
-    settings, planned = experiment.settings, []
+def cost_estimates(experiment: Experiment, runs: Sequence[tuple[str, float]]) -> list[str | None]:
+    """For the real model calls that these (strategy, threshold) runs will make."""
+    settings, estimates = experiment.settings, []
     if thresholds := [threshold for strategy, threshold in runs if strategy == "summary"]:
-        size = sum(
-            tokens.count(message.text) + 4 for message in experiment.recording.messages.values()
-        )
+        size = sum(tokens.count(said.text) + 4 for said in experiment.recording.messages.values())
         sent = written = 0
         for threshold in thresholds:
             budget = max(500, int(experiment.window * threshold))
@@ -101,10 +98,10 @@ def planned_calls(experiment: Experiment, runs: Sequence[tuple[str, float]]) -> 
             sent += size + calls * (summary + _PROMPT_TOKENS)
             written += calls * summary
         model = settings.summary_model or settings.model
-        planned.append(PlannedCalls("Summaries", model, sent, written))
+        estimates.append(estimate("Summaries", model, sent, written))
     if experiment.answer_model:
         questions = min(MAX_ANSWERED_PROBES, len(experiment.probes))
         sent = int(questions * experiment.window * sum(threshold for _, threshold in runs))
         written = questions * len(runs) * _ANSWER_TOKENS
-        planned.append(PlannedCalls("Answers", settings.model, sent, written))
-    return planned
+        estimates.append(estimate("Answers", settings.model, sent, written))
+    return estimates

@@ -9,17 +9,17 @@ from functools import lru_cache
 from statistics import fmean
 
 from hermesish.agent import Agent
-from hermesish.agent.recall_step import RecallResult, recall_without_logging
+from hermesish.agent.recall_step import recall_without_logging
 from hermesish.config import Settings
 from hermesish.context.compression.standing_instructions import standing_instructions
-from hermesish.lab.compression.cost_meter import CostMeter
+from hermesish.lab.costs import CostMeter
 from hermesish.lab.playback import Playback, RecordedTools, repeatable_agent
 from hermesish.lab.probes import Probe
 from hermesish.lab.recording import Recording
 from hermesish.lab.scratch import scratch_workspace
 from hermesish.llm import tokens
 from hermesish.llm.model_pair import ModelPair
-from hermesish.llm.types import Model, Request
+from hermesish.llm.types import Model
 from hermesish.nlp.tokenizer import content_terms, normalize
 from hermesish.schema.events import Compression, Message, ModelCall
 from hermesish.store.markdown import CORE_FILES
@@ -51,11 +51,8 @@ class Experiment:
 
     def answerable_probes(self, turn: int) -> list[Probe]:
         """The probes whose evidence is all in the history when this turn's request is sent."""
-        sent = {
-            number
-            for number, message in self.recording.messages.items()
-            if message.turn + (message.role != "user") <= turn
-        }
+        messages = self.recording.messages.items()
+        sent = {number for number, said in messages if said.turn + (said.role != "user") <= turn}
         return [probe for probe in self.probes if sent.issuperset(probe.evidence)]
 
 
@@ -103,9 +100,7 @@ async def replay(
 
 class _Replay:
     def __init__(self, experiment: Experiment, agent: Agent, playback: Playback) -> None:
-        self._experiment = experiment
-        self._agent = agent
-        self._playback = playback
+        self._experiment, self._agent, self._playback = experiment, agent, playback
         self._meter = CostMeter(experiment.prices)
         self._context_sizes: list[int] = []
         self._retention: list[float] = []
@@ -126,11 +121,12 @@ class _Replay:
             for request, reply in zip(playback.requests, turn.replies, strict=True):
                 self._meter.add(request, tokens.count(reply.text), turn.time)
             self._context_sizes.append(self._meter.request_sizes[-1])
+            request_text = "\n".join(sent["content"] for sent in playback.requests[-1].messages)
             if number in checkpoints and (probes := self._experiment.answerable_probes(number)):
-                await self._measure_retention(probes, _request_text(playback.requests[-1]), number)
+                await self._measure_retention(probes, request_text, number)
             on_turn()
         agent.compressor.cancel()
-        return self._result(_request_text(playback.requests[-1]), await self._score_answers())
+        return self._result(request_text, await self._score_answers())
 
     async def _measure_retention(self, probes: Sequence[Probe], request: str, turn: int) -> None:
         """Recall's gain is estimated from a sample of the probes with missing evidence."""
@@ -142,11 +138,10 @@ class _Replay:
         size = _RECALLS_PER_CHECKPOINT if len(self._experiment.probes) > MAX_CHECKPOINTS else 2
         gains = []
         for probe, share in rng.sample(missing, min(size, len(missing))):
-            found = RecallResult([], [])
             if self._agent.settings.recall.enabled:
                 found = await recall_without_logging(self._agent.session, probe.query)
-            lines = (recalled.line for recalled in found.lines)
-            gains.append(self._retained_share(probe, " ".join([request, *lines])) - share)
+                lines = (recalled.line for recalled in found.lines)
+                gains.append(self._retained_share(probe, " ".join([request, *lines])) - share)
         self._retention.append(fmean(kept))
         gain = fmean(gains or [0]) * len(missing) / len(kept)
         self._with_recall.append(min(1, fmean(kept) + gain))
@@ -166,9 +161,8 @@ class _Replay:
             return None
         settings = _with_compression(replayed.settings, strategy="mask")
         models, scores = ModelPair(experiment.answer_model), []
-        for probe in random.Random(experiment.seed).sample(
-            probes, min(MAX_ANSWERED_PROBES, len(probes))
-        ):
+        size = min(MAX_ANSWERED_PROBES, len(probes))
+        for probe in random.Random(experiment.seed).sample(probes, size):
             agent = Agent(
                 replayed.workspace,
                 settings,
@@ -188,10 +182,10 @@ class _Replay:
         events, settings = agent.session.log.events, agent.settings.compression
         calls = [event for event in events if isinstance(event, ModelCall)]
         compressions = [event for event in events if isinstance(event, Compression)]
-        summary_cost = sum(call.usage.cost or 0 for call in calls)
-        instructions = standing_instructions(
-            event for event in events if isinstance(event, Message)
-        )
+        usages = [call.usage for call in calls]
+        summary_cost = sum(usage.cost or 0 for usage in usages)
+        instructions = standing_instructions(item for item in events if isinstance(item, Message))
+        waited = agent.compressor.seconds_waited
         return Result(
             threshold=settings.threshold,
             strategy=settings.strategy,
@@ -202,16 +196,12 @@ class _Replay:
             mean_context=round(fmean(meter.request_sizes)),
             peak_context=max(meter.request_sizes),
             input_tokens=sum(meter.request_sizes),
-            summary_tokens=sum(
-                call.usage.input_tokens + call.usage.output_tokens for call in calls
-            ),
+            summary_tokens=sum(usage.input_tokens + usage.output_tokens for usage in usages),
             prices=experiment.prices,
             cost=round(meter.cost + summary_cost, 6),
             cost_with_caching=round(meter.cached_cost + summary_cost, 6),
-            waiting_seconds=round(agent.compressor.seconds_waited, 2),
-            compressing_seconds=round(
-                agent.compressor.seconds_waited + self._background_seconds, 2
-            ),
+            waiting_seconds=round(waited, 2),
+            compressing_seconds=round(waited + self._background_seconds, 2),
             instructions=len(instructions),
             instructions_kept=sum(instruction in last_request for instruction in instructions),
             retention=round(fmean(self._retention), 4) if self._retention else None,
@@ -227,7 +217,3 @@ class _Replay:
 def _with_compression(settings: Settings, **changes: object) -> Settings:
     compression = settings.compression.model_copy(update=changes)
     return settings.model_copy(update={"compression": compression})
-
-
-def _request_text(request: Request) -> str:
-    return "\n".join(message["content"] for message in request.messages)

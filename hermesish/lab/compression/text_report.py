@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
+from textwrap import TextWrapper
 
 from hermesish.lab.charts import line_chart
 from hermesish.lab.compression.replay import MAX_CHECKPOINTS, Experiment, Result
+from hermesish.text import printable
 
 
 def _format_share(value: float | None) -> str:
@@ -56,9 +58,8 @@ def notes(experiment: Experiment, results: Sequence[Result]) -> list[str]:
         f"Costs are what the chat would cost at the list prices of {experiment.prices}. "
         "Replies come from the recording.",
     ]
-    lines += {
-        f"Summaries were written by {run.summary_model}." for run in results if run.summary_model
-    }
+    summary_models = {run.summary_model for run in results if run.summary_model}
+    lines += [f"Summaries were written by {model}." for model in summary_models]
     lines += {f"Probes were answered by {run.answer_model}." for run in results if run.answer_model}
     if not experiment.probes:
         lines[0] = "No names, numbers or identifiers could be drawn as probes. Give --probes."
@@ -75,23 +76,26 @@ def chart_top(runs: Sequence[Result]) -> int:
     return min(runs[0].window, max(run.peak_context for run in runs) * 5 // 4)
 
 
-def text_table(results: Sequence[Result], width: int) -> str:
+def _table(results: Sequence[Result], width: int) -> str:
     table = rows(results)
     label_width = max(len(row[0]) for row in table)
     cell_width = max(len(cell) for row in table for cell in row[1:]) + 2
     per_block = max(1, (width - label_width) // cell_width)
-    blocks = [
-        [
-            f"{row[0]:<{label_width}}"
-            + "".join(f"{cell:>{cell_width}}" for cell in row[start : start + per_block])
-            for row in table
-        ]
-        for start in range(1, len(results) + 1, per_block)
-    ]
-    return "\n\n".join("\n".join([*block[:2], "─" * len(block[0]), *block[2:]]) for block in blocks)
+    blocks = []
+    for start in range(1, len(results) + 1, per_block):
+        columns = min(per_block, len(results) + 1 - start)
+        template = f"{{:<{label_width}}}" + f"{{:>{cell_width}}}" * columns
+        lines = [template.format(row[0], *row[start:]) for row in table]
+        blocks.append("\n".join([*lines[:2], "─" * len(lines[0]), *lines[2:]]))
+    return "\n\n".join(blocks)
 
 
-def text_chart(runs: Sequence[Result], width: int, *, colour: bool) -> str:
-    series = {f"{run.threshold:.0%}": run.context_by_turn for run in runs}
-    title = f"Context size by turn, {runs[0].strategy}"
-    return line_chart(title, series, chart_top(runs), width, colour)
+def report(experiment: Experiment, results: Sequence[Result], width: int, colour: bool) -> str:
+    charts = []
+    for runs in by_strategy(results):
+        series = {f"{run.threshold:.0%}": run.context_by_turn for run in runs}
+        title = f"Context size by turn, {runs[0].strategy}"
+        charts.append(line_chart(printable(title), series, chart_top(runs), width, colour))
+    wrapper = TextWrapper(width, break_on_hyphens=False)
+    footer = "\n".join([_table(results, width), "", *map(wrapper.fill, notes(experiment, results))])
+    return "\n\n".join([printable(heading(experiment)), *charts, printable(footer)])

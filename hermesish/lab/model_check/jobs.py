@@ -1,14 +1,13 @@
 """The test jobs, and the checks on a model's output."""
 
 import re
-import tomllib
 import unicodedata
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
-from hermesish.lab.options import check_language, parse_choices
+from hermesish.lab.options import LANGUAGES, check_language, parse_choices
 from hermesish.text import one_line
 
 Area = Literal["chat", "tools", "memory", "summary"]
@@ -56,21 +55,16 @@ class Job(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     expect_tool: str | None = None
     """A tool that must have been called with success; "none" if no tool may be called."""
 
-    @property
-    def id(self) -> str:
-        return f"{self.language}/{self.name}"
-
 
 def read_jobs() -> list[Job]:
-    text = Path(__file__).with_name("jobs.toml").read_text(encoding="utf-8")
-    return msgspec.convert(tomllib.loads(text)["job"], list[Job])
+    text = Path(__file__).with_name("jobs.toml").read_bytes()
+    return msgspec.toml.decode(text, type=dict[str, list[Job]])["job"]
 
 
 def select_jobs(language: str | None, only: str | None) -> list[Job]:
     """`only` lists areas and names of jobs."""
-    if language is not None:
-        check_language(language)
-    jobs = [job for job in read_jobs() if language in (None, job.language)]
+    languages = LANGUAGES if language is None else [check_language(language)]
+    jobs = [job for job in read_jobs() if job.language in languages]
     if only is None:
         return jobs
     choices = dict.fromkeys([*(job.area for job in jobs), *(job.name for job in jobs)])

@@ -1,17 +1,17 @@
 """A model's results, and what they mean for the settings."""
 
 import textwrap
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import product
 
-from hermesish.lab.model_check.jobs import Area
 from hermesish.lab.model_check.run import Result, total_cost
 from hermesish.lab.options import LANGUAGES
 
 _GOOD_SHARE, _POOR_SHARE = 0.75, 0.5
 
 # For each use: the areas that count, then the advice for a good, a mixed and a poor result.
-_USES: tuple[tuple[tuple[Area, ...], str, str, str], ...] = (
+_USES = (
     (
         ("chat",),
         "Fine as a chat model.",
@@ -34,32 +34,19 @@ _USES: tuple[tuple[tuple[Area, ...], str, str, str], ...] = (
 )
 
 
-@dataclass(frozen=True)
-class Total:
-    model: str
-    jobs: int
-    passed: int
-    seconds: int
-    cost: float | None
-    advice: dict[str, list[str]]
-
-    def describe(self, width: int) -> str:
-        cost = self.cost
-        price = "an unknown cost" if cost is None else f"${cost:.4f}" if cost else "no cost"
-        score = f"{self.passed} of {self.jobs} jobs"
-        lines = [f"\n{self.model} passed {score} in {self.seconds} s, at {price}."]
-        wrapper = textwrap.TextWrapper(width, initial_indent="  ", subsequent_indent="    ")
-        for language, sentences in self.advice.items():
-            lines += [f"\nIn {LANGUAGES[language]}:", *map(wrapper.fill, sentences)]
-        note = "\nThe jobs are model-written, and each ran once. --json has what the model wrote."
-        return "\n".join([*lines, note])
-
-
-def total(results: Sequence[Result]) -> Total:
-    passed = sum(result.passed for result in results)
-    seconds = round(sum(result.seconds for result in results))
-    cost = total_cost([result.cost for result in results])
-    return Total(results[0].model, len(results), passed, seconds, cost, _advice(results))
+def total(results: Sequence[Result], width: int) -> tuple[dict[str, object], str]:
+    """The totals and the advice, for --json and as text."""
+    model, jobs, passed = results[0].model, len(results), sum(run.passed for run in results)
+    seconds = round(sum(run.seconds for run in results))
+    cost, advice = total_cost([run.cost for run in results]), _advice(results)
+    price = "an unknown cost" if cost is None else f"${cost:.4f}" if cost else "no cost"
+    lines = [f"\n{model} passed {passed} of {jobs} jobs in {seconds} s, at {price}."]
+    wrapper = textwrap.TextWrapper(width, initial_indent="  ", subsequent_indent="    ")
+    for language, sentences in advice.items():
+        lines += [f"\nIn {LANGUAGES[language]}:", *map(wrapper.fill, sentences)]
+    note = "\nThe jobs are model-written, and each ran once. --json has what the model wrote."
+    record = {"type": "total", "model": model, "jobs": jobs, "passed": passed}
+    return record | {"seconds": seconds, "cost": cost, "advice": advice}, "\n".join([*lines, note])
 
 
 def job_line(result: Result) -> str:
@@ -70,14 +57,11 @@ def job_line(result: Result) -> str:
 
 def _advice(results: Sequence[Result]) -> dict[str, list[str]]:
     """A sentence for each use that was tried, by language."""
-    sentences: dict[str, list[str]] = {}
-    for language in LANGUAGES:
-        for areas, good, mixed, poor in _USES:
-            passed = [r.passed for r in results if r.language == language and r.area in areas]
-            if passed:
-                share = sum(passed) / len(passed)
-                verdict = good if share >= _GOOD_SHARE else poor if share < _POOR_SHARE else mixed
-                sentences.setdefault(language, []).append(
-                    f"{sum(passed)} of {len(passed)}: {verdict}"
-                )
+    sentences = defaultdict(list)
+    for language, (areas, good, mixed, poor) in product(LANGUAGES, _USES):
+        passed = [run.passed for run in results if run.language == language and run.area in areas]
+        if passed:
+            share = sum(passed) / len(passed)
+            verdict = good if share >= _GOOD_SHARE else poor if share < _POOR_SHARE else mixed
+            sentences[language].append(f"{sum(passed)} of {len(passed)}: {verdict}")
     return sentences

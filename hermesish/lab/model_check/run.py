@@ -1,13 +1,13 @@
 """Runs one job through the real agent, in a scratch workspace and a scratch folder."""
 
 import json
-import tempfile
 import time
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import cycle
 from pathlib import Path
 from random import Random
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 from hermesish.agent import Agent
@@ -76,10 +76,7 @@ async def run_job(job: Job, model: Model, model_settings: ModelSettings) -> Resu
     metered, started = MeteredModel(model), time.monotonic()
     recall = {"enabled": job.recall, "embeddings": "off"}
     settings = Settings.model_validate(_SETTINGS | {"model": model_settings, "recall": recall})
-    with (
-        scratch_workspace(lambda: _TODAY) as workspace,
-        tempfile.TemporaryDirectory(prefix="hermesish-lab-") as folder,
-    ):
+    with scratch_workspace(lambda: _TODAY) as workspace, TemporaryDirectory() as folder:
         async with Agent(
             workspace,
             settings,
@@ -97,7 +94,7 @@ async def run_job(job: Job, model: Model, model_settings: ModelSettings) -> Resu
                 raise
             except HermesishError as error:
                 output, problem = "", str(error)
-            messages = agent.conversation.messages[len(job.chat) + 2 * len(job.commands) :]
+            new = agent.conversation.messages[len(job.chat) + 2 * len(job.commands) :]
     return Result(
         job=job.name,
         language=job.language,
@@ -110,9 +107,7 @@ async def run_job(job: Job, model: Model, model_settings: ModelSettings) -> Resu
         output_tokens=sum(usage.output_tokens for usage in metered.usages),
         cost=total_cost([usage.cost for usage in metered.usages]),
         output=output,
-        tool_calls=[
-            f"{call.name} {call.arguments}" for message in messages for call in message.tool_calls
-        ],
+        tool_calls=[f"{call.name} {call.arguments}" for sent in new for call in sent.tool_calls],
     )
 
 
@@ -122,9 +117,8 @@ def total_cost(costs: list[float | None]) -> float | None:
 
 async def _approve_own_files(request: ApprovalRequest) -> ApprovalAnswer:
     """A model under test may run no command, and write nothing outside its scratch folders."""
-    changes_a_file = request.tool in ("write_file", "edit_file")
     is_inside = not Path(request.subject).is_absolute()
-    if (changes_a_file and is_inside) or request.tool == "memory":
+    if request.tool == "memory" or (request.tool in ("write_file", "edit_file") and is_inside):
         return ApprovalAnswer("once")
     reason = "Use read_file, edit_file and write_file, with paths in this folder."
     return ApprovalAnswer("no", reason)
@@ -144,13 +138,12 @@ def _set_up(job: Job, agent: Agent) -> None:
         for role, text in zip(cycle(_ROLES), texts):
             workspace.record(f"week {number}", role, text, time=moment)
     messages = [Message(role=role, text=text) for role, text in zip(cycle(_ROLES), job.chat)]
-    for number, (command, output) in reversed(list(enumerate(job.commands))):
+    commands = []
+    for number, (command, output) in enumerate(job.commands):
         call = ToolCall(f"call_{number}", "shell", json.dumps({"command": command}))
-        messages[1:1] = [
-            Message(role="assistant", text="", tool_calls=(call,)),
-            Message(role="tool", text=output, name=call.name, tool_call_id=call.id),
-        ]
-    for message in messages:
+        commands.append(Message(role="assistant", text="", tool_calls=(call,)))
+        commands.append(Message(role="tool", text=output, name=call.name, tool_call_id=call.id))
+    for message in [*messages[:1], *commands, *messages[1:]]:
         agent.session.record(message)
 
 
@@ -171,26 +164,23 @@ def _find_problem(job: Job, agent: Agent, output: str) -> str | None:
 
 
 def _notes(agent: Agent) -> str:
-    workspace = agent.workspace
-    names = ("USER.md", "MEMORY.md")
-    return "\n".join(workspace.files.read(workspace.path / name) for name in names)
+    paths = (agent.workspace.path / name for name in ("USER.md", "MEMORY.md"))
+    return "\n".join(map(agent.workspace.files.read, paths))
 
 
 async def _perform(job: Job, agent: Agent, background: BudgetedModel) -> str:
     """Do the job's task, and return the text to check."""
-    workspace, messages = agent.workspace, agent.conversation.messages
+    workspace, messages, info = agent.workspace, agent.conversation.messages, background.info
     match job.task:
         case "reply":
-            if job.area == "tools" and not background.info.tools:
+            if job.area == "tools" and not info.tools:
                 raise UnusableAnswer("it does not support tools")
             if job.compress:
                 await agent.compress()
             return await agent.send(job.say)
         case "extract":
             await Extractor(background).run(agent.session_id)
-            return "\n".join(
-                f"{memory.namespace}: {memory.text}" for memory in workspace.memories()
-            )
+            return "\n".join(f"{item.namespace}: {item.text}" for item in workspace.memories())
         case "review":
             await review_notes(background, messages, workspace.long_term.erase_count)
             return _notes(agent)
@@ -198,8 +188,5 @@ async def _perform(job: Job, agent: Agent, background: BudgetedModel) -> str:
             await write_skill(background, Task(messages), workspace.long_term.erase_count)
             return "\n".join(skill.body for skill in workspace.skills.all().values())
         case "summarise":
-            summariser = Summariser(
-                background.model, background.info, lambda _: None, with_notes=True
-            )
-            summary, _ = await summariser.summarise("", messages, _SUMMARY_TOKENS)
-            return summary
+            summariser = Summariser(background.model, info, lambda _: None, with_notes=True)
+            return (await summariser.summarise("", messages, _SUMMARY_TOKENS))[0]

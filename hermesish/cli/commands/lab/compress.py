@@ -1,24 +1,17 @@
 """`hermesish lab compress`."""
 
 import sys
-import textwrap
 from dataclasses import asdict
+from functools import partial
 from itertools import count, product
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from hermesish.cli.options import (
-    AsJson,
-    ModelName,
-    PresetName,
-    WorkspaceName,
-    Yes,
-    open_workspace,
-    setting_flags,
-)
-from hermesish.cli.output import print_json, print_text, report_width, uses_colour, warn
+from hermesish.cli import options
+from hermesish.cli.options import AsJson, ModelName, PresetName, WorkspaceName, Yes
+from hermesish.cli.output import print_json, report_width, uses_colour, warn
 from hermesish.errors import UsageError
 
 
@@ -54,21 +47,21 @@ def compress(
     as_json: AsJson = False,
 ) -> None:
     """Replay a chat with several compression settings, and compare what each keeps and costs."""
-    import asyncio
-
     from hermesish.cli.commands.lab.models import confirm_cost, loaded
     from hermesish.config import load_settings
     from hermesish.files import replace_file
     from hermesish.lab.compression import inputs, text_report
     from hermesish.lab.compression.html_report import html_report
-    from hermesish.lab.compression.replay import Experiment, Result, replay
-    from hermesish.lab.options import pricing_model, without_paid_embeddings
+    from hermesish.lab.compression.replay import Experiment, replay
+    from hermesish.lab.costs import pricing_model
+    from hermesish.lab.options import without_paid_embeddings
     from hermesish.llm.connect import connect
 
-    settings = load_settings(setting_flags(model, preset))
+    settings = load_settings(options.setting_flags(model, preset))
     if answer and not settings.model_chosen:
         raise UsageError("--answer needs a model. Choose one with -m or in config.toml.")
-    recording = inputs.load_recording(source, lang, lambda: open_workspace(context, workspace))
+    open_workspace = partial(options.open_workspace, context, workspace)
+    recording = inputs.load_recording(source, lang, open_workspace)
     strategy_names = inputs.parse_strategies(strategies, settings, recording)
     runs = list(product(strategy_names, inputs.parse_thresholds(thresholds)))
     experiment = Experiment(
@@ -81,32 +74,22 @@ def compress(
         connect(settings.summary_model or settings.model) if "summary" in strategy_names else None,
         connect(settings.model) if answer else None,
     )
-    planned = inputs.planned_calls(experiment, runs)
-    confirm_cost(planned, yes=yes, alternative="--strategies extractive,truncate")
-    results: list[Result] = []
-    turns_done = count(1)
+    estimates = inputs.cost_estimates(experiment, runs)
+    confirm_cost(estimates, yes=yes, alternative="--strategies extractive,truncate")
+    results, turns_done = [], count(1)
 
-    async def run_all() -> None:
-        def on_turn() -> None:
-            if sys.stderr.isatty():
-                progress.show("Replaying", next(turns_done) / len(runs) / len(recording.turns))
+    def on_turn() -> None:
+        if sys.stderr.isatty():
+            progress.show("Replaying", next(turns_done) / len(runs) / len(recording.turns))
 
-        async with loaded(experiment.summary_model, experiment.answer_model) as progress:
-            for strategy, threshold in runs:
-                results.append(await replay(experiment, threshold, strategy, on_turn))
-                progress.clear()
-                if as_json:
-                    print_json(asdict(results[-1]))
-
-    asyncio.run(run_all())
+    with loaded(experiment.summary_model, experiment.answer_model) as (runner, progress):
+        for strategy, threshold in runs:
+            results.append(runner.run(replay(experiment, threshold, strategy, on_turn)))
+            progress.clear()
+            if as_json:
+                print_json(asdict(results[-1]))
     if not as_json:
-        width = report_width()
-        print_text(f"{text_report.heading(experiment)}\n")
-        for group in text_report.by_strategy(results):
-            print(text_report.text_chart(group, width, colour=uses_colour()), end="\n\n")
-        print_text(f"{text_report.text_table(results, width)}\n")
-        for note in text_report.notes(experiment, results):
-            print_text(textwrap.fill(note, width, break_on_hyphens=False))
+        print(text_report.report(experiment, results, report_width(), uses_colour()))
     if html:
         target = html / "compression.html" if html.is_dir() else html
         replace_file(target, html_report(experiment, results).encode(errors="replace"))

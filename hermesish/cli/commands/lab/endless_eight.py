@@ -9,6 +9,8 @@ from hermesish.cli.options import AsJson, ModelName, Yes, setting_flags
 from hermesish.cli.output import print_json, print_text, report_width, uses_colour, warn
 from hermesish.schema.results import to_json_dict
 
+_TOKENS_PER_LOOP = 16_000, 2000  # Sent and written.
+
 
 def endless_eight(
     loops: Annotated[int, typer.Option(min=1, max=1000, help="Times to repeat the summer.")] = 50,
@@ -26,13 +28,12 @@ def endless_eight(
     as_json: AsJson = False,
 ) -> None:
     """Repeat one chat about a summer, and see which memory settings reveal the repetition."""
-    import asyncio
-
     from hermesish.cli.commands.lab.models import confirm_cost, loaded
     from hermesish.config import load_settings
     from hermesish.lab import endless_eight as lab
     from hermesish.lab.charts import line_chart
-    from hermesish.lab.options import parse_choices, pricing_model, without_paid_embeddings
+    from hermesish.lab.costs import estimate, pricing_model
+    from hermesish.lab.options import parse_choices, without_paid_embeddings
     from hermesish.llm.connect import connect
 
     flags = setting_flags(model)
@@ -40,28 +41,28 @@ def endless_eight(
     names = parse_choices("--conditions", conditions, lab.CONDITIONS)
     chat_model = summary_model = None
     if answer or model:
-        planned = lab.planned_calls(settings, loops * len(names))
-        confirm_cost(planned, yes=yes, alternative="leave out --answer")
+        sent, written = (tokens * loops * len(names) for tokens in _TOKENS_PER_LOOP)
+        replies = estimate("Replies", settings.model, sent, written)
+        extractor = settings.summary_model or settings.model
+        memories = estimate("Memories", extractor, sent // 10, written // 3)
+        confirm_cost([replies, memories], yes=yes, alternative="leave out --answer")
         chat_model = connect(settings.model)
         summary_model = connect(settings.summary_model) if settings.summary_model else None
     prices = pricing_model(None, settings)
     experiment = lab.Experiment(summer, loops, prices, seed, chat_model, summary_model)
     runs: dict[str, list[lab.LoopResult]] = {name: [] for name in names}
 
-    async def run_all() -> None:
-        def on_loop(result: lab.LoopResult) -> None:
-            runs[result.condition].append(result)
-            if as_json:
-                print_json(to_json_dict(result))
-            elif sys.stderr.isatty():
-                progress.show("Looping", sum(map(len, runs.values())) / loops / len(names))
+    def on_loop(result: lab.LoopResult) -> None:
+        runs[result.condition].append(result)
+        if as_json:
+            print_json(to_json_dict(result))
+        elif sys.stderr.isatty():
+            progress.show("Looping", sum(map(len, runs.values())) / loops / len(names))
 
-        async with loaded(chat_model, summary_model) as progress:
-            for name in names:
-                run_settings = without_paid_embeddings(load_settings(flags | lab.CONDITIONS[name]))
-                await lab.run(experiment, name, run_settings, on_loop)
-
-    asyncio.run(run_all())
+    with loaded(chat_model, summary_model) as (runner, progress):
+        for name in names:
+            run_settings = without_paid_embeddings(load_settings(flags | lab.CONDITIONS[name]))
+            runner.run(lab.run(experiment, name, run_settings, on_loop))
     if as_json:
         return
     counts = {name: [result.count_shown for result in run] for name, run in runs.items()}

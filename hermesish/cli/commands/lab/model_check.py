@@ -26,14 +26,12 @@ def check_model(
     as_json: AsJson = False,
 ) -> None:
     """Test a model on short chat, tool, memory and summary jobs, and say what it is fit for."""
-    import asyncio
-
     from hermesish.cli.commands.lab.models import confirm_cost, loaded
     from hermesish.config import load_settings
-    from hermesish.lab.cost_estimate import PlannedCalls
+    from hermesish.lab.costs import estimate
     from hermesish.lab.model_check import report
     from hermesish.lab.model_check.jobs import select_jobs
-    from hermesish.lab.model_check.run import Result, run_job
+    from hermesish.lab.model_check.run import run_job
     from hermesish.llm.connect import connect
 
     settings = load_settings(setting_flags(model))
@@ -45,17 +43,12 @@ def check_model(
         raise UsageError("There is no model to test. Choose one with -m or in config.toml.")
     jobs = select_jobs(lang, only or ("memory,summary" if summary_model else None))
     tokens = len(jobs) * _INPUT_TOKENS_PER_JOB, len(jobs) * _OUTPUT_TOKENS_PER_JOB
-    confirm_cost([PlannedCalls("Jobs", tested, *tokens)], yes=yes, alternative="name a local model")
-    results: list[Result] = []
-
-    async def run_all() -> None:
-        async with loaded(connection := connect(tested)) as progress:
-            for number, job in enumerate(jobs, 1):
-                progress.show(f"{number} of {len(jobs)}: {job.id}")
-                results.append(result := await run_job(job, connection, tested))
-                progress.clear()
-                print_result(as_json, {"type": "job"} | asdict(result), report.job_line(result))
-
-    asyncio.run(run_all())
-    total = report.total(results)
-    print_result(as_json, {"type": "total"} | asdict(total), total.describe(report_width()))
+    confirm_cost([estimate("Jobs", tested, *tokens)], yes=yes, alternative="name a local model")
+    results = []
+    with loaded(connection := connect(tested)) as (runner, progress):
+        for number, job in enumerate(jobs, 1):
+            progress.show(f"{number} of {len(jobs)}: {job.language}/{job.name}")
+            results.append(result := runner.run(run_job(job, connection, tested)))
+            progress.clear()
+            print_result(as_json, {"type": "job"} | asdict(result), report.job_line(result))
+    print_result(as_json, *report.total(results, report_width()))

@@ -1,29 +1,30 @@
 """The real models of an experiment: confirming their cost, loading and closing them."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+import asyncio
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from hermesish.cli.options import confirm
 from hermesish.cli.output import warn
 from hermesish.cli.progress import ProgressLine
-from hermesish.lab.cost_estimate import PlannedCalls
 from hermesish.llm.types import Model
 
 
-def confirm_cost(planned: Sequence[PlannedCalls], *, yes: bool, alternative: str) -> None:
-    paid = [calls for calls in planned if calls.is_paid]
-    for calls in paid:
-        warn(calls.describe())
-    if paid and not yes:
+def confirm_cost(estimates: Sequence[str | None], *, yes: bool, alternative: str) -> None:
+    for estimate in filter(None, estimates):
+        warn(estimate)
+    if any(estimates) and not yes:
         hint = f"Add --yes to make these calls, or {alternative}."
         confirm("Make these calls?", without_terminal=hint)
 
 
-@asynccontextmanager
-async def loaded(*models: Model | None) -> AsyncIterator[ProgressLine]:
-    async with AsyncExitStack() as stack:
-        progress = stack.enter_context(ProgressLine())
-        for model in filter(None, models):
-            stack.push_async_callback(model.close)
-            await model.prepare(progress.report)
-        yield progress
+@contextmanager
+def loaded(*models: Model | None) -> Iterator[tuple[asyncio.Runner, ProgressLine]]:
+    with asyncio.Runner() as runner, ProgressLine() as progress:
+        try:
+            for model in filter(None, models):
+                runner.run(model.prepare(progress.report))
+            yield runner, progress
+        finally:
+            for model in filter(None, models):
+                runner.run(model.close())
