@@ -59,10 +59,8 @@ def _candidates(data: bytes) -> list[str]:
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> TextFile:
     """Raises FileNotFoundError for a missing file, and a HermesishError for an unreadable one."""
     try:
-        if path.stat().st_size > limit:
-            raise too_large_error(path, limit)
         with path.open("rb") as file:
-            data = file.read(limit + 1)  # A pipe has no size.
+            data = file.read(limit + 1)
     except FileNotFoundError:
         raise
     except OSError as error:

@@ -44,9 +44,8 @@ def usage_with_cost(info: ModelInfo, request: Request, reply: Reply) -> Usage:
     )
     if usage.cost is not None:
         return usage
-    return msgspec.structs.replace(
-        usage, cost=0.0 if info.free else model_table.cost(info.name, usage)
-    )
+    cost = 0.0 if info.free else model_table.cost(info.name, usage)
+    return msgspec.structs.replace(usage, cost=cost)
 
 
 def with_output_limit(request: Request, info: ModelInfo, room: int) -> Request:

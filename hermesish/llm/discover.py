@@ -10,6 +10,7 @@ from hermesish.llm.builtin.catalog import CHAT_MODELS, DEFAULT, fallback_for, ru
 from hermesish.llm.http_client import fetch_json, new_client
 from hermesish.llm.keys import key_owner, stored_owners
 from hermesish.llm.providers.litellm_model import ollama_address
+from hermesish.llm.providers.model_lookup import entries_in
 from hermesish.llm.providers.profiles import HOSTED_PROVIDERS
 
 
@@ -23,16 +24,16 @@ class ModelChoice:
 
 async def discover() -> list[ModelChoice]:
     """The first choice is the one most likely to work at once."""
-    ollama_models, lm_studio_models = await asyncio.gather(_ollama(), _lm_studio())
-    hosted = hosted_choices()
-    ready = [choice for choice in hosted if not choice.needs_key]
-    return [
-        *ready,
-        *ollama_models,
-        *lm_studio_models,
-        *_builtin(),
-        *(choice for choice in hosted if choice.needs_key),
-    ]
+    ollama = ollama_address()
+    lm_studio = os.environ.get("LM_STUDIO_API_BASE", "http://127.0.0.1:1234/v1").rstrip("/")
+    ollama_names, lm_studio_names = await asyncio.gather(
+        _list_models(f"{ollama}/api/tags", "models", "name"),
+        _list_models(f"{lm_studio}/models", "data", "id"),
+    )
+    choices = hosted_choices()
+    choices += [_local(f"ollama_chat/{name}", ollama, "Ollama") for name in ollama_names]
+    choices += [_local(f"openai/{name}", lm_studio, "LM Studio") for name in lm_studio_names]
+    return sorted(choices + _builtin(), key=lambda choice: choice.needs_key)
 
 
 def hosted_choices() -> list[ModelChoice]:
@@ -57,27 +58,13 @@ def hosted_choices() -> list[ModelChoice]:
 
 async def _list_models(url: str, key: str, field: str) -> list[str]:
     async with new_client(url) as client:
-        entries = (await fetch_json(client, url)).get(key)
-    if not isinstance(entries, list):
-        return []
-    names = [str(entry.get(field, "")) for entry in entries if isinstance(entry, dict)]
+        listing = await fetch_json(client, url)
+    names = [str(entry.get(field, "")) for entry in entries_in(listing, key)]
     return [name for name in names if name and "embed" not in name.lower()]
 
 
-async def _ollama() -> list[ModelChoice]:
-    base = ollama_address()
-    return [
-        ModelChoice(ModelSettings(name=f"ollama_chat/{name}", api_base=base), "in your Ollama")
-        for name in await _list_models(f"{base}/api/tags", "models", "name")
-    ]
-
-
-async def _lm_studio() -> list[ModelChoice]:
-    base = os.environ.get("LM_STUDIO_API_BASE", "http://127.0.0.1:1234/v1").rstrip("/")
-    return [
-        ModelChoice(ModelSettings(name=f"openai/{name}", api_base=base), "in your LM Studio")
-        for name in await _list_models(f"{base}/models", "data", "id")
-    ]
+def _local(name: str, address: str, program: str) -> ModelChoice:
+    return ModelChoice(ModelSettings(name=name, api_base=address), f"in your {program}")
 
 
 def _builtin() -> list[ModelChoice]:

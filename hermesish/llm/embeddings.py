@@ -119,14 +119,14 @@ class Embedder:
         if settings and not (settings.provider == "openai" and settings.api_base):
             return unit(np.array(await embed_with_litellm(settings, list(texts)), np.float32))
         if self._server:
-            base, key = f"{self._server.address}/v1", self._server.key
+            base, client = f"{self._server.address}/v1", self._server.http
         else:
             assert settings and settings.api_base
-            base, key = settings.api_base, configured_key(settings) or ""
-        self._client = self._client or new_client(base, key)
+            base = settings.api_base
+            client = self._client = self._client or new_client(base, configured_key(settings))
         body = {"model": self.name.partition("/")[2], "input": list(texts)}
         try:
-            response = await self._client.post(f"{base}/embeddings", json=body, timeout=120)
+            response = await client.post(f"{base}/embeddings", json=body, timeout=120)
             data = response.raise_for_status().json()["data"]
             vectors = np.array([item["embedding"] for item in data], np.float32)
             return unit(vectors.reshape(len(texts), -1))
@@ -142,7 +142,7 @@ class Embedder:
         if self._client:
             await self._client.aclose()
         if self._server:
-            await self._server.child.stop()
+            await self._server.stop()
 
 
 def unit(vectors: Vectors) -> Vectors:

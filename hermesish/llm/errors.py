@@ -49,9 +49,7 @@ _RATE_LIMIT = lazy_pattern(r"RESOURCE_EXHAUSTED|rate[_ ]limit", re.I)
 
 
 class ModelError(HermesishError):
-    def __init__(
-        self, message: str, *, retry: bool = False, retry_after: float | None = None
-    ) -> None:
+    def __init__(self, message: str, *, retry: bool = False, retry_after: float | None = None):
         super().__init__(message)
         self.retry = retry
         self.retry_after = retry_after
@@ -142,14 +140,11 @@ def from_status(
         base_hint = ", and that api_base ends as the server expects (often /v1)"
         ending = base_hint if settings.api_base else ""
         return NotFound(f"{name} was not found ({cause}). Check the model's name{ending}.")
-    retry_advice = f"Try again in {_duration(wait)}." if wait else "Wait a little, then try again."
-    if status == 429:
-        return RateLimited(
-            f"{name} is rate limited ({cause}). {retry_advice}", retry=True, retry_after=wait
-        )
-    if status in (408, 409) or status >= 500:
-        message = f"{name} had a server error ({cause}). {retry_advice}"
-        return ModelError(message, retry=True, retry_after=wait)
+    if status in (408, 409, 429) or status >= 500:
+        kind = RateLimited if status == 429 else ModelError
+        problem = "is rate limited" if status == 429 else "had a server error"
+        advice = f"Try again in {_duration(wait)}." if wait else "Wait a little, then try again."
+        return kind(f"{name} {problem} ({cause}). {advice}", retry=True, retry_after=wait)
     return BadRequest(f"{name} rejected the request ({cause}). Check the model's settings.", detail)
 
 

@@ -48,7 +48,7 @@ def configured_key(settings: ModelSettings) -> str | None:
 
     None leaves it to the transport, which reads the provider's usual variable.
     """
-    if key := key_being_verified() or stored_key(settings):
+    if key := key_being_verified.get() or stored_key(settings):
         return key
     if not settings.api_key_env:
         return None

@@ -9,12 +9,8 @@ NUMBER: Json = {"type": "number"}
 
 
 def object_of(**fields: Json) -> Json:
-    return {
-        "type": "object",
-        "properties": fields,
-        "required": list(fields),
-        "additionalProperties": False,
-    }
+    all_and_no_others: Json = {"required": list(fields), "additionalProperties": False}
+    return {"type": "object", "properties": fields} | all_and_no_others
 
 
 def list_of(item: Json) -> Json:

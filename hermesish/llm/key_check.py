@@ -6,7 +6,7 @@ import re
 from hermesish.config import ModelSettings
 from hermesish.errors import HermesishError, UsageError
 from hermesish.llm.connect import connect
-from hermesish.llm.keys import trying_key
+from hermesish.llm.keys import key_being_verified
 from hermesish.llm.types import Request
 from hermesish.text import mask_secrets
 
@@ -28,22 +28,21 @@ async def verify_key(settings: ModelSettings, pasted: str) -> str:
         raise UsageError("That is not a key: a key has no spaces, and only ASCII characters.")
     model = connect(settings)
     request = Request([{"role": "user", "content": "Say OK."}], max_tokens=16, is_background=True)
+    token = key_being_verified.set(key)
     try:
-        with trying_key(key):
-            async with asyncio.timeout(_TIMEOUT_SECONDS):
-                await model.prepare(lambda _: None)
-                await model.complete(request, lambda _: None)
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
+            await model.prepare(lambda _: None)
+            await model.complete(request, lambda _: None)
+        return key
     except TimeoutError:
-        raise HermesishError(
-            f"{settings.name} gave no answer in {_TIMEOUT_SECONDS} s. Check the network."
-        ) from None
+        message = f"{settings.name} gave no answer in {_TIMEOUT_SECONDS} s. Check the network."
     except Exception as error:  # A traceback could show the key.
         message = str(error) or type(error).__name__
         if len(key) >= _MIN_KEY_LENGTH:
             message = message.replace(key, "[secret]")
         if refused := _REFUSED.match(message):  # Its advice is about the environment.
             message = f"The key was refused {refused[1]}. Check that it is whole and still active."
-        raise HermesishError(message) from None
     finally:
+        key_being_verified.reset(token)
         await model.close()
-    return key
+    raise HermesishError(message) from None

@@ -2,8 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
@@ -25,7 +23,8 @@ _ADDRESS_VARIABLES = {
     "openai": ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
 }
 
-_being_verified: ContextVar[str | None] = ContextVar("key_being_verified", default=None)
+key_being_verified: ContextVar[str | None] = ContextVar("key_being_verified", default=None)
+"""The current task's requests use this key, which is not stored yet."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ def key_owner(settings: ModelSettings) -> KeyOwner | None:
     if settings.api_key_env:
         variables = (settings.api_key_env,)
     elif profile and not (prefix == "openai" and is_own_server):
-        variables = (profile.key_variable, *_OTHER_KEY_VARIABLES.get(prefix, ()))
+        variables = (f"{prefix.upper()}_API_KEY", *_OTHER_KEY_VARIABLES.get(prefix, ()))
     return KeyOwner(name, title, variables, bool(settings.api_key_env) or not is_own_server)
 
 
@@ -91,20 +90,6 @@ def remove_key(owner_name: str) -> bool:
 
 def key_location(owner_name: str) -> str:
     return secret_store.location(_SECRET_PREFIX + owner_name)
-
-
-@contextmanager
-def trying_key(key: str) -> Iterator[None]:
-    """The current task's requests use this key, which is not stored yet."""
-    token = _being_verified.set(key)
-    try:
-        yield
-    finally:
-        _being_verified.reset(token)
-
-
-def key_being_verified() -> str | None:
-    return _being_verified.get()
 
 
 def address_variables(prefix: str) -> tuple[str, ...]:

@@ -82,7 +82,7 @@ def _has_summary_model(settings: Settings) -> bool:
     if model.provider != "builtin":
         return True
     entry = catalog.fallback_chain(catalog.fallback_for(model.name))[0]
-    return settings.model_chosen and entry.can_summarise and entry.path.exists()
+    return settings.model_chosen and entry.info.can_summarise and entry.path.exists()
 
 
 def cost_estimates(experiment: Experiment, runs: Sequence[tuple[str, float]]) -> list[str | None]:

@@ -3,23 +3,25 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 
 from hermesish import paths
 from hermesish.errors import HermesishError, UsageError, did_you_mean
 from hermesish.files import replace_file
+from hermesish.llm.types import ModelInfo
 
 DEFAULT = "builtin/standard"
-
 
 # Each kind of request has a slot of the server to itself, so none evicts another's cached prefix.
 CHAT_SLOT, BACKGROUND_SLOT, NEXT_STEP_SLOT = range(3)
 # A hybrid model can go back only to a saved copy of its recurrent state. This many are kept a slot.
 CHECKPOINTS = 4
 
+_FALLBACKS_FILE = "stand-ins.json"
 _WORKING_BYTES = 0.6e9
+_LOCAL_MODEL = ModelInfo("", 0, max_output=4096, single_slot=True, caches_prompt=True, free=True)
 
 
 @dataclass(frozen=True)
@@ -52,19 +54,16 @@ class CatalogEntry:
     weight_bytes: float
     cache_bytes_per_token: int = 0
     checkpoint_bytes: float = 0
-    window: int
-    max_window: int
-    max_output: int = 4096
+    window: int = 16_384
+    max_window: int = 262_144
+    info: ModelInfo = _LOCAL_MODEL
+    """What it can do. The name and window are filled in when it starts."""
     sampling: Mapping[str, object] = field(default_factory=dict)
     """For replies in the chat."""
     chat_template: str | None = None
     """A file in this folder that replaces the model's own template."""
-    tools: bool = True
     guided_tools: bool = False
     """It is asked for its next step first, and then for that tool's arguments."""
-    can_summarise: bool = True
-    simple_prompt: bool = False
-    english_only: bool = False
     embeds: bool = False
 
     @property
@@ -78,7 +77,7 @@ class CatalogEntry:
 
     @property
     def slots(self) -> int:
-        return 3 if self.guided_tools else 2 if self.can_summarise and not self.embeds else 1
+        return 3 if self.guided_tools else 2 if self.info.can_summarise and not self.embeds else 1
 
     def memory_bytes(self, window: int) -> float:
         slot = window * self.cache_bytes_per_token + (CHECKPOINTS + 1) * self.checkpoint_bytes
@@ -110,8 +109,6 @@ CHAT_MODELS = (
         weight_bytes=2.74e9,
         cache_bytes_per_token=32_768,
         checkpoint_bytes=53e6,
-        window=16_384,
-        max_window=262_144,
         sampling=_QWEN_SAMPLING,
     ),
     CatalogEntry(
@@ -121,8 +118,6 @@ CHAT_MODELS = (
         weight_bytes=1.28e9,
         cache_bytes_per_token=12_288,
         checkpoint_bytes=20e6,
-        window=16_384,
-        max_window=262_144,
         sampling=_QWEN_SAMPLING,
     ),
     CatalogEntry(
@@ -136,11 +131,10 @@ CHAT_MODELS = (
         cache_bytes_per_token=73_728,
         window=8192,
         max_window=65_536,
-        max_output=2048,
+        info=replace(_LOCAL_MODEL, max_output=2048, english_only=True),
         sampling=_SMOLLM3_SAMPLING,
         chat_template="smollm3.jinja",
         guided_tools=True,
-        english_only=True,
     ),
     CatalogEntry(
         name="builtin/tiny",
@@ -150,12 +144,15 @@ CHAT_MODELS = (
         cache_bytes_per_token=40_960,
         window=8192,
         max_window=8192,
-        max_output=768,
         sampling={"temperature": 0.2},
-        tools=False,
-        can_summarise=False,
-        simple_prompt=True,
-        english_only=True,
+        info=replace(
+            _LOCAL_MODEL,
+            max_output=768,
+            tools=False,
+            can_summarise=False,
+            simple_prompt=True,
+            english_only=True,
+        ),
     ),
 )
 
@@ -195,14 +192,10 @@ def fallback_chain(name: str) -> tuple[CatalogEntry, ...]:
     return CHAT_MODELS[names.index(name) :]
 
 
-def _fallbacks_file() -> Path:
-    return paths.home() / "stand-ins.json"
-
-
 def _read_fallbacks() -> dict[str, str]:
     names = [entry.name for entry in CHAT_MODELS]
     try:
-        stored = json.loads(_fallbacks_file().read_bytes())
+        stored = json.loads((paths.home() / _FALLBACKS_FILE).read_bytes())
         return {wanted: used for wanted, used in stored.items() if used in names}
     except (OSError, ValueError, AttributeError):
         return {}
@@ -215,6 +208,6 @@ def fallback_for(name: str) -> str:
 
 def save_fallback(wanted: str, used: str) -> None:
     if fallback_for(wanted) != used:
-        # If this cannot be saved, the next start falls back again.
-        with suppress(HermesishError):
-            replace_file(_fallbacks_file(), json.dumps(_read_fallbacks() | {wanted: used}).encode())
+        fallbacks = _read_fallbacks() | {wanted: used}
+        with suppress(HermesishError):  # The next start then falls back again.
+            replace_file(paths.home() / _FALLBACKS_FILE, json.dumps(fallbacks).encode())

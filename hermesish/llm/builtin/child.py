@@ -7,63 +7,62 @@ import sys
 import tempfile
 import threading
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass
+from typing import IO
 
-Json = dict[str, Any]
+from hermesish.llm.types import Json
 
 
+@dataclass(frozen=True)
 class Child:
     """The parent's side."""
 
-    def __init__(self) -> None:
-        self._process: asyncio.subprocess.Process | None = None
-        # llama.cpp and the hub client write freely, which would garble the screen.
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
-
-    async def start(self, module: str, task: Json) -> None:
-        self._process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", f"hermesish.llm.builtin.{module}"),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=self._log,
-            env=os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"},
-            start_new_session=True,  # Ctrl+C is the parent's to handle.
-        )
-        # Through stdin, because other users can read a command line.
-        self.send(task)
+    process: asyncio.subprocess.Process
+    log: IO[bytes]
+    """llama.cpp and the hub client write freely, which would garble the screen."""
 
     def send(self, message: Json) -> None:
-        assert self._process and self._process.stdin
-        self._process.stdin.write(json.dumps(message).encode() + b"\n")
+        assert self.process.stdin
+        self.process.stdin.write(json.dumps(message).encode() + b"\n")
 
     async def receive(self) -> Json | None:
         """The next message, or None once the child has ended."""
-        assert self._process and self._process.stdout
-        if line := await self._process.stdout.readline():
+        assert self.process.stdout
+        if line := await self.process.stdout.readline():
             return dict(json.loads(line))
-        await self._process.wait()
+        await self.process.wait()
         return None
 
-    @property
-    def exit_code(self) -> int | None:
-        return self._process.returncode if self._process else None
-
     def log_tail(self) -> str:
-        size = self._log.seek(0, os.SEEK_END)
-        self._log.seek(max(0, size - 4000))
-        return "\n".join(self._log.read().decode(errors="replace").strip().split("\n")[-6:])
+        size = self.log.seek(0, os.SEEK_END)
+        self.log.seek(max(0, size - 4000))
+        return "\n".join(self.log.read().decode(errors="replace").strip().split("\n")[-6:])
 
     async def stop(self) -> None:
-        process, self._process = self._process, None
-        self._log.close()
-        if process and process.stdin:
-            process.stdin.close()
-            try:
-                await asyncio.wait_for(process.wait(), 2)
-            except TimeoutError:
-                with suppress(ProcessLookupError):
-                    process.kill()
-                await process.wait()
+        self.log.close()
+        assert self.process.stdin
+        self.process.stdin.close()
+        try:
+            await asyncio.wait_for(self.process.wait(), 2)
+        except TimeoutError:
+            with suppress(ProcessLookupError):
+                self.process.kill()
+            await self.process.wait()
+
+
+async def start_child(module: str, task: Json) -> Child:
+    log = tempfile.TemporaryFile()  # noqa: SIM115
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-m", f"hermesish.llm.builtin.{module}"),
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=log,
+        env=os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"},
+        start_new_session=True,  # Ctrl+C is the parent's to handle.
+    )
+    child = Child(process, log)
+    child.send(task)  # Through stdin, because other users can read a command line.
+    return child
 
 
 class Parent:

@@ -1,24 +1,19 @@
 """Safetensors to GGUF with numpy alone, for when no GGUF file can be downloaded."""
 
-import base64
 import json
+from base64 import b64decode
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-Json = dict[str, Any]
+from hermesish.llm.types import Json
+
 Floats = NDArray[np.float32]
 
-_ARCHITECTURES = {
-    "bert": gguf.MODEL_ARCH.BERT,
-    "llama": gguf.MODEL_ARCH.LLAMA,
-    "smollm3": gguf.MODEL_ARCH.SMOLLM3,
-}
 _PRE_TOKENIZERS = {"llama": "smollm", "smollm3": "smaug-bpe"}
 # These lose the most at four bits.
 _AT_LEAST_Q8 = ("token_embd", "attn_v")
@@ -44,7 +39,7 @@ def convert(folder: Path, target: Path, quantization: str) -> None:
         _describe_bert(writer, config, tokenizer)
     else:
         _describe_llama(writer, config, tokenizer, tokenizer_config)
-    architecture = _ARCHITECTURES[config["model_type"]]
+    architecture = gguf.MODEL_ARCH[config["model_type"].upper()]
     names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
     shards = sorted(folder.glob("*.safetensors"))
     for source, tensor in chain.from_iterable(map(_tensors, shards)):
@@ -68,10 +63,8 @@ def convert(folder: Path, target: Path, quantization: str) -> None:
 
 
 def _quantized(tensor: Floats, kind: gguf.GGMLQuantizationType) -> NDArray[np.uint8]:
-    starts = range(0, len(tensor), _ROWS_AT_ONCE)
-    return np.concatenate(
-        [gguf.quantize(tensor[row : row + _ROWS_AT_ONCE], kind) for row in starts]
-    )
+    parts = np.split(tensor, range(_ROWS_AT_ONCE, len(tensor), _ROWS_AT_ONCE))
+    return np.concatenate([gguf.quantize(part, kind) for part in parts])
 
 
 def _describe_llama(writer: gguf.GGUFWriter, config: Json, tokenizer: Json, extra: Json) -> None:
@@ -105,10 +98,8 @@ def _describe_bert(writer: gguf.GGUFWriter, config: Json, tokenizer: Json) -> No
     writer.add_causal_attention(False)
     writer.add_pooling_type(gguf.PoolingType.MEAN)
     pieces = tokenizer["model"]["vocab"]
-    special = {token["content"] for token in tokenizer["added_tokens"]}
-    kinds = [
-        gguf.TokenType.CONTROL if piece in special else gguf.TokenType.NORMAL for piece, _ in pieces
-    ]
+    ids = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
+    kinds = [gguf.TokenType["CONTROL" if piece in ids else "NORMAL"] for piece, _ in pieces]
     kinds[tokenizer["model"]["unk_id"]] = gguf.TokenType.UNKNOWN
     padding = range(config["vocab_size"] - len(pieces))
     writer.add_tokenizer_model("t5")
@@ -116,13 +107,10 @@ def _describe_bert(writer: gguf.GGUFWriter, config: Json, tokenizer: Json) -> No
     writer.add_token_list([piece for piece, _ in pieces] + [f"[PAD{n}]" for n in padding])
     writer.add_token_scores([float(score) for _, score in pieces] + [-1e4 for _ in padding])
     writer.add_token_types(kinds + [gguf.TokenType.UNUSED for _ in padding])
-    writer.add_precompiled_charsmap(
-        base64.b64decode(tokenizer["normalizer"]["precompiled_charsmap"])
-    )
+    writer.add_precompiled_charsmap(b64decode(tokenizer["normalizer"]["precompiled_charsmap"]))
     writer.add_token_type_count(config["type_vocab_size"])
     writer.add_add_space_prefix(True)
     writer.add_remove_extra_whitespaces(True)
-    ids = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
     writer.add_bos_token_id(ids["<s>"])
     writer.add_pad_token_id(ids["<pad>"])
     writer.add_eos_token_id(ids["</s>"])

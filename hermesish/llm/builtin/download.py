@@ -6,7 +6,7 @@ from dataclasses import asdict
 from hermesish import paths
 from hermesish.errors import HermesishError
 from hermesish.llm.builtin.catalog import CatalogEntry, Source, require_runtime
-from hermesish.llm.builtin.child import Child
+from hermesish.llm.builtin.child import start_child
 from hermesish.llm.types import Activity, Confirm, Notice, Reporter
 from hermesish.text import one_line
 
@@ -34,9 +34,8 @@ async def download(entry: CatalogEntry, report: Reporter, confirm: Confirm | Non
 async def _download(name: str, source: Source, report: Reporter, confirm: Confirm | None) -> None:
     where = paths.for_display(source.path.parent)
     report(Activity(f"Looking for {name}"))
-    child = Child()
+    child = await start_child("fetch", asdict(source))
     try:
-        await child.start("fetch", asdict(source))
         while message := await child.receive():
             if "done" in message:
                 return
@@ -55,10 +54,8 @@ async def _download(name: str, source: Source, report: Reporter, confirm: Confir
                     )
                 report(Notice(f"Downloading {what}."))
                 child.send({"go": True})
-            elif "converting" in message:
-                report(Activity(f"Converting {name}"))
             else:
-                report(Activity(f"Downloading {name}", message["progress"]))
+                report(Activity(f"{message['step']} {name}", message.get("progress")))
         cause = one_line(message["failed"] if message else child.log_tail()[-200:], 200)
         raise DownloadFailed(
             f"Could not download {name} to {where} ({cause}). "

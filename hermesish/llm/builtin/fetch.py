@@ -5,7 +5,6 @@ import json
 import shutil
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -25,17 +24,11 @@ _SHA256_LENGTH = 64
 _CONVERTED_SHARE = 0.6
 
 
-@dataclass(frozen=True)
 class RemoteFile:
-    name: str
-    url: str
-    size: int
-    etag: str
-
-    @classmethod
-    def look_up(cls, repo: str, name: str) -> "RemoteFile":
-        metadata = get_hf_file_metadata(url := hf_hub_url(repo, name))
-        return cls(name, url, metadata.size or 0, metadata.etag or "")
+    def __init__(self, repo: str, name: str) -> None:
+        self.name, self.url = name, hf_hub_url(repo, name)
+        metadata = get_hf_file_metadata(self.url)
+        self.size, self.etag = metadata.size or 0, metadata.etag or ""
 
     def bytes_in(self, folder: Path) -> int:
         """How much of this version of the file an earlier attempt downloaded."""
@@ -83,7 +76,7 @@ def _file_names(source: Source) -> list[str]:
 
 def _fetch(parent: Parent, source: Source) -> None:
     target, scratch = source.path, source.path.with_suffix(".partial")
-    files = [RemoteFile.look_up(source.repo, name) for name in _file_names(source)]
+    files = [RemoteFile(source.repo, name) for name in _file_names(source)]
     total, last_report = sum(file.size for file in files), 0.0
 
     def downloaded() -> int:
@@ -93,14 +86,13 @@ def _fetch(parent: Parent, source: Source) -> None:
         nonlocal last_report
         if time.monotonic() - last_report > 0.1:
             last_report = time.monotonic()
-            parent.send(progress=downloaded() / max(1, total))
+            parent.send(step="Downloading", progress=downloaded() / max(1, total))
 
     target.parent.mkdir(parents=True, exist_ok=True)
     needed = total - downloaded() + (0 if source.gguf else total * _CONVERTED_SHARE)
     if (free := shutil.disk_usage(target.parent).free) < needed:
-        parent.send(
-            no_space=f"it needs {needed / 1e9:.1f} GB of disk and {free / 1e9:.1f} GB is free"
-        )
+        shortage = f"it needs {needed / 1e9:.1f} GB of disk and {free / 1e9:.1f} GB is free"
+        parent.send(no_space=shortage)
         return
     parent.send(available=True)
     parent.receive()  # The user may be asked first.
@@ -110,10 +102,10 @@ def _fetch(parent: Parent, source: Source) -> None:
             scratch.mkdir(exist_ok=True)
             for file in files:
                 file.download_to(scratch, report_progress)
-            parent.send(progress=1)
+            parent.send(step="Downloading", progress=1)
             result = scratch / (source.gguf or "converted.gguf")
             if not source.gguf:
-                parent.send(converting=True)
+                parent.send(step="Converting")
                 convert(scratch, result, source.quantization)
             result.replace(target)
         shutil.rmtree(scratch, ignore_errors=True)

@@ -7,7 +7,7 @@ the next step after a page of examples, and filling in one tool's arguments. Gra
 
 import json
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 import httpx
@@ -16,7 +16,6 @@ from hermesish.config import ModelSettings
 from hermesish.llm import errors
 from hermesish.llm.builtin.catalog import CHAT_SLOT, NEXT_STEP_SLOT
 from hermesish.llm.builtin.server import Server
-from hermesish.llm.http_client import new_client
 from hermesish.llm.types import Json, Reply, Request
 from hermesish.prompts import prompt
 from hermesish.schema.events import ToolCall, Usage, new_id
@@ -31,19 +30,15 @@ _NOTE_LINE = re.compile(r"^\[.*\]\n", re.M)
 _FILE_OR_ADDRESS = re.compile(r"https?://\S*[\w/]|[\w~./-]*\w\.[a-z]{2,5}\b", re.ASCII)
 
 
+@dataclass(frozen=True)
 class GuidedTools:
-    def __init__(self, settings: ModelSettings, server: Server) -> None:
-        self._settings = settings
-        self._server = server
-        self._http = new_client(server.address, server.key)
+    settings: ModelSettings
+    server: Server
 
     async def next_call(self, request: Request) -> Reply | None:
         """None when the next step is to answer the user."""
         tool = await self._choose(request)
         return None if tool is None else await self._fill_in(request, tool)
-
-    async def close(self) -> None:
-        await self._http.aclose()
 
     async def _choose(self, request: Request) -> Json | None:
         tools = {tool["function"]["name"]: tool["function"] for tool in request.tools}
@@ -81,28 +76,21 @@ class GuidedTools:
         }
         result = await self._post("completion", body)
         read = result["tokens_evaluated"]
-        return Reply(
-            "",
-            tool_calls=(
-                ToolCall(
-                    f"call_{new_id()}", tool["name"], replace_surrogates(result["content"].strip())
-                ),
-            ),
-            usage=Usage(read, result["tokens_predicted"], read - result["timings"]["prompt_n"]),
-            hit_length=result["stop_type"] == "limit",
-        )
+        usage = Usage(read, result["tokens_predicted"], read - result["timings"]["prompt_n"])
+        arguments = replace_surrogates(result["content"].strip())
+        call = ToolCall(f"call_{new_id()}", tool["name"], arguments)
+        return Reply("", tool_calls=(call,), usage=usage, hit_length=result["stop_type"] == "limit")
 
     async def _post(self, route: str, body: Json) -> Json:
-        url = f"{self._server.address}/{route}"
+        url = f"{self.server.address}/{route}"
         try:
-            response = await self._http.post(url, json=body, timeout=self._settings.timeout)
+            response = await self.server.http.post(url, json=body, timeout=self.settings.timeout)
         except httpx.HTTPError as error:
-            raise errors.unreachable(self._settings, str(error) or type(error).__name__) from error
-        if not response.is_success:
-            raise errors.from_status(
-                self._settings, response.status_code, response.text, {}, self._server.key
-            )
-        return dict(response.json())
+            raise errors.unreachable(self.settings, str(error) or type(error).__name__) from error
+        if response.is_success:
+            return dict(response.json())
+        status = response.status_code
+        raise errors.from_status(self.settings, status, response.text, {}, self.server.key)
 
 
 def with_tools_as_text(request: Request) -> Request:
@@ -120,12 +108,11 @@ def argument_schema(tool: Json, messages: list[Json]) -> Json:
     """An edit can only name a line of the file that was just read, so it cannot miscopy one."""
     schema: Json = tool["parameters"] | {"additionalProperties": False}
     read = [text for name, text in _calls_this_turn(messages) if name == "read_file"]
-    if tool["name"] != "edit_file" or not read or read[-1].startswith(_ERROR):
-        return schema
-    lines = [line for line in read[-1].split("\n") if line.strip() and read[-1].count(line) == 1]
-    if not lines:
-        return schema
-    return schema | {"properties": schema["properties"] | {"old": {"enum": lines}}}
+    is_edit = tool["name"] == "edit_file" and read and not read[-1].startswith(_ERROR)
+    text = read[-1] if is_edit else ""
+    if lines := [line for line in text.split("\n") if line.strip() and text.count(line) == 1]:
+        schema["properties"] = schema["properties"] | {"old": {"enum": lines}}
+    return schema
 
 
 def describe_turn(messages: list[Json]) -> str:
@@ -133,15 +120,13 @@ def describe_turn(messages: list[Json]) -> str:
     start = _turn_start(messages)
     lines = []
     if (before := messages[start - 1])["role"] == "assistant":
-        lines.append(
-            f"Assistant: {_collapse_whitespace(before['content'])[-_EARLIER_REPLY_CHARACTERS:]}"
-        )
+        earlier_reply = " ".join(before["content"].split())
+        lines.append(f"Assistant: {earlier_reply[-_EARLIER_REPLY_CHARACTERS:]}")
     # The time, pins and recalled text come before the user's own words.
-    user_text = _collapse_whitespace(_NOTE_LINE.split(messages[start]["content"])[-1])
+    user_text = " ".join(_NOTE_LINE.split(messages[start]["content"])[-1].split())
     if len(user_text) > _MESSAGE_CHARACTERS:
-        user_text = (
-            f"{user_text[: _MESSAGE_CHARACTERS // 2]} … {user_text[-_MESSAGE_CHARACTERS // 2 :]}"
-        )
+        half = _MESSAGE_CHARACTERS // 2
+        user_text = f"{user_text[:half]} … {user_text[-half:]}"
     done = [
         f"{name} ({one_line(re.split(r'[.,]( |$)', text)[0], 60)})"
         if text.startswith(_ERROR)
@@ -164,16 +149,9 @@ def _calls_this_turn(messages: list[Json]) -> list[tuple[str, str]]:
     turn = messages[_turn_start(messages) :]
     calls = (call for message in turn for call in message.get("tool_calls", ()))
     names = {call["id"]: call["function"]["name"] for call in calls}
-    return [
-        (names[message["tool_call_id"]], message["content"])
-        for message in turn
-        if message["role"] == "tool"
-    ]
+    results = (message for message in turn if message["role"] == "tool")
+    return [(names[result["tool_call_id"]], result["content"]) for result in results]
 
 
 def _description(tool: Json) -> str:
     return one_line(tool.get("description") or "", 250)
-
-
-def _collapse_whitespace(text: str) -> str:
-    return " ".join(text.split())

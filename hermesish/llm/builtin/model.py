@@ -2,8 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import psutil
 
@@ -15,6 +14,7 @@ from hermesish.llm.builtin.download import DownloadFailed, Unavailable, download
 from hermesish.llm.builtin.guided_tools import GuidedTools, with_tools_as_text
 from hermesish.llm.builtin.server import Server, start_server
 from hermesish.llm.errors import ModelError
+from hermesish.llm.providers.capabilities import Capabilities
 from hermesish.llm.providers.openai_server import OpenAIServer
 from hermesish.llm.types import Activity, Confirm, Json, ModelInfo, Notice, Reply, Reporter, Request
 
@@ -26,29 +26,33 @@ _TIMEOUT_SECONDS = 3600
 _BACKGROUND_SAMPLING = {"temperature": 0.2}
 
 
-@dataclass(frozen=True)
-class _Running:
-    server: Server
-    info: ModelInfo
-    chat: OpenAIServer
-    background: OpenAIServer
-    guided_tools: GuidedTools | None
+class _Running(OpenAIServer):
+    """The client of a started server, which sends llama.cpp's own options too."""
+
+    def __init__(self, entry: CatalogEntry, window: int, server: Server, *, thinks: bool) -> None:
+        base = f"{server.address}/v1"
+        settings = ModelSettings(name=entry.name, api_base=base, timeout=_TIMEOUT_SECONDS)
+        super().__init__(settings, server.key)
+        self.server = server
+        self.info = replace(entry.info, name=entry.name, window=window)
+        self._entry = entry
+        self._thinks = thinks
 
     async def complete(self, request: Request, report: Reporter) -> Reply:
-        if self.guided_tools and request.tools:
-            if reply := await self.guided_tools.next_call(request):
+        if self._entry.guided_tools and request.tools:
+            if reply := await GuidedTools(self._settings, self.server).next_call(request):
                 return reply
             request = with_tools_as_text(request)
-        return await (self.background if request.is_background else self.chat).complete(
-            request, report
-        )
+        return await super().complete(request, report)
 
-    async def close(self) -> None:
-        await self.chat.close()
-        await self.background.close()
-        if self.guided_tools:
-            await self.guided_tools.close()
-        await self.server.child.stop()
+    def _body(self, request: Request, capabilities: Capabilities) -> Json:
+        is_chat = not request.is_background
+        slot = catalog.CHAT_SLOT if is_chat else catalog.BACKGROUND_SLOT
+        return super()._body(request, capabilities) | {
+            **(self._entry.sampling if is_chat else _BACKGROUND_SAMPLING),
+            "id_slot": slot % self._entry.slots,
+            "chat_template_kwargs": {"enable_thinking": is_chat and self._thinks},
+        }
 
 
 class BuiltinModel:
@@ -69,7 +73,7 @@ class BuiltinModel:
             return await running.complete(replace(request, messages=messages), report)
         except ModelError as error:
             await asyncio.sleep(0.1)  # Its exit is noticed a moment after its sockets close.
-            if running.server.child.exit_code is None:
+            if running.server.child.process.returncode is None:
                 raise
             raise ModelError(
                 f"The server for {running.info.name} died, perhaps for lack of memory. "
@@ -81,10 +85,11 @@ class BuiltinModel:
         running, self._running = self._running, None
         if running:
             await running.close()
+            await running.server.stop()
 
     async def _ensure_running(self, report: Reporter) -> _Running:
         async with self._starting:
-            if self._running and self._running.server.child.exit_code is not None:
+            if self._running and self._running.server.child.process.returncode is not None:
                 await self.close()
             self._running = self._running or await self._start_largest(report)
             return self._running
@@ -113,9 +118,8 @@ class BuiltinModel:
                     catalog.save_fallback(wanted, entry.name)
                     report(Notice(f"Using {entry.name} from now on. /model {wanted} tries again."))
                 return running
-            report(
-                Notice(f"Cannot use {entry.name}: {reason}. Falling back to {candidates[0].name}.")
-            )
+            fallback = candidates[0].name
+            report(Notice(f"Cannot use {entry.name}: {reason}. Falling back to {fallback}."))
 
     async def _start(self, entry: CatalogEntry, report: Reporter, *, last_resort: bool) -> _Running:
         window = min(self._settings.context_window or entry.window, entry.max_window)
@@ -127,38 +131,8 @@ class BuiltinModel:
         if not entry.path.exists():
             await download(entry, report, self._confirm)
         report(Activity(f"Starting {entry.name}"))
-        server = await start_server(entry, window)
-        settings = ModelSettings(
-            name=entry.name, api_base=f"{server.address}/v1", timeout=_TIMEOUT_SECONDS
-        )
-
-        def client(slot: int, sampling: Mapping[str, object], *, thinks: bool) -> OpenAIServer:
-            options = {
-                "id_slot": slot % entry.slots,
-                "chat_template_kwargs": {"enable_thinking": thinks},
-            }
-            return OpenAIServer(settings, server.key, {**sampling, **options})
-
-        info = ModelInfo(
-            entry.name,
-            window,
-            entry.max_output,
-            tools=entry.tools,
-            can_summarise=entry.can_summarise,
-            english_only=entry.english_only,
-            simple_prompt=entry.simple_prompt,
-            single_slot=True,
-            caches_prompt=True,
-            free=True,
-        )
         thinks = self._settings.reasoning_effort not in (None, "none")
-        return _Running(
-            server,
-            info,
-            client(catalog.CHAT_SLOT, entry.sampling, thinks=thinks),
-            client(catalog.BACKGROUND_SLOT, _BACKGROUND_SAMPLING, thinks=False),
-            GuidedTools(settings, server) if entry.guided_tools else None,
-        )
+        return _Running(entry, window, await start_server(entry, window), thinks=thinks)
 
 
 def _escape_control_tokens(message: Json) -> Json:

@@ -2,10 +2,12 @@
 
 import os
 import threading
+from pathlib import Path
 
 import psutil
 import xllamacpp
 
+from hermesish.llm.builtin.catalog import CHAT_MODELS, CHECKPOINTS, EMBEDDINGS
 from hermesish.llm.builtin.child import Parent
 
 # The server notices a cancelled request only between batches. A CPU reads a small batch as
@@ -17,13 +19,15 @@ def main() -> None:
     parent = Parent()
     task = parent.receive()
     parent.exit_with_parent()
+    entry = next(entry for entry in (*CHAT_MODELS, EMBEDDINGS) if entry.name == task["name"])
 
     params = xllamacpp.CommonParams()
-    params.model.path = task["path"]
-    params.chat_template = task["chat_template"]
-    params.n_parallel = task["slots"]
-    params.n_ctx = task["window"] * task["slots"]
-    params.n_ctx_checkpoints = task["checkpoints"]
+    params.model.path = str(entry.path)
+    if entry.chat_template:
+        params.chat_template = Path(__file__).with_name(entry.chat_template).read_text("utf-8")
+    params.n_parallel = entry.slots
+    params.n_ctx = task["window"] * entry.slots
+    params.n_ctx_checkpoints = CHECKPOINTS
     params.cache_ram_mib = 0  # Each slot keeps its own prefix.
     params.hostnames, params.port = ["127.0.0.1"], 0
     params.api_keys = [task["key"]]
@@ -33,7 +37,7 @@ def main() -> None:
     # Threads synchronise often, which is slow when the chat model is using the cores too.
     threads = max(1, _threads() // 2) if task["low_priority"] else _threads()
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
-    if task["embeds"]:
+    if entry.embeds:
         params.embedding = True
         params.n_batch = params.n_ubatch = params.n_ctx
     elif not _has_gpu():

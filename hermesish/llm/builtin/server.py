@@ -4,12 +4,14 @@ import re
 import secrets
 import signal
 from dataclasses import dataclass
-from pathlib import Path
+
+import httpx
 
 from hermesish.errors import HermesishError
-from hermesish.llm.builtin.catalog import CHECKPOINTS, CatalogEntry, require_runtime
-from hermesish.llm.builtin.child import Child
+from hermesish.llm.builtin.catalog import CatalogEntry, require_runtime
+from hermesish.llm.builtin.child import Child, start_child
 from hermesish.llm.builtin.download import Unavailable
+from hermesish.llm.http_client import new_client
 from hermesish.text import one_line
 
 
@@ -18,36 +20,25 @@ class Server:
     child: Child
     address: str
     key: str
+    http: httpx.AsyncClient
+
+    async def stop(self) -> None:
+        await self.http.aclose()
+        await self.child.stop()
 
 
 async def start_server(entry: CatalogEntry, window: int, *, low_priority: bool = False) -> Server:
     require_runtime(entry.name)
-    child, key = Child(), secrets.token_urlsafe(24)
+    key = secrets.token_urlsafe(24)
+    task = {"name": entry.name, "window": window, "key": key, "low_priority": low_priority}
+    child = await start_child("serve", task)
     try:
-        task = {
-            "path": str(entry.path),
-            "chat_template": _chat_template(entry),
-            "window": window,
-            "slots": entry.slots,
-            "checkpoints": CHECKPOINTS,
-            "key": key,
-            "embeds": entry.embeds,
-            "low_priority": low_priority,
-        }
-        await child.start("serve", task)
         if message := await child.receive():
-            return Server(child, message["address"], key)
-        raise _startup_error(entry, child.exit_code, child.log_tail())
+            return Server(child, message["address"], key, new_client(message["address"], key))
+        raise _startup_error(entry, child.process.returncode, child.log_tail())
     except BaseException:
         await child.stop()
         raise
-
-
-def _chat_template(entry: CatalogEntry) -> str:
-    """Empty for the one in the model's file."""
-    if entry.chat_template is None:
-        return ""
-    return Path(__file__).with_name(entry.chat_template).read_text(encoding="utf-8")
 
 
 def _startup_error(entry: CatalogEntry, exit_code: int | None, log: str) -> HermesishError:

@@ -11,13 +11,17 @@ from hermesish.config import ModelSettings
 from hermesish.llm import tokens
 from hermesish.llm.errors import BadRequest, OverTokenLimit
 from hermesish.llm.model_table import table_row
-from hermesish.llm.providers.profiles import lowest_effort, profile_for, template_opens_think_tag
+from hermesish.llm.providers.profiles import lowest_effort, profile_for
 from hermesish.llm.providers.stored_reasoning import in_written_order
 from hermesish.llm.providers.stream import ReplyBuilder
+from hermesish.llm.providers.think_tags import ThinkTags
 from hermesish.llm.types import Json, Reply, Reporter, Request
 from hermesish.prompts import prompt
 
 JsonFormat = Literal["json_schema", "json_object", "text"]
+
+# A reply from these is likely to start inside a thought, and so to hold only the closing tag.
+_TEMPLATE_OPENS_THINK_TAG = re.compile(r"thinking|qwq|\br1\b", re.I)
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ def initial_capabilities(settings: ModelSettings, *, direct: bool) -> Capabiliti
         background_effort=lowest_effort(settings.name, profile),
         json_format="json_object" if no_schema else "json_schema",
         reasoning_content="accepted" if direct else "with_calls",
-        starts_in_thought=not profile and template_opens_think_tag(settings.name),
+        starts_in_thought=not profile and bool(_TEMPLATE_OPENS_THINK_TAG.search(settings.name)),
     )
     if profile and profile.requires_reasoning_content:
         return replace(known, reasoning_content="required")
@@ -69,12 +73,12 @@ def initial_capabilities(settings: ModelSettings, *, direct: bool) -> Capabiliti
 Attempt = Callable[[Request, Capabilities, ReplyBuilder], Awaitable[Reply]]
 
 
+@dataclass
 class Adapter:
     """Sends a request again in a simpler form when it is refused, and remembers what worked."""
 
-    def __init__(self, name: str, capabilities: Capabilities) -> None:
-        self.capabilities = capabilities
-        self._name = name
+    name: str
+    capabilities: Capabilities
 
     async def complete(self, request: Request, report: Reporter, attempt: Attempt) -> Reply:
         capabilities = self.capabilities
@@ -82,12 +86,9 @@ class Adapter:
         request = _within_token_limit(request, capabilities.tokens_per_minute)
         while True:
             adapted = _adapted(request, capabilities)
-            builder = ReplyBuilder(
-                self._name,
-                report,
-                starts_in_thought=capabilities.starts_in_thought and not request.is_background,
-                always_keep_reasoning=capabilities.reasoning_content in ("required", "accepted"),
-            )
+            think_tags = ThinkTags(capabilities.starts_in_thought and not request.is_background)
+            keep_reasoning = capabilities.reasoning_content in ("required", "accepted")
+            builder = ReplyBuilder(self.name, report, think_tags, keep_reasoning)
             try:
                 reply = await attempt(adapted, capabilities, builder)
                 break
@@ -106,7 +107,7 @@ class Adapter:
                 if capabilities in tried:
                     raise
                 tried.add(capabilities)
-        if (missing := builder.think_tags.opening_tag_missing) is not None:
+        if (missing := think_tags.opening_tag_missing) is not None:
             capabilities = replace(capabilities, starts_in_thought=missing)
         # Only a success shows that the option was the cause.
         self.capabilities = capabilities
@@ -128,9 +129,8 @@ def _after_refusal(known: Capabilities, request: Request, detail: str) -> Capabi
     if "'max_completion_tokens' instead" in detail:
         return replace(known, max_tokens_field="max_completion_tokens")
     if lowers_effort and re.search(r"reasoning|thinking|effort", detail, re.I):
-        return replace(
-            known, background_effort="low" if known.background_effort == "none" else None
-        )
+        next_effort = "low" if known.background_effort == "none" else None
+        return replace(known, background_effort=next_effort)
     if sends_format:
         # A refusal that does not name the format may be about response_format as a whole.
         is_named = re.search(r"response_?format|schema|structured", detail, re.I)

@@ -44,5 +44,4 @@ class CustomServer:
 
     async def close(self) -> None:
         await self._chat_completions.close()
-        if self._model is not self._chat_completions:
-            await self._model.close()
+        await self._model.close()

@@ -22,27 +22,24 @@ _importing = threading.Lock()
 
 
 async def load_litellm() -> Any:
-    def load() -> Any:
-        with _importing:
-            return _import_litellm()
-
-    return await in_daemon_thread(load)
+    return await in_daemon_thread(_import_litellm)
 
 
 @cache
 def _import_litellm() -> Any:
     for name, value in _QUIET_AND_OFFLINE.items():
         os.environ.setdefault(name, value)
-    # The import takes seconds. These two keep typing smooth meanwhile.
-    interval, collecting = sys.getswitchinterval(), gc.isenabled()
-    gc.disable()
-    sys.setswitchinterval(0.0005)
-    try:
-        import litellm
-    finally:
-        sys.setswitchinterval(interval)
-        if collecting:
-            gc.enable()
+    with _importing:
+        # The import takes seconds. These two keep typing smooth meanwhile.
+        interval, collecting = sys.getswitchinterval(), gc.isenabled()
+        gc.disable()
+        sys.setswitchinterval(0.0005)
+        try:
+            import litellm
+        finally:
+            sys.setswitchinterval(interval)
+            if collecting:
+                gc.enable()
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True
     logging.getLogger("LiteLLM").disabled = True

@@ -10,24 +10,10 @@ from hermesish.llm import errors
 from hermesish.llm.error_body import without_bytes_repr
 from hermesish.llm.http_client import configured_key
 from hermesish.llm.model_table import model_names, table_row
+from hermesish.llm.providers import model_lookup, profiles
 from hermesish.llm.providers.capabilities import Adapter, Capabilities, initial_capabilities
 from hermesish.llm.providers.litellm_import import load_litellm
-from hermesish.llm.providers.model_lookup import (
-    ASSUMED_WINDOW,
-    OLLAMA_WINDOW,
-    OPENROUTER_API_BASE,
-    ModelListing,
-    assumed_window_notice,
-    ollama_listing,
-    openrouter_listing,
-)
-from hermesish.llm.providers.profiles import (
-    STORES_BY_DEFAULT,
-    lowest_effort,
-    profile_for,
-    provider_of,
-    uses_responses_api,
-)
+from hermesish.llm.providers.model_lookup import ModelListing
 from hermesish.llm.providers.stream import ReplyBuilder
 from hermesish.llm.types import Activity, Json, ModelInfo, Reply, Reporter, Request
 
@@ -46,9 +32,8 @@ async def embed_with_litellm(settings: ModelSettings, texts: list[str]) -> list[
             model=settings.name, input=texts, api_base=settings.api_base, api_key=key, max_retries=0
         )
     except Exception as error:
-        raise errors.from_status(
-            settings, getattr(error, "status_code", None) or 500, str(error), {}, key
-        ) from error
+        status = getattr(error, "status_code", None) or 500
+        raise errors.from_status(settings, status, str(error), {}, key) from error
     return [item["embedding"] for item in response.data]
 
 
@@ -65,13 +50,13 @@ class LiteLLMModel:
         `default_key` is sent when the settings give no key, in place of one that litellm finds.
         """
         self._is_ollama = route == "ollama" or settings.provider in ("ollama", "ollama_chat")
-        self._uses_responses = route == "responses" or uses_responses_api(settings.name)
+        self._uses_responses = route == "responses" or profiles.uses_responses_api(settings.name)
         if self._is_ollama:
             address = (settings.api_base or ollama_address()).removesuffix("/v1")
             settings = settings.model_copy(update={"api_base": address})
         self._settings = settings
         self._id = settings.name.partition("/")[2] or settings.name
-        self._profile = profile_for(settings)
+        self._profile = profiles.profile_for(settings)
         self._default_key = default_key
         self._key: str | None = None
         self._adapter = Adapter(settings.name, initial_capabilities(settings, direct=False))
@@ -86,16 +71,16 @@ class LiteLLMModel:
         report(Activity(f"Loading {settings.name}"))
         self._litellm = await load_litellm()
         if not self._is_ollama:
-            self._check_name_and_key(self._key)
+            self._check_name_and_key()
         listing = await self._listing()
         window = settings.context_window or listing.window
         if not window:
-            report(assumed_window_notice(settings.name))
-        effort = lowest_effort(settings.name, self._profile, listing.thinking)
+            report(model_lookup.assumed_window_notice(settings.name))
+        effort = profiles.lowest_effort(settings.name, self._profile, listing.thinking)
         self._adapter.capabilities = replace(self._adapter.capabilities, background_effort=effort)
         self._info = ModelInfo(
             settings.name,
-            window or ASSUMED_WINDOW,
+            window or model_lookup.ASSUMED_WINDOW,
             listing.max_output,
             tools=listing.tools,
             single_slot=self._is_ollama,
@@ -106,17 +91,18 @@ class LiteLLMModel:
     async def _listing(self) -> ModelListing:
         settings, profile = self._settings, self._profile
         if self._is_ollama:
-            listing = await ollama_listing(settings.api_base or "", self._id, self._key)
-            return listing or ModelListing(OLLAMA_WINDOW)
+            address = settings.api_base or ""
+            listing = await model_lookup.ollama_listing(address, self._id, self._key)
+            return listing or ModelListing(model_lookup.OLLAMA_WINDOW)
         if profile and profile.prefix == "openrouter":
-            base = settings.api_base or os.environ.get("OPENROUTER_API_BASE") or OPENROUTER_API_BASE
-            if listing := await openrouter_listing(base, self._id):
+            base = settings.api_base or os.environ.get("OPENROUTER_API_BASE")
+            if listing := await model_lookup.openrouter_listing(base, self._id):
                 return listing
         row = table_row(settings.name)
         limits = (row.get("max_output_tokens"), profile.max_output if profile else None)
         return ModelListing(row.get("max_input_tokens"), min(filter(None, limits), default=None))
 
-    def _check_name_and_key(self, key: str | None) -> None:
+    def _check_name_and_key(self) -> None:
         name = self._settings.name
         # get_llm_provider would start a login for some providers, so a prefix is checked by name.
         known = self._settings.provider in self._litellm.provider_list or name in model_names()
@@ -126,7 +112,7 @@ class LiteLLMModel:
                 f"{name} names no provider that litellm knows. Write PROVIDER/MODEL, as in "
                 f"anthropic/claude-haiku-4-5.{hint or did_you_mean(name, model_names())}"
             )
-        if key or self._settings.api_base:
+        if self._key or self._settings.api_base:
             return
         missing = self._litellm.validate_environment(name).get("missing_keys", [])
         # Clouds with several ways to sign in are left to litellm.
@@ -189,7 +175,7 @@ class LiteLLMModel:
             # Without num_ctx, Ollama silently cuts the prompt to its own default.
             arguments["model"] = f"ollama_chat/{self._id}"
             arguments["num_ctx"] = self._info.window
-        elif provider_of(settings.name) in STORES_BY_DEFAULT and (
+        elif profiles.provider_of(settings.name) in profiles.STORES_BY_DEFAULT and (
             capabilities.store_option or self._uses_responses
         ):
             arguments["store"] = False

@@ -14,15 +14,6 @@ from hermesish.llm.types import Json, Notice
 ASSUMED_WINDOW = 8192
 # Ollama reserves memory for the whole window, so a model's maximum is rarely the right one.
 OLLAMA_WINDOW = 16_384
-OPENROUTER_API_BASE = "https://openrouter.ai/api/v1"
-
-_WINDOW_KEYS = (
-    "loaded_context_length",
-    "max_model_len",
-    "context_length",
-    "context_window",
-    "n_ctx",
-)
 
 
 @dataclass(frozen=True)
@@ -49,17 +40,17 @@ async def server_window(client: httpx.AsyncClient, base: str, id: str) -> tuple[
     if window := _window_in(listed, id):
         return window, True
     root = base.removesuffix("/v1")
-    props, studio = await asyncio.gather(
-        fetch_json(client, f"{root}/props"), fetch_json(client, f"{root}/api/v0/models")
-    )
+    lookups = (fetch_json(client, f"{root}/{route}") for route in ("props", "api/v0/models"))
+    props, studio = await asyncio.gather(*lookups)
     window = _window_of(props.get("default_generation_settings")) or _window_in(studio, id)
     return window, bool(listed or props)
 
 
-async def openrouter_listing(base: str, id: str) -> ModelListing | None:
+async def openrouter_listing(base: str | None, id: str) -> ModelListing | None:
+    base = base or "https://openrouter.ai/api/v1"
     async with new_client(base) as client:
         listed = await fetch_json(client, f"{base.rstrip('/')}/models")
-    entries = {entry.get("id"): entry for entry in _entries(listed)}
+    entries = {entry.get("id"): entry for entry in entries_in(listed)}
     # A routing suffix such as :nitro has no entry of its own.
     entry = entries.get(id) or entries.get(id.partition(":")[0])
     if not entry:
@@ -98,18 +89,18 @@ async def ollama_listing(root: str, id: str, key: str | None) -> ModelListing | 
     )
 
 
-def _entries(listing: Json) -> list[Json]:
-    data = listing.get("data")
+def entries_in(listing: Json, key: str = "data") -> list[Json]:
+    data = listing.get(key)
     return [entry for entry in data if isinstance(entry, dict)] if isinstance(data, list) else []
 
 
 def _window_in(listing: Json, id: str) -> int | None:
-    entries = _entries(listing)
-    entry = next((entry for entry in entries if entry.get("id") == id), None)
-    entry = entry or (entries[0] if len(entries) == 1 else {})
+    entries = entries_in(listing)
+    entry = next((entry for entry in entries if entry.get("id") == id or len(entries) == 1), {})
     return _window_of(entry) or _window_of(entry.get("meta"))
 
 
 def _window_of(entry: Any) -> int | None:
-    values = (entry.get(key) for key in _WINDOW_KEYS) if isinstance(entry, dict) else ()
+    keys = ("loaded_context_length", "max_model_len", "context_length", "context_window", "n_ctx")
+    values = map(entry.get, keys) if isinstance(entry, dict) else ()
     return next((value for value in values if isinstance(value, int) and value >= 1024), None)

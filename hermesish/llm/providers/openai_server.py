@@ -9,24 +9,19 @@ from hermesish.config import ModelSettings
 from hermesish.llm import errors
 from hermesish.llm.http_client import configured_key, is_free, new_client
 from hermesish.llm.model_table import table_row
+from hermesish.llm.providers import model_lookup
 from hermesish.llm.providers.capabilities import Adapter, Capabilities, initial_capabilities
-from hermesish.llm.providers.model_lookup import (
-    ASSUMED_WINDOW,
-    assumed_window_notice,
-    server_window,
-)
 from hermesish.llm.providers.profiles import profile_for
 from hermesish.llm.providers.stream import ReplyBuilder, malformed
 from hermesish.llm.types import Json, ModelInfo, Reply, Reporter, Request
 
 
 class OpenAIServer:
-    def __init__(self, settings: ModelSettings, key: str | None = None, extra: Json | None = None):
+    def __init__(self, settings: ModelSettings, key: str | None = None) -> None:
         self._settings = settings
         self._base = settings.api_base or ""
         self._id = settings.name.partition("/")[2]
         self._key = key
-        self._extra = extra or {}
         self._client: httpx.AsyncClient | None = None
         self._info: ModelInfo | None = None
         self._profile = profile_for(settings)
@@ -45,11 +40,12 @@ class OpenAIServer:
         name = self._settings.name
         window, answered = self._settings.context_window, True
         if not window:
-            window, answered = await server_window(self._http, self._base, self._id)
+            window, answered = await model_lookup.server_window(self._http, self._base, self._id)
         window = window or table_row(name).get("max_input_tokens")
         if not window and answered:
-            report(assumed_window_notice(name))
-        self._info = ModelInfo(name, window or ASSUMED_WINDOW, free=is_free(self._settings))
+            report(model_lookup.assumed_window_notice(name))
+        window = window or model_lookup.ASSUMED_WINDOW
+        self._info = ModelInfo(name, window, free=is_free(self._settings))
         return self._info
 
     async def complete(self, request: Request, report: Reporter) -> Reply:
@@ -86,10 +82,8 @@ class OpenAIServer:
         }
         if options["reasoning_effort"] == "none" and self._profile and self._profile.thinking_off:
             options |= {"reasoning_effort": None} | self._profile.thinking_off
-        sent = {key: value for key, value in options.items() if value}
-        return (
-            {"model": self._id, "messages": request.messages, "stream": True} | sent | self._extra
-        )
+        body = {"model": self._id, "messages": request.messages, "stream": True}
+        return body | {key: value for key, value in options.items() if value}
 
     async def _read(self, response: httpx.Response, builder: ReplyBuilder) -> None:
         content_type = response.headers.get("content-type", "")

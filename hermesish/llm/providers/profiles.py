@@ -17,16 +17,13 @@ Thinking = Literal["unknown", "never", "optional", "always"]
 
 @dataclass(frozen=True)
 class ProviderProfile:
-    prefix: str
-    """The part of a model's name before the first slash."""
     title: str
-    key_variable: str
-    chat_model: str
-    """Suggested on the first run, as a full name."""
-    summary_model: str
-    """A cheap model that is suggested for background work, as a full name."""
     host: str
     """Identifies the provider when it is reached as openai/NAME with an api_base."""
+    chat_model: str
+    """Suggested on the first run."""
+    summary_model: str
+    """A cheap model that is suggested for background work."""
     takes_json_schema: bool = True
     streams_json: bool = True
     lowest_effort: str = "none"
@@ -38,79 +35,54 @@ class ProviderProfile:
     max_output: int | None = None
     """A cap below the model's own, where max_tokens counts against a per-minute limit."""
 
+    @property
+    def prefix(self) -> str:
+        return self.chat_model.partition("/")[0]
+
 
 # In the order in which the first-run list offers them.
 HOSTED_PROVIDERS = (
     ProviderProfile(
-        prefix="anthropic",
-        title="Anthropic",
-        key_variable="ANTHROPIC_API_KEY",
-        chat_model="anthropic/claude-sonnet-5-5",
-        summary_model="anthropic/claude-haiku-5-5",
-        host="api.anthropic.com",
+        "Anthropic",
+        "api.anthropic.com",
+        "anthropic/claude-sonnet-5-5",
+        "anthropic/claude-haiku-5-5",
     ),
     ProviderProfile(
-        prefix="openai",
-        title="OpenAI",
-        key_variable="OPENAI_API_KEY",
-        chat_model="openai/gpt-6-sol",
-        summary_model="openai/gpt-6-luna",
-        host="api.openai.com",
-        lowest_effort="low",
+        "OpenAI", "api.openai.com", "openai/gpt-6-sol", "openai/gpt-6-luna", lowest_effort="low"
     ),
     ProviderProfile(
-        prefix="gemini",
-        title="Google Gemini",
-        key_variable="GEMINI_API_KEY",
-        chat_model="gemini/gemini-flash-latest",
-        summary_model="gemini/gemini-flash-lite-latest",
-        host="generativelanguage.googleapis.com",
+        "Google Gemini",
+        "generativelanguage.googleapis.com",
+        "gemini/gemini-flash-latest",
+        "gemini/gemini-flash-lite-latest",
     ),
     ProviderProfile(
-        prefix="deepseek",
-        title="DeepSeek",
-        key_variable="DEEPSEEK_API_KEY",
-        chat_model="deepseek/deepseek-v4-pro",
-        summary_model="deepseek/deepseek-flash",
-        host="api.deepseek.com",
+        "DeepSeek",
+        "api.deepseek.com",
+        "deepseek/deepseek-v4-pro",
+        "deepseek/deepseek-flash",
         takes_json_schema=False,
         thinking_off={"thinking": {"type": "disabled"}},
         requires_reasoning_content=True,
     ),
     ProviderProfile(
-        prefix="mistral",
-        title="Mistral",
-        key_variable="MISTRAL_API_KEY",
-        chat_model="mistral/mistral-large-latest",
-        summary_model="mistral/mistral-small-latest",
-        host="api.mistral.ai",
+        "Mistral", "api.mistral.ai", "mistral/mistral-large-latest", "mistral/mistral-small-latest"
     ),
     ProviderProfile(
-        prefix="groq",
-        title="Groq",
-        key_variable="GROQ_API_KEY",
-        chat_model="groq/openai/gpt-oss-120b",
-        summary_model="groq/openai/gpt-oss-20b",
-        host="api.groq.com",
+        "Groq",
+        "api.groq.com",
+        "groq/openai/gpt-oss-120b",
+        "groq/openai/gpt-oss-20b",
         streams_json=False,
         max_output=4096,
     ),
+    ProviderProfile("xAI", "api.x.ai", "xai/grok-4.7", "xai/grok-4.3", lowest_effort="low"),
     ProviderProfile(
-        prefix="xai",
-        title="xAI",
-        key_variable="XAI_API_KEY",
-        chat_model="xai/grok-4.7",
-        summary_model="xai/grok-4.3",
-        host="api.x.ai",
-        lowest_effort="low",
-    ),
-    ProviderProfile(
-        prefix="openrouter",
-        title="OpenRouter",
-        key_variable="OPENROUTER_API_KEY",
-        chat_model="openrouter/openai/gpt-oss-120b",
-        summary_model="openrouter/openai/gpt-oss-20b",
-        host="openrouter.ai",
+        "OpenRouter",
+        "openrouter.ai",
+        "openrouter/openai/gpt-oss-120b",
+        "openrouter/openai/gpt-oss-20b",
     ),
 )
 
@@ -118,7 +90,6 @@ HOSTED_PROVIDERS = (
 STORES_BY_DEFAULT = ("openai", "azure")
 
 _ALWAYS_THINKS = re.compile(r"gpt-oss", re.I)
-_TEMPLATE_OPENS_THINK_TAG = re.compile(r"thinking|qwq|\br1\b", re.I)
 
 
 def hosted_provider(prefix: str) -> ProviderProfile | None:
@@ -164,9 +135,8 @@ def lowest_effort(
 def uses_responses_api(name: str) -> bool:
     """OpenAI's reasoning models keep their reasoning between tool calls only on /v1/responses."""
     row = table_row(name)
-    offered = row.get("mode") == "responses" or "/v1/responses" in row.get(
-        "supported_endpoints", ()
-    )
+    endpoints = row.get("supported_endpoints", ())
+    offered = row.get("mode") == "responses" or "/v1/responses" in endpoints
     return provider_of(name) == "openai" and offered and bool(row.get("supports_reasoning"))
 
 
@@ -178,8 +148,3 @@ def checks_thinking_prefix(name: str) -> bool:
     """
     row = table_row(name)
     return not row or bool(row.get("supports_adaptive_thinking"))
-
-
-def template_opens_think_tag(name: str) -> bool:
-    """Whether a reply is likely to start inside a thought, and so to hold only the closing tag."""
-    return bool(_TEMPLATE_OPENS_THINK_TAG.search(name))

@@ -13,20 +13,13 @@ _REFUSALS = ("content_filter", "refusal")
 
 
 class ReplyBuilder:
-    def __init__(
-        self,
-        model: str,
-        report: Reporter,
-        *,
-        starts_in_thought: bool = False,
-        always_keep_reasoning: bool = False,
-    ) -> None:
-        """`reasoning_content` is kept for sending back with tool calls, or else always."""
+    def __init__(self, model: str, report: Reporter, think_tags: ThinkTags, keep_reasoning: bool):
+        """Unless `keep_reasoning`, `reasoning_content` is sent back only with tool calls."""
         self.finished = False
-        self.think_tags = ThinkTags(starts_in_thought)
+        self._think_tags = think_tags
         self._model = model
         self._report = report
-        self._always_keep_reasoning = always_keep_reasoning
+        self._keep_reasoning = keep_reasoning
         self._reasoning: list[str] = []
         self._calls: dict[object, Json] = {}
         self._collector = ReasoningCollector()
@@ -49,31 +42,23 @@ class ReplyBuilder:
         if not self.finished:
             raise cut_off(self._model)
         hit_length, refused = self._finish_reason == "length", self._finish_reason in _REFUSALS
-        self._emit(self.think_tags.finish(complete=not hit_length))
-        calls = tuple(
-            ToolCall(
-                call["id"] or f"call_{new_id()}",
-                call["name"],
-                replace_surrogates(call["arguments"]) or "{}",
-                call["provider_data"],
-            )
-            for call in self._calls.values()
-            if not refused  # The filter may have cut a call short.
-        )
+        self._emit(self._think_tags.finish(complete=not hit_length))
+        # A provider's filter may have cut a call short.
+        calls = () if refused else tuple(map(_tool_call, self._calls.values()))
         reasoning = replace_surrogates("".join(self._reasoning))
         data = self._collector.provider_data()
-        if self._sent_reasoning_content and not data and (calls or self._always_keep_reasoning):
+        if self._sent_reasoning_content and not data and (calls or self._keep_reasoning):
             data["reasoning_content"] = reasoning
-        text, thought = map(replace_surrogates, self.think_tags.text_and_thought())
+        text, thought = map(replace_surrogates, self._think_tags.text_and_thought())
         return Reply(text, reasoning + thought, calls, data, self._usage, hit_length, refused)
 
     def _add_delta(self, delta: Json) -> None:
         self._sent_reasoning_content |= bool(delta.get("reasoning_content"))
         if reasoning := _text(delta.get("reasoning_content") or delta.get("reasoning")):
-            self.think_tags.expect_no_thought()
+            self._think_tags.expect_no_thought()
             self._reasoning.append(reasoning)
             self._emit(Delta(reasoning=reasoning))
-        self._emit(self.think_tags.feed(_text(delta.get("content") or delta.get("refusal"))))
+        self._emit(self._think_tags.feed(_text(delta.get("content") or delta.get("refusal"))))
         self._collector.add(delta, calls_so_far=len(self._calls))
         for piece in delta.get("tool_calls") or ():
             self._add_call(piece)
@@ -83,16 +68,14 @@ class ReplyBuilder:
         if piece.get("id") and key in self._calls and self._calls[key]["id"] != piece["id"]:
             # Some servers give every call the index 0.
             self._calls = {call["id"] if k == key else k: call for k, call in self._calls.items()}
-        call = self._calls.setdefault(
-            key, {"id": "", "name": "", "arguments": "", "provider_data": {}}
-        )
+        call = self._calls.setdefault(key, {"id": "", "name": "", "arguments": "", "extras": {}})
         function = piece.get("function") or {}
         call["id"] = _text(piece.get("id")) or call["id"]
         call["name"] = _text(function.get("name")) or call["name"]
         call["arguments"] += _text(function.get("arguments"))
         for extra in ("extra_content", "provider_specific_fields"):
             if piece.get(extra):
-                call["provider_data"][extra] = piece[extra]
+                call["extras"][extra] = piece[extra]
 
     def _emit(self, delta: Delta) -> None:
         if delta.text or delta.reasoning:
@@ -107,6 +90,11 @@ def malformed(model: str) -> ModelError:
     )
 
 
+def _tool_call(call: Json) -> ToolCall:
+    arguments = replace_surrogates(call["arguments"]) or "{}"
+    return ToolCall(call["id"] or f"call_{new_id()}", call["name"], arguments, call["extras"])
+
+
 def _text(value: Any) -> str:
     if value is None or isinstance(value, str):
         return value or ""
@@ -118,13 +106,11 @@ def _text(value: Any) -> str:
 def _usage(usage: Json) -> Usage | None:
     if not usage.get("prompt_tokens"):
         return None
-    details = usage.get("prompt_tokens_details") or {}
+    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
     return Usage(
         input_tokens=int(usage["prompt_tokens"]),
         output_tokens=int(usage.get("completion_tokens") or 0),
-        cached_tokens=int(
-            details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0
-        ),
+        cached_tokens=int(cached or usage.get("prompt_cache_hit_tokens") or 0),
         cache_write_tokens=int(usage.get("cache_creation_input_tokens") or 0),
         cost=float(usage["cost"]) if isinstance(usage.get("cost"), int | float) else None,
     )

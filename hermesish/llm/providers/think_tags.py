@@ -16,7 +16,7 @@ class ThinkTags:
     it streams as the reply, and is split when the reply is complete.
     """
 
-    def __init__(self, starts_in_thought: bool = False) -> None:
+    def __init__(self, starts_in_thought: bool) -> None:
         self.opening_tag_missing: bool | None = None
         """Whether the thought came without its opening tag. None if that cannot be told."""
         self._assume_thinking = starts_in_thought
