@@ -18,7 +18,6 @@ from hermesish.commands.key_commands import ensure_keys
 from hermesish.context import transcript
 from hermesish.errors import HermesishError
 from hermesish.llm.types import Notice
-from hermesish.schema.results import Hit
 
 
 @dataclass(frozen=True)
@@ -42,18 +41,19 @@ class InputReturned:
 
 
 ChatEvent = Update | QueueChanged | InputFinished | InputReturned
+_Work = Callable[[], Awaitable[object]]
 
 
 @dataclass(frozen=True)
 class ChatStatus:
-    title: str
-    model: str
+    title: str = ""
+    model: str = ""
     """Empty until one is chosen."""
-    usage: ContextUsage | None
-    compressions: int
-    cost: float
-    cost_is_partial: bool
-    recalled: list[Hit]
+    usage: ContextUsage | None = None
+    compresses: bool = True
+    cost: float = 0
+    cost_is_partial: bool = False
+    incognito: bool = False
 
 
 class ChatController:
@@ -82,7 +82,7 @@ class ChatController:
 
     async def start(self, resume: str | None = None) -> None:
         """Resume a session if one is named, and get the model ready for the first message."""
-        await self._run(partial(self._report, partial(self._prepare, resume)))
+        await self._run(partial(self._prepare, resume))
 
     async def submit(self, line: str) -> None:
         """Run a message or a command, after any that were submitted earlier.
@@ -106,7 +106,7 @@ class ChatController:
     async def send(self, text: str, *, piped: str = "") -> None:
         """Send a message that is never read as a command."""
         await self.agent.catch_up()
-        await self._run(partial(self._report, partial(self.agent.send, text, piped=piped)))
+        await self._run(partial(self.agent.send, text, piped=piped))
 
     def cancel(self) -> None:
         """Stop the line that is running. Those that are waiting are returned."""
@@ -120,10 +120,10 @@ class ChatController:
             transcript.title(conversation),
             agent.model_name if agent.settings.model_chosen or usage else "",
             usage,
-            conversation.compression_count,
+            agent.settings.compression.strategy != "off",
             conversation.cost + agent.consolidation.cost,
             conversation.cost_is_partial,
-            agent.session.recalled,
+            agent.incognito,
         )
 
     async def close(self) -> None:
@@ -134,7 +134,7 @@ class ChatController:
             await asyncio.wait([task])
         await self.agent.close()
 
-    async def _run(self, first: Callable[[], Awaitable[bool]] | None = None) -> None:
+    async def _run(self, first: _Work | None = None) -> None:
         self._task = asyncio.create_task(self._run_queue(first))
         self._emit_queue()
         try:
@@ -150,9 +150,9 @@ class ChatController:
                 self.waiting.clear()
             self._emit_queue()
 
-    async def _run_queue(self, first: Callable[[], Awaitable[bool]] | None) -> None:
+    async def _run_queue(self, first: _Work | None) -> None:
         if first:
-            await first()
+            await self._report(first)
         while self.waiting:
             line = self.waiting.popleft()
             self._emit_queue()
@@ -166,7 +166,7 @@ class ChatController:
                     if not was_logged and self._command(line) is None:
                         self._return(line)
 
-    async def _report(self, work: Callable[[], Awaitable[object]]) -> bool:
+    async def _report(self, work: _Work) -> bool:
         """Do the work, emit how it ended, and say whether it succeeded."""
         try:
             await work()

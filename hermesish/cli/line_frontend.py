@@ -11,7 +11,7 @@ from typing import Any, Literal
 from hermesish.agent import Agent
 from hermesish.agent.updates import CommandOutput, FileChanged, SessionSwitched
 from hermesish.cli.commands.sessions import format_sessions
-from hermesish.cli.output import format_hits, print_json, print_text, warn
+from hermesish.cli.output import format_hits, print_json, print_text, warn, write_stderr
 from hermesish.cli.progress import ProgressLine
 from hermesish.commands import desktop
 from hermesish.commands.frontend import KeyCheck
@@ -21,7 +21,7 @@ from hermesish.errors import HermesishError, UsageError
 from hermesish.llm.discover import ModelChoice, discover
 from hermesish.llm.keys import KeyOwner
 from hermesish.llm.types import Activity, Delta, Notice
-from hermesish.memory.change_history import change_line
+from hermesish.memory.change_history import format_changes
 from hermesish.memory.formatting import memory_line
 from hermesish.nlp.tokenizer import normalize
 from hermesish.schema.events import Event, Failure, Message
@@ -30,11 +30,8 @@ from hermesish.text import one_line, printable
 from hermesish.threads import in_daemon_thread
 from hermesish.tools.approval import ApprovalAnswer, ApprovalRequest
 
-_CHOICES: dict[str, Literal["once", "session", "always"]] = {
-    **dict.fromkeys(("y", "yes"), "once"),
-    **dict.fromkeys(("s", "session"), "session"),
-    **dict.fromkeys(("a", "always"), "always"),
-}
+_CHOICES: dict[str, Literal["once", "session", "always"]]
+_CHOICES = {"yes": "once", "session": "session", "always": "always"}
 
 
 class LineFrontend:
@@ -53,9 +50,8 @@ class LineFrontend:
         self._output: list[str] = []
         self.error: HermesishError | None = None
         """How the latest line of input failed."""
-        self.controller = ChatController(
-            agent, self, scripted=not one_turn and not sys.stdin.isatty()
-        )
+        is_scripted = not one_turn and not sys.stdin.isatty()
+        self.controller = ChatController(agent, self, scripted=is_scripted)
         self.controller.subscribe(self._handle)
 
     def print_result(self) -> int:
@@ -69,28 +65,21 @@ class LineFrontend:
             print_text(output)
         if error:
             kept = error.logged and not self._agent.incognito
-            again = (
-                f"`hermesish -r {self._agent.session_id}`, then /retry"
-                if self._one_turn
-                else "/retry"
-            )
-            warn(f"{error} Your message is kept: {again}." if kept else str(error))
+            resume = f"`hermesish -r {self._agent.session_id}`, then " if self._one_turn else ""
+            warn(f"{error} Your message is kept: {resume}/retry." if kept else str(error))
         return error.exit_code if error else 0
 
     def _json_record(self, reply: str, error: HermesishError | None) -> dict[str, Any]:
-        agent = self._agent
+        record = {"session": self._agent.session_id}
         if error:
-            return {"session": agent.session_id, "error": str(error)} | (
-                {"reply": reply} if reply else {}
-            )
-        status = self.controller.status()
-        return {
-            "session": agent.session_id,
+            return record | {"error": str(error)} | ({"reply": reply} if reply else {})
+        usage = self._agent.context_usage()
+        return record | {
             "reply": reply,
-            "context_tokens": status.usage.tokens if status.usage else None,
-            "context_window": status.usage.window if status.usage else None,
-            "compressions": status.compressions,
-            "recalled": [to_json_dict(hit) for hit in status.recalled],
+            "context_tokens": usage.tokens if usage else None,
+            "context_window": usage.window if usage else None,
+            "compressions": self._agent.conversation.compression_count,
+            "recalled": [to_json_dict(hit) for hit in self._agent.session.recalled],
         }
 
     def _handle(self, event: ChatEvent) -> None:
@@ -111,7 +100,7 @@ class LineFrontend:
                 self._print_notice(event.text)
             case CommandOutput() if sys.stderr.isatty() and not self._as_json:
                 self.end_line()
-                print(printable(event.text), end="", file=sys.stderr, flush=True)
+                write_stderr(printable(event.text))
             case SessionSwitched():
                 self.show(f"Session {self._agent.session_id}")
             case Event() if not isinstance(event, Failure):
@@ -135,43 +124,42 @@ class LineFrontend:
             self._mid_line = False
 
     async def confirm_download(self, question: str) -> bool:
-        answer = await self._read_answer(f"{question} [Y/n] ")
-        return answer is None or answer in ("", "y", "yes")
+        return (await self._read_answer(f"{question} [Y/n] ") or "y").lower() in ("y", "yes")
 
     async def approve(self, request: ApprovalRequest) -> ApprovalAnswer | None:
-        more_choices = "" if request.warning else ", [s]ession, [a]lways"
-        shown = filter(None, (request.subject, request.warning, request.detail))
-        question = "\n".join(
-            [f"Allow {request.tool}?", *shown, f"[y]es{more_choices}, or no and why: "]
+        choices = f"[y]es{'' if request.warning else ', [s]ession, [a]lways'}, or no and why: "
+        lines = (
+            f"Allow {request.tool}?",
+            request.subject,
+            request.warning,
+            request.detail,
+            choices,
         )
-        answer = await self._read_answer(question, lowercase=False)
+        answer = await self._read_answer("\n".join(filter(None, lines)))
         if answer is None:
             subject = one_line(request.subject, 80)
             self._print_notice(f"{request.tool} was refused, with nobody to ask: {subject}")
             return None
-        choice = _CHOICES.get(answer.lower())
-        return (
-            ApprovalAnswer(choice)
-            if choice
-            else ApprovalAnswer("no", re.sub(r"(?i)^no?\b\W*", "", answer))
-        )
+        for word, choice in _CHOICES.items():
+            if answer.lower() in (word, word[0]):
+                return ApprovalAnswer(choice)
+        return ApprovalAnswer("no", re.sub(r"(?i)^no?\b\W*", "", answer))
 
     async def ask(self, question: str) -> bool:
-        return await self._read_answer(f"{question} [y/N] ") in ("y", "yes")
+        return (await self._read_answer(f"{question} [y/N] ") or "n").lower() in ("y", "yes")
 
-    async def _read_answer(self, question: str, *, lowercase: bool = True) -> str | None:
+    async def _read_answer(self, question: str) -> str | None:
         """None without a terminal. Standard input may be a pipe even when there is one."""
         if not sys.stderr.isatty():
             return None
         self.end_line()
 
         def read() -> str | None:
-            print(printable(question), end="", file=sys.stderr, flush=True)
+            write_stderr(printable(question))
             try:
                 terminal = 0 if sys.stdin.isatty() else "/dev/tty"
                 with open(terminal, "rb", buffering=0, closefd=terminal != 0) as file:
-                    line = (file.readline() or b"no").decode(errors="replace").strip()
-                    return line.lower() if lowercase else line
+                    return (file.readline() or b"no").decode(errors="replace").strip()
             except OSError:
                 return None
 
@@ -185,27 +173,21 @@ class LineFrontend:
 
     async def pick_session(self) -> str | None:
         sessions = format_sessions(self._agent.workspace.sessions()[:20])
-        self.show(
-            f"{sessions}\nChoose one with /resume ID." if sessions else "There are no sessions yet."
-        )
+        hint = "\nChoose one with /resume ID." if sessions else "There are no sessions yet."
+        self.show(sessions + hint)
         return None
 
     async def pick_model(self) -> ModelChoice | None:
         lines = [f"{choice.model.name}  ({choice.detail})" for choice in await discover()]
-        self.show(
-            "\n".join([*lines, f"Now: {self._agent.model_name}. Change it with /model NAME."])
-        )
+        lines.append(f"Now: {self._agent.model_name}. Change it with /model NAME.")
+        self.show("\n".join(lines))
         return None
 
     async def ask_for_key(self, owner: KeyOwner, check: KeyCheck, pasted: str) -> str | None:
         if not sys.stderr.isatty():
-            other = (
-                f"Run `export {owner.variables[0]}=...`" if owner.variables else "Set api_key_env"
-            )
-            raise UsageError(
-                f"There is no terminal in which to paste a key for {owner.title}. "
-                f"{other}, then start again."
-            )
+            fix = f"Run `export {owner.variables[0]}=...`" if owner.variables else "Set api_key_env"
+            cause = f"There is no terminal in which to paste a key for {owner.title}"
+            raise UsageError(f"{cause}. {fix}, then start again.")
         self.end_line()
         question = f"Paste your key for {owner.title} (it is not shown; Enter alone goes back): "
         while text := pasted or _read_hidden(question):
@@ -227,27 +209,22 @@ class LineFrontend:
         return False
 
     async def browse_memories(self, query: str) -> None:
-        found = [
-            memory
-            for memory in self._agent.workspace.memories()
-            if normalize(query) in normalize(memory.text)
-        ]
+        memories, query = self._agent.workspace.memories(), normalize(query)
+        found = [memory for memory in memories if query in normalize(memory.text)]
         lines = [f"{memory.id}  {memory_line(memory)}" for memory in found[:50]]
         self.show("\n".join(lines) or "There are no such memories.")
 
     async def browse_history(self) -> None:
         listed = self._agent.workspace.file_history.list_changes()[:-31:-1]
-        lines = [f"{item.change.id}  {change_line(item)}" for item in listed]
-        self.show("\n".join(lines) or "Nothing has been changed yet.")
+        self.show(format_changes(listed) or "Nothing has been changed yet.")
 
     async def edit(self, path: Path) -> None:
         await in_daemon_thread(lambda: desktop.run_editor(path))
 
     async def copy(self, text: str) -> str:
         if not await asyncio.to_thread(desktop.copy_to_clipboard, text):
-            raise HermesishError(
-                "Could not copy: there is no clipboard. Install xclip or wl-clipboard."
-            )
+            fix = "Install xclip or wl-clipboard."
+            raise HermesishError(f"Could not copy: there is no clipboard. {fix}")
         return "Copied."
 
     def leave(self) -> None:

@@ -1,6 +1,7 @@
 """Options that several commands share, and the helpers that act on them."""
 
 import sys
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,6 +13,10 @@ from hermesish.text import printable
 
 if TYPE_CHECKING:
     from hermesish.workspace import Workspace
+
+
+root_context: ContextVar[typer.Context] = ContextVar("root_context")
+"""Set before any command runs. It holds the options that came before the command."""
 
 
 def _inherit(context: typer.Context, parameter: typer.CallbackParam, value: Any) -> Any:
@@ -42,17 +47,14 @@ AsJson = Annotated[bool, _global_option("--json", help="Print one JSON object pe
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
 
 
-def open_workspace(
-    context: typer.Context, name: str | None, *, quietly: bool = False
-) -> "Workspace":
+def open_workspace(name: str | None, *, quietly: bool = False) -> "Workspace":
     """Open a workspace that is closed when the command ends."""
     from hermesish.workspace import Workspace
 
-    root = context.find_root().params
+    context = root_context.get()
+    flags = setting_flags(context.params["model"], context.params["preset"])
     workspace = Workspace.open(
-        name,
-        settings=setting_flags(root.get("model"), root.get("preset")),
-        on_warning=(lambda _: None) if quietly else warn,
+        name, settings=flags, on_warning=(lambda _: None) if quietly else warn
     )
     workspace.embeddings.report = ProgressLine().report
     return context.with_resource(workspace)

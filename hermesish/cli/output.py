@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from hermesish.schema.results import Hit, to_json_dict
@@ -17,8 +17,12 @@ def print_text(text: str, end: str = "\n") -> None:
     print(printable(text), end=end, flush=True)
 
 
+def write_stderr(text: str) -> None:
+    print(text, end="", file=sys.stderr, flush=True)
+
+
 def warn(text: str) -> None:
-    print(f"hermesish: {printable(text)}", file=sys.stderr, flush=True)
+    write_stderr(f"hermesish: {printable(text)}\n")
 
 
 def print_json(record: dict[str, Any]) -> None:
@@ -32,22 +36,22 @@ def print_result(as_json: bool, record: dict[str, Any], text: str) -> None:
         print_text(text)
 
 
+def print_all(as_json: bool, items: Iterable[object], text: str, *, if_empty: str = "") -> None:
+    """A JSON line for each item, or else the text that describes them all."""
+    if as_json:
+        for item in items:
+            print_json(item if isinstance(item, dict) else to_json_dict(item))
+    elif text:
+        print_text(text)
+    elif if_empty:
+        warn(if_empty)
+
+
 def print_each(
-    as_json: bool,
-    items: Iterable[T],
-    to_text: Callable[[T], str],
-    to_json: Callable[[T], dict[str, Any]] = to_json_dict,
-    *,
-    if_empty: str = "",
+    as_json: bool, items: Sequence[T], to_text: Callable[[T], str], *, if_empty: str = ""
 ) -> None:
-    is_empty = True
-    for item in items:
-        is_empty = False
-        if as_json:
-            print_json(to_json(item))
-        else:
-            print_text(to_text(item))
-    if is_empty and if_empty:
+    print_all(as_json, items, "" if as_json else "\n".join(map(to_text, items)))
+    if not items and if_empty:
         warn(if_empty)
 
 

@@ -4,7 +4,7 @@ import shutil
 import sys
 from typing import Self
 
-from hermesish.cli.output import warn
+from hermesish.cli.output import warn, write_stderr
 from hermesish.llm.types import Activity, Delta, Notice
 
 _BAR_WIDTH = 24
@@ -26,11 +26,12 @@ class ProgressLine:
             if fraction is not None:
                 done = round(fraction * _BAR_WIDTH)
                 text = f"{text} {'█' * done}{'░' * (_BAR_WIDTH - done)} {fraction:.0%}"
-            self._write(f"\r\x1b[K{text[: shutil.get_terminal_size().columns - 1]}")
+            width = shutil.get_terminal_size().columns - 1
+            write_stderr(f"\r\x1b[K{text[:width]}")
             self._is_drawn = True
         elif fraction is not None and (step := (text, int(fraction * 4))) != self._last_step:
             self._last_step = step
-            self._write(f"{text}: {fraction:.0%}\n")
+            write_stderr(f"{text}: {fraction:.0%}\n")
 
     def report(self, update: Delta | Notice | Activity) -> None:
         if isinstance(update, Activity) and not update.text:
@@ -43,9 +44,5 @@ class ProgressLine:
 
     def clear(self) -> None:
         if self._is_drawn:
-            self._write("\r\x1b[K")
+            write_stderr("\r\x1b[K")
             self._is_drawn = False
-
-    @staticmethod
-    def _write(text: str) -> None:
-        print(text, end="", file=sys.stderr, flush=True)

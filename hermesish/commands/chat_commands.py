@@ -83,11 +83,8 @@ async def _search(agent: Agent, frontend: Frontend, argument: str) -> None:
 async def _open_message(agent: Agent, frontend: Frontend, session: str, message_id: str) -> None:
     if session != agent.session_id:
         left = agent.session_id if agent.conversation.messages else None
-        if (
-            agent.incognito
-            and left
-            and not await frontend.ask("Leave this incognito chat for good?")
-        ):
+        is_lost = left and agent.incognito
+        if is_lost and not await frontend.ask("Leave this incognito chat for good?"):
             return
         async with agent.turn_lock:  # A reply that is streaming belongs to the session we leave.
             await resume_or_fork(agent, frontend, session)
@@ -208,24 +205,16 @@ async def _title(agent: Agent, frontend: Frontend, argument: str) -> None:
 async def _copy(agent: Agent, frontend: Frontend, argument: str) -> None:
     from markdown_it import MarkdownIt
 
-    replies = (
-        message.text
-        for message in reversed(agent.conversation.messages)
-        if message.role == "assistant"
-    )
-    text = next(filter(None, replies), None)
+    replies = [message for message in agent.conversation.messages if message.role == "assistant"]
+    text = next((reply.text for reply in reversed(replies) if reply.text), None)
     if text is None:
         raise UsageError("There is no reply to copy yet.")
     if argument:
-        blocks = [
-            token.content
-            for token in MarkdownIt().parse(text)
-            if token.type in ("fence", "code_block")
-        ]
+        tokens = MarkdownIt().parse(text)
+        blocks = [token.content for token in tokens if token.type in ("fence", "code_block")]
         number = argument.lower().removeprefix("code").strip() or str(len(blocks))
-        text = blocks[
-            parse_list_number(number, len(blocks), "code block in the last reply")
-        ].rstrip("\n")
+        index = parse_list_number(number, len(blocks), "code block in the last reply")
+        text = blocks[index].rstrip("\n")
     frontend.show(await frontend.copy(text))
 
 

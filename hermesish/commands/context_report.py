@@ -25,9 +25,8 @@ def describe_context(agent: Agent, usage: ContextUsage) -> str:
         parts["Summary of earlier turns"] = layout.summary_tokens
     if layout.instruction_tokens:
         parts["Carried word for word"] = layout.instruction_tokens
-    parts[pluralize(len(conversation.in_context()), "message")] = layout.total_tokens - sum(
-        parts.values()
-    )
+    messages = pluralize(len(conversation.in_context()), "message")
+    parts[messages] = layout.total_tokens - sum(parts.values())
     scale = usage.tokens / max(1, layout.total_tokens)
     width = max(map(len, parts))
     lines = [

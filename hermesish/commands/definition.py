@@ -18,7 +18,7 @@ class Command:
     arguments: str
     help: str
     run: Run
-    any_time: bool
+    any_time: bool = False
     """It changes no request, so it need not wait for a reply to end."""
     needs_model: bool = False
 
@@ -48,7 +48,7 @@ def function_command(name: str, function: Callable[[str], Awaitable[object]]) ->
             frontend.show(replace_surrogates(str(result)))
 
     summary = (getdoc(function) or "").partition("\n")[0].rstrip(".")
-    return Command(name, "[TEXT]", summary, run, any_time=False)
+    return Command(name, "[TEXT]", summary, run)
 
 
 def parse_list_number(number: str, size: int, what: str) -> int:

@@ -12,15 +12,15 @@ from hermesish.errors import HermesishError
 def run_editor(path: Path) -> None:
     found = next(filter(shutil.which, ("nano", "vim", "vi", "notepad")), "")
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or found
-    mend = f"Set $EDITOR, or open {path} in any editor."
+    fix = f"Set $EDITOR, or open {path} in any editor."
     if not editor.strip():
-        raise HermesishError(f"No editor was found. {mend}")
+        raise HermesishError(f"No editor was found. {fix}")
     try:
         command = [editor] if shutil.which(editor) else shlex.split(editor)
         code = subprocess.call([*command, str(path)])
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise HermesishError(f"Could not start the editor `{editor}`: {cause}. {mend}") from error
+        raise HermesishError(f"Could not start the editor `{editor}`: {cause}. {fix}") from error
     if code:
         raise HermesishError(f"The editor `{editor}` ended with status {code}.")
 

@@ -56,8 +56,7 @@ async def submit(agent: Agent, frontend: Frontend, line: str) -> None:
     """Run a command, or send a message."""
     if parsed := parse(line, agent.workspace):
         await parsed[0].run(agent, frontend, parsed[1])
+    elif line.startswith("!!") or (line[:1] == "/" and _COMMAND_LINE.fullmatch(line[1:])):
+        await agent.send(line[1:])  # The doubled mark is an escape.
     else:
-        is_escaped = line.startswith("!!") or (
-            line[:1] == "/" and _COMMAND_LINE.fullmatch(line[1:])
-        )
-        await agent.send(line[1:] if is_escaped else line)
+        await agent.send(line)

@@ -22,11 +22,7 @@ async def _mcp(agent: Agent, frontend: Frontend, argument: str) -> None:
         raise UsageError(f"There is no MCP server {rest[0]}.{did_you_mean(rest[0], connections)}")
     await agent.mcp.connected(MCP_SECONDS)
     if not action:
-        frontend.show(
-            "\n".join(
-                _describe_connection(agent, connection) for connection in connections.values()
-            )
-        )
+        frontend.show("\n".join(_describe(agent, server) for server in connections.values()))
         return
     connection = connections[rest[0]]
     if action.lower() == "login":
@@ -37,7 +33,7 @@ async def _mcp(agent: Agent, frontend: Frontend, argument: str) -> None:
         frontend.show(f"Logged out of {connection.name}.")
     await connection.reconnect()
     if connection.is_connected:  # Otherwise it has warned already.
-        frontend.show(_describe_connection(agent, connection))
+        frontend.show(_describe(agent, connection))
 
 
 async def _log_in(agent: Agent, connection: Connection) -> None:
@@ -47,17 +43,14 @@ async def _log_in(agent: Agent, connection: Connection) -> None:
         )
     emit = agent.session.emit
     emit(Activity(f"Waiting for the login to {connection.name}"))
+    url, challenge = connection.settings.url or "", connection.transport.challenge
     try:
-        await oauth.log_in(
-            connection.settings.url or "",
-            connection.transport.challenge,
-            lambda text: emit(Notice(text)),
-        )
+        await oauth.log_in(url, challenge, lambda text: emit(Notice(text)))
     finally:
         emit(Activity(""))
 
 
-def _describe_connection(agent: Agent, connection: Connection) -> str:
+def _describe(agent: Agent, connection: Connection) -> str:
     if not connection.is_connected:
         return f"{connection.name}: {connection.problem or 'still connecting'}"
     names = agent.mcp.tool_names(connection)

@@ -32,10 +32,9 @@ async def _irrelevant(agent: Agent, frontend: Frontend, argument: str) -> None:
 
 
 def _give_feedback(agent: Agent, outcome: RecallOutcome, argument: str) -> str:
-    number = (
-        (int(argument) if argument.isdecimal() and len(argument) < 9 else 0) if argument else None
-    )
-    hits = recall_feedback.record_explicit_feedback(agent.session, outcome, number)
+    number = int(argument) if argument.isdecimal() and len(argument) < 9 else 0
+    chosen = number if argument else None
+    hits = recall_feedback.record_explicit_feedback(agent.session, outcome, chosen)
     return "; ".join(one_line(hit.line.partition(": ")[2], 50) for hit in hits)
 
 

@@ -22,10 +22,8 @@ async def _history(agent: Agent, frontend: Frontend, argument: str) -> None:
 @command("skills", "", "List the skills; /NAME uses one", any_time=True)
 async def _skills(agent: Agent, frontend: Frontend, argument: str) -> None:
     skills = agent.workspace.skills
-    lines = [skill_line(skills.info(skill)) for skill in skills.all().values()]
-    frontend.show(
-        "\n".join(lines) or "There are no skills yet. /learn makes one from the last task."
-    )
+    listing = "\n".join(skill_line(skills.info(skill)) for skill in skills.all().values())
+    frontend.show(listing or "There are no skills yet. /learn makes one from the last task.")
 
 
 @command("learn", "[FOCUS]", "Make or improve a skill from the last task", needs_model=True)
@@ -40,13 +38,12 @@ def skill_command(skill: Skill) -> Command:
     async def run(agent: Agent, frontend: Frontend, argument: str) -> None:
         await agent.send(f"/{skill.name} {argument}".strip(), skill=skill.name)
 
-    return Command(
-        skill.name, "[TEXT]", one_line(skill.description, 70), run, any_time=False, needs_model=True
-    )
+    summary = one_line(skill.description, 70)
+    return Command(skill.name, "[TEXT]", summary, run, needs_model=True)
 
 
 async def _shell(agent: Agent, frontend: Frontend, argument: str) -> None:
     frontend.show(await agent.run_command(argument))
 
 
-SHELL = Command("!", "COMMAND", "Run a command, and add its output to the chat", _shell, False)
+SHELL = Command("!", "COMMAND", "Run a command, and add its output to the chat", _shell)

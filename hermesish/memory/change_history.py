@@ -45,3 +45,7 @@ def act_on_change(history: FileHistory, verb: str, id: str) -> str:
     if verb == "show":
         return f"{change_line(item)}\n{history.diff_of(item.change)}"
     return f"{item.state.capitalize()}: {_describe(item.change)}"
+
+
+def format_changes(items: list[HistoryItem]) -> str:
+    return "\n".join(f"{item.change.id}  {change_line(item)}" for item in items)

@@ -26,24 +26,22 @@ from hermesish.tui.widgets.composer import CompletionMenu, Composer
 from hermesish.tui.widgets.transcript_view import TranscriptView
 
 _MIN_WIDTH_FOR_PANEL = 100
-_THEMES = (
-    Theme(
-        "dark",
-        DARK.accent,
-        foreground="#dde1ea",
-        background="#14161c",
-        surface="#1c1f28",
-        panel="#2c313f",
-    ),
-    Theme(
-        "light",
-        LIGHT.accent,
-        foreground="#1f2328",
-        background="#ffffff",
-        surface="#f2f4f7",
-        panel="#dde2ea",
-        dark=False,
-    ),
+_DARK_THEME = Theme(
+    "dark",
+    DARK.accent,
+    foreground="#dde1ea",
+    background="#14161c",
+    surface="#1c1f28",
+    panel="#2c313f",
+)
+_LIGHT_THEME = Theme(
+    "light",
+    LIGHT.accent,
+    foreground="#1f2328",
+    background="#ffffff",
+    surface="#f2f4f7",
+    panel="#dde2ea",
+    dark=False,
 )
 
 
@@ -85,8 +83,8 @@ class ChatApp(App[None]):
         self._panel_wanted: bool | None = None
         self._interrupted_at = -10.0
         self._watcher: FileWatcher | None = None
-        for theme in _THEMES:
-            self.register_theme(theme)
+        self.register_theme(_DARK_THEME)
+        self.register_theme(_LIGHT_THEME)
         self.theme = agent.settings.interface.theme
 
     def compose(self) -> ComposeResult:

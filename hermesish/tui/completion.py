@@ -26,17 +26,13 @@ class Completion:
 
 def completions(draft: str, before_cursor: str, agent: Agent) -> list[Completion]:
     if _COMMAND.fullmatch(draft) and before_cursor == draft:
-        skills = {
-            name: skill_command(skill) for name, skill in agent.workspace.skills.all().items()
-        }
+        skills = agent.workspace.skills.all()
+        commands = COMMANDS | {name: skill_command(skills[name]) for name in skills} | COMMANDS
         return [
             Completion(
-                len(draft),
-                f"/{name}{' ' if command.arguments else ''}",
-                command.usage,
-                command.help,
+                len(draft), f"/{name}{' ' if entry.arguments else ''}", entry.usage, entry.help
             )
-            for name, command in (COMMANDS | skills | COMMANDS).items()
+            for name, entry in commands.items()
             if name.startswith(draft[1:])
         ]
     if match := _FILE.search(before_cursor[-1000:]):
@@ -57,12 +53,9 @@ def _files(typed: str, folder: Path) -> list[Completion]:
             names = sorted(islice(matching, 1000), key=str.casefold)[:_MAX_FILES]
     except (OSError, RuntimeError, ValueError):
         return []
+    paths = {name: (parent + slash + name).replace(" ", "\\ ") for name in names}
     return [
-        Completion(
-            len(typed),
-            (parent + slash + name).replace(" ", "\\ ") + ("" if name.endswith("/") else " "),
-            name,
-        )
+        Completion(len(typed), paths[name] + ("" if name.endswith("/") else " "), name)
         for name in names
         if name != start and name.isprintable()
     ]

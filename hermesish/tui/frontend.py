@@ -9,7 +9,7 @@ from textual.app import App, SuspendNotSupported
 from textual.screen import Screen
 
 from hermesish.agent import Agent
-from hermesish.commands import chat_commands, desktop, memory_commands
+from hermesish.commands import desktop, memory_commands
 from hermesish.commands.frontend import KeyCheck
 from hermesish.commands.key_commands import ask_for_key, ensure_keys
 from hermesish.context.transcript import TranscriptEntry
@@ -17,7 +17,7 @@ from hermesish.errors import HermesishError
 from hermesish.llm.discover import ModelChoice, discover
 from hermesish.llm.keys import KeyOwner
 from hermesish.memory.change_history import act_on_change
-from hermesish.schema.results import Hit
+from hermesish.schema.results import Hit, Memory
 from hermesish.tools.approval import ApprovalAnswer, ApprovalRequest
 from hermesish.tui.screens.approval import ApprovalDialog
 from hermesish.tui.screens.dialogs import ConfirmDialog, TextInputDialog
@@ -43,9 +43,7 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
 
     asks_for_model = True
 
-    def __init__(
-        self, app: App[Any], agent: Agent, view: TranscriptView, composer: Composer
-    ) -> None:
+    def __init__(self, app: App[Any], agent: Agent, view: TranscriptView, composer: Composer):
         self._app = app
         self._agent = agent
         self._view = view
@@ -90,17 +88,10 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
     async def pick_model(self) -> ModelChoice | None:
         """Leaving the question for a key goes back to the list."""
         agent, choices = self._agent, await discover()
-        offers_embeddings = (
-            not agent.settings.model_chosen and agent.workspace.embeddings.can_download
-        )
-        wants_embeddings = offers_embeddings
+        can_download = agent.workspace.embeddings.can_download
+        offers_embeddings = wants_embeddings = can_download and not agent.settings.model_chosen
         while True:
-            picker = ModelPicker(
-                choices,
-                lambda name: chat_commands.model_choice_for(agent, name),
-                offer_embeddings=offers_embeddings,
-                wants_embeddings=wants_embeddings,
-            )
+            picker = ModelPicker(agent, choices, offers_embeddings, wants_embeddings)
             if (choice := await self._dialog(picker)) is None:
                 return None
             wants_embeddings = picker.wants_embeddings
@@ -122,32 +113,24 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
         return self._view.jump_to(message_id)
 
     async def browse_memories(self, query: str) -> None:
-        workspace, ask = self._agent.workspace, self._dialog
+        workspace, models = self._agent.workspace, self._agent.models
         while memories := await asyncio.to_thread(workspace.memories):
-            chosen = await ask(MemoryScreen(workspace, memories, query))
-            if chosen is None:
+            if (chosen := await self._dialog(MemoryScreen(workspace, memories, query))) is None:
                 return
-            memory = chosen.memory
-            if chosen.action == "forget":
-                await memory_commands.forget(self._agent, self, [memory.text, memory.quote])
-            elif chosen.action == "pin":
-                (workspace.long_term.unpin if memory.pinned else workspace.long_term.pin)(memory.id)
-            elif text := await ask(
-                TextInputDialog("Correct the memory", " ".join(memory.text.split()))
-            ):
-                workspace.long_term.correct(memory.id, text, None)
-        models = self._agent.models
-        cannot_extract = (
-            models.summary is models.chat and models.info and not models.info.can_summarise
-        )
-        self.show(
-            "There are no memories yet. /remember makes one. "
-            + (
-                f"{self._agent.model_name} cannot draw them from the chat; a [summary_model] can."
-                if cannot_extract
-                else "Others are drawn from the chat every ten turns."
-            )
-        )
+            await self._act_on_memory(*chosen)
+        source = "Others are drawn from the chat every ten turns."
+        if models.summary is models.chat and models.info and not models.info.can_summarise:
+            source = f"{models.info.name} cannot draw them from the chat; a [summary_model] can."
+        self.show(f"There are no memories yet. /remember makes one. {source}")
+
+    async def _act_on_memory(self, action: str, memory: Memory) -> None:
+        long_term, text = self._agent.workspace.long_term, " ".join(memory.text.split())
+        if action == "forget":
+            await memory_commands.forget(self._agent, self, [memory.text, memory.quote])
+        elif action == "pin":
+            (long_term.unpin if memory.pinned else long_term.pin)(memory.id)
+        elif corrected := await self._dialog(TextInputDialog("Correct the memory", text)):
+            long_term.correct(memory.id, corrected, None)
 
     async def edit(self, path: Path) -> None:
         failure: HermesishError | None = None

@@ -1,17 +1,11 @@
 """Maps the controller's events to the widgets."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from textual.timer import Timer
 
 from hermesish import paths
-from hermesish.agent.updates import (
-    CommandOutput,
-    FileChanged,
-    SessionReloaded,
-    SessionSwitched,
-)
+from hermesish.agent.updates import CommandOutput, FileChanged, SessionReloaded, SessionSwitched
 from hermesish.context import transcript
 from hermesish.context.transcript import TranscriptEntry
 from hermesish.controller import ChatController, ChatEvent, InputFinished, QueueChanged
@@ -20,7 +14,7 @@ from hermesish.schema.events import Event, Failure, Message, Undo
 from hermesish.store.markdown import CORE_FILES
 from hermesish.text import one_line
 from hermesish.tui.widgets.side_panel import SidePanel
-from hermesish.tui.widgets.status import ActivityLine, Status, StatusBar
+from hermesish.tui.widgets.status import ActivityLine, StatusBar
 from hermesish.tui.widgets.transcript_view import TranscriptView
 
 
@@ -58,7 +52,7 @@ class Presenter:
                 self._texts.pop(event.change.path, None)
                 self.refresh()
             case Activity(background=True):
-                self.bar.status = replace(self.bar.status, background=event.text)
+                self.bar.background_work = event.text
             case Activity():
                 self.activity.activity = event
             case Notice():
@@ -81,23 +75,17 @@ class Presenter:
                 for entry in transcript.transcript_entries([event]):
                     self.view.add(entry)
                 if isinstance(event, Failure):
-                    self.view.add(
-                        TranscriptEntry("quiet", "Your message is kept. /retry sends it again.")
-                    )
+                    self._add_note("Your message is kept. /retry sends it again.")
                 self.refresh()
 
     def show_session(self) -> None:
         agent = self._agent
-        shown = list(transcript.transcript_entries(agent.conversation.timeline))
-        if not shown:
-            where = paths.for_display(agent.workspace.path)
-            greeting = f"Your files and logs are in {where}. /edit tells the assistant about you."
-            shown = [
-                TranscriptEntry(
-                    "quiet", "Nothing of this chat is stored." if agent.incognito else greeting
-                )
-            ]
-        self.view.load(shown)
+        where = paths.for_display(agent.workspace.path)
+        greeting = f"Your files and logs are in {where}. /edit tells the assistant about you."
+        if agent.incognito:
+            greeting = "Nothing of this chat is stored."
+        entries = list(transcript.transcript_entries(agent.conversation.timeline))
+        self.view.load(entries or [TranscriptEntry("quiet", greeting)])
         self.refresh()
 
     def end_stream(self) -> None:
@@ -110,22 +98,14 @@ class Presenter:
         texts = {name: agent.workspace.files.read(path) for name, path in self.files.items()}
         for name, text in texts.items():
             if self._texts.get(name, text) != text:
-                self.view.add(TranscriptEntry("quiet", f"{name} changed. The next turn has it."))
+                self._add_note(f"{name} changed. The next turn has it.")
         self._texts = texts
-        status = self._controller.status()
-        self.bar.status = Status(
-            status.model,
-            status.usage,
-            agent.settings.compression.strategy != "off",
-            status.cost,
-            status.cost_is_partial,
-            self.bar.status.background,
-            agent.incognito,
-        )
+        self.bar.status = status = self._controller.status()
         shown = {name: text for name, text in texts.items() if text or name in CORE_FILES}
-        sizes = status.usage.layout.section_tokens if status.usage else {}
-        pins = list(agent.workspace.pins().values())
-        self.panel.show(status.title, shown, sizes, agent.settings, pins)
+        self.panel.show(status, shown, agent)
+
+    def _add_note(self, text: str) -> None:
+        self.view.add(TranscriptEntry("quiet", text))
 
     def _draw_stream(self) -> None:
         if self._redraw:

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from hermesish.cli.options import AsJson, WorkspaceName, open_workspace
 from hermesish.cli.output import print_result, warn
@@ -12,9 +12,8 @@ from hermesish.text import pluralize
 
 
 def consolidate(
-    context: typer.Context,
     imported: Annotated[
-        bool, typer.Option("--imported", help="Also extract memories from imported chats.")
+        bool, Option("--imported", help="Also extract memories from imported chats.")
     ] = False,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
@@ -26,10 +25,8 @@ def consolidate(
     from hermesish.cli.line_frontend import LineFrontend
     from hermesish.consolidation.budgeted_model import ConsolidationResult
 
-    opened = open_workspace(context, workspace)
-
     async def work() -> ConsolidationResult:
-        async with Agent(opened) as agent:
+        async with Agent(open_workspace(workspace)) as agent:
             LineFrontend(agent, as_json=True, one_turn=True)
             return await agent.consolidate(imported=imported)
 
@@ -45,11 +42,9 @@ def consolidate(
         warn(result.stopped)
 
 
-def reindex(
-    context: typer.Context, workspace: WorkspaceName = None, as_json: AsJson = False
-) -> None:
+def reindex(workspace: WorkspaceName = None, as_json: AsJson = False) -> None:
     """Rebuild the search index and the embeddings from the workspace's files."""
-    opened = open_workspace(context, workspace)
+    opened = open_workspace(workspace)
     with ProgressLine() as progress:
         count = opened.reindex(lambda done, total: progress.show("Embedding", done / total))
     print_result(as_json, {"documents": count}, f"Indexed {pluralize(count, 'document')}.")

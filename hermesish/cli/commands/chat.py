@@ -4,65 +4,53 @@ import os
 import sys
 from typing import Annotated
 
-import typer
+from typer import Context, Exit, Option
 
-from hermesish.cli.options import (
-    AsJson,
-    ModelName,
-    PresetName,
-    WorkspaceName,
-    open_workspace,
-    setting_flags,
-)
+from hermesish.cli import options
+from hermesish.cli.options import AsJson, ModelName, PresetName, WorkspaceName
 from hermesish.cli.output import print_json, print_text, warn
 from hermesish.errors import HermesishError, UsageError
 from hermesish.version import __version__
 
 
 def chat(
-    context: typer.Context,
+    context: Context,
     prompt: Annotated[
         str | None,
-        typer.Option("--prompt", "-p", metavar="TEXT", help="One turn; piped input is appended."),
+        Option("--prompt", "-p", metavar="TEXT", help="One turn; piped input is appended."),
     ] = None,
     plain: Annotated[
-        bool, typer.Option("--plain", help="Line mode, for pipes and screen readers.")
+        bool, Option("--plain", help="Line mode, for pipes and screen readers.")
     ] = False,
-    last: Annotated[
-        bool, typer.Option("--continue", "-c", help="Continue the last session.")
-    ] = False,
+    last: Annotated[bool, Option("--continue", "-c", help="Continue the last session.")] = False,
     resume: Annotated[
-        str | None, typer.Option("--resume", "-r", metavar="ID", help="Resume a session.")
+        str | None, Option("--resume", "-r", metavar="ID", help="Resume a session.")
     ] = None,
-    fork: Annotated[bool, typer.Option("--fork", help="With -c or -r: go on in a copy.")] = False,
+    fork: Annotated[bool, Option("--fork", help="With -c or -r: go on in a copy.")] = False,
     model: ModelName = None,
     preset: PresetName = None,
-    incognito: Annotated[
-        bool, typer.Option("--incognito", help="Store nothing of this chat.")
-    ] = False,
+    incognito: Annotated[bool, Option("--incognito", help="Store nothing of this chat.")] = False,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
-    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+    version: Annotated[bool, Option("--version", help="Show the version.")] = False,
 ) -> None:
+    options.root_context.set(context)
     if version:
         print_text(f"hermesish {__version__}")
-        raise typer.Exit
-    if context.invoked_subcommand:
+        raise Exit
+    if name := context.invoked_subcommand:
         if prompt is not None or plain or last or resume or fork or incognito:
-            raise UsageError(
-                f"Those options are for the chat, not for `{context.invoked_subcommand}`."
-            )
+            raise UsageError(f"Those options are for the chat, not for `{name}`.")
         return
     _check_combination(prompt, plain, last, resume, fork, as_json)
 
     from hermesish.agent import Agent
 
     try:
-        opened = open_workspace(context, workspace)
+        opened = options.open_workspace(workspace)
         opened.embeddings.fast_start = prompt is not None
-        agent = Agent(
-            opened, setting_flags(model, preset), incognito=incognito, interactive=prompt is None
-        )
+        flags = options.setting_flags(model, preset)
+        agent = Agent(opened, flags, incognito=incognito, interactive=prompt is None)
         if last:
             resume = next((session.id for session in opened.sessions()), None)
             if resume is None:
@@ -80,13 +68,11 @@ def chat(
         os.environ.setdefault("TEXTUAL_DISABLE_KITTY_KEY", "1")
         from hermesish.tui.app import run_tui
 
-        raise typer.Exit(run_tui(agent, resume))
+        raise Exit(run_tui(agent, resume))
 
     from hermesish.cli.line_mode import run_lines, run_once
 
-    raise typer.Exit(
-        run_lines(agent, as_json) if prompt is None else run_once(agent, prompt, as_json)
-    )
+    raise Exit(run_lines(agent, as_json) if prompt is None else run_once(agent, prompt, as_json))
 
 
 def _check_combination(

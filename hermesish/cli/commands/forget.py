@@ -2,16 +2,14 @@
 
 from typing import Annotated
 
-import typer
+from typer import Argument
 
 from hermesish.cli.options import AsJson, WorkspaceName, Yes, confirm, open_workspace
-from hermesish.cli.output import print_json, print_text, warn
-from hermesish.schema.results import to_json_dict
+from hermesish.cli.output import print_all, print_text, warn
 
 
 def forget(
-    context: typer.Context,
-    words: Annotated[list[str], typer.Argument(metavar="TEXT", help="A text, or a memory's id.")],
+    words: Annotated[list[str], Argument(metavar="TEXT", help="A text, or a memory's id.")],
     yes: Yes = False,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
@@ -19,17 +17,13 @@ def forget(
     """Erase a text or a memory from every log, note and index, after showing where it is."""
     from hermesish.memory.erasure.report import erasure_preview, erasure_report
 
-    opened, text = open_workspace(context, workspace), " ".join(words)
+    opened, text = open_workspace(workspace), " ".join(words)
     memory = {memory.id: memory for memory in opened.memories(superseded=True)}.get(text.strip())
     erasure = opened.eraser.preview([memory.text, memory.quote] if memory else [text])
     if not erasure.matches:
         warn("It is nowhere in this workspace.")
         return
-    if as_json:
-        for match in erasure.matches:
-            print_json(to_json_dict(match))
-    else:
-        print_text(erasure_preview(erasure))
+    print_all(as_json, erasure.matches, erasure_preview(erasure))
     if not yes:
         confirm("Erase it for good?", without_terminal="Nothing was erased. Add --yes to confirm.")
     opened.eraser.erase(erasure)

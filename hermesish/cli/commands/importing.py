@@ -5,26 +5,26 @@ import tempfile
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Context, Option
 
 from hermesish import paths
 from hermesish.cli.options import AsJson, WorkspaceName, open_workspace
 from hermesish.cli.output import print_json, print_text, warn
+from hermesish.cli.progress import ProgressLine
 from hermesish.errors import UsageError, did_you_mean
 from hermesish.importers import IMPORTERS
 from hermesish.text import pluralize
 
 
 def import_(
-    context: typer.Context,
-    source: Annotated[str, typer.Argument(metavar="|".join(IMPORTERS))],
-    path: Annotated[Path | None, typer.Argument(help="By default, the usual folder.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
+    context: Context,
+    source: Annotated[str, Argument(metavar="|".join(IMPORTERS))],
+    path: Annotated[Path | None, Argument(help="By default, the usual folder.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only count.")] = False,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
 ) -> None:
     """Bring in conversations, notes and skills. Repeating it makes no duplicates."""
-    from hermesish.cli.progress import ProgressLine
     from hermesish.importers.writer import ImportWriter
 
     if source not in IMPORTERS:
@@ -40,18 +40,16 @@ def import_(
         raise UsageError(f"There is no {path}. Give the path: hermesish import {source} PATH")
     if dry_run and not paths.workspace(workspace).exists():
         workspace = context.with_resource(tempfile.TemporaryDirectory())
-    opened, progress = open_workspace(context, workspace), ProgressLine()
+    opened, progress = open_workspace(workspace), ProgressLine()
     if opened.path.resolve() == path.resolve():
         raise UsageError(f"{path} is the workspace itself.")
     writer = ImportWriter(opened, source, dry_run=dry_run)
     if os.isatty(2):
         writer.progress = lambda share: progress.show("Importing", share)
-    try:
+    with progress:
         IMPORTERS[source].run(writer, path)
         progress.show("Indexing")
         opened.index.catch_up()
-    finally:
-        progress.clear()
     imported, skipped = +writer.counts.imported, +writer.counts.skipped
     if as_json:
         print_json({"imported": imported, "skipped": skipped, "dry_run": dry_run})

@@ -5,23 +5,23 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from hermesish import paths
 from hermesish.cli.options import WorkspaceName, open_workspace
 from hermesish.cli.output import print_text
 
 
-def mcp(context: typer.Context, workspace: WorkspaceName = None) -> None:
+def mcp(workspace: WorkspaceName = None) -> None:
     """Offer this workspace's memory to other agents, as an MCP server on standard I/O."""
     from hermesish.integrations.mcp_server import serve
 
-    serve(open_workspace(context, workspace))
+    serve(open_workspace(workspace))
 
 
 def hook(
     print_config: Annotated[
-        bool, typer.Option("--print-config", help="Print what to paste into settings.json.")
+        bool, Option("--print-config", help="Print what to paste into settings.json.")
     ] = False,
     workspace: WorkspaceName = None,
 ) -> None:

@@ -4,33 +4,30 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Exit, Option
 
 from hermesish import paths
 from hermesish.cli.options import AsJson, WorkspaceName, open_workspace
-from hermesish.cli.output import print_json, print_result, print_text, warn
+from hermesish.cli.output import print_all, print_result
 from hermesish.schema.results import to_json_dict
 from hermesish.text import pluralize
 
 
-def doctor(
-    context: typer.Context, workspace: WorkspaceName = None, as_json: AsJson = False
-) -> None:
+def doctor(workspace: WorkspaceName = None, as_json: AsJson = False) -> None:
     """Check the settings, the models, the files and the index. Each model gets one tiny request."""
     from hermesish.doctor import run_checks
 
     all_ok = True
-    for finding in run_checks(open_workspace(context, workspace, quietly=True)):
+    for finding in run_checks(open_workspace(workspace, quietly=True)):
         all_ok &= finding.ok
         text = f"{'ok' if finding.ok else 'PROBLEM':7} {finding.check}: {finding.text}"
         print_result(as_json, to_json_dict(finding), text)
-    raise typer.Exit(0 if all_ok else 1)
+    raise Exit(0 if all_ok else 1)
 
 
 def usage(
-    context: typer.Context,
     days: Annotated[
-        int | None, typer.Option(min=1, max=100_000, help="Show only this many recent days.")
+        int | None, Option(min=1, max=100_000, help="Show only this many recent days.")
     ] = None,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
@@ -38,28 +35,23 @@ def usage(
     """Show tokens, cache hits and cost by day, model and purpose."""
     from hermesish.store.usage import as_table, read_log_lines, totals
 
-    opened = open_workspace(context, workspace)
+    opened = open_workspace(workspace)
     first_day = f"{opened.clock() - timedelta(days - 1):%Y-%m-%d}" if days else ""
     rows = [total for total in totals(read_log_lines(opened.path)) if total.day >= first_day]
-    if as_json:
-        for row in rows:
-            print_json(to_json_dict(row))
-    elif rows:
-        print_text(as_table(rows))
-    else:
-        warn("No model has been called yet.")
+    print_all(
+        as_json, rows, as_table(rows) if rows else "", if_empty="No model has been called yet."
+    )
 
 
 def backup(
-    context: typer.Context,
-    target: Annotated[Path, typer.Argument(metavar="[FILE|FOLDER]")] = Path(),
+    target: Annotated[Path, Argument(metavar="[FILE|FOLDER]")] = Path(),
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
 ) -> None:
     """Save the workspace and config.toml as a zip file, and verify it."""
     from hermesish.integrations.backup import back_up
 
-    opened = open_workspace(context, workspace)
+    opened = open_workspace(workspace)
     if target.is_dir():
         target /= f"hermesish-{opened.clock():%Y%m%d-%H%M%S}.zip"
     count = back_up(opened.path, target)
@@ -68,10 +60,9 @@ def backup(
 
 
 def restore(
-    context: typer.Context,
-    source: Annotated[Path, typer.Argument(metavar="FILE")],
+    source: Annotated[Path, Argument(metavar="FILE")],
     force: Annotated[
-        bool, typer.Option("--force", "--yes", help="Replace files that differ, keeping a copy.")
+        bool, Option("--force", "--yes", help="Replace files that differ, keeping a copy.")
     ] = False,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
@@ -80,5 +71,5 @@ def restore(
     from hermesish.integrations.backup import restore_backup
 
     count = restore_backup(source, paths.workspace(workspace), force=force)
-    open_workspace(context, workspace).index.catch_up()
+    open_workspace(workspace).index.catch_up()
     print_result(as_json, {"files": count}, f"Restored {pluralize(count, 'file')}.")

@@ -2,45 +2,40 @@
 
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from hermesish.cli.options import AsJson, WorkspaceName, command_group, open_workspace
-from hermesish.cli.output import print_each, print_json, print_result, print_text
+from hermesish.cli.output import print_all, print_each, print_result, print_text
 from hermesish.errors import UsageError
 from hermesish.schema.results import Memory, to_json_dict
 from hermesish.text import one_line
 
 app = command_group("See and change long-term memory.")
 
-MemoryId = Annotated[str, typer.Argument(metavar="ID", help="A memory's id, or its start.")]
+MemoryId = Annotated[str, Argument(metavar="ID", help="A memory's id, or its start.")]
 Emotions = Annotated[
     list[str] | None,
-    typer.Option("--emotion", metavar="NAME[=LEVEL]", help="Such as sadness=0.9. May be repeated."),
+    Option("--emotion", metavar="NAME[=LEVEL]", help="Such as sadness=0.9. May be repeated."),
 ]
 
 
 @app.command()
 def add(
-    context: typer.Context,
-    text: Annotated[list[str], typer.Argument(metavar="TEXT")],
-    namespace: Annotated[
-        str, typer.Option(help="Such as /preferences or /projects/NAME.")
-    ] = "/facts",
+    text: Annotated[list[str], Argument(metavar="TEXT")],
+    namespace: Annotated[str, Option(help="Such as /preferences or /projects/NAME.")] = "/facts",
     emotions: Emotions = None,
-    importance: Annotated[float | None, typer.Option(min=0, max=1, help="From 0 to 1.")] = None,
+    importance: Annotated[float | None, Option(min=0, max=1, help="From 0 to 1.")] = None,
     scenes: Annotated[
-        list[str] | None,
-        typer.Option("--scene", metavar="NAME", help="Such as work, health or hobby."),
+        list[str] | None, Option("--scene", metavar="NAME", help="Such as work, health or hobby.")
     ] = None,
     entities: Annotated[
-        list[str] | None,
-        typer.Option("--entity", metavar="NAME", help="A person or topic it names."),
+        list[str] | None, Option("--entity", metavar="NAME", help="A person or topic it names.")
     ] = None,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
 ) -> None:
     """Add a memory. If it is known already, count it as said once more."""
-    memory = open_workspace(context, workspace).remember(
+    memory = open_workspace(workspace).remember(
         " ".join(text),
         namespace=namespace,
         emotions=_parse_emotions(emotions),
@@ -53,29 +48,26 @@ def add(
 
 @app.command("list")
 def list_(
-    context: typer.Context,
-    namespace: Annotated[str | None, typer.Option(help="Only this one and those below it.")] = None,
-    pinned: Annotated[bool, typer.Option("--pinned", help="Only pinned memories.")] = False,
-    superseded: Annotated[bool, typer.Option("--all", help="Include superseded ones.")] = False,
-    limit: Annotated[int | None, typer.Option("--limit", "-k", min=1, help="How many.")] = None,
-    offset: Annotated[int, typer.Option(min=0, help="Skip this many first.")] = 0,
+    namespace: Annotated[str | None, Option(help="Only this one and those below it.")] = None,
+    pinned: Annotated[bool, Option("--pinned", help="Only pinned memories.")] = False,
+    superseded: Annotated[bool, Option("--all", help="Include superseded ones.")] = False,
+    limit: Annotated[int | None, Option("--limit", "-k", min=1, help="How many.")] = None,
+    offset: Annotated[int, Option(min=0, help="Skip this many first.")] = 0,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
 ) -> None:
     """List memories, the newest first. `search --kind memory` searches them."""
-    memories = open_workspace(context, workspace).memories(namespace, superseded=superseded)
+    memories = open_workspace(workspace).memories(namespace, superseded=superseded)
     memories = [memory for memory in memories if memory.pinned or not pinned][offset:][:limit]
     print_each(as_json, memories, _format_memory, if_empty="There are no such memories.")
 
 
 @app.command()
-def show(
-    context: typer.Context, id: MemoryId, workspace: WorkspaceName = None, as_json: AsJson = False
-) -> None:
+def show(id: MemoryId, workspace: WorkspaceName = None, as_json: AsJson = False) -> None:
     """Show a memory's source, emotions, strength and history."""
     from hermesish.memory.formatting import memory_details
 
-    memory = open_workspace(context, workspace).memory(id)
+    memory = open_workspace(workspace).memory(id)
     heading = f"{memory.id}  {memory.time:%Y-%m-%d}  {memory.namespace}"
     text = "\n".join([heading, memory.text, "", *memory_details(memory)])
     print_result(as_json, to_json_dict(memory), text)
@@ -83,9 +75,8 @@ def show(
 
 @app.command()
 def correct(
-    context: typer.Context,
     id: MemoryId,
-    text: Annotated[list[str] | None, typer.Argument(metavar="[TEXT]")] = None,
+    text: Annotated[list[str] | None, Argument(metavar="[TEXT]")] = None,
     emotions: Emotions = None,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
@@ -93,66 +84,57 @@ def correct(
     """Change a memory's text or emotions. The old text is kept in its history."""
     if not text and not emotions:
         raise UsageError("Give the new text, or --emotion.")
-    opened = open_workspace(context, workspace)
+    opened = open_workspace(workspace)
     id = opened.long_term.correct(id, " ".join(text) if text else None, _parse_emotions(emotions))
     print_each(as_json, [opened.memory(id)], _format_memory)
 
 
 @app.command()
-def pin(context: typer.Context, id: MemoryId, workspace: WorkspaceName = None) -> None:
+def pin(id: MemoryId, workspace: WorkspaceName = None) -> None:
     """Include a memory in every request to the model. Up to three can be pinned."""
-    displaced = open_workspace(context, workspace).long_term.pin(id)
+    displaced = open_workspace(workspace).long_term.pin(id)
     note = f" “{one_line(displaced.stored.text, 60)}” was unpinned." if displaced else ""
     print_text(f"Pinned.{note}")
 
 
 @app.command()
-def unpin(context: typer.Context, id: MemoryId, workspace: WorkspaceName = None) -> None:
+def unpin(id: MemoryId, workspace: WorkspaceName = None) -> None:
     """Unpin a memory. It is kept, with high importance."""
-    open_workspace(context, workspace).long_term.unpin(id)
+    open_workspace(workspace).long_term.unpin(id)
     print_text("Unpinned.")
 
 
 @app.command()
 def stats(
-    context: typer.Context,
-    k: Annotated[int, typer.Option("-k", min=1, help="How many topics to list.")] = 20,
+    k: Annotated[int, Option("-k", min=1, help="How many topics to list.")] = 20,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
 ) -> None:
     """List the topics that come up most often, and count memories and names."""
     from hermesish.memory.formatting import memory_totals
 
-    opened = open_workspace(context, workspace)
+    opened = open_workspace(workspace)
     topics = opened.recurring(k)
-    for topic in topics:
-        span = f"{topic.first_seen:%Y-%m-%d} to {topic.last_seen:%Y-%m-%d}"
-        text = f"{topic.times:>4} times, {span}  {one_line(topic.text, 100)}"
-        print_result(as_json, to_json_dict(topic), text)
-    if as_json:
-        return
-    if not topics:
-        print_text("Nothing has come up twice yet.")
-    for line in memory_totals(opened.long_term.memory_state):
-        print_text(line)
+    lines = [
+        f"{topic.times:>4} times, {topic.first_seen:%Y-%m-%d} to {topic.last_seen:%Y-%m-%d}  "
+        f"{one_line(topic.text, 100)}"
+        for topic in topics
+    ] or ["Nothing has come up twice yet."]
+    print_all(as_json, topics, "\n".join([*lines, *memory_totals(opened.long_term.memory_state)]))
 
 
 @app.command()
 def graph(
-    context: typer.Context,
-    name: Annotated[list[str], typer.Argument(metavar="NAME")],
+    name: Annotated[list[str], Argument(metavar="NAME")],
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
 ) -> None:
     """Draw the memories within two hops of a person, project or topic."""
     from hermesish.memory.formatting import graph_drawing, graph_edges
 
-    edges = graph_edges(open_workspace(context, workspace).long_term.memory_state, " ".join(name))
-    if as_json:
-        for edge in edges:
-            print_json(dict(zip(("hop", "entity", "id", "text"), edge, strict=True)))
-    else:
-        print_text(graph_drawing(edges))
+    edges = graph_edges(open_workspace(workspace).long_term.memory_state, " ".join(name))
+    records = (dict(zip(("hop", "entity", "id", "text"), edge, strict=True)) for edge in edges)
+    print_all(as_json, records, graph_drawing(edges))
 
 
 def _parse_emotions(options: list[str] | None) -> dict[str, float]:

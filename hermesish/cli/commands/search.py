@@ -4,37 +4,33 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from hermesish.cli.options import AsJson, WorkspaceName, open_workspace
-from hermesish.cli.output import format_hits, print_json, print_text, warn
+from hermesish.cli.output import format_hits, print_all, print_json, print_text, warn
 from hermesish.errors import UsageError
 from hermesish.schema.results import format_why, to_json_dict
 
 DateOption = Annotated[
-    str | None, typer.Option(metavar="DATE", help='Such as 2026-03-14, 2026-03 or "last week".')
+    str | None, Option(metavar="DATE", help='Such as 2026-03-14, 2026-03 or "last week".')
 ]
 
 
 def search(
-    context: typer.Context,
-    query: Annotated[list[str], typer.Argument(metavar="QUERY")],
-    k: Annotated[int, typer.Option("-k", min=1, help="The number of results.")] = 10,
+    query: Annotated[list[str], Argument(metavar="QUERY")],
+    k: Annotated[int, Option("-k", min=1, help="The number of results.")] = 10,
     since: DateOption = None,
     until: DateOption = None,
-    role: Annotated[
-        str | None, typer.Option(metavar="user|assistant|tool", help="Who wrote it.")
-    ] = None,
-    session: Annotated[str | None, typer.Option(metavar="ID", help="Only this session.")] = None,
+    role: Annotated[str | None, Option(metavar="user|assistant|tool", help="Who wrote it.")] = None,
+    session: Annotated[str | None, Option(metavar="ID", help="Only this session.")] = None,
     kind: Annotated[
-        str | None, typer.Option(help="message, memory, note, core, skill or attachment.")
+        str | None, Option(help="message, memory, note, core, skill or attachment.")
     ] = None,
     meaning: Annotated[
-        bool, typer.Option("--meaning", help="Match by meaning too. May download a model.")
+        bool, Option("--meaning", help="Match by meaning too. May download a model.")
     ] = False,
     around: Annotated[
-        int,
-        typer.Option("--context", "-C", min=0, max=50, help="Messages to show around each result."),
+        int, Option("--context", "-C", min=0, max=50, help="Messages to show around each result.")
     ] = 1,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
@@ -43,7 +39,7 @@ def search(
 
     A query may be words or a question, with "a phrase", -word, "you said" or a date.
     """
-    opened = open_workspace(context, workspace)
+    opened = open_workspace(workspace)
     opened.embeddings.fast_start = True
     hits = opened.search(
         " ".join(query),
@@ -55,26 +51,20 @@ def search(
         kind=kind,
         meaning=meaning or None,
     )
-    if as_json:
-        for hit in hits:
-            print_json(to_json_dict(hit))
-    elif hits:
+    if hits and not as_json:
         print(format_hits(hits, lambda hit: opened.around(hit, around)))
     else:
-        warn("Nothing found.")
+        print_all(as_json, hits, "", if_empty="Nothing found.")
 
 
 def recall(
-    context: typer.Context,
-    text: Annotated[list[str], typer.Argument(metavar="TEXT")],
-    now: Annotated[
-        str | None, typer.Option(metavar="DATE", help="Act as if it were this date.")
-    ] = None,
+    text: Annotated[list[str], Argument(metavar="TEXT")],
+    now: Annotated[str | None, Option(metavar="DATE", help="Act as if it were this date.")] = None,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
 ) -> None:
     """Show which past messages and memories the model would be given if you sent TEXT."""
-    opened = open_workspace(context, workspace)
+    opened = open_workspace(workspace)
     hits = opened.recall(" ".join(text), now=_parse_date(now, "--now", opened.clock()))
     for hit in hits:
         if as_json:

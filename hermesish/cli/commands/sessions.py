@@ -4,18 +4,17 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from hermesish.cli.options import AsJson, WorkspaceName, Yes, command_group, confirm, open_workspace
-from hermesish.cli.output import print_json, print_text, warn
+from hermesish.cli.output import print_all, print_text
+from hermesish.files import write_new_file
 from hermesish.schema.results import SessionInfo, to_json_dict
 from hermesish.text import pluralize
 
 app = command_group("List, show, export and delete sessions.")
 
-SessionId = Annotated[
-    str, typer.Argument(metavar="ID", help="A session's id, or its start or end.")
-]
+SessionId = Annotated[str, Argument(metavar="ID", help="A session's id, or its start or end.")]
 
 
 def format_sessions(sessions: Iterable[SessionInfo]) -> str:
@@ -27,49 +26,39 @@ def format_sessions(sessions: Iterable[SessionInfo]) -> str:
 
 
 @app.command("list")
-def list_(context: typer.Context, workspace: WorkspaceName = None, as_json: AsJson = False) -> None:
+def list_(workspace: WorkspaceName = None, as_json: AsJson = False) -> None:
     """List sessions, the most recently used first."""
-    sessions = open_workspace(context, workspace).sessions()
-    if as_json:
-        for session in sessions:
-            print_json({"session": session.id} | to_json_dict(session))
-    elif sessions:
-        print_text(format_sessions(sessions))
-    else:
-        warn("There are no sessions yet.")
+    sessions = open_workspace(workspace).sessions()
+    records = ({"session": session.id} | to_json_dict(session) for session in sessions)
+    print_all(as_json, records, format_sessions(sessions), if_empty="There are no sessions yet.")
 
 
 @app.command()
-def show(
-    context: typer.Context, id: SessionId, workspace: WorkspaceName = None, as_json: AsJson = False
-) -> None:
+def show(id: SessionId, workspace: WorkspaceName = None, as_json: AsJson = False) -> None:
     """Print a session's messages. With --json, print every event in its log."""
     from hermesish.context.conversation import Conversation
     from hermesish.context.transcript import transcript_entries
     from hermesish.schema.events import to_record
 
-    logs = open_workspace(context, workspace).logs
+    logs = open_workspace(workspace).logs
     events = logs.read(logs.resolve(id))
-    if as_json:
-        for event in events:
-            print_json(to_record(event))
-        return
-    for entry in transcript_entries(Conversation(events).timeline):
-        is_message = entry.kind in ("user", "assistant")
-        print_text(f"{entry.kind}: {entry.text}\n" if is_message else f"[{entry.text}]\n")
+    text = "\n".join(
+        f"{entry.kind}: {entry.text}\n"
+        if entry.kind in ("user", "assistant")
+        else f"[{entry.text}]\n"
+        for entry in transcript_entries(Conversation(events).timeline)
+    )
+    print_all(as_json, map(to_record, events), text)
 
 
 @app.command()
 def export(
-    context: typer.Context,
     id: SessionId,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="A file or folder.")] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="A file or folder.")] = None,
     workspace: WorkspaceName = None,
 ) -> None:
     """Write a session as Markdown, to standard output unless -o is given."""
-    from hermesish.files import write_new_file
-
-    opened = open_workspace(context, workspace)
+    opened = open_workspace(workspace)
     id = opened.logs.resolve(id)
     markdown = opened.export_session(id)
     if output:
@@ -79,11 +68,9 @@ def export(
 
 
 @app.command()
-def delete(
-    context: typer.Context, id: SessionId, yes: Yes = False, workspace: WorkspaceName = None
-) -> None:
+def delete(id: SessionId, yes: Yes = False, workspace: WorkspaceName = None) -> None:
     """Delete a session's log. Its forks and the daily notes stay."""
-    opened = open_workspace(context, workspace)
+    opened = open_workspace(workspace)
     id = opened.logs.resolve(id)
     if not yes:
         listing = format_sessions(session for session in opened.sessions() if session.id == id)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from hermesish.cli.options import AsJson, WorkspaceName, command_group, open_workspace
 from hermesish.cli.output import print_each, print_result, print_text
@@ -12,23 +12,21 @@ app = command_group("List, show and remove skills.")
 
 
 @app.command("list")
-def list_(context: typer.Context, workspace: WorkspaceName = None, as_json: AsJson = False) -> None:
+def list_(workspace: WorkspaceName = None, as_json: AsJson = False) -> None:
     """List the skills, with each one's author and record of use."""
     from hermesish.skills.library import skill_line
 
-    skills = open_workspace(context, workspace).skills
-    infos = map(skills.info, skills.all().values())
+    skills = open_workspace(workspace).skills
+    infos = [skills.info(skill) for skill in skills.all().values()]
     print_each(as_json, infos, skill_line, if_empty="There are no skills yet.")
 
 
 @app.command()
-def show(
-    context: typer.Context, name: str, workspace: WorkspaceName = None, as_json: AsJson = False
-) -> None:
+def show(name: str, workspace: WorkspaceName = None, as_json: AsJson = False) -> None:
     """Print a skill."""
     from hermesish.skills.library import skill_line
 
-    skills = open_workspace(context, workspace).skills
+    skills = open_workspace(workspace).skills
     info = skills.info(skill := skills.get(name))
     text = f"{skill_line(info)}\n{info.path}\n\n{skill.body}"
     print_result(as_json, to_json_dict(info) | {"body": skill.body}, text)
@@ -36,12 +34,11 @@ def show(
 
 @app.command()
 def remove(
-    context: typer.Context,
     name: str,
-    yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
+    yes: Annotated[bool, Option("--yes", "-y", hidden=True)] = False,
     workspace: WorkspaceName = None,
 ) -> None:
     """Remove a skill's SKILL.md. `history undo` restores it."""
-    skills = open_workspace(context, workspace).skills
+    skills = open_workspace(workspace).skills
     if change := skills.remove(skills.get(name), "removed by the user", "user"):
         print_text(f"Removed {name}. To bring it back: hermesish history undo {change.id}")

@@ -91,11 +91,6 @@ class Picker(Dialog[T | None]):
         self._listed_text: str | None = None
         self._values: list[T] = []
 
-    @property
-    def highlighted(self) -> T | None:
-        index = self.query_one(OptionList).highlighted
-        return None if index is None else self._values[index]
-
     async def find(self, text: str) -> Sequence[tuple[Text, T]]:
         return []
 
@@ -141,3 +136,11 @@ class Picker(Dialog[T | None]):
 
     def action_move(self, action: str) -> None:
         getattr(self.query_one(OptionList), f"action_{action}")()
+
+
+class ActionPicker(Picker[tuple[str, T]]):
+    """Returns an action and an item. Enter takes the row's own action; other keys name theirs."""
+
+    def action_choose(self, action: str) -> None:
+        if (index := self.query_one(OptionList).highlighted) is not None:
+            self.dismiss((action, self._values[index][1]))

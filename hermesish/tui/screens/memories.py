@@ -2,8 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from rich.text import Text
 from textual.binding import Binding
@@ -11,19 +10,11 @@ from textual.binding import Binding
 from hermesish.memory import formatting
 from hermesish.schema.results import Memory
 from hermesish.text import printable
-from hermesish.tui.screens.dialogs import MAX_ROWS, Picker, matches_filter
+from hermesish.tui.screens.dialogs import MAX_ROWS, ActionPicker, matches_filter
 from hermesish.workspace import Workspace
 
-ActionName = Literal["correct", "pin", "forget"]
 
-
-@dataclass(frozen=True)
-class MemoryAction:
-    memory: Memory
-    action: ActionName = "correct"
-
-
-class MemoryScreen(Picker[MemoryAction]):
+class MemoryScreen(ActionPicker[Memory]):
     heading = "Memories"
     placeholder = "Filter by words, a /namespace, an emotion or a scene"
     key_help = "Enter correct · Ctrl+P pin or unpin · Ctrl+X forget · Esc back"
@@ -37,21 +28,17 @@ class MemoryScreen(Picker[MemoryAction]):
         self._workspace = workspace
         self._memories = sorted(memories, key=lambda memory: not memory.pinned)
 
-    async def find(self, text: str) -> Sequence[tuple[Text, MemoryAction]]:
+    async def find(self, text: str) -> Sequence[tuple[Text, tuple[str, Memory]]]:
         found = [memory for memory in self._memories if matches_filter(text, *_fields(memory))]
         return [
-            (Text(printable(formatting.memory_line(memory))), MemoryAction(memory))
+            (Text(printable(formatting.memory_line(memory))), ("correct", memory))
             for memory in found[:MAX_ROWS]
         ]
 
-    async def describe(self, value: MemoryAction) -> Text:
-        memory = await asyncio.to_thread(self._workspace.memory, value.memory.id)
+    async def describe(self, value: tuple[str, Memory]) -> Text:
+        memory = await asyncio.to_thread(self._workspace.memory, value[1].id)
         details = printable("\n".join(formatting.memory_details(memory)))
         return Text.assemble(printable(memory.text[:300]), "\n", (details, "dim"))
-
-    def action_choose(self, action: ActionName) -> None:
-        if selected := self.highlighted:
-            self.dismiss(MemoryAction(selected.memory, action))
 
 
 def _fields(memory: Memory) -> list[str]:

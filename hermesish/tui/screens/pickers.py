@@ -1,13 +1,15 @@
 """Pickers for a model, a session, a search hit and a change to a file."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
 
 from rich.text import Text
 from textual.binding import Binding
 from textual.widgets import Input, Static
 
+from hermesish.agent import Agent
+from hermesish.commands.chat_commands import model_choice_for
 from hermesish.llm.builtin.catalog import EMBEDDINGS
 from hermesish.llm.discover import ModelChoice, hosted_choices
 from hermesish.llm.http_client import is_loopback
@@ -18,7 +20,7 @@ from hermesish.schema.results import Hit, SessionInfo
 from hermesish.store.file_history import FileHistory, HistoryItem
 from hermesish.text import one_line, pluralize, printable
 from hermesish.tui.render import coloured_diff, palette_of
-from hermesish.tui.screens.dialogs import MAX_ROWS, Picker, matches_filter
+from hermesish.tui.screens.dialogs import MAX_ROWS, ActionPicker, Picker, matches_filter
 from hermesish.workspace import Workspace
 
 
@@ -35,18 +37,17 @@ class ModelPicker(Picker[ModelChoice]):
 
     def __init__(
         self,
+        agent: Agent,
         choices: Sequence[ModelChoice],
-        choice_for: Callable[[str], ModelChoice],
-        *,
-        offer_embeddings: bool,
+        offers_embeddings: bool,
         wants_embeddings: bool,
     ) -> None:
         super().__init__()
         self.wants_embeddings = wants_embeddings
         self.pasted_key = ""
-        self._offers_embeddings = offer_embeddings
+        self._offers_embeddings = offers_embeddings
         self._choices = choices
-        self._choice_for = choice_for
+        self._agent = agent
         self.key_help = self._key_help()
 
     def on_input_changed(self, event: Input.Changed) -> None:
@@ -56,9 +57,8 @@ class ModelPicker(Picker[ModelChoice]):
         event.input.password = is_key
         self.pasted_key = event.value if is_key else ""
         # Enter alone must not send a key to a provider that it is not for.
-        self.no_default_reason = (
-            "That looks like a key. Choose its provider with ↓." if is_key else ""
-        )
+        reason = "That looks like a key. Choose its provider with ↓."
+        self.no_default_reason = reason if is_key else ""
 
     def action_toggle_embeddings(self) -> None:
         self.wants_embeddings = self._offers_embeddings and not self.wants_embeddings
@@ -74,14 +74,11 @@ class ModelPicker(Picker[ModelChoice]):
 
     async def find(self, text: str) -> Sequence[tuple[Text, ModelChoice]]:
         if self.pasted_key:
-            hosted = zip(HOSTED_PROVIDERS, hosted_choices(), strict=True)
-            return [
-                (_line(f"Use this key with {provider.title}"), choice)
-                for provider, choice in hosted
-            ]
+            labels = (_line(f"Use this key with {provider.title}") for provider in HOSTED_PROVIDERS)
+            return list(zip(labels, hosted_choices(), strict=True))
         found = [choice for choice in self._choices if matches_filter(text, choice.model.name)]
         if "/" in text.strip("/") and all(choice.model.name != text for choice in found):
-            found.append(self._choice_for(text))
+            found.append(model_choice_for(self._agent, text))
         width = max((len(choice.model.name) for choice in found), default=0)
         return [
             (_line(f"{choice.model.name:<{width}}  ", (choice.detail, "dim")), choice)
@@ -90,10 +87,9 @@ class ModelPicker(Picker[ModelChoice]):
 
     async def describe(self, value: ModelChoice) -> Text:
         model, summary = value.model, value.summary_model
-        is_local = model.provider == "builtin" or is_loopback(model.api_base or "")
-        text = (
-            "Runs on this machine." if is_local else "Your messages and files go to this provider."
-        )
+        text = "Your messages and files go to this provider."
+        if model.provider == "builtin" or is_loopback(model.api_base or ""):
+            text = "Runs on this machine."
         if summary:
             text += f" Summaries are written by the cheaper {summary.name}."
         return _line(f"{text} The choice is saved in config.toml; /model changes it.")
@@ -158,7 +154,7 @@ class SearchPicker(Picker[Hit]):
         return Text("\n").join([_line((value.session or value.source, "dim")), *lines])
 
 
-class HistoryScreen(Picker[tuple[str, str]]):
+class HistoryScreen(ActionPicker[str]):
     """Returns an action and the id of a change."""
 
     heading = "Changes"
@@ -183,7 +179,3 @@ class HistoryScreen(Picker[tuple[str, str]]):
         diff = self._history.diff_of(self._items[value[1]].change)
         changed = [line for line in diff.split("\n") if line[:1] in "+-"][:20]
         return coloured_diff("\n".join(changed), palette_of(self))
-
-    def action_choose(self, action: str) -> None:
-        if selected := self.highlighted:
-            self.dismiss((action, selected[1]))

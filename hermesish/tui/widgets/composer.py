@@ -27,11 +27,8 @@ class Composer(TextArea):
         text: str
 
     def __init__(self, menu: CompletionMenu, agent: Agent) -> None:
-        super().__init__(
-            soft_wrap=True,
-            highlight_cursor_line=False,
-            placeholder="Message, /command, !shell or @file",
-        )
+        hint = "Message, /command, !shell or @file"
+        super().__init__(soft_wrap=True, highlight_cursor_line=False, placeholder=hint)
         self.cursor_blink = False
         self.input_history: list[str] = []
         """Earlier inputs, the latest first."""
@@ -106,19 +103,16 @@ class Composer(TextArea):
         self._insert_text(re.sub("\r\n?", "\n", event.text))
 
     def _insert_text(self, text: str) -> None:
-        result = self.replace(
-            _without_escapes(text), *self.selection, maintain_selection_offset=False
-        )
-        self.move_cursor(result.end_location)
+        text = _without_escapes(text)
+        edit = self.replace(text, *self.selection, maintain_selection_offset=False)
+        self.move_cursor(edit.end_location)
 
     def _step_history(self, step: int) -> None:
         if -1 <= self._history_index + step < len(self.input_history):
             if self._history_index == -1:
                 self._draft = self.text
             self._history_index += step
-            self._set_text(
-                self.input_history[self._history_index] if self._history_index >= 0 else self._draft
-            )
+            self._set_text([self._draft, *self.input_history][self._history_index + 1])
 
     def _set_text(self, text: str) -> None:
         with self.prevent(TextArea.Changed):

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from rich.text import Text
 from textual.widgets import Static
 
-from hermesish.config import Settings
+from hermesish.agent import Agent
+from hermesish.controller import ChatStatus
 from hermesish.text import one_line, printable
 from hermesish.tui.render import palette_of
 
@@ -13,17 +14,12 @@ _PREVIEW_LINES = 3
 
 
 class SidePanel(Static):
-    def show(
-        self,
-        title: str,
-        files: Mapping[str, str],
-        tokens: Mapping[str, int],
-        settings: Settings,
-        pins: list[str],
-    ) -> None:
+    def show(self, status: ChatStatus, files: Mapping[str, str], agent: Agent) -> None:
+        tokens = status.usage.layout.section_tokens if status.usage else {}
+        settings = agent.settings
         palette = palette_of(self)
         limits = {"USER.md": settings.memory.user_limit, "MEMORY.md": settings.memory.memory_limit}
-        lines = [Text(printable(title or "New session"), "bold")]
+        lines = [Text(printable(status.title or "New session"), "bold")]
         for name, text in files.items():
             limit = limits.get(name)
             size = f"{len(text):,}{f' / {limit:,}' if limit else ''} chars"
@@ -33,7 +29,7 @@ class SidePanel(Static):
             lines.append(Text(size, palette.warning if is_over_limit else palette.quiet))
             body = [line for line in text.split("\n") if line.strip() and line[0] != "#"]
             lines += [Text(printable(one_line(line, 80))) for line in body[-_PREVIEW_LINES:]]
-        if pins:
+        if pins := agent.workspace.pins().values():
             lines += [Text(), Text("Pins", f"bold {palette.accent}")]
             lines += [Text(printable(one_line(text, 80))) for text in pins]
         self.update(Text("\n", no_wrap=True, overflow="ellipsis").join(lines))

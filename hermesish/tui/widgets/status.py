@@ -1,28 +1,15 @@
 """The lines around the composer: the current activity, and the status bar."""
 
-from dataclasses import dataclass
-
 from rich.text import Text
 from textual.reactive import reactive
 from textual.widget import Widget
 
-from hermesish.agent.session import ContextUsage
+from hermesish.controller import ChatStatus
 from hermesish.llm.types import Activity
 from hermesish.text import one_line, pluralize, printable
 from hermesish.tui.render import Palette, palette_of
 
 _BAR_WIDTH = 20
-
-
-@dataclass(frozen=True)
-class Status:
-    model: str = ""
-    gauge: ContextUsage | None = None
-    compresses: bool = True
-    cost: float = 0
-    cost_is_partial: bool = False
-    background: str = ""
-    incognito: bool = False
 
 
 def _abbreviate(tokens: int) -> str:
@@ -45,24 +32,25 @@ def _bar(fraction: float, colour: str, palette: Palette, marks: tuple[float, ...
 
 
 class StatusBar(Widget):
-    status = reactive(Status())
+    status = reactive(ChatStatus())
+    background_work = reactive("")
 
     def render(self) -> Text:
         status, palette = self.status, palette_of(self)
         parts = []
-        if gauge := status.gauge:
-            used = gauge.tokens / gauge.window
-            marks = (gauge.trigger / gauge.window, gauge.safeguard / gauge.window)
-            colour = palette.warning if gauge.tokens >= gauge.trigger else palette.accent
+        if usage := status.usage:
+            used = usage.tokens / usage.window
+            marks = (usage.trigger / usage.window, usage.safeguard / usage.window)
+            colour = palette.warning if usage.tokens >= usage.trigger else palette.accent
             bar = _bar(used, colour, palette, marks if status.compresses else ())
-            parts.append(Text.assemble(bar, f" {used:.0%} of {_abbreviate(gauge.window)}"))
+            parts.append(Text.assemble(bar, f" {used:.0%} of {_abbreviate(usage.window)}"))
         if status.cost or not status.cost_is_partial:
             digits = 4 if 0 < status.cost < 0.01 else 2
             parts.append(Text(f"${status.cost:.{digits}f}{'+' if status.cost_is_partial else ''}"))
         if status.incognito:
             parts.append(Text("incognito", palette.warning))
-        if status.background:
-            parts.append(Text(f"{status.background}…", palette.warning))
+        if self.background_work:
+            parts.append(Text(f"{self.background_work}…", palette.warning))
         model = Text(printable(status.model), "bold")
         available = self.size.width - sum(part.cell_len + 2 for part in parts)
         if model.cell_len > available:

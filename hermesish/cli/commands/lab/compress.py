@@ -16,7 +16,6 @@ from hermesish.errors import UsageError
 
 
 def compress(
-    context: typer.Context,
     source: Annotated[
         str | None,
         typer.Argument(metavar="[FILE|SESSION|last]", help="By default, a bundled sample."),
@@ -60,7 +59,7 @@ def compress(
     settings = load_settings(options.setting_flags(model, preset))
     if answer and not settings.model_chosen:
         raise UsageError("--answer needs a model. Choose one with -m or in config.toml.")
-    open_workspace = partial(options.open_workspace, context, workspace)
+    open_workspace = partial(options.open_workspace, workspace)
     recording = inputs.load_recording(source, lang, open_workspace)
     strategy_names = inputs.parse_strategies(strategies, settings, recording)
     runs = list(product(strategy_names, inputs.parse_thresholds(thresholds)))
