@@ -19,7 +19,6 @@ from hermesish.agent.tool_executor import tool_context_for
 from hermesish.agent.turn import Turn
 from hermesish.agent.updates import Listener, SessionReloaded, SessionSwitched, Update
 from hermesish.config import ModelSettings, Settings
-from hermesish.consolidation.budgeted_model import ConsolidationResult
 from hermesish.consolidation.scheduler import ConsolidationScheduler
 from hermesish.context.attachments import find_attachments
 from hermesish.context.compression.strategies import STRATEGIES, check_strategy
@@ -30,6 +29,7 @@ from hermesish.llm.connect import connect
 from hermesish.llm.model_pair import ModelPair
 from hermesish.llm.types import Confirm, Notice
 from hermesish.schema.events import Attachment, Clear, Compression, Event, Message, Undo
+from hermesish.schema.results import ConsolidationResult
 from hermesish.skills.instructions import skill_instructions
 from hermesish.store.sessions import SessionLog
 from hermesish.text import replace_surrogates

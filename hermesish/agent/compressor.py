@@ -24,7 +24,7 @@ from hermesish.context.conversation import turn_starts
 from hermesish.context.request import build_request
 from hermesish.errors import HermesishError
 from hermesish.llm.model_pair import ModelPair
-from hermesish.llm.types import Activity, Notice
+from hermesish.llm.types import Activity, only_notices
 from hermesish.memory.long_term import ErasedMeanwhile
 from hermesish.schema.events import Compression, Message
 from hermesish.text import mask_secrets
@@ -147,11 +147,7 @@ class Compressor:
         self._session.emit(Activity("compressing", background=True))
 
     async def _summariser(self) -> Summariser:
-        def report(update: object) -> None:
-            if isinstance(update, Notice):
-                self._session.emit(update)
-
-        info = await self.models.summary.prepare(report)
+        info = await self.models.summary.prepare(only_notices(self._session.emit))
         record = self._session.record
         return Summariser(self.models.summary, info, record, with_notes=self._writes_notes)
 

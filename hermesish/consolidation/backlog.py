@@ -6,17 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from hermesish.consolidation.budgeted_model import (
-    BudgetedModel,
-    ConsolidationResult,
-    UnusableAnswer,
-)
+from hermesish.consolidation.budgeted_model import BudgetedModel, UnusableAnswer
 from hermesish.consolidation.extractor import Extractor, has_content, messages_after
 from hermesish.consolidation.note_review import review_notes
 from hermesish.consolidation.skill_writing import Task, tasks_in, write_skill
 from hermesish.context.conversation import Conversation
 from hermesish.schema.events import ERASED, Message
 from hermesish.schema.journal import FileChange, ReviewCursor, ReviewJob
+from hermesish.schema.results import ConsolidationResult
 from hermesish.workspace import Workspace
 
 
@@ -43,10 +40,9 @@ def find_backlog(workspace: Workspace, *, min_review_turns: int, imported: bool)
     # By message id, because a fork repeats the messages of its original.
     to_review: dict[str, Message] = {}
     tasks: dict[str, Task] = {}
-    local = workspace.index.read(lambda reader: reader.last_message_ids(imported=False))
-    ends = workspace.index.read(
-        lambda reader: reader.last_message_ids(imported=imported), fresh=False
-    )
+    read_index = workspace.index.read
+    local = read_index(lambda reader: reader.last_message_ids(imported=False))
+    ends = read_index(lambda reader: reader.last_message_ids(imported=imported), fresh=False)
     for session, last in ends.items():
         needs_review = settings.memory.review and session in local and last not in cursors["notes"]
         needs_skills = settings.skills.learn and session in local and last not in cursors["skills"]
@@ -59,9 +55,8 @@ def find_backlog(workspace: Workspace, *, min_review_turns: int, imported: bool)
             worth_extracting = worth_extracting or has_content(messages_after(events, extracted))
         if needs_review:
             unseen = {message.id for message in messages_after(events, cursors["notes"])}
-            for message in messages:
-                if message.id in unseen and message.role == "user" and message.text != ERASED:
-                    to_review[message.id] = message
+            said = (message for message in messages if message.role == "user")
+            to_review |= {new.id: new for new in said if new.id in unseen and new.text != ERASED}
             backlog.new_cursors["notes"].append(last)
         if needs_skills:
             unseen = {message.id for message in messages_after(events, cursors["skills"])}

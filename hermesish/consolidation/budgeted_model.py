@@ -11,19 +11,6 @@ from hermesish.schema.journal import BackgroundCall
 from hermesish.workspace import Workspace
 
 
-@dataclass
-class ConsolidationResult:
-    sessions: int = 0
-    memories: int = 0
-    changes: int = 0
-    expired: int = 0
-    cost: float = 0
-    stopped: str = ""
-    """Why some of the work is still waiting."""
-    postponed: int = 0
-    """Jobs whose answers could not be used, and which are tried again next time."""
-
-
 class OverBudget(HermesishError):
     pass
 

@@ -94,10 +94,9 @@ def _agree(old: StoredMemory, new: StoredMemory) -> bool:
 def _find_quoted_message(batch: Batch, quote: str) -> Message | None:
     """Only the user's messages count: what the assistant said is no evidence."""
     quote = _normalize_quote(quote)
-    for message in batch.messages if len(quote.encode()) >= _MIN_QUOTE_BYTES else ():
-        if message.role == "user" and quote in normalize_line(mask_secrets(message.text)):
-            return message
-    return None
+    said = (message for message in batch.messages if message.role == "user")
+    found = (message for message in said if quote in normalize_line(mask_secrets(message.text)))
+    return next(found, None) if len(quote.encode()) >= _MIN_QUOTE_BYTES else None
 
 
 def _normalize_quote(quote: str) -> str:

@@ -73,7 +73,10 @@ class Extractor:
                     batch = Batch(session, usable, kinds, related)
                     await self._extract(batch, messages[-1].id, erase_count)
                     if failed:
-                        self._warn_of_skipped_turn(session, *failed)
+                        self._workspace.warn(
+                            f"{failed[1]}, so the turn of {failed[0].created_at:%Y-%m-%d %H:%M} in "
+                            f"session {session} gave no memories. Search and recall still find it."
+                        )
                     failed = None
                 elif not failed:
                     self._long_term.save([], upto=messages[-1].id)
@@ -92,12 +95,6 @@ class Extractor:
             del pending[: len(messages)]
         if failed:
             raise failed[1]
-
-    def _warn_of_skipped_turn(self, session: str, turn: Message, error: UnusableAnswer) -> None:
-        self._workspace.warn(
-            f"{error}, so the turn of {turn.created_at:%Y-%m-%d %H:%M} in session {session} "
-            "gave no memories. Search and recall still find it."
-        )
 
     def _next_batch(self, pending: Sequence[Message], max_turns: int) -> list[Message]:
         messages: list[Message] = []
@@ -172,13 +169,9 @@ def _format_message(message: Message) -> str:
 
 def _prompts(batch: Batch) -> tuple[str, str]:
     """The system prompt and the user message."""
-    system = prompt(
-        "extract-memories",
-        kinds="\n".join(f"- {name}: {text}" for name, text in batch.kinds.items()),
-        most=_MAX_NEW_MEMORIES,
-        emotions=", ".join(EMOTIONS),
-        scenes=", ".join(SCENES),
-    )
+    kinds = "\n".join(f"- {name}: {text}" for name, text in batch.kinds.items())
+    choices = {"kinds": kinds, "emotions": ", ".join(EMOTIONS), "scenes": ", ".join(SCENES)}
+    system = prompt("extract-memories", most=_MAX_NEW_MEMORIES, **choices)
     known = "\n".join(
         f"{memory.id} ({memory.created_at:%Y-%m-%d}): {one_line(memory.stored.text, 400)}"
         for memory in batch.related_memories

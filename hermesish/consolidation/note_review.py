@@ -31,9 +31,8 @@ _MIN_REPEATS = 3
 _MAX_MESSAGES_CHECKED_FOR_REPEATS = 30
 _TARGETS: tuple[NoteTarget, ...] = ("user", "memory")
 _ACTIONS = ("add", "replace", "remove")
-_CHANGE = object_of(
-    action=one_of(_ACTIONS), target=one_of(_TARGETS), text=TEXT, old=TEXT, reason=TEXT
-)
+_TEXT_FIELDS = dict.fromkeys(("text", "old", "reason"), TEXT)
+_CHANGE = object_of(action=one_of(_ACTIONS), target=one_of(_TARGETS), **_TEXT_FIELDS)
 _SCHEMA = object_of(changes=list_of(_CHANGE))
 
 

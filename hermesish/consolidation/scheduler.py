@@ -3,17 +3,19 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import timedelta
 
-from hermesish.consolidation.budgeted_model import BudgetedModel, ConsolidationResult
+from hermesish.consolidation.budgeted_model import BudgetedModel
 from hermesish.consolidation.skill_writing import Task, tasks_in, write_skill
 from hermesish.context.conversation import turn_starts
 from hermesish.errors import HermesishError
 from hermesish.llm.model_pair import ModelPair
-from hermesish.llm.types import Activity, Notice, Reporter
+from hermesish.llm.types import Activity, Notice, Reporter, only_notices
 from hermesish.memory.long_term import ErasedMeanwhile
 from hermesish.schema.events import Message
 from hermesish.schema.journal import FileChange
+from hermesish.schema.results import ConsolidationResult
 from hermesish.store.locks import try_lock
 from hermesish.text import pluralize
 from hermesish.threads import in_daemon_thread
@@ -26,28 +28,22 @@ class ModelUnsuitable(HermesishError):
     pass
 
 
+@dataclass(eq=False)
 class ConsolidationScheduler:
-    def __init__(
-        self,
-        workspace: Workspace,
-        models: ModelPair,
-        emit: Reporter,
-        on_change: Callable[[FileChange], None],
-    ) -> None:
-        self._on_change = on_change
-        self.models = models
-        self.cost = 0.0
-        self.in_turn = False
-        self._workspace = workspace
-        self._emit = emit
-        self._turns = 0
-        self._due = False
-        self._task: asyncio.Task[None] | None = None
+    workspace: Workspace
+    models: ModelPair
+    emit: Reporter
+    on_change: Callable[[FileChange], None]
+    cost: float = 0
+    in_turn: bool = False
+    _turns: int = 0
+    _due: bool = False
+    _task: asyncio.Task[None] | None = None
 
     def count_turn(self, messages: Sequence[Message]) -> None:
         """Work is due every few turns, or at once after a task that is worth a skill."""
         self._turns += 1
-        latest = list(tasks_in(messages))[-1:] if self._workspace.settings.skills.learn else []
+        latest = list(tasks_in(messages))[-1:] if self.workspace.settings.skills.learn else []
         self._due |= self._turns >= _TURNS_PER_RUN or any(task.is_worth_a_skill for task in latest)
 
     def request_run(self) -> None:
@@ -72,10 +68,9 @@ class ConsolidationScheduler:
 
     async def run(self, *, everything: bool = False, imported: bool = False) -> ConsolidationResult:
         """Process the workspace's backlog. Raises if the model fails."""
-        result = ConsolidationResult()
-        lock = try_lock(self._workspace.path, "jobs")
-        if lock is None:
+        if (lock := try_lock(self.workspace.path, "jobs")) is None:
             return ConsolidationResult(stopped="Another hermesish is doing this work now.")
+        result = ConsolidationResult()
         try:
             await self._process_backlog(result, everything, imported)
         except (ErasedMeanwhile, ModelUnsuitable) as error:
@@ -89,15 +84,15 @@ class ConsolidationScheduler:
     async def learn_now(self, messages: Sequence[Message], focus: str) -> bool:
         """Write a skill from the last three turns, for /learn. False if none was written."""
         starts = turn_starts(messages) or [0]
-        task, erase_count = Task(messages[starts[-3:][0] :]), self._workspace.long_term.erase_count
+        task, erase_count = Task(messages[starts[-3:][0] :]), self.workspace.long_term.erase_count
         model = await self._prepare_model()
-        self._emit(Activity("Writing a skill"))
+        self.emit(Activity("Writing a skill"))
         try:
             change = await write_skill(model, task, erase_count, focus)
         finally:
             self.cost += model.cost
         if change:
-            self._on_change(change)
+            self.on_change(change)
         return change is not None
 
     async def _process_backlog(
@@ -105,7 +100,7 @@ class ConsolidationScheduler:
     ) -> None:
         from hermesish.consolidation.backlog import find_backlog, process_backlog
 
-        workspace = self._workspace
+        workspace = self.workspace
         if not workspace.settings.memory.extract:
             result.stopped = "memory.extract is off."
             return
@@ -118,23 +113,23 @@ class ConsolidationScheduler:
         if not backlog:
             return
         model = await self._prepare_model()
-        self._emit(Activity("remembering", background=True))
+        self.emit(Activity("remembering", background=True))
         try:
-            await process_backlog(backlog, model, result, self._on_change)
+            await process_backlog(backlog, model, result, self.on_change)
         finally:
             result.cost = model.cost
-            self._emit(Activity("", background=True))
+            self.emit(Activity("", background=True))
 
     async def _prepare_model(self) -> BudgetedModel:
-        info = await self.models.summary.prepare(self._emit_if_notice)
+        info = await self.models.summary.prepare(only_notices(self.emit))
         if not info.can_summarise:
             raise ModelUnsuitable(
                 f"{info.name} is not fit to write memories or skills. Set a [summary_model]."
             )
-        return BudgetedModel(self._workspace, self.models.summary, info)
+        return BudgetedModel(self.workspace, self.models.summary, info)
 
     def _delete_expired_sessions(self) -> int:
-        workspace, deleted = self._workspace, 0
+        workspace, deleted = self.workspace, 0
         if days := workspace.settings.memory.expire_days:
             cutoff = workspace.clock() - timedelta(days=min(days, 500_000))
             for session in (old for old in workspace.sessions() if old.updated < cutoff):
@@ -149,18 +144,14 @@ class ConsolidationScheduler:
         try:
             result = await self.run()
         except HermesishError as error:
-            self._workspace.warn(f"Memories are not being made for now. {error}")
+            self.workspace.warn(f"Memories are not being made for now. {error}")
             return
         if result.postponed:
-            self._workspace.warn(result.stopped)
+            self.workspace.warn(result.stopped)
         if result.memories:
             memories = "1 new memory" if result.memories == 1 else f"{result.memories} new memories"
-            self._emit(Notice(f"Kept {memories}. /memory shows them."))
+            self.emit(Notice(f"Kept {memories}. /memory shows them."))
         if result.expired:
             sessions = pluralize(result.expired, "session")
-            self._emit(Notice(f"Deleted {sessions}, by memory.expire_days."))
+            self.emit(Notice(f"Deleted {sessions}, by memory.expire_days."))
         asyncio.get_running_loop().call_soon(self.start_if_due)
-
-    def _emit_if_notice(self, update: object) -> None:
-        if isinstance(update, Notice):
-            self._emit(update)

@@ -52,9 +52,8 @@ class Task:
         last, results = self.messages[-1], self.tool_results
         has_ended = last.role == "assistant" and not last.tool_calls and not last.ending
         succeeded = has_ended and not (results and results[-1].startswith(ERROR_PREFIX))
-        had_error = any(
-            result.startswith(ERROR_PREFIX) and "approval" not in result[:60] for result in results
-        )
+        errors = (result for result in results if result.startswith(ERROR_PREFIX))
+        had_error = any("approval" not in error[:60] for error in errors)
         was_hard = len(results) >= _MIN_TOOL_CALLS or had_error or self.is_correction
         skill_results = (message.text for message in self.messages if message.name == "skill")
         saved_skill = any(result.startswith(("Saved.", "Proposed")) for result in skill_results)
@@ -132,9 +131,8 @@ def _schema(*, can_patch: bool) -> Json:
     """A small model would patch a skill that is not there."""
     actions = ["create", *(["patch"] if can_patch else []), "none"]
     patch = {"old": TEXT, "new": TEXT} if can_patch else {}
-    return object_of(
-        action=one_of(actions), name=TEXT, description=TEXT, content=TEXT, **patch, reason=TEXT
-    )
+    fields = {"name": TEXT, "description": TEXT, "content": TEXT, **patch, "reason": TEXT}
+    return object_of(action=one_of(actions), **fields)
 
 
 def _transcript(task: Task, max_tokens: int) -> str:

@@ -49,9 +49,8 @@ def effective_thresholds(
     threshold = conversation.threshold or settings.threshold
     if not settings.background:
         return threshold, threshold
-    if threshold < settings.safeguard:
-        return threshold, settings.safeguard
-    return threshold, min(1.0, threshold + _SAFEGUARD_GAP)
+    is_below = threshold < settings.safeguard
+    return threshold, settings.safeguard if is_below else min(1.0, threshold + _SAFEGUARD_GAP)
 
 
 def budget_for(
@@ -61,10 +60,8 @@ def budget_for(
     threshold, safeguard_share = effective_thresholds(settings, conversation)
     fixed = layout.fixed_tokens
     limit = to_local(window - min(window * _REPLY_SHARE, _MAX_REPLY_TOKENS))
-    trigger, safeguard = (
-        to_local(window * threshold),
-        min(to_local(window * safeguard_share), limit),
-    )
+    trigger = to_local(window * threshold)
+    safeguard = min(to_local(window * safeguard_share), limit)
     reason = ""
     if trigger > limit:
         trigger, reason = limit, "the rest of the window is kept for the reply"

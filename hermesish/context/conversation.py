@@ -169,9 +169,7 @@ class Conversation:
             self.compression_postponed = bool(undone) and isinstance(undone[0], ev.Compression)
         else:
             removed = {message.id for message in self.messages[position:]}
-            removed |= {
-                boundary.event.id for boundary in self.boundaries if boundary.start > position
-            }
+            removed |= {later.event.id for later in self.boundaries if later.start > position}
             later = dropwhile(lambda event: event.id != target, self.timeline)
             removed |= {event.id for event in later if isinstance(event, ev.Failure | ev.Excerpt)}
             removed |= {recall.id for recall in self.recalls.values() if recall.target in removed}
@@ -181,7 +179,5 @@ class Conversation:
             self.valid_reasoning_start = min(self.valid_reasoning_start, position)
             self._positions = {message.id: index for index, message in enumerate(self.messages)}
             self.pins = {text: min(index, position) for text, index in self.pins.items()}
-        self.boundaries = [
-            boundary for boundary in self.boundaries if boundary.event.id not in removed
-        ]
+        self.boundaries = [kept for kept in self.boundaries if kept.event.id not in removed]
         self.timeline = [event for event in self.timeline if event.id not in removed]

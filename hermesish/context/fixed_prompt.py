@@ -58,7 +58,7 @@ class FixedPrompt:
         token_ratio = max(1, round(conversation.calibration.ratio * 4) / 4)
         tokens_left = int(window * _MAX_WINDOW_SHARE / token_ratio) - tokens.count_tools(tools)
         files, skills = self._files(info, bool(tools)), self._skills(window) if tools else []
-        ending = self._previous_session(previous, info)
+        ending = self._load(previous, "hint") if previous else self._previous_session(info)
         sections = self._truncate_to_fit([*files, *skills, *notes, *ending], tokens_left)
         return ev.ContextSnapshot(
             model=info.name,
@@ -73,16 +73,12 @@ class FixedPrompt:
 
     def _load(self, snapshot: ev.ContextSnapshot, kind: Literal["notes", "hint"]) -> list[_Section]:
         stored = (section for section in snapshot.sections if section.kind == kind)
-        sections = (
-            _Section(section.name, kind, self.blobs.get(section.hash)) for section in stored
-        )
-        return [section for section in sections if section.text]
+        texts = {section.name: self.blobs.get(section.hash) for section in stored}
+        return [_Section(name, kind, text) for name, text in texts.items() if text]
 
     def _files(self, info: ModelInfo, has_tools: bool) -> list[_Section]:
         root = self.files.root
-        sections = [
-            _Section(name, "core", self._read_core_file(root / name)) for name in CORE_FILES
-        ]
+        sections = [_Section(name, "core", self._read_core(root / name)) for name in CORE_FILES]
         if not info.simple_prompt:
             parts = [prompt("system"), *([prompt("system-tools")] if has_tools else [])]
             sections.insert(0, _Section("System prompt", "prompt", "\n\n".join(parts)))
@@ -93,7 +89,7 @@ class FixedPrompt:
             sections = [section for section in sections if not _is_only_a_heading(section.text)]
         return [section for section in sections if section.text]
 
-    def _read_core_file(self, path: Path) -> str:
+    def _read_core(self, path: Path) -> str:
         text = self.files.read(path)
         written, older = self.deferred_edits.get(path, (text, text))
         return older if text == written else text
@@ -101,9 +97,7 @@ class FixedPrompt:
     def _skills(self, window: int) -> list[_Section]:
         """Skills that do not fit can still be found by recall."""
         tokens_left, lines = min(int(window * _NOTES_SHARE), _MAX_SKILLS_TOKENS), []
-        for skill in self.skills():
-            if skill.user_only:
-                continue
+        for skill in (skill for skill in self.skills() if not skill.user_only):
             line = f"- {skill.name}: {one_line(skill.description, 250)}"
             if (tokens_left := tokens_left - tokens.count(line) - 1) < 0:
                 break
@@ -131,15 +125,9 @@ class FixedPrompt:
                 budget -= tokens.count(text)
         return sections
 
-    def _previous_session(
-        self, previous: ev.ContextSnapshot | None, info: ModelInfo
-    ) -> list[_Section]:
-        if previous:
-            return self._load(previous, "hint")
-        conversation = self.previous_conversation()
-        text = conversation and describe_ending(
-            conversation, info.window, user_only=info.simple_prompt
-        )
+    def _previous_session(self, info: ModelInfo) -> list[_Section]:
+        previous = self.previous_conversation()
+        text = previous and describe_ending(previous, info.window, user_only=info.simple_prompt)
         return [_Section("Previous session", "hint", text)] if text else []
 
     def _truncate_to_fit(self, sections: list[_Section], tokens_left: int) -> list[_Section]:

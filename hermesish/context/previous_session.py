@@ -13,11 +13,9 @@ def describe_ending(previous: Conversation, window: int, *, user_only: bool) -> 
     spoken = (message for message in previous.in_context() if message.role != "tool")
     messages = [message for message in spoken if message.text.strip()]
     start = min(turn_starts(messages)[-_MAX_TURNS:], default=len(messages))
-    messages = [
-        message
-        for message in messages[start:]
-        if message.text != ERASED and (message.role == "user" or not user_only)
-    ][-2 * _MAX_TURNS :]
+    messages = [message for message in messages[start:] if message.text != ERASED]
+    messages = [message for message in messages if message.role == "user" or not user_only]
+    del messages[: -2 * _MAX_TURNS]
     lines = []
     for message in messages:
         text = " ".join(mask_secrets(message.text[:4000]).split())

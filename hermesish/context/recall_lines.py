@@ -69,10 +69,7 @@ def replies_to_questions(
         sentences = split_sentences(hit.text[-300:]) if hit.role == "user" else []
         if any(map(salience.is_question, sentences)) and (row := reader.by_key(hit.id)):
             after = reader.around(row, 0, 4, RECALLABLE)[1:]
-            if after and after[0].role == "assistant" and after[0].key not in excluded_ids:
+            is_reply = after and after[0].role == "assistant" and after[0].key not in excluded_ids
+            if is_reply and not any(other.text.startswith(after[0].text) for other in hits):
                 replies[hit.id] = after[0].text
-    return {
-        id: reply
-        for id, reply in replies.items()
-        if not any(hit.text.startswith(reply) for hit in hits)
-    }
+    return replies

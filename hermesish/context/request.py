@@ -43,10 +43,8 @@ def build_request(conversation: Conversation, read_blob: ReadBlob) -> RequestLay
     summary = summary and prompt("summary-of-earlier-turns", summary=summary)
     instructions = "\n".join(f"- {text}" for text in conversation.carried_instructions())
     instructions = instructions and prompt("standing-instructions", lines=instructions)
-    layout.summary_tokens, layout.instruction_tokens = (
-        tokens.count(summary),
-        tokens.count(instructions),
-    )
+    layout.summary_tokens = tokens.count(summary)
+    layout.instruction_tokens = tokens.count(instructions)
     preface = "\n\n".join(filter(None, (summary, instructions)))
     body = list(_messages(conversation, context))
     starts_with_user = not body or body[0][1]["role"] == "user"
@@ -88,15 +86,9 @@ def excerpt(id: str, text: str, characters: int) -> str:
     if len(text) <= characters:
         return text
     head = characters * 2 // 3
-    return prompt(
-        "message-excerpt",
-        head=text[:head],
-        tail=text[len(text) - (characters - head) :],
-        omitted=len(text) - characters,
-        total=len(text),
-        offset=head,
-        id=id,
-    )
+    ends = {"head": text[:head], "tail": text[len(text) - (characters - head) :]}
+    sizes = {"omitted": len(text) - characters, "total": len(text), "offset": head}
+    return prompt("message-excerpt", id=id, **ends, **sizes)
 
 
 def _fixed_part(
@@ -133,12 +125,10 @@ def _messages(
 ) -> Iterator[tuple[str, Json]]:
     masked = set(conversation.compression.masked) if conversation.compression else set()
     earlier_pins = conversation.boundaries[-1].pins if conversation.boundaries else frozenset()
-    pins = [
-        (position, text) for text, position in conversation.pins.items() if text not in earlier_pins
-    ]
+    pins = [(at, text) for text, at in conversation.pins.items() if text not in earlier_pins]
     last_stamp: datetime | None = None
     unanswered: list[str] = []
-    with_reasoning = False
+    with_reasoning, interrupted = False, prompt("interrupted-tool-call")
     for message in conversation.in_context():
         id, text = message.id, full_text(message)
         if id in masked:
@@ -150,9 +140,7 @@ def _messages(
                 unanswered.remove(call_id)
                 yield id, _tool_result(call_id, text)
             continue
-        yield from (
-            (id, _tool_result(call, prompt("interrupted-tool-call"))) for call in unanswered
-        )
+        yield from ((id, _tool_result(call, interrupted)) for call in unanswered)
         unanswered = []
         if message.role == "assistant":
             is_current = (conversation.position(id) or 0) >= conversation.valid_reasoning_start
@@ -174,7 +162,7 @@ def _messages(
             name = "recalled-memories-simple" if context.simple_prompt else "recalled-memories"
             prefix.append(prompt(name, lines=lines))
         yield id, {"role": "user", "content": "\n".join([*prefix, text])}
-    yield from ((call, _tool_result(call, prompt("interrupted-tool-call"))) for call in unanswered)
+    yield from ((call, _tool_result(call, interrupted)) for call in unanswered)
 
 
 def _recalled_lines(hits: tuple[ev.RecalledHit, ...], context: ev.ContextSnapshot) -> Iterator[str]:
@@ -189,12 +177,8 @@ def _recalled_lines(hits: tuple[ev.RecalledHit, ...], context: ev.ContextSnapsho
             yield prompt("recalled-repeat-count", times=hit.times)
 
 
-def _needs_timestamp(last_stamp: datetime | None, now: datetime) -> bool:
-    return (
-        last_stamp is None
-        or abs(now - last_stamp) >= _TIMESTAMP_INTERVAL
-        or now.date() != last_stamp.date()
-    )
+def _needs_timestamp(last: datetime | None, now: datetime) -> bool:
+    return not last or abs(now - last) >= _TIMESTAMP_INTERVAL or now.date() != last.date()
 
 
 def _tool_result(call: str, text: str) -> Json:

@@ -15,33 +15,23 @@ EXPECTED_PREFIX = "expected_prefix"
 
 
 def prefix_hash(request: Request, reply_text: str) -> str:
-    prefix = _Prefix(request)
-    for message in request.messages:
-        prefix.add(message)
-    return prefix.hash_with(reply_text)
+    """The reply's own text counts, since a block may have been written after some of it."""
+    parts = (request.tools, *request.messages, reply_text)
+    return hashlib.sha256(b"".join(map(_encode, parts))).hexdigest()[:16]
 
 
 def drop_stale_thinking(request: Request) -> None:
     if not any(EXPECTED_PREFIX in message for message in request.messages):
         return
-    prefix = _Prefix(request)
+    prefix = hashlib.sha256(_encode(request.tools))
     for message in request.messages:
-        expected = message.pop(EXPECTED_PREFIX, None)
-        if expected and expected != prefix.hash_with(message["content"]):
-            message.pop("thinking_blocks", None)
-        prefix.add(message)
+        if expected := message.pop(EXPECTED_PREFIX, None):
+            with_reply = prefix.copy()
+            with_reply.update(_encode(message["content"]))
+            if expected != with_reply.hexdigest()[:16]:
+                message.pop("thinking_blocks", None)
+        prefix.update(_encode(message))
 
 
-class _Prefix:
-    def __init__(self, request: Request) -> None:
-        self._hash = hashlib.sha256()
-        self.add(request.tools)
-
-    def add(self, part: object) -> None:
-        self._hash.update(json.dumps(part, sort_keys=True).encode())
-
-    def hash_with(self, reply_text: str) -> str:
-        """The reply's own text counts, since a block may have been written after some of it."""
-        whole = self._hash.copy()
-        whole.update(json.dumps(reply_text).encode())
-        return whole.hexdigest()[:16]
+def _encode(part: object) -> bytes:
+    return json.dumps(part, sort_keys=True).encode()

@@ -100,7 +100,7 @@ class Tools:
         return {
             "sessions": len(sessions),
             "messages": sum(session.messages for session in sessions),
-            "memories": len(self._memory.current_memories()),
+            "memories": len(self._memory.memory_state.current()),
             "recurring": list(map(to_json_dict, self._workspace.recurring(10))),
         }
 

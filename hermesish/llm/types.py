@@ -82,3 +82,8 @@ class Model(Protocol):
         """One attempt, reporting each Delta. Raises ModelError."""
 
     async def close(self) -> None: ...
+
+
+def only_notices(report: Reporter) -> Reporter:
+    """For background work, whose progress is not shown."""
+    return lambda update: report(update) if isinstance(update, Notice) else None

@@ -9,9 +9,8 @@ from hermesish.text import one_line
 
 
 def change_line(item: HistoryItem) -> str:
-    change = item.change
     state = "" if item.state == "applied" else f"[{item.state}] "
-    return f"{change.created_at:%Y-%m-%d %H:%M}  {state}{_describe(change)}"
+    return f"{item.change.created_at:%Y-%m-%d %H:%M}  {state}{_describe(item.change)}"
 
 
 def change_notice(change: FileChange) -> str:

@@ -42,9 +42,7 @@ class EmotionClassifier:
         return [SCENES[index] for index in best if similarity[index] >= threshold]
 
     def as_json(self, about: str) -> str:
-        rows = {
-            name: np.round(matrix.astype(float), 3).tolist() for name, matrix in vars(self).items()
-        }
+        rows = {name: array.astype(float).round(3).tolist() for name, array in vars(self).items()}
         return json.dumps({"about": about} | rows, separators=(",", ":")) + "\n"
 
 

@@ -40,12 +40,9 @@ def memory_details(memory: Memory) -> list[str]:
 
 def memory_totals(state: MemoryState) -> list[str]:
     """Counts by top-level namespace and by name, and the variety of recently recalled emotions."""
-    namespaces = Counter(
-        entry.stored.namespace.strip("/").split("/")[0] for entry in state.current()
-    )
-    names = Counter(
-        {name: len(state.graph.memories[key]) for key, name in state.graph.names.items()}
-    )
+    graph, paths = state.graph, (entry.stored.namespace for entry in state.current())
+    namespaces = Counter(path.strip("/").split("/")[0] for path in paths)
+    names = Counter({name: len(graph.memories[key]) for key, name in graph.names.items()})
     lines = [
         f"{title}: {', '.join(f'{name} {count}' for name, count in counts.most_common(15))}"
         for title, counts in (("Memories", namespaces), ("Names", names))

@@ -53,23 +53,18 @@ class EntityGraph:
         self.names: dict[str, str] = {}
         """Each name as first written, by its normalised form."""
         self.memories: dict[str, list[str]] = defaultdict(list)
-        self.entities = {
-            id: list(dict.fromkeys(map(normalize, names))) for id, names in entities.items()
-        }
+        self.entities: dict[str, list[str]] = {}
         for id, names in entities.items():
+            self.entities[id] = list(dict.fromkeys(map(normalize, names)))
             for name in names:
                 self.names.setdefault(normalize(name), name)
             for name in self.entities[id]:
                 self.memories[name].append(id)
 
     def mentioned_in(self, normalized_text: str) -> list[str]:
-        return [
-            name
-            for name in self.names
-            if name
-            and name in normalized_text
-            and re.search(rf"(?<![a-z0-9]){re.escape(name)}(?![a-z0-9])", normalized_text)
-        ]
+        names = (name for name in self.names if name and name in normalized_text)
+        whole_word = "(?<![a-z0-9]){}(?![a-z0-9])".format
+        return [name for name in names if re.search(whole_word(re.escape(name)), normalized_text)]
 
     def linked_memories(self, normalized_text: str) -> dict[str, int]:
         """Memories by their number of hops. Entities that link too many are ignored."""

@@ -22,6 +22,7 @@ from hermesish.text import replace_surrogates, sanitize
 MAX_MEMORY_CHARACTERS = 10_000
 MAX_PIN_CHARACTERS = 500
 
+_ERASED_MEANWHILE = "Something was erased meanwhile, so that work is redone later."
 _Entry = TypeVar("_Entry")
 _NAMESPACE = re.compile(r"(/[^/\s][^/\n]{0,250}){1,4}")
 # Stricter than folding in recall, because the new wording is discarded.
@@ -36,22 +37,18 @@ class LongTermMemory:
     def __init__(self, journal: Journal, clock: Clock) -> None:
         self.journal = journal
         self._clock = clock
-        self._memory_state = MemoryState()
+        self._state = MemoryState()
 
     @property
     def memory_state(self) -> MemoryState:
-        if (entries := self.journal.entries()) is not self._memory_state.entries:
-            self._memory_state = self._memory_state.updated(entries)
-        return self._memory_state
+        if (entries := self.journal.entries()) is not self._state.entries:
+            self._state = self._state.updated(entries)
+        return self._state
 
     @property
     def erase_count(self) -> int:
         """Work that began at a lower count may have read erased text, and is discarded."""
         return len(self.memory_state.erasures)
-
-    def current_memories(self) -> list[MemoryEntry]:
-        """The memories that have not been superseded."""
-        return list(self.memory_state.current())
 
     def entries_of(self, kind: type[_Entry]) -> list[_Entry]:
         return [entry for entry in self.journal.entries() if isinstance(entry, kind)]
@@ -61,9 +58,7 @@ class LongTermMemory:
         """Guards a write that derives from stored text. The lock blocks erasing until it ends."""
         with self.journal.locked():
             if self.erase_count != erase_count:
-                raise ErasedMeanwhile(
-                    "Something was erased meanwhile, so that work is redone later."
-                )
+                raise ErasedMeanwhile(_ERASED_MEANWHILE)
             yield
 
     def draft(
@@ -144,20 +139,14 @@ class LongTermMemory:
             if checked:
                 self.journal.append(journal.EmotionsUpdated(target=memory.id, emotions=checked))
             return memory.id
-        old = memory.stored
-        draft = self.draft(
-            text,
-            namespace=old.namespace,
-            emotions=checked or memory.emotions,
-            importance=old.importance,
-            scenes=old.scenes,
-            by=by,
-        )
+        old, emotions = memory.stored, checked or memory.emotions
+        draft = self.draft(text, namespace=old.namespace, emotions=emotions, by=by)
         if memory.id in self.memory_state.pins:
             _check_pin(draft.text)
         entities = (name for name in old.entities if normalize_line(name) in normalize_line(text))
         names = tuple(dict.fromkeys([*entities, *draft.entities]))
-        return self.save([replace(draft, supersedes=(memory.id,), entities=names)])[0]
+        draft = replace(draft, importance=old.importance, scenes=old.scenes, entities=names)
+        return self.save([replace(draft, supersedes=(memory.id,))])[0]
 
     def pin(self, id: str) -> MemoryEntry | None:
         """Returns the oldest pin, if it was unpinned to make room."""
@@ -181,13 +170,13 @@ class LongTermMemory:
         self.journal.append(journal.MemoryUnpinned(target=memory.id))
 
     def pins(self) -> list[MemoryEntry]:
-        memory_state = self.memory_state
-        return [memory_state.memories[id] for id in memory_state.pins]
+        state = self.memory_state
+        return [state.memories[id] for id in state.pins]
 
     def describe(
         self, memory: MemoryEntry, estimate: Callable[[str], Tags] = tagging.keyword_tags
     ) -> Memory:
-        state, stored = self._memory_state, memory.stored
+        state, stored = self._state, memory.stored
         tags = tagging.current_tags(memory, state, estimate(stored.text))
         stats = state.recall_stats(memory.id)
         seen = [(parse_timestamp(said.time), said.session or "") for said in memory.occurrences]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -31,33 +32,26 @@ class NoteResult:
     change: FileChange | None = None
 
 
+@dataclass(frozen=True)
 class NoteWriter:
-    def __init__(
-        self,
-        files: MarkdownFiles,
-        history: FileHistory,
-        memory: LongTermMemory,
-        settings: "Callable[[], Settings]",
-        clock: Clock,
-    ) -> None:
-        self._files = files
-        self._history = history
-        self._memory = memory
-        self._settings = settings
-        self._clock = clock
+    files: MarkdownFiles
+    history: FileHistory
+    memory: LongTermMemory
+    settings: "Callable[[], Settings]"
+    clock: Clock
 
     def path(self, target: NoteTarget) -> Path:
         if target == "daily":
-            return self._files.note_path(self._clock().date())
-        return self._files.root / f"{target.upper()}.md"
+            return self.files.note_path(self.clock().date())
+        return self.files.root / f"{target.upper()}.md"
 
     def limit(self, target: NoteTarget) -> int | None:
-        memory = self._settings().memory
+        memory = self.settings().memory
         return {"memory": memory.memory_limit, "user": memory.user_limit}.get(target)
 
     def _written_by_agent(self, target: NoteTarget) -> Callable[[str], bool]:
         """Whether the agent wrote a line. A line that the user has edited is the user's."""
-        changes = self._history.applied_changes(self.path(target))
+        changes = self.history.applied_changes(self.path(target))
         hashes = {line for change in changes if change.by != "import" for line in change.added}
         return lambda line: line_hash(line) in hashes
 
@@ -77,22 +71,28 @@ class NoteWriter:
         if len(entry) > MAX_MEMORY_CHARACTERS:
             raise UsageError("that is too long for an entry.")
         path, is_agents = self.path(target), self._written_by_agent(target)
-        propose = self._settings().memory.propose
+        propose = self.settings().memory.propose
         if action != "add":
-            lines = self._files.read(path).split("\n")
+            lines = self.files.read(path).split("\n")
             propose = propose or not is_agents(lines[_find_line(lines, old, path)])
         overflow: list[str] = []
+        namespace = "/preferences" if target == "user" else "/facts"
 
         def edit(before: str | None) -> str | None:
             after = _apply_action(before or "", action, entry, old, path)
             overflow.clear()
             if (limit := self.limit(target)) and len(after) > len(before or ""):
-                after = _fit_to_limit(limit, after, before or "", entry, is_agents, overflow)
-            # Before the file changes, so that a crash in between loses nothing.
-            self._move_to_long_term(overflow, target)
+                after, overflow[:] = _make_room(
+                    after, limit, lambda line: is_agents(line) and line != f"- {entry}"
+                )
+                if len(without_comments(after)) > limit:
+                    after, overflow[:] = before or "", [entry]
+            if overflow:  # Before the file changes, so that a crash in between loses nothing.
+                draft = partial(self.memory.draft, namespace=namespace, by="agent")
+                self.memory.save(list(map(draft, overflow)))
             return before if after == (before or "") else after
 
-        change = self._history.change(
+        change = self.history.change(
             path, edit, reason or f"{action}: {one_line(entry or old, 70)}", by, propose=propose
         )
         if entry in overflow:
@@ -103,12 +103,6 @@ class NoteWriter:
             return NoteResult("Proposed to the user, who will decide. Do not try again.", change)
         moved = f" {len(overflow)} older entries moved to long-term memory." if overflow else ""
         return NoteResult(f"Done.{moved}", change)
-
-    def _move_to_long_term(self, entries: list[str], target: NoteTarget) -> None:
-        namespace = "/preferences" if target == "user" else "/facts"
-        if entries:
-            drafts = [self._memory.draft(text, namespace=namespace, by="agent") for text in entries]
-            self._memory.save(drafts)
 
 
 def _without_bullet(line: str) -> str:
@@ -144,23 +138,11 @@ def _apply_action(text: str, action: NoteAction, entry: str, old: str, path: Pat
     return "".join(f"{line}\n" for line in lines)
 
 
-def _fit_to_limit(
-    limit: int,
-    after: str,
-    before: str,
-    entry: str,
-    is_agents: Callable[[str], bool],
-    moved: list[str],
-) -> str:
-    """Moves the agent's oldest entries to `moved`, or the new one if that is not enough."""
-    lines = after.split("\n")
-    agent_lines = [
-        line for line in lines if line.strip() and is_agents(line) and line != f"- {entry}"
-    ]
-    while len(without_comments("\n".join(lines))) > limit:
-        if not agent_lines:
-            moved[:] = [entry]
-            return before
-        lines.remove(agent_lines[0])
-        moved.append(_without_bullet(agent_lines.pop(0)))
-    return "\n".join(lines)
+def _make_room(text: str, limit: int, is_movable: Callable[[str], bool]) -> tuple[str, list[str]]:
+    """The text without its oldest movable lines, and their entries. It may still be too long."""
+    lines, moved = text.split("\n"), []
+    movable = [line for line in lines if line.strip() and is_movable(line)]
+    while movable and len(without_comments("\n".join(lines))) > limit:
+        lines.remove(movable[0])
+        moved.append(_without_bullet(movable.pop(0)))
+    return "\n".join(lines), moved

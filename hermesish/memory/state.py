@@ -1,7 +1,7 @@
 """The memories, pins and recall statistics that result from replaying the journal."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -17,6 +17,8 @@ MAX_PINS = 3
 OCCURRENCE_GAP_SECONDS = 6 * 3600
 """In one session, the same thing after this many seconds counts as said again."""
 _NEVER_RECALLED = RecallStats()
+_CHANGES_PINS = journal.MemoryPinned | journal.MemoryUnpinned
+_CHANGES_MEMORIES = journal.MemoriesAdded | journal.EmotionsUpdated | journal.Erase | _CHANGES_PINS
 
 
 @dataclass
@@ -85,30 +87,26 @@ class MemoryState:
     def _needs_full_replay(self, entry: journal.JournalEntry) -> bool:
         if isinstance(entry, journal.RecallFeedback):
             return entry.recall in self._recalls_with_feedback
-        pin_change = journal.MemoryPinned | journal.MemoryUnpinned
-        return isinstance(
-            entry, journal.MemoriesAdded | journal.EmotionsUpdated | journal.Erase | pin_change
-        )
+        return isinstance(entry, _CHANGES_MEMORIES)
 
     def _apply_feedback(self, entries: Sequence[journal.JournalEntry]) -> None:
         """Later feedback on the same hit of the same recall replaces the earlier."""
-        outcomes: dict[tuple[str, str], tuple[journal.RecallOutcome, journal.JournalEntry]] = {}
+        latest: dict[tuple[str, str], journal.RecallFeedback] = {}
         for entry in entries:
             if isinstance(entry, journal.RecallFeedback):
-                for id, outcome in entry.outcomes.items():
-                    outcomes[entry.recall, id] = (outcome, entry)
+                latest |= {(entry.recall, id): entry for id in entry.outcomes}
                 self.recent_emotions += entry.feelings
                 self._recalls_with_feedback.add(entry.recall)
-        for (_, id), (outcome, entry) in outcomes.items():
-            timestamp = entry.created_at.timestamp()
+        for (_, id), entry in latest.items():
+            outcome, timestamp = entry.outcomes[id], entry.created_at.timestamp()
             self._recall_stats[id] = self.recall_stats(id).after(outcome, timestamp)
         del self.recent_emotions[:-MAX_RECENT_EMOTIONS]
 
     def recall_stats(self, id: str) -> RecallStats:
         return self._recall_stats.get(id, _NEVER_RECALLED)
 
-    def current(self) -> Iterable[MemoryEntry]:
-        return (memory for memory in self.memories.values() if memory.successor is None)
+    def current(self) -> list[MemoryEntry]:
+        return [memory for memory in self.memories.values() if memory.successor is None]
 
     @cached_property
     def by_source_message(self) -> dict[str, list[MemoryEntry]]:

@@ -30,9 +30,8 @@ _SCENE_WORDS = {
     "meta": r"your memory|this chat|this conversation|as an ai|この会話|あなたの記憶",
 }
 # These are matched against lower case, which is much faster than ignoring case.
-_SCENE_PATTERN = lazy_pattern(
-    f"(?<![a-z])(?:{'|'.join(f'(?:{words})()' for words in _SCENE_WORDS.values())})(?![a-z])"
-)
+_SCENE_GROUPS = "|".join(f"(?:{words})(?P<{scene}>)" for scene, words in _SCENE_WORDS.items())
+_SCENE_PATTERN = lazy_pattern(f"(?<![a-z])(?:{_SCENE_GROUPS})(?![a-z])")
 _IMPORTANT = lazy_pattern(
     r"\b(?:important|never forget|diagnos\w+|died|married|engaged|pregnant|fired|laid off|promoted"
     r"|moved|divorc\w+|surgery)\b|大事|大切|重要|結婚|離婚|転職|退職|引っ越|手術|亡くな|妊娠"
@@ -50,8 +49,8 @@ def keyword_tags(text: str) -> Tags:
     is_decision = bool(salience.DECISION.search(text))
     importance = 0.3 + 0.2 * is_decision + 0.3 * bool(_IMPORTANT.search(text))
     urgency = NEUTRAL + 0.5 * bool(_DEADLINE.search(text)) + 0.7 * bool(_URGENT.search(text))
-    found = {match.lastindex for match in _SCENE_PATTERN.finditer(text)}
-    scenes = tuple(scene for group, scene in enumerate(_SCENE_WORDS, 1) if group in found)[:3]
+    found = {match.lastgroup for match in _SCENE_PATTERN.finditer(text)}
+    scenes = tuple(scene for scene in _SCENE_WORDS if scene in found)[:3]
     return Tags(dict.fromkeys(EMOTIONS, NEUTRAL), round(importance, 2), min(1, urgency), scenes)
 
 

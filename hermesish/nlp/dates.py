@@ -1,7 +1,7 @@
 """The times that a query names, in English and Japanese."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
@@ -13,9 +13,8 @@ december""".split()  # noqa: SIM905
 _SHORT_MONTHS = [month[:3] for month in _MONTHS]
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _SPELT = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-_NUMBERS = {
-    word: n for words in (_SPELT, "一二三四五六七八九十") for n, word in enumerate(words, 1)
-} | {"a": 1, "an": 1}
+_NUMBERS = {word: n for row in (_SPELT, "一二三四五六七八九十") for n, word in enumerate(row, 1)}
+_NUMBERS |= {"a": 1, "an": 1}
 _UNITS = {"日": "day", "週": "week", "月": "month", "年": "year"}
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
 _SEASONS |= {"春": 3, "夏": 6, "秋": 9, "冬": 12}
@@ -59,9 +58,8 @@ def _period_ago(today: date, unit: str, count: int) -> Days:
         monday = today - timedelta(today.weekday() + 7 * count)
         return monday, monday + timedelta(7)
     if unit == "month":
-        return _month_start(today.year, today.month - count), _month_start(
-            today.year, today.month - count + 1
-        )
+        month = today.month - count
+        return _month_start(today.year, month), _month_start(today.year, month + 1)
     return date(today.year - count, 1, 1), date(today.year - count + 1, 1, 1)
 
 
@@ -85,19 +83,15 @@ def _calendar(match: re.Match[str], today: date) -> Iterator[Days]:
             yield date(year, 1, 1), date(year + 1, 1, 1)
             continue
         month = int(name) if name.isdecimal() else _SHORT_MONTHS.index(name[:3]) + 1
-        first = date(year, month, 1)
-        if parts.get("day"):
-            first += timedelta(int(parts["day"]) - 1)
-            yield first, first + timedelta(1)
-        else:
-            yield first, _month_start(year, month + 1)
+        day = parts.get("day")
+        first = date(year, month, 1) + timedelta(int(day or 1) - 1)
+        yield first, first + timedelta(1) if day else _month_start(year, month + 1)
 
 
 def _season(match: re.Match[str], today: date) -> list[Days]:
     month, parts = _SEASONS[match["season"]], match.groupdict()
-    spans = [
-        (_month_start(year, month), _month_start(year, month + 3)) for year in _years(parts, today)
-    ]
+    years = _years(parts, today)
+    spans = [(_month_start(year, month), _month_start(year, month + 3)) for year in years]
     return [span for span in spans if span[1] <= today][:1] if parts.get("last") else spans
 
 
@@ -135,7 +129,7 @@ def _named(match: re.Match[str], today: date) -> list[Days]:
 
 _NAMED_YEAR = "(?P<named>一昨年|去年|昨年|今年)の?"
 _SEASON = f"(?P<season>{'|'.join(_SEASONS)})"
-_Parser = Callable[[re.Match[str], date], Iterator[Days] | list[Days]]
+_Parser = Callable[[re.Match[str], date], Iterable[Days]]
 # The most specific first. The flag says whether the expression is relative to today.
 _DATE_PATTERNS: tuple[tuple[str, _Parser, bool], ...] = (
     (rf"{_YEAR}[-/](?P<month>\d\d?)(?:[-/](?P<day>\d\d?))?", _calendar, False),
@@ -168,10 +162,8 @@ def find_date_mention(normalized: str, now: datetime) -> DateMention | None:
     for pattern, parse, relative in _DATE_PATTERNS:
         if match := re.search(f"(?<![a-z0-9])(?:{pattern})(?![a-z0-9])", normalized):
             try:
-                spans = tuple(
-                    (_midnight(first, now), _midnight(end, now))
-                    for first, end in parse(match, now.date())
-                )
+                periods = parse(match, now.date())
+                spans = tuple((_midnight(day, now), _midnight(end, now)) for day, end in periods)
             except (ValueError, OverflowError):
                 continue
             return DateMention(match.start(), match.end(), spans, relative)

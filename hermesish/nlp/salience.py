@@ -59,13 +59,6 @@ def is_general_question(sentence: str) -> bool:
 def salience_score(text: str) -> float:
     """1 for a plain statement; more for each kind of concrete detail, and less for a question."""
     statements = " ".join(filterfalse(is_question, split_sentences(text)))
-    bonuses = (
-        (IDENTIFIER, 1.0),
-        (DECISION, 1.0),
-        (PERSONAL, 0.8),
-        (WHEN, 0.6),
-        (NUMBER, 0.5),
-        (NAME, 0.4),
-    )
-    weight = 1 + sum(bonus for pattern, bonus in bonuses if pattern.search(statements or text))
+    bonuses = {IDENTIFIER: 1.0, DECISION: 1.0, PERSONAL: 0.8, WHEN: 0.6, NUMBER: 0.5, NAME: 0.4}
+    weight = 1 + sum(bonus for sign, bonus in bonuses.items() if sign.search(statements or text))
     return weight * (1 if statements else 0.4)

@@ -28,9 +28,9 @@ steal:stole,stolen take:took,taken teach:taught tell:told think:thought throw:th
 wear:wore,worn win:won write:wrote,written child:children foot:feet man:men woman:women tooth:teeth
 mouse:mice favorite:favourite,favourites color:colour,colours"""
 _BASE_FORMS = {
-    form: entry.partition(":")[0]
-    for entry in _IRREGULAR.split()
-    for form in entry.partition(":")[2].split(",")
+    form: base
+    for base, forms in re.findall(r"(\w+):(\S+)", _IRREGULAR)
+    for form in forms.split(",")
 }
 
 _stemmer = Stemmer.Stemmer("english", 0)
@@ -52,10 +52,9 @@ def normalize_line(text: str) -> str:
 
 @lru_cache(maxsize=100_000)
 def _stem(word: str) -> str:
+    base = _BASE_FORMS.get(word) or word[:_MAX_WORD_LENGTH]
     with _stemmer_lock:
-        return str(_stemmer.stemWord(_BASE_FORMS.get(word) or word[:_MAX_WORD_LENGTH])).replace(
-            "'", ""
-        )
+        return str(_stemmer.stemWord(base)).replace("'", "")
 
 
 def term_spans(normalized: str) -> Iterator[tuple[str, int, int]]:
@@ -76,7 +75,7 @@ def term_spans(normalized: str) -> Iterator[tuple[str, int, int]]:
 
 
 def tokenize(text: str) -> list[str]:
-    if text.isascii():  # The same terms, offset a third of the cost.
+    if text.isascii():  # The same terms, at a third of the cost.
         return list(map(_stem, _ASCII_TOKEN.findall(text.lower())))
     return [term for term, _, _ in term_spans(normalize(text))]
 

@@ -105,3 +105,16 @@ def format_why(score: float, why: dict[str, float]) -> str:
 def to_json_dict(item: Any) -> dict[str, Any]:
     """Any of these as plain JSON values."""
     return dict(json.loads(json.dumps(asdict(item), default=datetime.isoformat)))
+
+
+@dataclass
+class ConsolidationResult:
+    sessions: int = 0
+    memories: int = 0
+    changes: int = 0
+    expired: int = 0
+    cost: float = 0
+    stopped: str = ""
+    """Why some of the work is still waiting."""
+    postponed: int = 0
+    """Jobs whose answers could not be used, and which are tried again next time."""

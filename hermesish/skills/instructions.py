@@ -96,8 +96,7 @@ def _format_files(files: list[PurePosixPath], limit: int) -> str:
     """Files beyond the limit are counted by folder, which the model can list."""
     parts = list(map(str, files[:limit]))
     folders = Counter(str(file.parent) for file in files[limit:])
-    for name, size in list(folders.items())[:_MAX_FOLDERS]:
-        parts.append(f"{size} more in {name}/")
+    parts += [f"{size} more in {name}/" for name, size in folders.items()][:_MAX_FOLDERS]
     if len(folders) > _MAX_FOLDERS:
         parts.append(f"and {pluralize(len(folders) - _MAX_FOLDERS, 'more folder')}")
     return ", ".join(parts)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
@@ -39,33 +39,32 @@ class SkillInfo:
     versions: int
 
 
+@dataclass
 class SkillLibrary:
-    def __init__(
-        self, root: Path, journal: Journal, history: FileHistory, warn: Callable[[str], None]
-    ) -> None:
-        self._root = root
-        self._journal = journal
-        self._history = history
-        self._warn = warn
-        self._cache: dict[tuple[Path, int, int], Skill] = {}
+    root: Path
+    journal: Journal
+    history: FileHistory
+    warn: Callable[[str], None]
+    _cache: dict[tuple[Path, int, int], Skill] = field(default_factory=dict)
 
     def all(self) -> dict[str, Skill]:
         found: dict[str, Skill] = {}
-        for path in skill_paths(self._root):
+        for path in skill_paths(self.root):
             try:
                 version = (path, (stat := path.stat()).st_size, stat.st_mtime_ns)
                 skill = self._cache[version] = self._cache.get(version) or read_skill(path)
             except (HermesishError, OSError) as error:
-                self._warn(str(error))
+                self.warn(str(error))
                 continue
             if (first := found.setdefault(skill.name.lower(), skill)) is not skill:
-                self._warn(f"{path} is left out: {first.path} has the same name.")
+                self.warn(f"{path} is left out: {first.path} has the same name.")
         return dict(sorted(found.items()))
 
-    def get(self, name: str) -> Skill:
+    def get(self, name: str, suggest: Iterable[str] | None = None) -> Skill:
         found = self.all()
         if (key := name.strip().lstrip("/").lower()) not in found:
-            raise UsageError(f"There is no skill {name}.{did_you_mean(name, found)}")
+            hint = did_you_mean(name, found if suggest is None else suggest)
+            raise UsageError(f"There is no skill {name}.{hint}")
         return found[key]
 
     def for_model(self) -> dict[str, Skill]:
@@ -73,10 +72,7 @@ class SkillLibrary:
         return {name: skill for name, skill in self.all().items() if not skill.user_only}
 
     def get_for_model(self, name: str) -> Skill:
-        key = name.strip().lstrip("/").lower()
-        if (skill := self.all().get(key)) is None:
-            raise UsageError(f"There is no skill {name}.{did_you_mean(name, self.for_model())}")
-        if skill.user_only:
+        if (skill := self.get(name, suggest=self.for_model())).user_only:
             raise UsageError(
                 f"only the user can start this skill, by entering /{skill.name}. "
                 "Do not try another way."
@@ -97,12 +93,11 @@ class SkillLibrary:
     def _written_by_agent(self, skill: Skill) -> bool:
         """The agent made it, and nobody else has edited it since."""
         changes = self._changes(skill)
-        if not changes or changes[0].before is not None or changes[0].by == "import":
-            return False
-        with suppress(HermesishError):
-            file, text = read_for_edit(skill.path), self._history.text
-            no_other_edits = all(old.after == new.before for old, new in pairwise(changes))
-            return no_other_edits and file is not None and file.text == text(changes[-1].after)
+        made_it = changes and changes[0].before is None and changes[0].by != "import"
+        if made_it and all(old.after == new.before for old, new in pairwise(changes)):
+            with suppress(HermesishError):
+                file = read_for_edit(skill.path)
+                return file is not None and file.text == self.history.text(changes[-1].after)
         return False
 
     def most_used_first(self) -> list[Skill]:
@@ -111,10 +106,8 @@ class SkillLibrary:
 
     def relevant(self, text: str, skills: Iterable[Skill], limit: int) -> list[Skill]:
         terms = set(tokenize(text[:2000]))
-        words = {
-            skill: content_words(_search_text(skill.name, skill.description)) for skill in skills
-        }
-        scores = {skill: matched_rarity(words[skill], terms) for skill in words}
+        texts = {skill: _search_text(skill.name, skill.description) for skill in skills}
+        scores = {skill: matched_rarity(content_words(texts[skill]), terms) for skill in texts}
         best = sorted(scores, key=lambda skill: -scores[skill])[:limit]
         return [skill for skill in best if scores[skill] >= max(_MIN_SCORE, scores[best[0]] * 0.7)]
 
@@ -124,7 +117,7 @@ class SkillLibrary:
         name = re.sub(r"[\s_]+", "-", name.strip().lower())
         if not _NAME.fullmatch(name) or len(name) > 64:
             raise UsageError("a skill's name is up to 64 letters, digits and hyphens.")
-        path = self._root / "skills" / name / "SKILL.md"
+        path = self.root / "skills" / name / "SKILL.md"
         description, body = sanitize(description), sanitize(body)
         with suppress(HermesishError):  # A model may write the front matter itself.
             parsed = parse_skill(body, path)
@@ -139,13 +132,10 @@ class SkillLibrary:
             if duplicate.user_only:
                 advice = "Only the user can use or change it."
             raise UsageError(f"the skill {duplicate.name} covers this already. {advice}")
-        belongs_to_user = path.exists() and not (
-            name in skills and self._written_by_agent(skills[name])
-        )
+        is_agents = name in skills and self._written_by_agent(skills[name])
+        propose = propose or (path.exists() and not is_agents)
         text = skill_text(name, description[:_MAX_DESCRIPTION_LENGTH], body)
-        return self._history.change(
-            path, lambda _: text, reason, "agent", propose=propose or belongs_to_user
-        )
+        return self.history.change(path, lambda _: text, reason, "agent", propose=propose)
 
     def patch(
         self, name: str, old: str, new: str, reason: str, *, propose: bool = False
@@ -163,13 +153,13 @@ class SkillLibrary:
             return patched
 
         propose = propose or not self._written_by_agent(skill)
-        return self._history.change(skill.path, edit, reason, "agent", propose=propose)
+        return self.history.change(skill.path, edit, reason, "agent", propose=propose)
 
     def remove(self, skill: Skill, reason: str, by: str) -> FileChange | None:
         """Its text stays in the file history. A linked skill belongs to another program."""
-        if not skill.path.resolve().is_relative_to((self._root / "skills").resolve()):
+        if not skill.path.resolve().is_relative_to((self.root / "skills").resolve()):
             raise UsageError(f"{skill.path.parent} is reached through a link. Delete the link.")
-        change = self._history.change(skill.path, lambda _: None, reason, by)
+        change = self.history.change(skill.path, lambda _: None, reason, by)
         with suppress(OSError):
             skill.path.parent.rmdir()
         return change
@@ -178,7 +168,7 @@ class SkillLibrary:
         archived = []
         for skill in filter(self._written_by_agent, self.all().values()):
             ids = {change.id for change in self._changes(skill)}
-            entries = self._journal.entries()
+            entries = self.journal.entries()
             activity = [entry for entry in entries if getattr(entry, "target", entry.id) in ids]
             activity += [use for use in self._uses() if use.name == skill.name]
             if now - max(entry.created_at for entry in activity) > _ARCHIVE_AFTER:
@@ -186,11 +176,11 @@ class SkillLibrary:
         return list(filter(None, archived))
 
     def _uses(self) -> list[SkillUse]:
-        return [entry for entry in self._journal.entries() if isinstance(entry, SkillUse)]
+        return [entry for entry in self.journal.entries() if isinstance(entry, SkillUse)]
 
     def _changes(self, skill: Skill) -> list[FileChange]:
         """Since the skill was last created."""
-        changes = self._history.applied_changes(skill.path)
+        changes = self.history.applied_changes(skill.path)
         creations = (index for index, change in enumerate(changes) if change.before is None)
         return changes[max(creations, default=0) :]
 

@@ -23,7 +23,7 @@ def consolidate(
 
     from hermesish.agent import Agent
     from hermesish.cli.line_frontend import LineFrontend
-    from hermesish.consolidation.budgeted_model import ConsolidationResult
+    from hermesish.schema.results import ConsolidationResult
 
     async def work() -> ConsolidationResult:
         async with Agent(open_workspace(workspace)) as agent:

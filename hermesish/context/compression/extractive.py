@@ -16,7 +16,7 @@ from hermesish.text import lazy_pattern, mask_secrets, split_sentences
 _SPEAKER_WEIGHT = {"user": 1.0, "assistant": 0.7, "file": 0.4, "tool": 0.3}
 _SPEAKER_LINE = lazy_pattern(rf"({'|'.join(_SPEAKER_WEIGHT)}): (.*)")
 _HEADING = lazy_pattern(r"#+ .*|\*\*[^*]+\*\*:?|\[\d{4}-\d\d-\d\d\]")
-_MAX_PIECE_CHARACTERS = 300
+_PIECE = lazy_pattern("(?s).{1,300}")
 _MAX_UNSPLIT_TOKENS = 100
 _MAX_PIECES = 400
 _NEW_SHARE, _FOCUS_SHARE = 0.3, 0.7
@@ -63,22 +63,20 @@ def memorable_sentences(messages: Sequence[Message]) -> list[str]:
     return [piece.text for piece in candidates if piece in best]
 
 
-def _piece(heading: str, line: int, speaker: str, text: str) -> _Piece:
-    # A line of a model's summary has no speaker, and is dense already.
-    weight = salience.salience_score(text) * _SPEAKER_WEIGHT.get(speaker, 2.0)
-    size = tokens.count(f" {text}")
-    return _Piece(heading, line, speaker, text, weight, content_terms(text), size)
+def _pieces(heading: str, line: int, speaker: str, whole: str) -> Iterator[_Piece]:
+    for text in _split(whole):
+        # A line of a model's summary has no speaker, and is dense already.
+        weight = salience.salience_score(text) * _SPEAKER_WEIGHT.get(speaker, 2.0)
+        size = tokens.count(f" {text}")
+        yield _Piece(heading, line, speaker, text, weight, content_terms(text), size)
 
 
 def _split(text: str) -> list[str]:
     # In a short message, "it" and "there" point at the sentence before, so it stays in one piece.
     if len(text) < 1000 and "\n" not in text and tokens.count(text) <= _MAX_UNSPLIT_TOKENS:
         return [mask_secrets(text)] if text.strip() else []
-    pieces = [
-        " ".join(sentence[index : index + _MAX_PIECE_CHARACTERS].split())
-        for sentence in split_sentences(mask_secrets(text))
-        for index in range(0, len(sentence), _MAX_PIECE_CHARACTERS)
-    ]
+    sentences = split_sentences(mask_secrets(text))
+    pieces = [" ".join(cut.split()) for line in sentences for cut in _PIECE.findall(line)]
     if len(pieces) > _MAX_PIECES:
         pieces = pieces[: _MAX_PIECES // 2] + pieces[-_MAX_PIECES // 2 :]
     return [piece for piece in pieces if piece]
@@ -87,10 +85,9 @@ def _split(text: str) -> list[str]:
 def _from_messages(messages: Sequence[Message], first_line: int) -> Iterator[_Piece]:
     for line, message in enumerate(messages, first_line):
         heading = f"[{message.created_at:%Y-%m-%d}]"
-        parts: list[tuple[str, str]] = [(message.role, message.text)]
-        parts += [("file", f"{file.path}\n{file.text}") for file in message.attachments]
-        for speaker, text in parts:
-            yield from (_piece(heading, line, speaker, piece) for piece in _split(text))
+        yield from _pieces(heading, line, message.role, message.text)
+        for file in message.attachments:
+            yield from _pieces(heading, line, "file", f"{file.path}\n{file.text}")
 
 
 def _from_summary(summary: str) -> Iterator[_Piece]:
@@ -100,8 +97,7 @@ def _from_summary(summary: str) -> Iterator[_Piece]:
             heading = text
         else:
             match = _SPEAKER_LINE.fullmatch(text)
-            speaker, text = match.groups() if match else ("", text)
-            yield from (_piece(heading, line, speaker, piece) for piece in _split(text))
+            yield from _pieces(heading, line, *(match.groups() if match else ("", text)))
 
 
 class _Selector:

@@ -91,12 +91,8 @@ class Summariser:
         words = max(30, budget // 2)
         extra = [prompt("summarise-focus", focus=mask_secrets(self.focus))] if self.focus else []
         extra += [prompt("summarise-notes")] if self.with_notes else []
-        system = prompt(
-            "summarise",
-            language="Japanese" if is_japanese(source) else "the language of the turns",
-            words=words,
-            extra="\n".join(extra),
-        )
+        language = "Japanese" if is_japanese(source) else "the language of the turns"
+        system = prompt("summarise", language=language, words=words, extra="\n".join(extra))
         user = prompt("summarise-input", previous=summary, turns=turns, words=words)
         messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
         available = self.info.window - int(tokens.count_request(Request(messages)) * ratio)

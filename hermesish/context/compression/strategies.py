@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import msgspec
 
@@ -38,6 +38,9 @@ class CompressionInput:
     tail_tokens: int | None = None
     """How many of the latest tokens to keep verbatim. None leaves it to the strategy."""
 
+    def split(self, tail: int) -> Split | None:
+        return split(self.conversation, self.layout, tail, urgent=self.urgent)
+
 
 @dataclass(frozen=True)
 class CompressionJob:
@@ -51,7 +54,12 @@ class CompressionJob:
 @dataclass(frozen=True)
 class CompressionResult:
     event: Compression
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
+
+
+def _result(job: CompressionJob, notes: Sequence[str] = (), /, **changes: str) -> CompressionResult:
+    notes = list(notes) or extractive.memorable_sentences(job.covered)
+    return CompressionResult(msgspec.structs.replace(job.draft, **changes), notes)
 
 
 class CompressionStrategy:
@@ -62,13 +70,12 @@ class CompressionStrategy:
         return None
 
     async def run(self, job: CompressionJob, summariser: OpenSummariser) -> CompressionResult:
-        return CompressionResult(job.draft, extractive.memorable_sentences(job.covered))
+        return _result(job)
 
 
 def _frees_enough(state: CompressionInput, freed: int) -> bool:
-    return state.tail_tokens is not None or freed >= max(
-        2 * _WRAPPER_TOKENS, 0 if state.urgent else state.available_tokens // 5
-    )
+    needed = max(2 * _WRAPPER_TOKENS, 0 if state.urgent else state.available_tokens // 5)
+    return state.tail_tokens is not None or freed >= needed
 
 
 def _draft(state: CompressionInput, strategy: str, cut: Split) -> Compression:
@@ -99,8 +106,7 @@ class Extractive(CompressionStrategy):
 
     def plan(self, state: CompressionInput) -> CompressionJob | None:
         allowance = TokenAllowance.within(state.available_tokens)
-        tail = state.tail_tokens or allowance.tail
-        cut = split(state.conversation, state.layout, tail, urgent=state.urgent)
+        cut = state.split(state.tail_tokens or allowance.tail)
         if cut is None or not _frees_enough(state, cut.covered_tokens):
             return None
         draft = _draft(state, self.name, cut)
@@ -111,12 +117,7 @@ class Extractive(CompressionStrategy):
         return CompressionJob(draft, cut.covered, budget)
 
     async def run(self, job: CompressionJob, summariser: OpenSummariser) -> CompressionResult:
-        def work() -> CompressionResult:
-            digest = extractive.digest(job.draft.summary, job.covered, job.budget, job.draft.focus)
-            event = msgspec.structs.replace(job.draft, strategy=Extractive.name, summary=digest)
-            return CompressionResult(event, extractive.memorable_sentences(job.covered))
-
-        return await asyncio.to_thread(work)
+        return await _digest(job)
 
 
 class Summary(Extractive):
@@ -126,16 +127,15 @@ class Summary(Extractive):
         try:
             writer = await summariser()
             if not writer.info.can_summarise:
-                return await super().run(job, summariser)
+                return await _digest(job)
             writer = replace(writer, focus=job.draft.focus)
             text, notes = await writer.summarise(job.draft.summary, job.covered, job.budget)
         except BadSummary as error:
-            return await _fall_back(job, summariser, f"The summary was not used: {error}.")
+            return await _fall_back(job, f"The summary was not used: {error}.")
         except HermesishError as error:
-            return await _fall_back(job, summariser, error)
-        event = msgspec.structs.replace(job.draft, summary=text, model=writer.info.name)
-        notes = _supported_notes(notes, job.covered) or extractive.memorable_sentences(job.covered)
-        return CompressionResult(event, notes)
+            return await _fall_back(job, error)
+        notes = _supported_notes(notes, job.covered)
+        return _result(job, notes, summary=text, model=writer.info.name)
 
 
 class FunctionStrategy(Extractive):
@@ -153,30 +153,28 @@ class FunctionStrategy(Extractive):
         try:
             text = await self._function(messages, job.draft.summary, job.budget)
         except HermesishError as error:
-            return await _fall_back(job, summariser, error)
+            return await _fall_back(job, error)
         if not isinstance(text, str) or not text.strip():
-            return await _fall_back(job, summariser, f"The strategy {self.name} returned no text.")
-        summary = tokens.head(replace_surrogates(text), job.budget)
-        event = msgspec.structs.replace(job.draft, summary=summary)
-        return CompressionResult(event, extractive.memorable_sentences(job.covered))
+            return await _fall_back(job, f"The strategy {self.name} returned no text.")
+        return _result(job, summary=tokens.head(replace_surrogates(text), job.budget))
 
 
-async def _fall_back(
-    job: CompressionJob, summariser: OpenSummariser, cause: object
-) -> CompressionResult:
-    remark = f"{cause} The extractive compressor took over. {job.draft.remark}".strip()
-    draft = msgspec.structs.replace(job.draft, remark=remark)
-    return await Extractive().run(replace(job, draft=draft), summariser)
+async def _digest(job: CompressionJob, **changes: str) -> CompressionResult:
+    previous, focus = job.draft.summary, job.draft.focus
+    text = await asyncio.to_thread(extractive.digest, previous, job.covered, job.budget, focus)
+    return await asyncio.to_thread(_result, job, (), strategy="extractive", summary=text, **changes)
+
+
+async def _fall_back(job: CompressionJob, cause: object) -> CompressionResult:
+    remark = f"{cause} The extractive compressor took over. {job.draft.remark}"
+    return await _digest(job, remark=remark.strip())
 
 
 def _supported_notes(notes: list[str], messages: Sequence[Message]) -> list[str]:
     """A note outlives the session, so its words must come from the chat, not from a tool."""
     said = content_terms("\n".join(message.text for message in messages if message.role != "tool"))
-    return [
-        note
-        for note in notes
-        if (words := content_terms(note)) and len(words & said) >= len(words) / 2
-    ]
+    terms = {note: content_terms(note) for note in notes}
+    return [note for note, words in terms.items() if 0 < len(words) <= 2 * len(words & said)]
 
 
 class Truncate(CompressionStrategy):
@@ -184,16 +182,12 @@ class Truncate(CompressionStrategy):
 
     def plan(self, state: CompressionInput) -> CompressionJob | None:
         allowance = TokenAllowance.within(state.available_tokens)
-        tail = (
-            state.tail_tokens
-            or allowance.tail + allowance.summary - state.layout.instruction_tokens
-        )
-        cut = split(state.conversation, state.layout, tail, urgent=state.urgent)
+        tail = allowance.tail + allowance.summary - state.layout.instruction_tokens
+        cut = state.split(state.tail_tokens or tail)
         if cut is None or not _frees_enough(state, cut.covered_tokens):
             return None
-        return CompressionJob(
-            msgspec.structs.replace(_draft(state, "truncate", cut), summary=""), cut.covered
-        )
+        draft = msgspec.structs.replace(_draft(state, "truncate", cut), summary="")
+        return CompressionJob(draft, cut.covered)
 
 
 class Mask(CompressionStrategy):
@@ -201,24 +195,15 @@ class Mask(CompressionStrategy):
 
     def plan(self, state: CompressionInput) -> CompressionJob | None:
         conversation, sizes = state.conversation, state.layout.message_tokens
-        tail = TokenAllowance.within(state.available_tokens).tail
-        cut = split(conversation, state.layout, tail, urgent=state.urgent)
+        cut = state.split(TokenAllowance.within(state.available_tokens).tail)
         old = [message.id for message in cut.covered if message.role == "tool"] if cut else []
         large = [id for id in old if sizes.get(id, 0) > _MIN_MASKED_TOKENS]
         if not _frees_enough(state, sum(sizes[id] for id in large)):
             return None
         first = conversation.messages[conversation.start].id
-        before = conversation.compression or Compression(strategy="mask", first_kept=first)
-        return CompressionJob(
-            Compression(
-                strategy="mask",
-                first_kept=first,
-                opener=before.opener,
-                summary=before.summary,
-                instructions=before.instructions,
-                masked=(*before.masked, *large),
-            )
-        )
+        before = conversation.compression or Compression("mask", first)
+        draft = Compression("mask", first, before.opener, before.summary, before.instructions)
+        return CompressionJob(msgspec.structs.replace(draft, masked=(*before.masked, *large)))
 
 
 STRATEGIES: dict[str, CompressionStrategy] = {
