@@ -80,9 +80,9 @@ class Workspace:
         self.file_history = FileHistory(path, self.long_term.journal)
         self.skills = SkillLibrary(path, self.long_term.journal, self.file_history, self.warn)
         self.eraser = Eraser(path, self.long_term, self.index)
-        self._create_settings_users()
+        self._create_settings_dependent_parts()
 
-    def _create_settings_users(self) -> None:
+    def _create_settings_dependent_parts(self) -> None:
         self.embeddings = EmbeddingManager(self._embedding_index, lambda: self.settings, self.warn)
         self.note_writer = NoteWriter(
             self.files, self.file_history, self.long_term, lambda: self.settings, self.clock
@@ -129,7 +129,7 @@ class Workspace:
             vars(view).pop("settings", None)
         else:
             view.settings = settings or self.settings
-        view._create_settings_users()
+        view._create_settings_dependent_parts()
         view.embeddings.fast_start = self.embeddings.fast_start
         return view
 
@@ -215,7 +215,7 @@ class Workspace:
         entities: Iterable[str] | None = None,
         by: str = "user",
     ) -> Memory:
-        """Keep a memory. One that is known already gains an occasion."""
+        """Keep a memory. If it is known already, that one is counted as said again."""
         draft = self.long_term.draft(
             text,
             namespace=namespace,

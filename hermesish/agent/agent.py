@@ -206,7 +206,7 @@ class Agent:
         self._request_consolidation()
 
     async def catch_up(self) -> None:
-        """Wait for the index and the MCP servers, which a user who types need not do."""
+        """Wait for the index and the MCP servers. Scripted input arrives before they are ready."""
         self.mcp.start()
         await self.index_refresher.catch_up()
         await self.mcp.connected(MCP_SECONDS)
@@ -285,6 +285,7 @@ class Agent:
 
     @asynccontextmanager
     async def _exclusive(self) -> AsyncIterator[None]:
+        """Hold the turn lock, and pause the background work that would slow a local model."""
         async with self.turn_lock:
             self._prefiller.cancel()
             if self.models.info and self.models.info.single_slot:

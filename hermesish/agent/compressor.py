@@ -1,4 +1,4 @@
-"""When to compress: in the background from the threshold, waiting only at the safeguard."""
+"""When to compress: in the background from the threshold. Above the safeguard, a turn waits."""
 
 import asyncio
 import time

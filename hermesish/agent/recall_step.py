@@ -57,7 +57,7 @@ async def recall_without_logging(session: Session, text: str, message_id: str = 
 
     def recall() -> RecallResult:
         hits, lines = workspace.recall_for_prompt(
-            _with_referent(text, conversation, message_id),
+            _with_previous_message_if_vague(text, conversation, message_id),
             window=conversation.window,
             excluded_ids=conversation.visible_ids() | {message_id},
             recently_recalled=recently_recalled,
@@ -71,7 +71,7 @@ async def recall_without_logging(session: Session, text: str, message_id: str = 
     return await in_daemon_thread(recall)
 
 
-def _with_referent(text: str, conversation: Conversation, message_id: str) -> str:
+def _with_previous_message_if_vague(text: str, conversation: Conversation, message_id: str) -> str:
     """A short message such as "fix that" is searched together with the one before."""
     is_vague = len(text) <= 200 and _PRONOUN.search(text)
     if not is_vague or total_rarity(content_words(text)) > _SELF_CONTAINED_RARITY:

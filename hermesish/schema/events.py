@@ -153,9 +153,11 @@ class Compression(Event, frozen=True, tag="compression"):
     strategy: str
     first_kept: str
     opener: str | None = None
+    """The id of the user message that began a turn in progress. It is still sent."""
     summary: str = ""
     instructions: tuple[str, ...] = ()
     masked: tuple[str, ...] = ()
+    """The ids of the tool results whose text is no longer sent."""
     tokens_before: int = 0
     tokens_after: int = 0
     model: str | None = None

@@ -31,6 +31,7 @@ class Passage(NamedTuple):
     length: int
     echo: bool
     digest: int
+    """A hash of the text, under which its embedding is stored."""
     text: str
 
     @property

@@ -32,6 +32,7 @@ class CompressionInput:
     available_tokens: int
     """The tokens between the fixed prompt and the compression threshold."""
     urgent: bool = False
+    """Accept a small saving, and split inside a long last turn if need be."""
     focus: str = ""
     rules: Sequence[str] = ()
     """Instructions to carry besides those said in the chat."""
@@ -48,7 +49,9 @@ class CompressionJob:
 
     draft: Compression
     covered: Sequence[Message] = ()
+    """The messages that the summary replaces."""
     budget: int = 0
+    """The most tokens that the summary may take."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +120,7 @@ class Extractive(CompressionStrategy):
         return CompressionJob(draft, cut.covered, budget)
 
     async def run(self, job: CompressionJob, summariser: OpenSummariser) -> CompressionResult:
-        return await _digest(job)
+        return await _summarise_extractively(job)
 
 
 class Summary(Extractive):
@@ -127,7 +130,7 @@ class Summary(Extractive):
         try:
             writer = await summariser()
             if not writer.info.can_summarise:
-                return await _digest(job)
+                return await _summarise_extractively(job)
             writer = replace(writer, focus=job.draft.focus)
             text, notes = await writer.summarise(job.draft.summary, job.covered, job.budget)
         except BadSummary as error:
@@ -159,7 +162,7 @@ class FunctionStrategy(Extractive):
         return _result(job, summary=tokens.head(replace_surrogates(text), job.budget))
 
 
-async def _digest(job: CompressionJob, **changes: str) -> CompressionResult:
+async def _summarise_extractively(job: CompressionJob, **changes: str) -> CompressionResult:
     previous, focus = job.draft.summary, job.draft.focus
     text = await asyncio.to_thread(extractive.digest, previous, job.covered, job.budget, focus)
     return await asyncio.to_thread(_result, job, (), strategy="extractive", summary=text, **changes)
@@ -167,7 +170,7 @@ async def _digest(job: CompressionJob, **changes: str) -> CompressionResult:
 
 async def _fall_back(job: CompressionJob, cause: object) -> CompressionResult:
     remark = f"{cause} The extractive compressor took over. {job.draft.remark}"
-    return await _digest(job, remark=remark.strip())
+    return await _summarise_extractively(job, remark=remark.strip())
 
 
 def _supported_notes(notes: list[str], messages: Sequence[Message]) -> list[str]:
