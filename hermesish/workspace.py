@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from hermesish import paths
 from hermesish.context.recall_lines import format_recalled_hits, replies_to_questions
-from hermesish.errors import HermesishError, UsageError, did_you_mean
+from hermesish.errors import UsageError, did_you_mean
 from hermesish.memory import formatting
 from hermesish.memory.erasure.eraser import Eraser
+from hermesish.memory.erasure.report import files_left
 from hermesish.memory.long_term import LongTermMemory, is_in_namespace
 from hermesish.memory.note_writer import NoteWriter
 from hermesish.memory.state import MemoryEntry
@@ -79,7 +80,7 @@ class Workspace:
         self.retriever = Retriever(self.index, self.long_term)
         self.file_history = FileHistory(path, self.long_term.journal)
         self.skills = SkillLibrary(path, self.long_term.journal, self.file_history, self.warn)
-        self.eraser = Eraser(path, self.long_term, self.index)
+        self.eraser = Eraser(path, self.long_term, self.index, self.warn)
         self._create_settings_dependent_parts()
 
     def _create_settings_dependent_parts(self) -> None:
@@ -106,10 +107,7 @@ class Workspace:
             raise UsageError(f"{path} is a file, but a workspace is a folder.")
         workspace = cls(path, clock, on_warning or logging.getLogger("hermesish").warning, settings)
         workspace.files.create_missing()
-        try:
-            workspace.eraser.catch_up()
-        except HermesishError as error:
-            workspace.warn(f"An erase is not finished yet. {error}")
+        workspace.eraser.catch_up()
         return workspace
 
     @cached_property
@@ -265,6 +263,8 @@ class Workspace:
         erasure = self.eraser.preview([text])
         if erasure.matches:
             self.eraser.erase(erasure)
+        if erasure.left:
+            self.warn(files_left(erasure))
         return len(erasure.matches)
 
     def record(

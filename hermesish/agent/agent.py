@@ -217,9 +217,9 @@ class Agent:
 
     def reload_if_erased(self) -> None:
         """An erase, here or in another process, has rewritten the logs."""
+        self.workspace.eraser.catch_up()
         if self.session.erase_count == self.workspace.long_term.erase_count:
             return
-        self.workspace.eraser.catch_up()
         self.compressor.cancel()
         log = self.session.log
         if log.path and log.path.exists():

@@ -10,7 +10,7 @@ from hermesish.commands.frontend import Frontend
 from hermesish.consolidation.budgeted_model import background_calls_today
 from hermesish.errors import UsageError
 from hermesish.memory import formatting
-from hermesish.memory.erasure.report import erasure_preview, erasure_report
+from hermesish.memory.erasure.report import erasure_preview, erasure_report, nothing_to_erase
 from hermesish.schema.journal import RecallOutcome
 from hermesish.store import usage
 from hermesish.text import one_line
@@ -62,7 +62,7 @@ async def forget(
     eraser = agent.workspace.eraser
     erasure = await asyncio.to_thread(eraser.preview, texts)
     if not erasure.matches:
-        frontend.show("It is nowhere in this workspace.")
+        frontend.show(nothing_to_erase(erasure))
     elif confirmed or await frontend.ask(f"{erasure_preview(erasure)}\n\nErase it for good?"):
         await asyncio.to_thread(eraser.erase, erasure)
         agent.reload_if_erased()

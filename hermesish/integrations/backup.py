@@ -5,7 +5,8 @@ import shutil
 import tempfile
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path, PurePosixPath
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
@@ -13,6 +14,7 @@ from hermesish import paths
 from hermesish.config import secret_store
 from hermesish.errors import HermesishError, StorageError, UsageError
 from hermesish.files import make_private_folder, replace_file
+from hermesish.memory.erasure.backup_filter import BackupFilter
 from hermesish.store.locks import write_lock
 from hermesish.store.markdown import CORE_FILES, DATA_FOLDERS
 
@@ -24,13 +26,30 @@ def _members(root: Path) -> Iterator[tuple[str, Path]]:
         yield "config.toml", paths.config_file()
     files = [root / name for name in (*CORE_FILES, ".gitignore", ".gitattributes")]
     for name in DATA_FOLDERS:
-        for folder, subfolders, names in os.walk(root / name, followlinks=True):
+        for folder, subfolders, names in os.walk(root / name, onerror=_fail, followlinks=True):
             is_too_deep = len(Path(folder).relative_to(root).parts) > 12
             subfolders[:] = [] if is_too_deep else sorted(set(subfolders) - {".git"})
             files += (Path(folder) / file for file in sorted(names))
     for path in filter(Path.is_file, files):
         if not secret_store.is_secret_path(path):  # A link in the workspace may lead there.
             yield f"workspace/{path.relative_to(root).as_posix()}", path
+
+
+def _fail(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError):
+        raise StorageError("read", Path(error.filename), error) from error
+
+
+def _add(archive: ZipFile, root: Path, path: Path, name: str) -> None:
+    with ExitStack() as stack:
+        with suppress(StorageError):  # A read-only workspace cannot be locked, and need not be.
+            stack.enter_context(write_lock(root))
+        try:
+            archive.write(path, name)
+        except OSError as error:
+            if error.filename != str(path):
+                raise
+            _fail(error)
 
 
 def back_up(root: Path, target: Path) -> int:
@@ -43,8 +62,7 @@ def back_up(root: Path, target: Path) -> int:
             with ZipFile(temporary, "w", ZIP_DEFLATED, strict_timestamps=False) as archive:
                 archive.comment = _ARCHIVE_COMMENT
                 for name, path in _members(root):
-                    with write_lock(root):
-                        archive.write(path, name)
+                    _add(archive, root, path, name)
             with ZipFile(temporary) as archive:
                 if damaged := archive.testzip():
                     raise HermesishError(f"{damaged} did not read back from the backup. Try again.")
@@ -56,24 +74,28 @@ def back_up(root: Path, target: Path) -> int:
     return count
 
 
-def restore_backup(source: Path, root: Path, *, force: bool) -> int:
+def restore_backup(source: Path, root: Path, warn: Callable[[str], None], *, force: bool) -> int:
     """Add what is missing, without losing existing files. Returns the number written."""
     try:
         with ZipFile(source) as archive:
             if archive.comment != _ARCHIVE_COMMENT or archive.testzip():
                 raise BadZipFile
-            return _restore(archive, root, force=force)
+            return _restore(archive, root, warn, force=force)
     except FileNotFoundError:
         raise UsageError(f"There is no file {source}.") from None
     except (BadZipFile, zlib.error, EOFError):
         raise UsageError(f"{source} is damaged, or is not from `hermesish backup`.") from None
 
 
-def _restore(archive: ZipFile, root: Path, *, force: bool) -> int:
+def _restore(archive: ZipFile, root: Path, warn: Callable[[str], None], *, force: bool) -> int:
     to_write, conflicts = [], []
+    journals = (name for name in archive.namelist() if name.startswith("workspace/journal/"))
+    erased = BackupFilter(root, map(archive.read, journals))
     for member in archive.infolist():
-        path, data = _destination(member.filename, root), archive.read(member)
+        path = _destination(member.filename, root)
         current = path.read_bytes() if path.is_file() else None
+        if (data := erased.filter(path, archive.read(member), current)) is None:
+            continue
         is_log = path.suffix == ".jsonl"
         if current is not None and (current == data or (is_log and current.startswith(data))):
             continue
@@ -81,11 +103,11 @@ def _restore(archive: ZipFile, root: Path, *, force: bool) -> int:
         is_default = path.parent == root and template.is_file() and current == template.read_bytes()
         if not (current is None or is_default or (is_log and data.startswith(current))):
             conflicts.append(path)
-        to_write.append((member, path))
+        to_write.append((member, path, data))
     # A different config.toml is expected on another machine: keep it, and restore the rest.
     if paths.config_file() in conflicts and not force:
         conflicts.remove(paths.config_file())
-        to_write = [(member, path) for member, path in to_write if path != paths.config_file()]
+        to_write = [item for item in to_write if item[1] != paths.config_file()]
     if conflicts and not force:
         raise UsageError(
             f"Nothing was restored, because {len(conflicts)} of the files here differ, such as "
@@ -97,13 +119,13 @@ def _restore(archive: ZipFile, root: Path, *, force: bool) -> int:
         for path in conflicts:
             make_private_folder(replaced := root / ".history" / "replaced")
             shutil.copyfile(path, replaced / f"{zlib.crc32(path.read_bytes()):08x}-{path.name}")
-        for member, path in to_write:
-            replace_file(path, archive.read(member))
+        for member, path, data in to_write:
+            replace_file(path, data)
             path.chmod(path.stat().st_mode | (member.external_attr >> 16) & 0o100)
             modified = time.mktime((*member.date_time, 0, 0, -1))
             os.utime(path, (modified, modified))
-        # What has been erased since the backup is erased from the restored logs too.
-        (root / ".cache" / "erased").unlink(missing_ok=True)
+    if notice := erased.notice([path for _, path, _ in to_write]):
+        warn(notice)
     return len(to_write)
 
 

@@ -81,6 +81,11 @@ class MemoryUnpinned(JournalEntry, frozen=True, tag="unpin"):
 
 class Erase(JournalEntry, frozen=True, tag="erase"):
     ids: tuple[str, ...]
+    lines: tuple[str, ...] = ()
+    """Fingerprints of the lines that were removed from Markdown files."""
+    salt: str = ""
+    files: tuple[str, ...] = ()
+    """The files in .history that held the text."""
 
 
 class FileChange(JournalEntry, frozen=True, tag="change"):

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 E = TypeVar("E", bound=Event)
 
 _CHAT_FILE_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}\.jsonl")
+_OUTPUT_FILE = re.compile(rb"\.history[/\\]+output[/\\]+([0-9a-f]{12}\.\w+)")
 
 
 class SessionBusy(HermesishError):
@@ -160,8 +161,15 @@ class SessionStore:
                 jsonl.append(self.path(session), map(to_record, events))
 
     def delete(self, session: str) -> None:
+        """Delete its log, and the stored tool output that no other session refers to."""
         busy = HermesishError(f"Session {session} is open in a chat. Close it there first.")
         with closing(self._locked(session, busy)):
+            outputs = set(_OUTPUT_FILE.findall(self._read_bytes(session)))
+            for other in self._folder.glob("*.jsonl") if outputs else ():
+                if other.stem != session:  # A fork needs them too.
+                    outputs -= set(_OUTPUT_FILE.findall(self._read_bytes(other.stem)))
+            for name in outputs:
+                delete_file(self._root / ".history" / "output" / name.decode())
             delete_file(self.path(session))
 
     def _locked(self, session: str, if_busy: HermesishError | None = None) -> SessionLog:

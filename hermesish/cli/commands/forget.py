@@ -15,13 +15,13 @@ def forget(
     as_json: AsJson = False,
 ) -> None:
     """Erase a text or a memory from every log, note and index, after showing where it is."""
-    from hermesish.memory.erasure.report import erasure_preview, erasure_report
+    from hermesish.memory.erasure.report import erasure_preview, erasure_report, nothing_to_erase
 
     opened, text = open_workspace(workspace), " ".join(words)
     memory = {memory.id: memory for memory in opened.memories(superseded=True)}.get(text.strip())
     erasure = opened.eraser.preview([memory.text, memory.quote] if memory else [text])
     if not erasure.matches:
-        warn("It is nowhere in this workspace.")
+        warn(nothing_to_erase(erasure))
         return
     print_all(as_json, erasure.matches, erasure_preview(erasure))
     if not yes:

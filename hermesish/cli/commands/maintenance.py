@@ -1,5 +1,6 @@
 """`hermesish doctor`, `usage`, `backup` and `restore`."""
 
+import os
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +9,8 @@ from typer import Argument, Exit, Option
 
 from hermesish import paths
 from hermesish.cli.options import AsJson, WorkspaceName, open_workspace
-from hermesish.cli.output import print_all, print_result
+from hermesish.cli.output import print_all, print_result, warn
+from hermesish.schema.events import local_now
 from hermesish.schema.results import to_json_dict
 from hermesish.text import pluralize
 
@@ -51,10 +53,12 @@ def backup(
     """Save the workspace and config.toml as a zip file, and verify it."""
     from hermesish.integrations.backup import back_up
 
-    opened = open_workspace(workspace)
+    root = paths.workspace(workspace)
+    if not root.is_dir() or os.access(root, os.W_OK):
+        open_workspace(workspace)  # This finishes any erase first.
     if target.is_dir():
-        target /= f"hermesish-{opened.clock():%Y%m%d-%H%M%S}.zip"
-    count = back_up(opened.path, target)
+        target /= f"hermesish-{local_now():%Y%m%d-%H%M%S}.zip"
+    count = back_up(root, target)
     record = {"path": str(target.absolute()), "files": count}
     print_result(as_json, record, f"Saved {pluralize(count, 'file')} in {target}")
 
@@ -70,6 +74,6 @@ def restore(
     """Restore a backup. No existing file is lost."""
     from hermesish.integrations.backup import restore_backup
 
-    count = restore_backup(source, paths.workspace(workspace), force=force)
+    count = restore_backup(source, paths.workspace(workspace), warn, force=force)
     open_workspace(workspace).index.catch_up()
     print_result(as_json, {"files": count}, f"Restored {pluralize(count, 'file')}.")

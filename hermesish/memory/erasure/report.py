@@ -18,11 +18,25 @@ def erasure_preview(plan: ErasurePlan) -> str:
     return "\n".join([*lines[:_MAX_PREVIEW_LINES], *more, ending])
 
 
+def nothing_to_erase(plan: ErasurePlan) -> str:
+    return (
+        f"Nothing was erased.\n{files_left(plan)}"
+        if plan.left
+        else "It is nowhere in this workspace."
+    )
+
+
+def files_left(plan: ErasurePlan) -> str:
+    heading = "The text is left in these files. Edit, rename or delete them yourself:"
+    return "\n  ".join([heading, *plan.left])
+
+
 def erasure_report(plan: ErasurePlan, root: Path) -> str:
     candidates = (folder / ".git" for folder in (root, *root.parents))
     repository = next(filter(Path.exists, candidates), None)
     git = f" The git history in {repository} may still hold it." if repository else ""
+    left = f"\n{files_left(plan)}" if plan.left else ""
     return (
         f"Erased from {pluralize(len(plan.matches), 'place')}. This does not erase what "
-        f"was sent to a model provider, or your backups and exports.{git}"
+        f"was sent to a model provider, or your backups and exports.{git}{left}"
     )
