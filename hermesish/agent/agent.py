@@ -224,6 +224,8 @@ class Agent:
         log = self.session.log
         if log.path and log.path.exists():
             log.events = self.workspace.logs.read(log.id)
+        else:
+            log.events = self.workspace.eraser.without_erased(log.events)
         self._open_session(log)
         self._emit(SessionReloaded())
 

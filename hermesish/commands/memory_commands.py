@@ -69,6 +69,8 @@ async def forget(
         frontend.show(erasure_report(erasure, agent.workspace.path))
     else:
         frontend.show("Nothing was erased. Add --yes to erase without being asked.")
+    if agent.incognito:
+        frontend.show("What was said in this incognito chat stays in its context until /new.")
 
 
 @command("graph", "NAME", "Draw what is linked to a person, project or topic", any_time=True)

@@ -109,14 +109,13 @@ def _hits(hits: list[Hit]) -> Json:
     return {"hits": [to_json_dict(hit) | {"text": hit.text[:_MAX_HIT_CHARACTERS]} for hit in hits]}
 
 
-def _with_tool_errors(method: Callable[..., object]) -> Callable[..., object]:
-    """The SDK hides the message of any other exception from the caller."""
-
+def _as_tool(workspace: Workspace, method: Callable[..., object]) -> Callable[..., object]:
     @wraps(method)
     def call(**arguments: object) -> object:
         try:
+            workspace.eraser.catch_up()  # A sync may have run since the last call.
             return method(**arguments)
-        except HermesishError as error:
+        except HermesishError as error:  # The SDK hides the message of any other exception.
             raise ToolError(str(error)) from error
 
     return call
@@ -128,10 +127,14 @@ def serve(workspace: Workspace) -> None:
     )
     tools = Tools(workspace)
     for name in (name for name in vars(Tools) if not name.startswith("_")):
-        server.tool(name)(_with_tool_errors(getattr(tools, name)))
+        server.tool(name)(_as_tool(workspace, getattr(tools, name)))
 
     def reader(name: str) -> Callable[[], str]:
-        return lambda: mask_secrets(workspace.files.read(workspace.path / name))
+        def read() -> str:
+            workspace.eraser.catch_up()
+            return mask_secrets(workspace.files.read(workspace.path / name))
+
+        return read
 
     for name in CORE_FILES:
         add = server.resource(f"hermesish://files/{name}", name=name, mime_type="text/markdown")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hermesish.errors import HermesishError, StorageError, UsageError
-from hermesish.files import TextFile, decode, replace_file
+from hermesish.files import TextFile, decode, read_bytes_or_none, replace_file
 from hermesish.schema.journal import ChangeDecision, ChangeState, FileChange, JournalEntry
 from hermesish.store.journal import Journal
 from hermesish.store.rewrite import editable, rewrite
@@ -150,7 +150,7 @@ class FileHistory:
         if data is None:
             return None
         version = hashlib.sha256(data).hexdigest()[:20]
-        if not (self._folder / version).exists():
+        if read_bytes_or_none(self._folder / version) != data:  # An erase may have edited it.
             replace_file(self._folder / version, data)
         return version
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from hermesish.errors import HermesishError, StorageError, UsageError
-from hermesish.files import delete_file, replace_file
+from hermesish.files import delete_file, read_bytes_or_none, replace_file
 from hermesish.schema.events import Clock, Event, SessionStart, new_id, stamped, to_record
 from hermesish.store import jsonl
 from hermesish.store.jsonl import DamagedLine
@@ -46,6 +46,11 @@ def safe_name(given: str) -> str:
         return given
     digest = hashlib.sha256(given.encode()).hexdigest()[:12]
     return "-".join([*re.findall(r"\w+", given[:40]), digest])
+
+
+def stored_outputs(log: bytes) -> set[str]:
+    """The files of tool output that a log refers to, as paths from the workspace."""
+    return {f".history/output/{name.decode()}" for name in _OUTPUT_FILE.findall(log)}
 
 
 @dataclass
@@ -164,12 +169,12 @@ class SessionStore:
         """Delete its log, and the stored tool output that no other session refers to."""
         busy = HermesishError(f"Session {session} is open in a chat. Close it there first.")
         with closing(self._locked(session, busy)):
-            outputs = set(_OUTPUT_FILE.findall(self._read_bytes(session)))
+            outputs = stored_outputs(self._read_bytes(session))
             for other in self._folder.glob("*.jsonl") if outputs else ():
                 if other.stem != session:  # A fork needs them too.
-                    outputs -= set(_OUTPUT_FILE.findall(self._read_bytes(other.stem)))
+                    outputs -= stored_outputs(read_bytes_or_none(other) or b"")
             for name in outputs:
-                delete_file(self._root / ".history" / "output" / name.decode())
+                delete_file(self._root / name)
             delete_file(self.path(session))
 
     def _locked(self, session: str, if_busy: HermesishError | None = None) -> SessionLog:

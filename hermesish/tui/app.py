@@ -16,6 +16,7 @@ from textual.theme import Theme
 
 from hermesish import plugins
 from hermesish.agent import Agent
+from hermesish.agent.updates import SessionReloaded
 from hermesish.controller import ChatController, ChatEvent, InputReturned
 from hermesish.llm.types import Notice
 from hermesish.tui.file_watcher import FileWatcher
@@ -109,6 +110,9 @@ class ChatApp(App[None]):
         await self.controller.close()
 
     def _handle(self, event: ChatEvent) -> None:
+        if isinstance(event, SessionReloaded) and not self._exit:
+            self.composer.input_history = []  # The up arrow would bring back what was erased.
+            self.run_worker(self._load_history())
         if isinstance(event, InputReturned):
             self.composer.restore(event.text)
         elif not self._exit:

@@ -34,7 +34,8 @@ class BackupFilter:
             return data if is_binary(path, data) else without_lines(data, self._lines.last_erasure)
         if current is not None and _record_ids(data) <= _record_ids(current) | self._ids:
             return None
-        lines = b"\n".join(jsonl.split_lines(log_without(data, self._ids))).removesuffix(b"\n")
+        data = log_without(data, self._ids, again=True)
+        lines = b"\n".join(jsonl.split_lines(data)).removesuffix(b"\n")
         # Replacing a journal must not lose its record of the erases.
         return lines + b"\n" + jsonl.encode(map(to_record, self._not_in_backup(current)))
 

@@ -1,56 +1,34 @@
 """Erasing, the only operation that rewrites logs. After a crash, every step is safe to repeat."""
 
 import json
-import re
+import os
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from hermesish.errors import HermesishError, UsageError
-from hermesish.files import MAX_TEXT_BYTES, delete_file, read_bytes_or_none, replace_file
+import msgspec
+from msgspec.structs import replace
+
+from hermesish.errors import HermesishError, StorageError
+from hermesish.files import delete_file, replace_file
 from hermesish.memory.erasure.fingerprints import MAX_FINGERPRINTS, fingerprint
-from hermesish.memory.erasure.log_lines import lines_and_records, log_without, objects_in
-from hermesish.memory.erasure.returning_text import COPY_FOLDERS, ReturningText, rewrite_existing
-from hermesish.memory.erasure.text_matcher import TextMatcher, remove_lines
-from hermesish.memory.erasure.workspace_files import (
-    all_files,
-    holds_text,
-    is_binary,
-    is_log,
-    why_not_ours,
-)
+from hermesish.memory.erasure.log_lines import log_without
+from hermesish.memory.erasure.plan import ErasurePlan, plan_erasure
+from hermesish.memory.erasure.returning_text import ReturningText, rewrite_existing
+from hermesish.memory.erasure.text_matcher import HashMatcher, Matcher, TextMatcher, remove_lines
+from hermesish.memory.erasure.workspace_files import all_files, is_binary, is_log, why_not_ours
 from hermesish.memory.long_term import LongTermMemory
-from hermesish.nlp.tokenizer import normalize_line
-from hermesish.schema.events import new_id
+from hermesish.schema.events import Event, new_id, to_record
 from hermesish.schema.journal import Erase
 from hermesish.store import jsonl
-from hermesish.store.file_history import line_hash
 from hermesish.store.index import Index
 from hermesish.store.locks import write_lock
-from hermesish.text import replace_surrogates
+from hermesish.store.logs import parse_lines
 
-_RECORD_LABELS = {"compression": "summary", "recall": "recalled block", "remember": "memory"}
 _MAX_PASSES = 5
 
-
-@dataclass(frozen=True)
-class ErasureMatch:
-    source: str
-    what: str
-    text: str
-
-
-@dataclass(frozen=True)
-class ErasurePlan:
-    """What erasing some texts would remove."""
-
-    texts: tuple[str, ...]
-    ids: frozenset[str]
-    matches: tuple[ErasureMatch, ...]
-    left: tuple[str, ...]
-    """The files that will still hold the text, each with the reason."""
+MatcherForFile = Callable[[str], Matcher]
 
 
 class Eraser:
@@ -61,135 +39,119 @@ class Eraser:
         self._memory = memory
         self._index = index
         self._warn = warn
-        self._plans_folder = root / ".cache" / "erasing"
+        self._pending_folder = root / ".cache" / "erasing"
         self._returning_text = ReturningText(root, memory, warn)
 
     def preview(self, texts: Sequence[str]) -> ErasurePlan:
-        texts = tuple(replace_surrogates(text) for text in texts if text.strip())
-        if not texts or any(len(normalize_line(text).encode()) < 2 for text in texts):
-            raise UsageError("Give the text to forget, of two characters or more.")
-        matcher = TextMatcher(texts)
-        ids: set[str] = set()
-        matches: list[ErasureMatch] = []
-        left = []
-        for path in all_files(self._root):
-            source = path.relative_to(self._root).as_posix()
-            name = source.removesuffix(path.suffix).split("/", 1)[-1]
-            if matcher.is_in([name, re.sub("[-_]", " ", name)]):
-                left.append(f"{source} (in its name)")
-            if reason := why_not_ours(self._root, path):
-                left += _if_it_holds_text(path, f"{source} ({reason})", matcher)
-            elif is_binary(path, data := read_bytes_or_none(path) or b""):
-                left += _if_it_holds_text(path, f"{source} (not a text file)", matcher)
-            elif is_log(path):
-                for line, record in lines_and_records(data):
-                    if matcher.is_in(line if record is None else record):
-                        matches += _matches_in_line(source, line, record, matcher, ids)
-            else:
-                what = "earlier version" if source.startswith(".history") else "line"
-                _, lines = remove_lines(data, matcher.lines_in)
-                matches += (ErasureMatch(source, what, line) for line in lines)
-        # A memory repeats its source in other words.
-        for memory in self._memory.memory_state.memories.values():
-            if memory.stored.source in ids and memory.id not in ids:
-                ids.add(memory.id)
-                matches.append(ErasureMatch("journal", "memory", memory.stored.text))
-        return ErasurePlan(texts, frozenset(ids), tuple(matches), tuple(left))
+        return plan_erasure(self._root, texts, self._memory.memory_state.memories.values())
 
     def erase(self, plan: ErasurePlan) -> None:
-        """The plan, with the text, is saved for crash recovery and deleted at the end."""
-        lines = [match.text for match in plan.matches if match.what == "line"]
-        history = [match for match in plan.matches if match.what == "earlier version"]
-        lines += (match.text for match in history if match.source.startswith(COPY_FOLDERS))
-        saved = {
-            "texts": plan.texts,
-            "ids": sorted(plan.ids),
-            "lines": list(dict.fromkeys(filter(str.strip, lines))),
-            "files": sorted({match.source for match in history}),
-        }
-        path = self._plans_folder / f"{new_id()}.json"
+        """Until it is done, a file holds the ids and hashes that would finish it after a crash."""
+        matcher = TextMatcher(plan.texts)
+        entry = self._journal_entry(plan, matcher)
+        pending = self._pending_folder / f"{new_id()}.json"
+        saved = {"ids": entry.ids, "lines": entry.lines, "salt": entry.salt, "files": entry.files}
         with write_lock(self._root):
-            replace_file(path, json.dumps(saved).encode())
-        self._apply_plan(path, **saved)
+            replace_file(pending, json.dumps(saved | {"hashes": sorted(plan.hashes)}).encode())
+            self._memory.journal.append(entry)
+        self._apply(pending, plan.ids, lambda _: matcher)
 
     def catch_up(self) -> None:
         """Finish an erase that was interrupted, and apply past ones to what a sync has brought."""
-        try:
-            for path in sorted(self._plans_folder.glob("*.json")):
-                with suppress(FileNotFoundError, ValueError):
-                    self._apply_plan(path, **json.loads(path.read_bytes()))
+        for pending in sorted(self._pending_folder.glob("*.json")):
+            with self._warning_on_failure():
+                self._resume(pending)
+        with self._warning_on_failure():
             if self._returning_text.erase():
                 self._index.scrub()
+
+    def without_erased(self, events: Sequence[Event]) -> list[Event]:
+        """For a log that is only in memory, and may hold copies of stored records."""
+        ids = self._memory.memory_state.erased_ids
+        data = log_without(jsonl.encode(map(to_record, events)), ids)
+        return [line for line in parse_lines(data, Event) if isinstance(line, Event)]
+
+    @contextmanager
+    def _warning_on_failure(self) -> Iterator[None]:
+        try:
+            yield
         except HermesishError as error:
             self._warn(f"An erase is not finished yet. {error}")
 
-    def _apply_plan(
-        self,
-        plan: Path,
-        texts: Sequence[str],
-        ids: Sequence[str],
-        lines: Sequence[str] = (),
-        files: Sequence[str] = (),
-    ) -> None:
-        matcher, visited = TextMatcher(texts), dict[Path, tuple[int, ...]]()
+    def _journal_entry(self, plan: ErasurePlan, matcher: Matcher) -> Erase:
         # With one salt for the workspace, a line is hashed once however many erases there are.
         salts = (erasure.salt for erasure in self._memory.memory_state.erasures)
-        salt = next(filter(None, salts), new_id()) if lines else ""
-        marks = tuple(fingerprint(line, salt) for line in lines[:MAX_FINGERPRINTS])
-        names = tuple(name for name in files if not matcher.is_in(name))
-        self._memory.journal.append(Erase(ids=tuple(ids), lines=marks, salt=salt, files=names))
+        salt = next(filter(None, salts), new_id()) if plan.lines else ""
+        copies = {match.source for match in plan.matches if match.what == "earlier version"}
+        return Erase(
+            ids=tuple(sorted(plan.ids)),
+            lines=tuple(fingerprint(line, salt) for line in plan.lines[:MAX_FINGERPRINTS]),
+            salt=salt,
+            files=tuple(sorted(name for name in copies if not matcher.is_in(name))),
+        )
+
+    def _resume(self, pending: Path) -> None:
+        try:
+            with write_lock(self._root):
+                saved = json.loads(pending.read_bytes())
+                entry = msgspec.convert(saved, Erase)
+                erasures = self._memory.memory_state.erasures
+                if entry not in (replace(erasure, id="", time="") for erasure in erasures):
+                    self._memory.journal.append(entry)
+        except (FileNotFoundError, ValueError):
+            return
+        if "texts" in saved:  # Earlier releases saved the text itself.
+            self._apply(pending, set(entry.ids), lambda _: TextMatcher(saved["texts"]))
+        else:
+            self._apply(pending, set(entry.ids), partial(HashMatcher, set(saved.get("hashes", ()))))
+
+    def _apply(self, pending: Path, ids: Collection[str], matcher_for: MatcherForFile) -> None:
+        visited, failures = dict[Path, tuple[int, ...]](), list[HermesishError]()
         # Each Erase entry makes other processes reload. The next pass finds what they wrote before.
-        for number in range(_MAX_PASSES):
-            if not self._rewrite(matcher, {*ids, *map(line_hash, lines)}, visited) and number:
+        for _ in range(_MAX_PASSES):
+            if not self._rewrite(matcher_for, ids, visited, failures):
                 break
             self._memory.journal.append(Erase(ids=()))
-        self._returning_text.erase()
+        if not failures:
+            self._returning_text.erase()
         self._index.scrub()
+        if failures:
+            raise HermesishError(
+                "\n".join(
+                    [*map(str, failures), "The rest is erased. Each start tries these again."]
+                )
+            )
         with write_lock(self._root):
-            for leftover in (plan, *self._plans_folder.glob(".*.tmp")):
+            for leftover in (pending, *self._pending_folder.glob(".*.tmp")):
                 delete_file(leftover)
 
     def _rewrite(
-        self, matcher: TextMatcher, ids: Collection[str], visited: dict[Path, tuple[int, ...]]
+        self,
+        matcher_for: MatcherForFile,
+        ids: Collection[str],
+        visited: dict[Path, tuple[int, ...]],
+        failures: list[HermesishError],
     ) -> bool:
         """Whether anything changed. Files unchanged since `visited` are skipped."""
 
         def without_text(path: Path, data: bytes) -> bytes:
+            matcher = matcher_for(path.relative_to(self._root).as_posix())
             if is_log(path):
                 return log_without(data, ids, matcher)
             return data if is_binary(path, data) else remove_lines(data, matcher.lines_in)[0]
 
         changed = False
         for path in all_files(self._root):
+            # The plan has named a file that cannot be read.
+            if why_not_ours(self._root, path) or not os.access(path, os.R_OK):
+                continue
             with suppress(FileNotFoundError):
                 stat = path.stat()
-                version = (stat.st_ino, stat.st_size, stat.st_mtime_ns)
-                if visited.get(path) != version and not why_not_ours(self._root, path):
+                if visited.get(path) == (version := (stat.st_ino, stat.st_size, stat.st_mtime_ns)):
+                    continue
+                visited[path] = version
+                try:
                     changed |= rewrite_existing(self._root, path, partial(without_text, path))
-                    visited[path] = version
+                except StorageError as error:
+                    failures.append(error)
         return changed
-
-
-def _if_it_holds_text(path: Path, description: str, matcher: TextMatcher) -> list[str]:
-    """A file that cannot be searched is named too, because it may."""
-    with suppress(OSError):
-        if path.stat().st_size <= MAX_TEXT_BYTES:
-            return [description] if holds_text(path.read_bytes(), matcher) else []
-    return [f"{description}, which is unreadable or too large to search"]
-
-
-def _matches_in_line(
-    source: str, line: str, record: jsonl.Record | None, matcher: TextMatcher, ids: set[str]
-) -> Iterator[ErasureMatch]:
-    """Also adds the ids of what matches to `ids`."""
-    if record is None:
-        yield ErasureMatch(source, "damaged line", line)
-        return
-    kind = str(record.get("type"))
-    for part in list(filter(matcher.is_in, objects_in(record, "memories"))) or [record]:
-        ids.add(str(part.get("id", "")))
-        recalled = (str(hit.get("line")) for hit in objects_in(part, "hits"))
-        text = str(part.get("text") or part.get("summary") or "\n".join(recalled))
-        matching = filter(matcher.is_in, text.split("\n"))
-        yield ErasureMatch(source, _RECORD_LABELS.get(kind, kind), " ".join(matching) or text)
-    ids.discard("")

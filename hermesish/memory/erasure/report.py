@@ -3,7 +3,8 @@
 from collections import Counter
 from pathlib import Path
 
-from hermesish.memory.erasure.eraser import ErasurePlan
+from hermesish.memory.erasure.fingerprints import MAX_FINGERPRINTS
+from hermesish.memory.erasure.plan import ErasurePlan
 from hermesish.text import one_line, pluralize
 
 _MAX_PREVIEW_LINES = 30
@@ -27,16 +28,21 @@ def nothing_to_erase(plan: ErasurePlan) -> str:
 
 
 def files_left(plan: ErasurePlan) -> str:
-    heading = "The text is left in these files. Edit, rename or delete them yourself:"
+    heading = "The text may be left in these files. Edit, rename or delete them yourself:"
     return "\n  ".join([heading, *plan.left])
 
 
 def erasure_report(plan: ErasurePlan, root: Path) -> str:
     candidates = (folder / ".git" for folder in (root, *root.parents))
     repository = next(filter(Path.exists, candidates), None)
-    git = f" The git history in {repository} may still hold it." if repository else ""
+    notes = f" The git history in {repository} may still hold it." if repository else ""
+    if len(plan.lines) > MAX_FINGERPRINTS:
+        notes += (
+            f" Only {MAX_FINGERPRINTS} of the lines would be recognised after a sync or a restore, "
+            "so forget it again then."
+        )
     left = f"\n{files_left(plan)}" if plan.left else ""
     return (
         f"Erased from {pluralize(len(plan.matches), 'place')}. This does not erase what "
-        f"was sent to a model provider, or your backups and exports.{git}{left}"
+        f"was sent to a model provider, or your backups and exports.{notes}{left}"
     )

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from hermesish.errors import StorageError
 from hermesish.files import decode, read_bytes_or_none, replace_file
 from hermesish.memory.erasure.fingerprints import ErasedLines, fingerprint
 from hermesish.memory.erasure.log_lines import log_without
@@ -49,7 +50,8 @@ class ReturningText:
             self._erase_from_copies(erased_lines, kept)
         if has_new_erasure or stamps != checked:
             record = {"erasures": self._erasure_ids(), "files": stamps}
-            replace_file(self._checked_file, json.dumps(record).encode())
+            with suppress(StorageError):  # A read-only workspace is checked at each start.
+                replace_file(self._checked_file, json.dumps(record).encode())
         return changed or has_new_erasure
 
     def _check_lines(self, source: str, erased_lines: ErasedLines) -> set[str]:

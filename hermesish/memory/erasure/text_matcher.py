@@ -1,26 +1,30 @@
 """Finds the text to erase, and removes its lines from a file."""
 
-import json
+import hashlib
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import suppress
-from typing import AnyStr
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from typing import AnyStr, Protocol
 
 from hermesish.files import decode
+from hermesish.memory.erasure.record_text import strings_in
 from hermesish.nlp.tokenizer import normalize_line
 
 _MIN_SUBSTRING_LENGTH = 6
+_MIN_GROUPED_DIGITS = 7
 _MAX_LINES_PER_MATCH = 40
-# Kana and Han characters, between which a space is a matter of style.
+# Kana and Han characters, beside which a space or a middle dot is a matter of style.
 _UNSPACED = re.compile("[\u3005-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]")
 _INVISIBLE = re.compile("[\xad\u200b-\u200f\u2060\ufe00-\ufe0f\ufeff\U000e0100-\U000e01ef]")
-# These hold our own names and references, never anyone's words.
-STRUCTURAL_KEYS = frozenset(
-    """v id time type role machine version forked_from origin model purpose strategy first_kept
-    opener masked target tool_call_id ending sections tools source session memory upto ids recall
-    outcomes feelings supersedes scenes by kind why emotions usage hash
-    before after added job state""".split()  # noqa: SIM905
-)
+_DIGIT_SEPARATOR = "[- \u2010-\u2015\u2212\u30fc]"
+
+
+class Matcher(Protocol):
+    def is_in(self, value: object) -> bool:
+        """Whether a string, or any string in a record, holds the text."""
+
+    def lines_in(self, lines: list[str]) -> set[int]:
+        """The indexes of the matching lines. A match may span several."""
 
 
 class TextMatcher:
@@ -31,10 +35,9 @@ class TextMatcher:
         self._pattern = re.compile("|".join(patterns) or "(?!)")
 
     def is_in(self, value: object) -> bool:
-        return any(self._pattern.search(_comparable(text)) for text in _strings_in(value))
+        return any(self._pattern.search(_comparable(text)) for text in strings_in(value))
 
     def lines_in(self, lines: list[str]) -> set[int]:
-        """The indexes of the matching lines. A match may span several."""
         if not self.is_in("\n".join(lines)):
             return set()
         found = {index for index, line in enumerate(lines) if self.is_in(line)}
@@ -49,6 +52,24 @@ class TextMatcher:
         return found
 
 
+@dataclass(frozen=True)
+class HashMatcher:
+    """Finds, in one file, the strings and lines that a TextMatcher found before a crash."""
+
+    hashes: Collection[str]
+    source: str
+
+    def is_in(self, value: object) -> bool:
+        return any(text_hash(self.source, text) in self.hashes for text in strings_in(value))
+
+    def lines_in(self, lines: list[str]) -> set[int]:
+        return {index for index, line in enumerate(lines) if self.is_in(line)}
+
+
+def text_hash(source: str, text: str) -> str:
+    return hashlib.sha256(f"{source}\0{text}".encode(errors="replace")).hexdigest()[:20]
+
+
 def _comparable(text: str) -> str:
     return normalize_line(text if text.isascii() else _INVISIBLE.sub("", text))
 
@@ -56,12 +77,20 @@ def _comparable(text: str) -> str:
 def _pattern_for(text: str) -> str:
     if len(text) < _MIN_SUBSTRING_LENGTH and text.isascii() and text.isalnum():
         return rf"(?<![a-z0-9]){text}(?![a-z0-9])"
+    # A phone or card number is the same however its digits are grouped.
+    digits = re.sub(_DIGIT_SEPARATOR, "", text)
+    if digits.isdecimal() and len(digits) >= _MIN_GROUPED_DIGITS:
+        grouped = f"{_DIGIT_SEPARATOR}?".join(digits)
+        return rf"{re.escape(text)}|(?<!\d){grouped}(?!\d)"
     pattern, previous = "", ""
-    for space, character in re.findall("( ?)(.)", text):
+    for gap, character in re.findall(r"((?<=.)[ ・]|)(.)", text):
         is_optional = previous and _UNSPACED.search(previous + character)
-        pattern += (" ?" if is_optional else space) + re.escape(character)
+        pattern += ("[ ・]?" if is_optional else gap) + re.escape(character)
         previous = character
     return pattern
+
+
+NO_TEXT = TextMatcher(())
 
 
 def remove_lines(data: bytes, select: Callable[[list[str]], set[int]]) -> tuple[bytes, list[str]]:
@@ -76,21 +105,6 @@ def remove_lines(data: bytes, select: Callable[[list[str]], set[int]]) -> tuple[
     else:
         cleaned = file.bom + b"\n".join(without_indexes(raw, found))
     return cleaned, [lines[index] for index in sorted(found)]
-
-
-def _strings_in(whole: object) -> Iterator[str]:
-    pending = [whole]
-    while pending:
-        value = pending.pop()
-        if isinstance(value, str):
-            yield value
-            if value.startswith("{") and "\\" in value:  # A call's arguments, escaped once more.
-                with suppress(ValueError, RecursionError):
-                    pending += json.loads(value).values()
-        elif isinstance(value, list):
-            pending += value
-        elif isinstance(value, dict) and value.get("type") != "erase":
-            pending += (item for key, item in value.items() if key not in STRUCTURAL_KEYS)
 
 
 def without_indexes(lines: list[AnyStr], indexes: Collection[int]) -> list[AnyStr]:

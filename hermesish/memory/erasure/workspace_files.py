@@ -2,11 +2,11 @@
 
 import os
 import re
-import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from importlib import import_module
 from io import BytesIO
 from pathlib import Path
+from typing import IO
 
 from hermesish.files import MAX_TEXT_BYTES, decode
 from hermesish.memory.erasure.text_matcher import TextMatcher
@@ -16,6 +16,9 @@ from hermesish.store.markdown import CORE_FILES, DATA_FOLDERS
 _CORE_FILE_OR_COPY = re.compile(
     rf"[.#]?(?:{'|'.join(Path(name).stem for name in CORE_FILES)})[. ].*|\..*\.tmp"
 )
+_ZIP = b"PK\3\4"
+_COMPRESSED = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\xfd7zXZ": "lzma"}
+_UNSEARCHABLE = (b"%PDF", b"7z\xbc\xaf", b"Rar!\x1a", b"\x28\xb5\x2f\xfd")  # The last is zstd.
 
 
 def all_files(root: Path) -> Iterator[Path]:
@@ -47,20 +50,41 @@ def is_binary(path: Path, data: bytes) -> bool:
     """Removing a line from such a file would corrupt it."""
     if path.suffix == ".md" or is_log(path):
         return False
-    return data.startswith((b"%PDF", b"PK\3\4")) or (b"\0" in data and "\0" in decode(data).text)
+    is_packed = data.startswith((_ZIP, *_COMPRESSED, *_UNSEARCHABLE))
+    return is_packed or (b"\0" in data and "\0" in decode(data).text)
 
 
-def holds_text(data: bytes, matcher: TextMatcher) -> bool:
-    """Looks inside zip files too, which is what office documents are."""
-    from zipfile import BadZipFile, ZipFile
+def holds_text(data: bytes, matcher: TextMatcher) -> bool | None:
+    """Looks inside archives too, which is what office documents are. None if it cannot tell."""
+    pending, room, is_searchable = [data], MAX_TEXT_BYTES, True
+    while pending:
+        data = pending.pop()
+        if matcher.is_in(_readings(data)):
+            return True
+        is_searchable &= not data.startswith(_UNSEARCHABLE)
+        try:
+            for member in _unpacked(data):
+                pending.append(member.read(room + 1))
+                if (room := room - len(pending[-1]) - 1) < 0:
+                    return None
+        except Exception:  # Each format has its own errors for a damaged or encrypted file.
+            is_searchable = False
+    return False if is_searchable else None
 
-    with suppress(BadZipFile, RuntimeError, EOFError, ValueError, OSError, zlib.error):
+
+def _unpacked(data: bytes) -> Iterator[IO[bytes]]:
+    if data.startswith(_ZIP):
+        from zipfile import ZipFile
+
         archive = ZipFile(BytesIO(data))
-        for member in archive.infolist():
-            if matcher.is_in(_readings(archive.open(member).read(MAX_TEXT_BYTES))):
-                return True
-    return matcher.is_in(_readings(data))
+        yield from map(archive.open, archive.infolist())
+    for start, module in _COMPRESSED.items():
+        if data.startswith(start):
+            yield import_module(module).open(BytesIO(data))
 
 
 def _readings(data: bytes) -> list[str]:
-    return [decode(data).text, data.decode(errors="replace")]
+    """The text inside a binary file, or a damaged one, may be in any encoding."""
+    inner = ("cp932", "euc_jp", "utf-16-le", "utf-16-be") if b"\0" in data else ()
+    others = (data.decode(encoding, "replace") for encoding in ("utf-8", *inner))
+    return list({decode(data).text, *others})
