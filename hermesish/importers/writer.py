@@ -16,6 +16,7 @@ from hermesish.workspace import Workspace
 T = TypeVar("T")
 
 _ID_LENGTH = 16
+_MAX_LOGGING_DELAY = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,14 @@ class ImportWriter:
             for message in new
             if message.id not in elsewhere and message.id not in self._ids
         ]
+        erased = self._erased_ids(new, messages, [] if chat.in_parts else stored, duplicate_window)
+        new = [message for message in new if message.id not in erased]
         self._ids.update(message.id for message in new if chat.may_be_copied)
         self.counts.skipped["empty message"] += len(chat.messages) - len(messages)
-        self.counts.skipped["message that is here already"] += len(messages) - len(new)
+        self.counts.skipped["message that is here already"] += (
+            len(messages) - len(new) - len(erased)
+        )
+        self.counts.skipped["message from the time of an erased one"] += len(erased)
         if not new:
             return
         opening = [] if stored else self._session_header(chat, new[0])
@@ -99,6 +105,28 @@ class ImportWriter:
             self.counts.skipped["message of a session that is open in a chat"] += len(new)
             return
         self.counts.imported.update({"session": int(not stored), "message": len(new)})
+
+    def _erased_ids(
+        self,
+        new: Sequence[Message],
+        incoming: Sequence[Message],
+        stored: Sequence[Event],
+        within: timedelta,
+    ) -> set[str]:
+        """A message that was erased under another id, such as the hook's, is known by its time."""
+        erased_ids = self.workspace.long_term.memory_state.erased_ids
+        other_ids = erased_ids - {message.id for message in incoming}
+        erased = [event for event in stored if isinstance(event, Message) and event.id in other_ids]
+        within = min(within, _MAX_LOGGING_DELAY)
+        return {
+            message.id
+            for message in new
+            if message.id in erased_ids
+            or any(
+                event.role == message.role and abs(event.created_at - message.created_at) < within
+                for event in erased
+            )
+        }
 
     def _session_header(self, chat: ImportedChat, first: Message) -> list[Event]:
         start: SessionStart = new_start(

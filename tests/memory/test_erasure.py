@@ -7,11 +7,14 @@ from itertools import count
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec import inspect
 
 from hermesish import Workspace
 from hermesish.memory.erasure import eraser
-from hermesish.schema.events import Compression, Message, ToolCall
-from hermesish.store import database, rewrite
+from hermesish.schema.events import Compression, Event, Message, ToolCall
+from hermesish.schema.journal import Erase, JournalEntry
+from hermesish.store import database, jsonl, rewrite
+from hermesish.store.logs import parse_lines
 from tests.support import chatter, files_holding, run
 from tests.support.server import Say
 
@@ -117,6 +120,7 @@ def test_a_crash_at_any_write_is_finished_at_the_next_start(tmp_path, monkeypatc
                     patch.setattr(module, "replace_file", crashing)
                 workspace.forget(SECRET)
                 break
+        assert files_holding(workspace.path / ".cache" / "erasing", SECRET) == []
         with Workspace.open(workspace.path) as reopened:
             assert files_with_secret(reopened) == []
     assert writes_before_crash > 3
@@ -187,3 +191,77 @@ def test_an_index_that_another_process_is_reading_keeps_no_trace(workspace, monk
         other.execute("SELECT count(*) FROM documents")
         workspace.forget(SECRET)
         assert files_with_secret(workspace) == []
+
+
+TIME = "2026-01-01T00:00:00+00:00"
+PHRASE = "合言葉は山"
+
+
+def examples(kind, text):
+    """A plain value of this type, and then one with the text in each place that takes a string."""
+    match kind:
+        case inspect.StructType():
+            fields = {field.encode_name: examples(field.type, text) for field in kind.fields}
+            fixed = {"time": TIME} if "time" in fields else {}
+            fixed |= {"type": kind.tag} if kind.tag else {}
+            plain = {name: values[0] for name, values in fields.items()} | fixed
+            # These hold only references, which nobody types.
+            free = fields.keys() - {"id", "time", "tool_call_id", "sections"}
+            if kind.cls is ToolCall:
+                free.remove("name")
+            return [plain, *(plain | {name: one} for name in free for one in fields[name][1:])]
+        case inspect.StrType() | inspect.AnyType():
+            return ["x", text]
+        case inspect.UnionType():
+            return [value for member in kind.types for value in examples(member, text)]
+        case inspect.CollectionType():
+            return [[value] for value in examples(kind.item_type, text)]
+        case inspect.DictType():
+            return [{"key": value} for value in examples(kind.value_type, text)]
+        case inspect.LiteralType():
+            return [kind.values[0]]
+        case inspect.NoneType():
+            return []
+    return [False if isinstance(kind, inspect.BoolType) else 1]
+
+
+@pytest.mark.parametrize(("base", "folder"), [(Event, "sessions"), (JournalEntry, "journal")])
+@pytest.mark.parametrize("knows_text", [True, False])
+def test_every_field_of_every_record_is_erased(workspace, base, folder, knows_text):
+    kinds = [inspect.type_info(kind) for kind in base.__subclasses__() if kind is not Erase]
+    records = [record for kind in kinds for record in examples(kind, PHRASE)]
+    records += [{"type": "later", "time": TIME, "target": [{"deep": [PHRASE]}], "state": PHRASE}]
+    records = json.loads(json.dumps(records))
+    for number, record in enumerate(records):
+        record["id"] = f"record{number}"
+        for memory in record.get("memories", ()):
+            memory["id"] = f"memory{number}"
+    path, data = workspace.path / folder / "all.jsonl", jsonl.encode(records)
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(data)
+    assert workspace.forget(PHRASE) == sum(PHRASE in jsonl.dumps(record) for record in records)
+    if not knows_text:
+        path.write_bytes(data)
+        Workspace.open(workspace.path).close()
+    assert files_holding(workspace.path, PHRASE) == []
+    assert all(isinstance(line, base) for line in parse_lines(path.read_bytes(), base))
+
+
+def test_text_beside_the_memories_of_a_record_does_not_take_them_with_it(workspace):
+    workspace.remember("a walrus")
+    (path,) = (workspace.path / "journal").iterdir()
+    data = jsonl.encode([json.loads(path.read_text()) | {"remarks": [SECRET, "kept"]}])
+    path.write_bytes(data)
+    assert workspace.forget(SECRET) == 1
+    assert '["kept"]' in path.read_text()
+    path.with_stem("synced").write_bytes(data)
+    with Workspace.open(workspace.path) as reopened:
+        assert (files_with_secret(reopened), len(reopened.memories())) == ([], 1)
+
+
+def test_an_erase_that_an_earlier_release_left_unfinished_is_finished(workspace):
+    (workspace.path / "USER.md").write_text(f"- tea\n- {SECRET}\n")
+    (folder := workspace.path / ".cache" / "erasing").mkdir()
+    (folder / "a.json").write_text(json.dumps({"texts": [SECRET], "ids": []}))
+    with Workspace.open(workspace.path) as reopened:
+        assert files_with_secret(reopened) == []

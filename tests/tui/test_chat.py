@@ -256,3 +256,12 @@ async def test_the_memory_screen_filters_corrects_pins_and_forgets(start, server
     assert [(memory.text, memory.pinned) for memory in workspace.memories()] == [
         ("The cat is [b]Tama!", True)
     ]
+
+
+async def test_the_up_arrow_does_not_bring_back_what_was_erased(start, server, store):
+    store("a walrus", "Yes.", "the gate code is 4417")
+    async with start() as user:
+        await user.submit("/forget gate code --yes")
+        await user.see("Erased from 1 place")
+        await until(lambda: user.app.composer.input_history)
+        assert user.app.composer.input_history == ["a walrus"]

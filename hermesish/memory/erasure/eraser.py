@@ -15,6 +15,7 @@ from hermesish.files import delete_file, replace_file
 from hermesish.memory.erasure.fingerprints import MAX_FINGERPRINTS, fingerprint
 from hermesish.memory.erasure.log_lines import log_without
 from hermesish.memory.erasure.plan import ErasurePlan, plan_erasure
+from hermesish.memory.erasure.report import files_left
 from hermesish.memory.erasure.returning_text import ReturningText, rewrite_existing
 from hermesish.memory.erasure.text_matcher import HashMatcher, Matcher, TextMatcher, remove_lines
 from hermesish.memory.erasure.workspace_files import all_files, is_binary, is_log, why_not_ours
@@ -54,7 +55,12 @@ class Eraser:
         with write_lock(self._root):
             replace_file(pending, json.dumps(saved | {"hashes": sorted(plan.hashes)}).encode())
             self._memory.journal.append(entry)
-        self._apply(pending, plan.ids, lambda _: matcher)
+        try:
+            self._apply(pending, plan.ids, lambda _: matcher)
+        except HermesishError:
+            if plan.left:  # No report will follow.
+                self._warn(files_left(plan))
+            raise
 
     def catch_up(self) -> None:
         """Finish an erase that was interrupted, and apply past ones to what a sync has brought."""
