@@ -27,6 +27,10 @@ def lazy_pattern(source: str, flags: int = 0) -> re.Pattern[str]:
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _KANA = re.compile(f"[{HIRAGANA}{KATAKANA}]")
+QUOTATION = re.compile(
+    r'"[^"]{1,2000}"|“[^“”]{1,2000}”|「[^「」]{1,2000}」|『[^『』]{1,2000}』'
+    r"|(?<!\w)['‘](?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,500}['’](?!\w)"
+)
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[DM]r\.)(?<!\bMrs\.)(?<!\b(?:Ms|St|vs)\.)"
     r"(?<!\be\.g\.)(?<!\bi\.e\.)[ \t]+"

@@ -12,12 +12,12 @@ from hermesish.llm.json_answers import get_text
 from hermesish.llm.types import Json
 from hermesish.memory.long_term import LongTermMemory
 from hermesish.memory.state import MemoryEntry
-from hermesish.nlp.near_duplicates import parse_statement
 from hermesish.nlp.rarity import content_words, matched_rarity, total_rarity
-from hermesish.nlp.relative_dates import resolve_relative_dates
+from hermesish.nlp.relative_dates import resolved_dates, with_resolved_dates
 from hermesish.nlp.salience import is_general_question
+from hermesish.nlp.same_text import text_key
 from hermesish.nlp.tokenizer import normalize_line, tokenize
-from hermesish.schema.events import Message
+from hermesish.schema.events import Message, parse_timestamp
 from hermesish.schema.journal import StoredMemory
 from hermesish.schema.results import EMOTIONS, SCENES
 from hermesish.text import is_japanese, mask_secrets, split_sentences
@@ -26,6 +26,7 @@ _MIN_QUOTE_BYTES = 6
 _MIN_SUPPORTED_SHARE = 0.4
 # A model adds these when it restates something, so they need no support in the conversation.
 _REPORTING_TERMS = frozenset(tokenize("user assistant prefers likes wants has ユーザー"))
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _SPEAKER_PREFIX = re.compile(r"^(?:\[[^]]*\] *)?(?:the )?user: *", re.I)
 
 
@@ -55,7 +56,7 @@ def supported_memories(
             continue
         if kind in ("facts", "preferences") and _is_only_a_request(source, quote, item, kind):
             continue
-        text = quote if is_japanese(quote) and item["text"].isascii() else item["text"]
+        text = item["text"] if _is_faithful(item["text"], quote, source) else quote
         is_summary = kind == "summary"
         repeated = None if is_summary else related.get(_string(item, "repeats"))
         superseded = old_summary if is_summary else related.get(_string(item, "supersedes"))
@@ -68,7 +69,7 @@ def supported_memories(
         scenes = [scene for scene in map(str.lower, _strings(item, "scenes")) if scene in SCENES]
         try:
             draft = long_term.draft(
-                resolve_relative_dates(text, source.created_at),
+                with_resolved_dates(text, source.created_at),
                 namespace=summaries if is_summary else namespace,
                 emotions=_emotions(item.get("emotions")),
                 importance=_fraction(item.get("importance")),
@@ -84,11 +85,21 @@ def supported_memories(
         if superseded and (is_summary or superseded.created_at <= source.created_at):
             yield replace(draft, supersedes=(superseded.id,)), None
         else:
-            yield draft, repeated.id if repeated and _agree(repeated.stored, draft) else None
+            yield draft, repeated.id if repeated and _same_words(repeated.stored, draft) else None
 
 
-def _agree(old: StoredMemory, new: StoredMemory) -> bool:
-    return parse_statement(old.text).qualifiers == parse_statement(new.text).qualifiers
+def _is_faithful(text: str, quote: str, source: Message) -> bool:
+    """Not if the model translated the quote, or worked out its date wrongly."""
+    if is_japanese(quote) and text.isascii():
+        return False
+    dates = " ".join(resolved_dates(quote, source.created_at).values())
+    return not dates or all(day in dates + source.text for day in _ISO_DATE.findall(text))
+
+
+def _same_words(old: StoredMemory, new: StoredMemory) -> bool:
+    """A model also calls a correction a repeat, so the user must have said the same words."""
+    is_dated = resolved_dates(new.quote, parse_timestamp(new.time))
+    return not is_dated and text_key(new.quote) in (text_key(old.quote), text_key(old.text))
 
 
 def _find_quoted_message(batch: Batch, quote: str) -> Message | None:

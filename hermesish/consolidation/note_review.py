@@ -14,7 +14,7 @@ from hermesish.llm.json_answers import get_text
 from hermesish.llm.json_schema import TEXT, list_of, object_of, one_of
 from hermesish.memory.note_writer import NoteAction, NoteTarget
 from hermesish.nlp.rarity import content_words, matched_rarity, total_rarity
-from hermesish.nlp.relative_dates import resolve_relative_dates
+from hermesish.nlp.relative_dates import with_resolved_dates
 from hermesish.nlp.salience import is_question
 from hermesish.nlp.tokenizer import normalize_line, tokenize
 from hermesish.prompts import prompt
@@ -71,7 +71,7 @@ async def review_notes(
 
 
 def _format_message(message: Message) -> str:
-    text = resolve_relative_dates(one_line(message.text, 600), message.created_at)
+    text = with_resolved_dates(one_line(message.text, 600), message.created_at)
     return f"[{message.created_at:%Y-%m-%d}] {text}"
 
 

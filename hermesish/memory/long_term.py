@@ -11,7 +11,7 @@ from hermesish.errors import HermesishError, UsageError
 from hermesish.memory import decay, tagging
 from hermesish.memory.graph import entities_in
 from hermesish.memory.state import OCCURRENCE_GAP_SECONDS, MemoryEntry, MemoryState, is_summary
-from hermesish.nlp.near_duplicates import is_near_duplicate, parse_statement, word_overlap
+from hermesish.nlp.same_text import text_key
 from hermesish.nlp.tokenizer import normalize_line
 from hermesish.schema import journal
 from hermesish.schema.events import Clock, new_id, parse_timestamp
@@ -25,8 +25,6 @@ MAX_PIN_CHARACTERS = 500
 _ERASED_MEANWHILE = "Something was erased meanwhile, so that work is redone later."
 _Entry = TypeVar("_Entry")
 _NAMESPACE = re.compile(r"(/[^/\s][^/\n]{0,250}){1,4}")
-# Stricter than folding in recall, because the new wording is discarded.
-_MIN_DUPLICATE_OVERLAP = 0.9
 
 
 class ErasedMeanwhile(HermesishError):
@@ -100,20 +98,24 @@ class LongTermMemory:
     ) -> list[str]:
         """Appends one journal line, and returns the id under which each draft is stored.
 
-        A duplicate, or a draft that `repeats` maps to a memory, only adds an occurrence to that.
+        A draft with the same text as a memory, or that `repeats` maps to one, only adds an
+        occurrence to that. One that is merely similar may be a correction, and is kept.
         `upto` moves the extraction cursor.
         """
-        known = [memory.stored for memory in self.memory_state.current()]
+        current = self.memory_state.current() if drafts else []
+        known = {_duplicate_key(memory.stored): memory.id for memory in current}
         new, occurrences, ids = [], [], []
         for draft in drafts:
-            duplicate = (repeats or {}).get(draft.id) or _find_duplicate(draft, known)
+            key = _duplicate_key(draft)
+            may_merge = not draft.supersedes and not is_summary(draft.namespace)
+            duplicate = (repeats or {}).get(draft.id) or (known.get(key) if may_merge else None)
             if duplicate:
                 occurrences.append(
                     journal.Occurrence(duplicate, draft.time, draft.session, draft.source)
                 )
             else:
                 new.append(draft)
-                known.append(draft)
+                known[key] = draft.id
             ids.append(duplicate or draft.id)
         added = journal.MemoriesAdded(memories=tuple(new), repeats=tuple(occurrences), upto=upto)
         self.journal.append(added)
@@ -218,22 +220,8 @@ def is_in_namespace(namespace: str, wanted: str | None) -> bool:
     return f"{namespace}/".casefold().startswith(prefix.casefold())
 
 
-def _find_duplicate(
-    draft: journal.StoredMemory, known: Iterable[journal.StoredMemory]
-) -> str | None:
-    if draft.supersedes or is_summary(draft.namespace):
-        return None
-    statement = parse_statement(draft.text)
-    for other in known:
-        similar_length = 0.4 < len(other.text) / len(draft.text) < 2.5
-        if similar_length and other.namespace == draft.namespace:
-            other_statement = parse_statement(other.text)
-            if normalize_line(other.text) == normalize_line(draft.text) or (
-                word_overlap(statement, other_statement) >= _MIN_DUPLICATE_OVERLAP
-                and is_near_duplicate(statement, other_statement)
-            ):
-                return other.id
-    return None
+def _duplicate_key(memory: journal.StoredMemory) -> tuple[str, str]:
+    return memory.namespace, text_key(memory.text)
 
 
 def _check_pin(text: str) -> None:

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from hermesish.errors import UsageError
+from hermesish.memory.entry_edits import find_part, remove_part, replace_part
 from hermesish.memory.long_term import MAX_MEMORY_CHARACTERS, LongTermMemory
-from hermesish.nlp.tokenizer import normalize_line
+from hermesish.nlp.same_text import text_key
 from hermesish.schema.events import Clock
 from hermesish.schema.journal import FileChange
 from hermesish.store.file_history import FileHistory, line_hash
@@ -72,9 +73,13 @@ class NoteWriter:
             raise UsageError("that is too long for an entry.")
         path, is_agents = self.path(target), self._written_by_agent(target)
         propose = self.settings().memory.propose
+        rest = ""
         if action != "add":
             lines = self.files.read(path).split("\n")
-            propose = propose or not is_agents(lines[_find_line(lines, old, path)])
+            line = lines[_find_line(lines, old, path)]
+            propose = propose or not is_agents(line)
+            if (edited := _without_bullet(_edit_line(line, action, entry, old))) not in ("", entry):
+                rest = f" The entry is now “{edited}”."
         overflow: list[str] = []
         namespace = "/preferences" if target == "user" else "/facts"
 
@@ -82,8 +87,9 @@ class NoteWriter:
             after = _apply_action(before or "", action, entry, old, path)
             overflow.clear()
             if (limit := self.limit(target)) and len(after) > len(before or ""):
+                earlier = set((before or "").split("\n"))
                 after, overflow[:] = _make_room(
-                    after, limit, lambda line: is_agents(line) and line != f"- {entry}"
+                    after, limit, lambda line: is_agents(line) and line in earlier
                 )
                 if len(without_comments(after)) > limit:
                     after, overflow[:] = before or "", [entry]
@@ -102,39 +108,44 @@ class NoteWriter:
         if propose:
             return NoteResult("Proposed to the user, who will decide. Do not try again.", change)
         moved = f" {len(overflow)} older entries moved to long-term memory." if overflow else ""
-        return NoteResult(f"Done.{moved}", change)
+        return NoteResult(f"Done.{moved}{rest}", change)
 
 
 def _without_bullet(line: str) -> str:
     return _BULLET.sub("", line, count=1).strip()
 
 
-def _normalize_entry(line: str) -> str:
-    return normalize_line(_without_bullet(line))
-
-
 def _find_line(lines: list[str], old: str, path: Path) -> int:
-    wanted = _normalize_entry(old)
+    old = _without_bullet(old)
     visible = set(map(str.strip, without_comments("\n".join(lines)).split("\n")))
     texts = {index: without_comments(line) for index, line in enumerate(lines) if line.strip()}
-    entries = [index for index, text in texts.items() if text in visible]
-    exact = [index for index in entries if _normalize_entry(lines[index]) == wanted]
-    found = exact[:1] or [index for index in entries if wanted in normalize_line(texts[index])]
+    entries = {index: _without_bullet(text) for index, text in texts.items() if text in visible}
+    exact = [index for index, entry in entries.items() if text_key(entry) == text_key(old)]
+    found = exact[:1] or [index for index, entry in entries.items() if find_part(entry, old)]
     if len(found) != 1:
         problem = f"{len(found)} entries hold" if found else "no entry holds"
         raise UsageError(f"{problem} “{one_line(old, 60)}” in {path.name}.")
     return found[0]
 
 
+def _edit_line(line: str, action: NoteAction, new: str, old: str) -> str:
+    """Its indent, its bullet and a comment after the entry stay."""
+    entry, old = _without_bullet(line.partition("<!--")[0] or line), _without_bullet(old)
+    bullet, _, comment = line.partition(entry or line)
+    entry = replace_part(entry, old, new) if action == "replace" else remove_part(entry, old)
+    return bullet + entry + comment if entry else comment.strip()
+
+
 def _apply_action(text: str, action: NoteAction, entry: str, old: str, path: Path) -> str:
     lines = text.removesuffix("\n").split("\n") if text else []
     if action == "add":
-        if normalize_line(entry) in map(_normalize_entry, without_comments(text).split("\n")):
+        entries = map(_without_bullet, without_comments(text).split("\n"))
+        if text_key(entry) in map(text_key, entries):
             return text
         lines.append(f"- {entry}")
     else:
         index = _find_line(lines, old, path)
-        lines[index : index + 1] = [f"- {entry}"] if action == "replace" else []
+        lines[index : index + 1] = filter(None, [_edit_line(lines[index], action, entry, old)])
     return "".join(f"{line}\n" for line in lines)
 
 

@@ -11,11 +11,11 @@ Days = tuple[date, date]
 _MONTHS = """january february march april may june july august september october november
 december""".split()  # noqa: SIM905
 _SHORT_MONTHS = [month[:3] for month in _MONTHS]
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _SPELT = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-_NUMBERS = {word: n for row in (_SPELT, "一二三四五六七八九十") for n, word in enumerate(row, 1)}
-_NUMBERS |= {"a": 1, "an": 1}
-_UNITS = {"日": "day", "週": "week", "月": "month", "年": "year"}
+NUMBERS = {word: n for row in (_SPELT, "一二三四五六七八九十") for n, word in enumerate(row, 1)}
+NUMBERS |= {"a": 1, "an": 1}
+UNITS = {"日": "day", "週": "week", "月": "month", "年": "year"}
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
 _SEASONS |= {"春": 3, "夏": 6, "秋": 9, "冬": 12}
 _RELATIVE_PERIODS = {
@@ -34,7 +34,7 @@ _YEARS_BACK = 10
 _MONTH = f"(?P<month>{'|'.join(_MONTHS)}|{'|'.join(_SHORT_MONTHS)}|sept)"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
-_COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_NUMBERS)})"
+_COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(NUMBERS)})"
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def _month_start(year: int, month: int) -> date:
     return date(year + (month - 1) // 12, (month - 1) % 12 + 1, 1)
 
 
-def _period_ago(today: date, unit: str, count: int) -> Days:
+def period_ago(today: date, unit: str, count: int) -> Days:
     if unit == "day":
         return today - timedelta(count), today - timedelta(count - 1)
     if unit == "week":
@@ -64,7 +64,7 @@ def _period_ago(today: date, unit: str, count: int) -> Days:
 
 
 def _count(match: re.Match[str]) -> int:
-    return _NUMBERS.get(match["count"]) or int(match["count"])
+    return NUMBERS.get(match["count"]) or int(match["count"])
 
 
 def _years(parts: dict[str, str], today: date) -> list[int]:
@@ -96,8 +96,8 @@ def _season(match: re.Match[str], today: date) -> list[Days]:
 
 
 def _ago(match: re.Match[str], today: date) -> list[Days]:
-    unit = _UNITS.get(match["unit"], match["unit"])
-    first, end = _period_ago(today, unit, _count(match))
+    unit = UNITS.get(match["unit"], match["unit"])
+    first, end = period_ago(today, unit, _count(match))
     # "Two weeks ago" is approximate, not a calendar week.
     margin = timedelta({"week": 3, "month": 10}.get(unit, 0))
     return [(first - margin, end + margin)]
@@ -110,21 +110,21 @@ def _past(match: re.Match[str], today: date) -> list[Days]:
 
 def _weekday(match: re.Match[str], today: date) -> list[Days]:
     name = match["weekday"]
-    number = _WEEKDAYS.index(name) if name in _WEEKDAYS else "月火水木金土日".index(name)
+    number = WEEKDAYS.index(name) if name in WEEKDAYS else "月火水木金土日".index(name)
     if week := match.groupdict().get("named"):
-        day = _period_ago(today, *_RELATIVE_PERIODS[week])[0] + timedelta(number)
+        day = period_ago(today, *_RELATIVE_PERIODS[week])[0] + timedelta(number)
     else:
         day = today - timedelta((today.weekday() - number - 1) % 7 + 1)
     return [(day, day + timedelta(1))]
 
 
 def _weekend(match: re.Match[str], today: date) -> list[Days]:
-    monday = _period_ago(today, "week", 0)[0]
+    monday = period_ago(today, "week", 0)[0]
     return [(monday - timedelta(2), monday)]
 
 
 def _named(match: re.Match[str], today: date) -> list[Days]:
-    return [_period_ago(today, *_RELATIVE_PERIODS[match["named"]])]
+    return [period_ago(today, *_RELATIVE_PERIODS[match["named"]])]
 
 
 _NAMED_YEAR = "(?P<named>一昨年|去年|昨年|今年)の?"
@@ -143,7 +143,7 @@ _DATE_PATTERNS: tuple[tuple[str, _Parser, bool], ...] = (
     (rf"{_COUNT} (?P<unit>day|week|month|year)s? ago", _ago, True),
     (rf"{_COUNT}[かヶカケヵ]?(?P<unit>[日週月年])間?(?:ほど|くらい|ぐらい)?前", _ago, True),
     (rf"(?:last|past) {_COUNT} (?P<unit>day|week|month|year)s?", _past, True),
-    (rf"(?:last|on) (?P<weekday>{'|'.join(_WEEKDAYS)})", _weekday, False),
+    (rf"(?:last|on) (?P<weekday>{'|'.join(WEEKDAYS)})", _weekday, False),
     ("(?:(?P<named>先週|今週)の?)?(?P<weekday>[月火水木金土日])曜日?", _weekday, False),
     ("last weekend|先週末", _weekend, True),
     (f"(?P<named>{'|'.join(_RELATIVE_PERIODS)})", _named, True),

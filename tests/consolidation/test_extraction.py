@@ -91,7 +91,8 @@ async def test_a_move_supersedes_and_a_repeat_adds_an_occurrence(extract, worksp
     (tokyo,) = await extract("I moved from Osaka to Tokyo", answer(moved))
     assert osaka.id in all_text(server.sent("extract")[-1])
     assert (tokyo.text, tokyo.history[0][1]) == ("I live in Tokyo", "I live in Osaka")
-    (again,) = await extract("My home is Tokyo", answer(fact("My home is Tokyo", repeats=tokyo.id)))
+    repeat = fact("The user lives in Tokyo", "I live in Tokyo", repeats=tokyo.id)
+    (again,) = await extract("As you know, I live in Tokyo", answer(repeat))
     assert (again.id, again.times) == (tokyo.id, 2)
     old = next(hit for hit in workspace.search("I live in Osaka") if hit.kind == "message")
     assert old.superseded_by == "I live in Tokyo"
@@ -105,7 +106,21 @@ async def test_yesterday_is_the_day_before_the_message_in_its_own_zone(
     clock.now += timedelta(days=7)
     server.script(answer(fact("Adopted a kitten yesterday", "I adopted a kitten")), model="extract")
     assert (await agent.consolidate()).memories == 1
-    assert workspace.search("kitten", kind="memory")[0].text == "Adopted a kitten on 2026-03-14"
+    (hit,) = workspace.search("kitten", kind="memory")
+    assert hit.text == "Adopted a kitten yesterday (yesterday = 2026-03-14)"
+
+
+async def test_a_date_that_the_model_got_wrong_gives_way_to_the_users_words(extract):
+    said = "I sprained my ankle three days ago"
+    (memory,) = await extract(said, answer(fact("Sprained an ankle on 2026-03-13", said)))
+    assert memory.text == f"{said} (three days ago = 2026-03-11)"
+
+
+async def test_a_correction_that_the_model_calls_a_repeat_is_kept(extract):
+    first, second = "I water the ferns before sunrise", "I water the ferns after sunrise"
+    (old,) = await extract(first, answer(fact(first)))
+    memories = await extract(second, answer(fact(second, repeats=old.id)))
+    assert {(memory.text, memory.times) for memory in memories} == {(first, 1), (second, 1)}
 
 
 async def test_a_japanese_conversation_gives_japanese_memories(extract):

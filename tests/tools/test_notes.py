@@ -132,7 +132,8 @@ async def test_the_review_is_given_dates_and_may_not_note_chatter(agent, workspa
     for text in said:
         await agent.send(text)
     await agent.consolidate()
-    assert "surgery on 2026-03-13" in text_of(server.sent("review")[0]["messages"][1])
+    sent = text_of(server.sent("review")[0]["messages"][1])
+    assert "surgery yesterday (yesterday = 2026-03-13)" in sent
     assert workspace.files.read(workspace.path / "MEMORY.md").split("\n")[2:] == [f"- {noted[0]}"]
 
 
