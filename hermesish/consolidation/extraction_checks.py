@@ -12,6 +12,7 @@ from hermesish.llm.json_answers import get_text
 from hermesish.llm.types import Json
 from hermesish.memory.long_term import LongTermMemory
 from hermesish.memory.state import MemoryEntry
+from hermesish.nlp.near_duplicates import is_variant, parse_statement
 from hermesish.nlp.rarity import content_words, matched_rarity, total_rarity
 from hermesish.nlp.relative_dates import resolved_dates, with_resolved_dates
 from hermesish.nlp.salience import is_general_question
@@ -56,7 +57,7 @@ def supported_memories(
             continue
         if kind in ("facts", "preferences") and _is_only_a_request(source, quote, item, kind):
             continue
-        text = item["text"] if _is_faithful(item["text"], quote, source) else quote
+        text = item["text"] if _is_faithful(item["text"], quote, source, batch) else quote
         is_summary = kind == "summary"
         repeated = None if is_summary else related.get(_string(item, "repeats"))
         superseded = old_summary if is_summary else related.get(_string(item, "supersedes"))
@@ -88,10 +89,14 @@ def supported_memories(
             yield draft, repeated.id if repeated and _same_words(repeated.stored, draft) else None
 
 
-def _is_faithful(text: str, quote: str, source: Message) -> bool:
-    """Not if the model translated the quote, or worked out its date wrongly."""
+def _is_faithful(text: str, quote: str, source: Message, batch: Batch) -> bool:
+    """Not if the model translated the quote, copied the memory it corrects, or got a date wrong."""
     if is_japanese(quote) and text.isascii():
         return False
+    for old in (memory.stored for memory in batch.related_memories):
+        is_copy = text_key(old.text) == text_key(text)
+        if is_copy and is_variant(parse_statement(old.quote or old.text), parse_statement(quote)):
+            return False
     dates = " ".join(resolved_dates(quote, source.created_at).values())
     return not dates or all(day in dates + source.text for day in _ISO_DATE.findall(text))
 

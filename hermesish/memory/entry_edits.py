@@ -15,9 +15,7 @@ from hermesish.text import CJK, lazy_pattern, one_line
 _WORD = lazy_pattern(rf"[{CJK}]|[^\W{CJK}]+(?:['’.-][^\W{CJK}]+)*[+#]*|[^\w\s]")
 _STATEMENT_END = r"[;；。]\s*|(?<![<\s])[.!?]+(?:\s+|$)"
 _STATEMENT_BREAK = lazy_pattern(_STATEMENT_END)
-_CLAUSE_BREAK = lazy_pattern(
-    rf"{_STATEMENT_END}|(?<!-),? (?:and|but) |, |[、，]\s*| [—–/] "
-)
+_CLAUSE_BREAK = lazy_pattern(rf"{_STATEMENT_END}|(?<!-),? (?:and|but) |, |[、，]\s*| [—–/] ")
 _FINAL_PUNCTUATION = " .;,。、"
 
 

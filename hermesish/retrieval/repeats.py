@@ -11,6 +11,7 @@ from hermesish.nlp.near_duplicates import (
     CLOSE_COSINE,
     Statement,
     is_near_duplicate,
+    is_variant,
     parse_statement,
 )
 from hermesish.nlp.rarity import Word, matched_rarity, total_rarity
@@ -22,6 +23,8 @@ from hermesish.text import split_sentences
 
 if TYPE_CHECKING:
     from hermesish.retrieval.embeddings.vector_query import StoredVectors
+
+_WORDINGS_COMPARED = 8
 
 
 @dataclass(frozen=True)
@@ -50,12 +53,19 @@ class RepeatFinder:
         rows += self.reader.with_digests({head.digest, *close}, self.scope)
         cosines = vector_query.cosines(row.digest for row in rows) if vector_query else {}
         is_repeat = {head.digest: True}
-        for row in rows:
-            if row.digest not in is_repeat:
-                is_repeat[row.digest] = (
-                    (row.digest in close or self._may_repeat(whole, row.text))
-                    and is_near_duplicate(whole, parse_statement(row.text), cosines.get(row.digest))
-                ) or self._repeats_in_a_sentence(gist, row.text, gist is whole)
+        wordings: list[Statement] = []
+        # A vague head matches both a statement and its later correction, which must stay apart.
+        for row in sorted(rows, key=lambda row: row.order, reverse=True):
+            if row.digest in is_repeat:
+                continue
+            may_repeat = row.digest in close or self._may_repeat(whole, row.text)
+            match = parse_statement(row.text) if may_repeat else None
+            if not (match and is_near_duplicate(whole, match, cosines.get(row.digest))):
+                match = self._repeating_sentence(gist, row.text, gist is whole)
+            is_repeat[row.digest] = False
+            if match and not any(is_variant(match, earlier) for earlier in wordings):
+                is_repeat[row.digest] = True
+                wordings = [*wordings[-_WORDINGS_COMPARED:], match]
         return list({row.id: row for row in [head, *rows] if is_repeat[row.digest]}.values())
 
     def mentions(self, rows: Iterable[Passage]) -> Iterator[Passage]:
@@ -85,12 +95,14 @@ class RepeatFinder:
         required = self.parameters.constants["fold.min_topic_coverage"] * total_rarity(topic)
         return best if matched_rarity(topic, best.terms) >= required else None
 
-    def _repeats_in_a_sentence(self, gist: Statement, text: str, compared_whole: bool) -> bool:
+    def _repeating_sentence(
+        self, gist: Statement, text: str, compared_whole: bool
+    ) -> Statement | None:
         sentences = self._sentences(text)
         if len(gist.words) < 2 or (compared_whole and len(sentences) < 2):
-            return False
-        likely = (sentence for sentence in sentences if self._may_repeat(gist, sentence))
-        return any(is_near_duplicate(gist, parse_statement(sentence)) for sentence in likely)
+            return None
+        likely = (parse_statement(text) for text in sentences if self._may_repeat(gist, text))
+        return next((sentence for sentence in likely if is_near_duplicate(gist, sentence)), None)
 
     def _may_repeat(self, statement: Statement, text: str) -> bool:
         """A quick test that most texts fail, before the full comparison."""

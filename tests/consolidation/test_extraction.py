@@ -116,10 +116,13 @@ async def test_a_date_that_the_model_got_wrong_gives_way_to_the_users_words(extr
     assert memory.text == f"{said} (three days ago = 2026-03-11)"
 
 
-async def test_a_correction_that_the_model_calls_a_repeat_is_kept(extract):
+@pytest.mark.parametrize("copies", [False, True])
+async def test_a_correction_that_the_model_calls_a_repeat_is_kept(extract, copies):
     first, second = "I water the ferns before sunrise", "I water the ferns after sunrise"
     (old,) = await extract(first, answer(fact(first)))
-    memories = await extract(second, answer(fact(second, repeats=old.id)))
+    memories = await extract(
+        second, answer(fact(first if copies else second, second, repeats=old.id))
+    )
     assert {(memory.text, memory.times) for memory in memories} == {(first, 1), (second, 1)}
 
 
