@@ -29,6 +29,8 @@ class StoredMemory(LogValue, frozen=True):
     scenes: tuple[str, ...] = ()
     entities: tuple[str, ...] = ()
     supersedes: tuple[str, ...] = ()
+    future_requests: tuple[str, ...] = ()
+    """Things that the user may ask later, which this memory should affect."""
 
 
 class Occurrence(LogValue, frozen=True):
