@@ -109,6 +109,8 @@ def _restore(archive: ZipFile, root: Path, warn: Callable[[str], None], *, force
         conflicts.remove(paths.config_file())
         to_write = [item for item in to_write if item[1] != paths.config_file()]
     if conflicts and not force:
+        if notice := erased.notice([]):
+            warn(f"{notice} Another workspace would get it back.")
         raise UsageError(
             f"Nothing was restored, because {len(conflicts)} of the files here differ, such as "
             f"{conflicts[0]}. Restore into another workspace with -w NAME; or add --force, which "

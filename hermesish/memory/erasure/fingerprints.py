@@ -1,6 +1,7 @@
 """Recognises a line that was erased, without storing it."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 
@@ -11,30 +12,30 @@ MAX_FINGERPRINTS = 200
 
 
 def fingerprint(line: str, salt: str) -> str:
-    """Salted and slow, so that guesses at a line are costly to test.
-
-    The length comes first, so that lines of other lengths need not be hashed.
-    """
+    """Salted and slow, so that guesses at a line are costly to test."""
     text = normalize_line(line)
     digest = hashlib.scrypt(text.encode(), salt=salt.encode(), n=2**12, r=8, p=1, dklen=8)
-    return f"{len(text)}:{digest.hex()}"
+    return f"{_prefix(text, salt)}:{digest.hex()}"
+
+
+def _prefix(text: str, salt: str) -> str:
+    """The length and one byte of a quick hash, which spare most other lines the slow one."""
+    return f"{len(text)}:{hashlib.sha256((salt + text).encode()).hexdigest()[:2]}"
 
 
 class ErasedLines:
     def __init__(self, erasures: Iterable[Erase]) -> None:
-        self._erasures = [
-            (erasure, {stored.partition(":")[0] for stored in erasure.lines})
-            for erasure in erasures
-            if erasure.lines
-        ]
+        self._last = {line: erasure for erasure in erasures for line in erasure.lines}
+        self._prefixes = defaultdict[str, set[str]](set)
+        for line, erasure in self._last.items():
+            self._prefixes[erasure.salt].add(line.rpartition(":")[0])
         self._fingerprint = cache(fingerprint)
 
     def __bool__(self) -> bool:
-        return bool(self._erasures)
+        return bool(self._last)
 
     def last_erasure(self, line: str) -> Erase | None:
-        length = str(len(normalize_line(line)))
-        for erasure, lengths in reversed(self._erasures):
-            if length in lengths and self._fingerprint(line, erasure.salt) in erasure.lines:
-                return erasure
-        return None
+        text = normalize_line(line)
+        salts = (salt for salt, known in self._prefixes.items() if _prefix(text, salt) in known)
+        found = filter(None, (self._last.get(self._fingerprint(line, salt)) for salt in salts))
+        return max(found, key=lambda erasure: erasure.created_at, default=None)
