@@ -42,6 +42,8 @@ class Finding:
 def run_checks(workspace: Workspace) -> Iterator[Finding]:
     windows: list[int] = []
     limits: dict[str, int] = {}
+    for warning in list(workspace.warnings.reported):  # From opening it, such as an undone erase.
+        yield Finding("workspace", False, warning)
     for plugin in plugins.load():
         added = f"{plugin.name} adds {', '.join(plugin.added) or 'nothing'}."
         yield Finding("plugins", not plugin.problem, plugin.problem or added)

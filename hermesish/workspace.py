@@ -49,11 +49,12 @@ class Warnings:
 
     def __init__(self, handler: Callable[[str], object]) -> None:
         self.handler = handler
-        self._reported: set[str] = set()
+        self.reported: dict[str, None] = {}
+        """In order, for a front end that starts after the workspace is opened."""
 
     def report(self, message: str) -> None:
-        if message not in self._reported:
-            self._reported.add(message)
+        if message not in self.reported:
+            self.reported[message] = None
             self.handler(message)
 
 

@@ -14,7 +14,6 @@ from textual.containers import Horizontal
 from textual.message import Message
 from textual.theme import Theme
 
-from hermesish import plugins
 from hermesish.agent import Agent
 from hermesish.agent.updates import SessionReloaded
 from hermesish.controller import ChatController, ChatEvent, InputReturned
@@ -98,7 +97,8 @@ class ChatApp(App[None]):
             self.presenter.files.values(), lambda: self.post_message(FilesChanged())
         )
         self.presenter.show_session()
-        for problem in plugins.problems():  # The agent's own warning is now off the screen.
+        # What was printed before the app started is now off the screen.
+        for problem in list(self.agent.workspace.warnings.reported):
             self._handle(Notice(problem, warning=True))
         self.composer.focus()
         self.run_worker(self.controller.start(self._resume))

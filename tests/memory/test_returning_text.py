@@ -90,6 +90,19 @@ def test_a_line_that_is_typed_again_is_kept_and_named(workspace, clone, committe
     assert LINE in (workspace.path / "USER.md").read_text()
 
 
+def test_doctor_names_an_erased_line_that_is_back(workspace, clone, server):
+    (workspace.path / "USER.md").write_text(LINE)
+    assert "USER.md, line 1, was erased" in run("doctor").stdout
+
+
+def test_a_refused_restore_says_that_the_backup_holds_erased_text(workspace, tmp_path):
+    (workspace.path / "USER.md").write_text(f"- tea\n{LINE}")
+    back_up(workspace.path, tmp_path / "saved.zip")
+    workspace.forget(SECRET)
+    (workspace.path / "USER.md").write_text("- coffee\n")
+    assert "Another workspace would get it back" in run("restore", tmp_path / "saved.zip").stderr
+
+
 def test_what_is_said_or_noted_again_is_kept_without_a_warning(workspace):
     def say():
         workspace.record("chat", "user", SECRET)

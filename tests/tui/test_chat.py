@@ -265,3 +265,12 @@ async def test_the_up_arrow_does_not_bring_back_what_was_erased(start, server, s
         await user.see("Erased from 1 place")
         await until(lambda: user.app.composer.input_history)
         assert user.app.composer.input_history == ["a walrus"]
+
+
+async def test_an_erased_line_that_was_back_at_the_start_is_named(start, server, workspace):
+    (workspace.path / "USER.md").write_text("- the gate code is 4417\n")
+    workspace.forget("4417")
+    (workspace.path / "USER.md").write_text("- the gate code is 4417\n")
+    workspace.eraser.catch_up()
+    async with start(size=(250, 24)) as user:
+        await user.see("USER.md, line 1, was erased")
