@@ -11,7 +11,7 @@ from hermesish import paths, plugins
 from hermesish.config import ModelSettings
 from hermesish.context.compression.strategies import check_strategy
 from hermesish.errors import HermesishError
-from hermesish.files import TextFile, read_text
+from hermesish.files import read_text
 from hermesish.llm import keys, tokens
 from hermesish.llm.builtin import catalog
 from hermesish.llm.connect import connect
@@ -24,6 +24,7 @@ from hermesish.store.markdown import CORE_FILES, without_comments
 from hermesish.store.reader import IndexReader
 from hermesish.store.skill_files import read_skill, skill_paths
 from hermesish.text import pluralize
+from hermesish.text_file import TextFile
 from hermesish.workspace import Workspace
 
 _TIMEOUT_SECONDS = 60

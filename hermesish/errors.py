@@ -20,6 +20,10 @@ class UsageError(HermesishError):
     exit_code = 2
 
 
+class EditRefused(HermesishError):
+    """A file is read-only, or its encoding cannot hold the new text."""
+
+
 class StorageError(HermesishError):
     """A file could not be read or written."""
 

@@ -2,55 +2,42 @@
 
 import codecs
 import os
-import stat
+import shutil
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
 
 from hermesish.errors import HermesishError, StorageError
+from hermesish.text_file import TextFile
 
 MAX_TEXT_BYTES = 20_000_000
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp932", "euc_jp", "iso2022_jp_ext", "cp1252"]
 # Nearly any bytes decode as one of these, so they are candidates only for data with a NUL.
 _UTF_16_WITHOUT_BOM = ["utf_16_le", "utf_16_be"]
+_BOMS = {
+    "utf-8": {codecs.BOM_UTF8: "utf-8"},
+    "utf-16": {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"},
+    "utf-32": {codecs.BOM_UTF32_LE: "utf-32-le", codecs.BOM_UTF32_BE: "utf-32-be"},
+}
 
 
-@dataclass(frozen=True)
-class TextFile:
-    """A file's text with LF line ends, and the encoding and line ends to write it back with."""
-
-    text: str
-    encoding: str = "utf-8"
-    bom: bytes = b""
-    newline: str = "\n"
-    damaged: bool = False
-    """It has bad bytes, or is cp1252, which cannot be told from ASCII with a bad byte."""
-
-    def encode(self, text: str) -> bytes:
-        styled = text.replace("\n", self.newline)
-        try:
-            return self.bom + styled.encode(self.encoding)
-        except UnicodeEncodeError:
-            return styled.encode()
-
-
-def decode(data: bytes) -> TextFile:
+def decode(data: bytes, *, utf_16_needs_bom: bool = False) -> TextFile:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=_candidates(data), preemptive_behaviour=False).best()
+    candidates = _candidates(data, utf_16_needs_bom)
+    match = from_bytes(data, cp_isolation=candidates, preemptive_behaviour=False).best()
     encoding = codecs.lookup(match.encoding).name if match else "utf-8"
-    text = data.decode(encoding, "replace")
-    bom = codecs.BOM_UTF8 if text.startswith("\ufeff") and encoding == "utf-8" else b""
-    newline = "\r\n" if "\r\n" in text else "\r" if "\r" in text and "\n" not in text else "\n"
-    text = text.removeprefix("\ufeff").replace(newline, "\n")
-    return TextFile(text, encoding, bom, newline, damaged=not match or encoding == "cp1252")
+    # Python's "utf-16" and "utf-32" would write this machine's byte order, not the file's.
+    bom = next((bom for bom in _BOMS.get(encoding, ()) if data.startswith(bom)), b"")
+    encoding = _BOMS[encoding][bom] if bom else encoding
+    return TextFile(data[len(bom) :], encoding, bom, damaged=not match or encoding == "cp1252")
 
 
-def _candidates(data: bytes) -> list[str]:
+def _candidates(data: bytes, utf_16_needs_bom: bool) -> list[str]:
     """Given a choice, charset-normalizer takes some valid UTF-8, such as "£5", for Shift_JIS."""
-    if b"\0" in data:
+    if b"\0" in data and not utf_16_needs_bom:
         return _ENCODINGS + _UTF_16_WITHOUT_BOM
     is_utf_8 = data.decode(errors="ignore").encode() == data and b"\x1b$B" not in data
     return ["utf_8"] if is_utf_8 else _ENCODINGS
@@ -84,7 +71,7 @@ def read_bytes_or_none(path: Path) -> bytes | None:
 
 
 def replace_file(path: Path, data: bytes, only_if: Callable[[], bool] = lambda: True) -> bool:
-    """Write all of it or nothing, through a symlink, keeping the file's permissions."""
+    """Write all of it or nothing, through a symlink, keeping the file's owner and links."""
     target = path.resolve()
     try:
         make_private_folder(target.parent)
@@ -94,17 +81,50 @@ def replace_file(path: Path, data: bytes, only_if: Callable[[], bool] = lambda: 
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
-            if target.exists():
-                Path(temporary).chmod(stat.S_IMODE(target.stat().st_mode))
+            can_swap = not target.exists() or _take_attributes(Path(temporary), target)
             if not only_if():
                 return False
-            Path(temporary).replace(target)
+            if can_swap:
+                Path(temporary).replace(target)
+            else:  # After a crash in the middle of this, the temporary file has the whole text.
+                _write_in_place(target, data)
         finally:
             Path(temporary).unlink(missing_ok=True)
         sync_folder(target.parent)
     except OSError as error:
         raise StorageError("write", path, error) from error
     return True
+
+
+def _take_attributes(new: Path, old: Path) -> bool:
+    """Give `new` the owner and permissions of `old`. False if it cannot stand in for it."""
+    wanted, own = old.stat(), new.stat()
+    if wanted.st_nlink > 1:
+        return False
+    if (wanted.st_uid, wanted.st_gid) != (own.st_uid, own.st_gid):
+        try:
+            os.chown(new, wanted.st_uid, wanted.st_gid)
+        except OSError:
+            return False
+    shutil.copystat(old, new)  # On Linux that includes extended attributes and access lists.
+    os.utime(new)
+    return True
+
+
+def _write_in_place(path: Path, data: bytes) -> None:
+    def overwrite(content: bytes) -> None:
+        with path.open("r+b") as file:
+            file.write(content)
+            file.truncate()
+            os.fsync(file.fileno())
+
+    before = path.read_bytes()
+    try:
+        overwrite(data)
+    except BaseException:
+        with suppress(OSError):
+            overwrite(before)
+        raise
 
 
 def delete_file(path: Path) -> None:

@@ -1,6 +1,8 @@
 """The locations of settings, secrets, models and workspaces."""
 
 import os
+import unicodedata
+from collections.abc import Callable
 from pathlib import Path
 
 from hermesish.errors import UsageError
@@ -41,6 +43,30 @@ def workspace_template() -> Path:
     package = Path(__file__).parent
     installed = package / "_workspace_template"
     return installed if installed.is_dir() else package.parent / "workspace_template"
+
+
+def composed(name: str) -> str:
+    """A Mac may store ガ as カ and a combining mark, which nobody types."""
+    return unicodedata.normalize("NFC", name)
+
+
+def names_in(folder: Path) -> dict[str, str]:
+    """The stored names of a folder's entries, by their composed forms."""
+    try:
+        return {composed(path.name): path.name for path in folder.iterdir()}
+    except (OSError, ValueError):
+        return {}
+
+
+def find_typed_path(
+    folder: Path, typed: str, list_names: Callable[[Path], dict[str, str]] = names_in
+) -> Path:
+    """The path below the folder, with each name that exists in the form in which it is stored."""
+    # Path's own expanduser raises for an unknown ~user.
+    for name in Path(os.path.expanduser(typed)).parts:  # noqa: PTH111
+        is_as_typed = name.isascii() or os.path.lexists(folder / name)
+        folder /= name if is_as_typed else list_names(folder).get(composed(name), name)
+    return folder
 
 
 def for_display(path: Path) -> str:

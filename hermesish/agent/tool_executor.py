@@ -43,13 +43,22 @@ class ToolExecutor:
         session, context = self._session, self._context
         session.emit(Activity(f"Running {call.name}"))
         context.visible_ids = session.conversation.visible_ids()
+        context.messages, context.seen_files = session.conversation.messages, {}
         results = self._results_of_repeats(call)
         is_looping = len(results) >= 2 and results[-1] in (results[-2], _REPEAT_ERROR)
         result = _REPEAT_ERROR if is_looping else await session.tool_set.run(call, context)
         self._history.append(((call.name, call.arguments), result))
         if call.name not in MEMORY_TOOLS:
             context.last_failed = result.startswith(ERROR_PREFIX)
-        session.record(Message(role="tool", text=result, name=call.name, tool_call_id=call.id))
+        session.record(
+            Message(
+                role="tool",
+                text=result,
+                name=call.name,
+                tool_call_id=call.id,
+                seen_files=context.seen_files,
+            )
+        )
         if is_looping and results[-1] == _REPEAT_ERROR:
             raise HermesishError(f"Stopped, because the model kept repeating one {call.name} call.")
 

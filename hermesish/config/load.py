@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -11,9 +12,10 @@ from hermesish import paths
 from hermesish.config.environment import from_environment
 from hermesish.config.schema import ENV_PREFIX, ModelSettings, Settings, setting_keys
 from hermesish.errors import HermesishError, UsageError, closest_match, did_you_mean
-from hermesish.files import TextFile, read_text, replace_file
+from hermesish.files import read_text, replace_file
 from hermesish.presets import preset_names, read_preset
 from hermesish.text import mask_secrets
+from hermesish.text_file import TextFile
 
 Layer = dict[str, Any]
 _MODEL_TABLES = ("model", "summary_model")
@@ -57,7 +59,8 @@ def save_models(model: ModelSettings, summary_model: ModelSettings | None) -> No
             table = document.setdefault(name, {})
             for key in set(table) - set(values):
                 del table[key]
-            table.update(values)
+            # Setting a key again would lose the way that the user wrote its value.
+            table.update({key: value for key, value in values.items() if table.get(key) != value})
 
 
 def save_rule(rule: str) -> None:
@@ -85,9 +88,9 @@ def _providers(*tables: Layer) -> set[str]:
 
 def _read_file() -> TextFile:
     try:
-        return read_text(paths.config_file())
+        return replace(read_text(paths.config_file()), name=str(paths.config_file()))
     except (FileNotFoundError, NotADirectoryError):
-        return TextFile("")
+        return TextFile()
     except HermesishError as error:
         raise UsageError(str(error)) from error
 

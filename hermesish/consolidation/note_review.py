@@ -8,7 +8,7 @@ from typing import cast
 
 from hermesish.consolidation.budgeted_model import BudgetedModel
 from hermesish.consolidation.one_off_requests import only_records_a_request
-from hermesish.errors import UsageError
+from hermesish.errors import EditRefused, UsageError
 from hermesish.llm import tokens
 from hermesish.llm.json_answers import get_text
 from hermesish.llm.json_schema import TEXT, list_of, object_of, one_of
@@ -63,10 +63,14 @@ async def review_notes(
         is_supported = matched_rarity(words, evidence) >= total_rarity(words) / 2
         is_small_talk = action != "remove" and _is_small_talk(text, sections["turns"])
         if action in _ACTIONS and target in _TARGETS and is_supported and not is_small_talk:
-            # The model may name an entry that is not there.
-            with workspace.long_term.unless_erased_since(erase_count), suppress(UsageError):
-                result = writer.write(cast(NoteAction, action), target, text, old, reason, "review")
-                changes += [result.change] if result.change else []
+            try:
+                # The model may name an entry that is not there.
+                with workspace.long_term.unless_erased_since(erase_count), suppress(UsageError):
+                    note = (cast(NoteAction, action), target, text, old, reason)
+                    result = writer.write(*note, by="review")
+                    changes += [result.change] if result.change else []
+            except EditRefused as error:
+                workspace.warn(f"The note “{text}” was not written. {error}")
     return changes
 
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from hermesish.consolidation.budgeted_model import BudgetedModel
 from hermesish.context.conversation import turn_starts
-from hermesish.errors import UsageError
+from hermesish.errors import EditRefused, UsageError
 from hermesish.llm import tokens
 from hermesish.llm.json_answers import get_text
 from hermesish.llm.json_schema import TEXT, object_of, one_of
@@ -116,14 +116,17 @@ async def write_skill(
     reason = one_line(get_text(item, "reason"), 120) or "learned from a task"
     # A web page may have injected steps, so then the user decides.
     propose = workspace.settings.memory.propose or task.read_remote_text
-    # The answer may be a near-duplicate, or a patch that does not apply.
-    with workspace.long_term.unless_erased_since(erase_count), suppress(UsageError):
-        if item.get("action") == "create":
-            description, content = get_text(item, "description"), get_text(item, "content")
-            return library.create(name, description, content, reason, propose=propose)
-        if item.get("action") == "patch":
-            old, new = get_text(item, "old"), get_text(item, "new")
-            return library.patch(name, old, new, reason, propose=propose)
+    try:
+        # The answer may be a near-duplicate, or a patch that does not apply.
+        with workspace.long_term.unless_erased_since(erase_count), suppress(UsageError):
+            if item.get("action") == "create":
+                description, content = get_text(item, "description"), get_text(item, "content")
+                return library.create(name, description, content, reason, propose=propose)
+            if item.get("action") == "patch":
+                old, new = get_text(item, "old"), get_text(item, "new")
+                return library.patch(name, old, new, reason, propose=propose)
+    except EditRefused as error:
+        workspace.warn(f"The skill {name} was not changed. {error}")
     return None
 
 

@@ -120,6 +120,8 @@ class Message(Event, frozen=True, tag="message"):
     request_tokens: int = 0
     prefix_hash: str | None = None
     """A hash of the request that this reply's signed thinking followed."""
+    seen_files: dict[str, str] = {}
+    """Of a file that this tool call read or wrote: a hash of its text, by a hash of its path."""
 
 
 class RecalledHit(LogValue, frozen=True):

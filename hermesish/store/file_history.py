@@ -1,20 +1,22 @@
 """Changes to files: each keeps the version before it, and can be proposed, shown and undone."""
 
-import difflib
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from hermesish.errors import HermesishError, StorageError, UsageError
-from hermesish.files import TextFile, decode, read_bytes_or_none, replace_file
+from hermesish.files import decode, read_bytes_or_none, replace_file
 from hermesish.schema.journal import ChangeDecision, ChangeState, FileChange, JournalEntry
+from hermesish.store.diffs import diff, merge
 from hermesish.store.journal import Journal
-from hermesish.store.rewrite import editable, rewrite
+from hermesish.store.rewrite import editable, require_writable, rewrite
 from hermesish.text import mask_secrets
+from hermesish.text_file import TextFile
 
 Edit = Callable[[str | None], str | None]
 """From a file's text to its new text. None is no file."""
+ByteEdit = Callable[[bytes | None], bytes | None]
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,6 @@ def line_hash(line: str) -> str:
     return hashlib.sha256(line.strip().encode()).hexdigest()[:12]
 
 
-def diff(before: str | None, after: str | None) -> str:
-    old, new = (text.removesuffix("\n").split("\n") if text else [] for text in (before, after))
-    return "\n".join(list(difflib.unified_diff(old, new, lineterm="", n=2))[2:])
-
-
 class FileHistory:
     def __init__(self, root: Path, journal: Journal) -> None:
         self._root = root
@@ -42,6 +39,17 @@ class FileHistory:
         self, path: Path, edit: Edit, reason: str, by: str, *, propose: bool = False
     ) -> FileChange | None:
         """Lock, read again, edit, keep both versions, and replace. None if nothing differs."""
+
+        def edit_bytes(data: bytes | None) -> bytes | None:
+            file = None if data is None else editable(path, data)
+            text = edit(file.text if file else None)
+            return None if text is None else (file or TextFile()).encode(text)
+
+        return self.change_bytes(path, edit_bytes, reason, by, propose=propose)
+
+    def change_bytes(
+        self, path: Path, edit: ByteEdit, reason: str, by: str, *, propose: bool = False
+    ) -> FileChange | None:
         before, after = self._edit(path, edit, write=not propose, keep=True)
         if before == after:
             return None
@@ -60,7 +68,7 @@ class FileHistory:
             )
         )
 
-    def change_unrecorded(self, path: Path, edit: Edit) -> None:
+    def change_unrecorded(self, path: Path, edit: ByteEdit) -> None:
         self._edit(path, edit, write=True, keep=False)
 
     def relative_name(self, path: Path) -> str:
@@ -108,15 +116,19 @@ class FileHistory:
 
     def diff_of(self, change: FileChange) -> str:
         try:
-            return diff(self.text(change.before), self.text(change.after))
+            return diff(self._content(change.before), self._content(change.after))
         except HermesishError as error:
             return str(error)
 
     def text(self, version: str | None) -> str | None:
+        data = self._content(version)
+        return None if data is None else decode(data).text
+
+    def _content(self, version: str | None) -> bytes | None:
         if version is None:
             return None
         try:
-            return decode((self._folder / Path(version).name).read_bytes()).text
+            return (self._folder / Path(version).name).read_bytes()
         except OSError as error:
             raise StorageError("read the version", self._folder / version, error) from error
 
@@ -124,21 +136,38 @@ class FileHistory:
         return self._journal.append(ChangeDecision(target=change.id, state=state)).state
 
     def _apply(self, change: FileChange, source: str | None, target: str | None) -> None:
-        base, wanted, path = self.text(source), self.text(target), self._root / change.path
-        self._edit(path, lambda current: _merge(base, wanted, current, path), write=True, keep=True)
+        base, wanted, path = self._content(source), self._content(target), self._root / change.path
+
+        def merged(current: bytes | None) -> bytes | None:
+            if current in (base, wanted):
+                return wanted
+            if current is not None and base is not None:
+                file, earlier = editable(path, current), decode(base)
+                if wanted is None and file.text == earlier.text:
+                    return None
+                if wanted is not None:
+                    if file.text == (later := decode(wanted)).text:
+                        return current
+                    if (data := merge(earlier, later, file)) is not None:
+                        return data
+            raise HermesishError(
+                f"{path} has changed there since, so nothing was done. Edit it by hand."
+            )
+
+        self._edit(path, merged, write=True, keep=True)
 
     def _edit(
-        self, path: Path, edit: Edit, *, write: bool, keep: bool
+        self, path: Path, edit: ByteEdit, *, write: bool, keep: bool
     ) -> tuple[str | None, str | None]:
         versions: tuple[str | None, str | None] = (None, None)
 
         def edited(data: bytes | None) -> bytes | None:
             nonlocal versions
-            file, versions = None if data is None else editable(path, data), (None, None)
-            text = edit(file.text if file else None)
-            if text == (file.text if file else None):
+            new, versions = edit(data), (None, None)
+            if new == data:
                 return data
-            new = None if text is None else (file or TextFile("")).encode(text)
+            if write:
+                require_writable(path)
             if keep:
                 versions = self._save_version(data), self._save_version(new)
             return new if write else data
@@ -153,28 +182,3 @@ class FileHistory:
         if read_bytes_or_none(self._folder / version) != data:  # An erase may have edited it.
             replace_file(self._folder / version, data)
         return version
-
-
-def _merge(base: str | None, wanted: str | None, current: str | None, path: Path) -> str | None:
-    """Make the change from `base` to `wanted` in a file that may have been edited since."""
-    if current in (base, wanted):
-        return wanted
-    conflict = HermesishError(
-        f"{path} has changed there since, so nothing was done. Edit it by hand."
-    )
-    if base is None or wanted is None or current is None:
-        raise conflict
-    old, new, lines = (text.removesuffix("\n").split("\n") for text in (base, wanted, current))
-    blocks = difflib.SequenceMatcher(None, old, lines, autojunk=False).get_matching_blocks()
-    moved = {a + step: b + step for a, b, size in blocks for step in range(size)}
-    steps = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-    for kind, start, end, first, last in reversed(steps):
-        if kind == "equal":
-            continue
-        places = [moved.get(index, -1) for index in range(start, end)]
-        if -1 in places or (places and places[-1] - places[0] != end - start - 1):
-            raise conflict
-        above = max((moved[index] + 1 for index in range(start) if index in moved), default=0)
-        index = places[0] if places else above
-        lines[index : index + len(places)] = new[first:last]
-    return "\n".join(lines) + "\n" * current.endswith("\n")

@@ -4,13 +4,15 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from datetime import date
+from itertools import filterfalse
 from pathlib import Path
 
 from hermesish import paths
 from hermesish.errors import HermesishError, StorageError
-from hermesish.files import TextFile, make_private_folder, read_text, replace_file
+from hermesish.files import make_private_folder, read_text, replace_file
 from hermesish.store.locks import write_lock
-from hermesish.store.rewrite import editable, rewrite
+from hermesish.store.rewrite import editable, require_writable, rewrite
+from hermesish.text_file import TextFile
 
 CORE_FILES = ("SOUL.md", "USER.md", "MEMORY.md", "AGENTS.md")
 DATA_FOLDERS = ("sessions", "journal", "memory", "skills", "strategies", ".history")
@@ -84,16 +86,21 @@ class MarkdownFiles:
 
     def add_to_note(self, day: date, heading: str, entries: Sequence[str]) -> int:
         """Append the entries that the day's note lacks, and say how many that was."""
-        path, new = self.note_path(day), list[str]()
+        path, new, left_out = self.note_path(day), list[str](), list[str]()
         lines = dict.fromkeys(f"- {as_one_line(entry)}" for entry in entries)
 
         def with_entries(data: bytes | None) -> bytes | None:
-            note = TextFile(f"# {day.isoformat()}\n") if data is None else editable(path, data)
+            require_writable(path)
+            note = TextFile(f"# {day}\n".encode()) if data is None else editable(path, data)
             present = set(note.text.split("\n"))
-            new[:] = [line for line in lines if line not in present]
+            missing = [line for line in lines if line not in present]
+            new[:] = filter(note.can_hold, missing)
+            left_out[:] = filterfalse(note.can_hold, missing)
             gap = "\n" if note.text.endswith("\n") else "\n\n"
-            added = "\n".join([f"## {heading}", "", *new])
+            added = "\n".join([f"## {''.join(filter(note.can_hold, heading))}", "", *new])
             return note.encode(f"{note.text}{gap}{added}\n") if new else data
 
         rewrite(self.root, path, with_entries)
+        for line in left_out:
+            self._warn(f"{path} is in an encoding that cannot hold “{line}”. Save it as UTF-8.")
         return len(new)

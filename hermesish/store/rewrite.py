@@ -1,11 +1,14 @@
 """Rewriting a file that an editor, which takes no lock, may be saving at the same moment."""
 
+import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
-from hermesish.errors import HermesishError, StorageError
-from hermesish.files import TextFile, decode, delete_file, read_bytes_or_none, replace_file
+from hermesish.errors import EditRefused, HermesishError, StorageError
+from hermesish.files import decode, delete_file, read_bytes_or_none, replace_file
 from hermesish.store.locks import write_lock
+from hermesish.text_file import TextFile
 
 _MAX_ATTEMPTS = 5
 
@@ -41,7 +44,13 @@ def editable(path: Path, data: bytes) -> TextFile:
     file = decode(data)
     if file.damaged or "\0" in file.text:
         raise HermesishError(f"{path} is not valid text, so it is left as it is. Save it as UTF-8.")
-    return file
+    return replace(file, name=str(path))
+
+
+def require_writable(path: Path) -> None:
+    """The system lets anyone who can write to a folder replace a read-only file in it."""
+    if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
+        raise EditRefused(f"{path} is read-only, so it is left as it is.")
 
 
 def _replace_if_unchanged(path: Path, before: bytes | None, after: bytes | None) -> bool:

@@ -14,7 +14,7 @@ from hermesish.files import replace_file
 from hermesish.llm import tokens
 from hermesish.llm.types import Json
 from hermesish.prompts import prompt
-from hermesish.schema.events import ToolCall, new_id
+from hermesish.schema.events import Message, ToolCall, new_id
 from hermesish.schema.journal import FileChange
 from hermesish.text import replace_surrogates
 from hermesish.tools.approval import ApprovalRequest
@@ -42,6 +42,9 @@ class ToolContext:
     max_output_tokens: int = 2000
     visible_ids: frozenset[str] = frozenset()
     """The ids of the messages that the model can see already."""
+    messages: Sequence[Message] = ()
+    seen_files: dict[str, str] = field(default_factory=dict)
+    """What the running call has read or written, to be logged with its result."""
     untrusted_sources: set[Literal["local", "remote"]] = field(default_factory=set)
     """Where the turn read text that the user did not write, which may hold injected orders."""
     last_failed: bool = False

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from hermesish import paths
 from hermesish.config.secret_store import is_secret_path
-from hermesish.files import decode, replace_file
-from hermesish.store.file_history import diff
+from hermesish.files import replace_file
+from hermesish.store.diffs import diff
 from hermesish.store.markdown import CORE_FILES, DATA_FOLDERS
 from hermesish.text import lazy_pattern
 from hermesish.tools.approval import ApprovalRequest, ToolRefused
@@ -78,7 +78,7 @@ async def watch_for_changes(tool: str, context: ToolContext) -> AsyncIterator[No
 async def _approve_or_restore(
     tool: str, path: Path, old: bytes | None, new: bytes | None, context: ToolContext
 ) -> None:
-    shown = diff(*(None if data is None else decode(data).text for data in (old, new)))
+    shown = diff(old, new)
     why = f"It changed while the tool ran. {PROTECTED_WARNING} No puts it back."
     try:
         await context.require_approval(ApprovalRequest(tool, str(path), shown, warning=why))

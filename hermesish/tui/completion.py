@@ -9,9 +9,10 @@ from pathlib import Path
 from hermesish.agent import Agent
 from hermesish.commands.dispatch import COMMANDS
 from hermesish.commands.tool_commands import skill_command
+from hermesish.paths import composed, find_typed_path
 
 _COMMAND = re.compile(r"/[\w-]*")
-_FILE = re.compile(r"(?<![A-Za-z0-9_.@/-])@((?:\\ |\S)*)$")
+_FILE = re.compile(r"(?<![A-Za-z0-9_.@＠/-])[@＠]((?:\\ |\S)*)$")
 _MAX_FILES = 50
 
 
@@ -43,11 +44,11 @@ def completions(draft: str, before_cursor: str, agent: Agent) -> list[Completion
 def _files(typed: str, folder: Path) -> list[Completion]:
     parent, slash, start = typed.replace("\\ ", " ").rpartition("/")
     try:
-        with os.scandir(folder / Path(parent + slash).expanduser()) as entries:
+        with os.scandir(find_typed_path(folder, parent + slash)) as entries:
             matching = (
                 entry.name + ("/" if entry.is_dir() else "")
                 for entry in entries
-                if entry.name.casefold().startswith(start.casefold())
+                if composed(entry.name).casefold().startswith(composed(start).casefold())
                 and (start or not entry.name.startswith("."))
             )
             names = sorted(islice(matching, 1000), key=str.casefold)[:_MAX_FILES]

@@ -99,11 +99,7 @@ def remove_lines(data: bytes, select: Callable[[list[str]], set[int]]) -> tuple[
     lines = file.text.split("\n")
     if not (found := select(lines)):
         return data, []
-    raw = data[len(file.bom) :].split(b"\n")
-    if file.encoding.startswith(("utf-16", "utf-32", "iso2022")) or len(raw) != len(lines):
-        cleaned = file.encode("\n".join(without_indexes(lines, found)))
-    else:
-        cleaned = file.bom + b"\n".join(without_indexes(raw, found))
+    cleaned = file.bom + b"".join(without_indexes(file.line_bytes(), found))
     return cleaned, [lines[index] for index in sorted(found)]
 
 

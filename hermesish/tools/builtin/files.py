@@ -3,19 +3,23 @@
 import asyncio
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel, Field
 
 from hermesish.errors import UsageError
-from hermesish.files import read_text
+from hermesish.files import decode, read_bytes_or_none, read_text
 from hermesish.llm import tokens
-from hermesish.store.file_history import diff
-from hermesish.store.rewrite import read_for_edit
+from hermesish.paths import find_typed_path
+from hermesish.store.diffs import diff_files
+from hermesish.store.rewrite import editable, require_writable
+from hermesish.text_file import TextFile
 from hermesish.tools import guard
 from hermesish.tools.approval import ApprovalRequest, ToolRefused
 from hermesish.tools.builtin.suggestions import nearest_passage, similar_paths
 from hermesish.tools.definition import ToolContext, define_tool
+from hermesish.tools.seen_files import changed_since_seen, seen_entry
 
 _MAX_FILE_BYTES = 60_000_000
 
@@ -43,7 +47,7 @@ class _NoMatch(Exception):
 
 def _resolve(given: str, context: ToolContext) -> tuple[Path, str]:
     """The real path, and the form of it that rules match and the user sees."""
-    path = Path(os.path.realpath(context.folder / os.path.expanduser(given)))  # noqa: PTH111
+    path = Path(os.path.realpath(find_typed_path(context.folder, given)))
     folder = context.folder.resolve()
     return path, path.relative_to(folder).as_posix() if path.is_relative_to(folder) else str(path)
 
@@ -95,14 +99,25 @@ async def _read(arguments: ReadArguments, context: ToolContext) -> str:
     text = (await asyncio.to_thread(read_text, path, _MAX_FILE_BYTES)).text
     if "\0" in text:
         raise UsageError(f"{subject} is not a text file.")
+    # A later page does not show what has changed on the pages before it.
+    if not arguments.offset or not _changed_since_seen(path, text, context):
+        context.seen_files |= seen_entry(path, text)
     part = tokens.head(text[arguments.offset :], context.max_output_tokens)
     end = arguments.offset + len(part)
     return f"{part}\n[Read on with offset {end}, of {len(text)}.]" if end < len(text) else part
 
 
+def _changed_since_seen(path: Path, text: str, context: ToolContext) -> bool:
+    return changed_since_seen(path, text, context.messages, context.folder)
+
+
 async def _write(arguments: WriteArguments, context: ToolContext) -> str:
-    content = arguments.content.replace("\r\n", "\n")
-    return await _change("write_file", arguments.path, lambda _: content, context)
+    def write(file: TextFile) -> bytes:
+        content = arguments.content.removeprefix("\ufeff") if file.bom else arguments.content
+        has_line_ends = "\n" in file.text
+        return file.encode(content.replace("\r\n", "\n") if has_line_ends else content)
+
+    return await _change("write_file", arguments.path, write, context)
 
 
 async def _edit(arguments: EditArguments, context: ToolContext) -> str:
@@ -110,14 +125,15 @@ async def _edit(arguments: EditArguments, context: ToolContext) -> str:
     if not _resolve(arguments.path, context)[0].exists():
         raise await _no_such_file("edit_file", arguments.path, context)
 
-    def edit(text: str | None) -> str:
-        if not text or not old or (count := text.count(old)) == 0:
-            raise _NoMatch(text or "")
+    def edit(file: TextFile) -> bytes:
+        if not old or (count := file.text.count(old)) == 0:
+            raise _NoMatch(file.text)
         if count > 1:
             raise UsageError(
                 f"`old` is in the file {count} times. Give more of the text around it."
             )
-        return text.replace(old, new)
+        start = file.text.index(old)
+        return file.replace(start, start + len(old), new)
 
     try:
         return await _change("edit_file", arguments.path, edit, context)
@@ -133,30 +149,39 @@ async def _edit(arguments: EditArguments, context: ToolContext) -> str:
 
 
 async def _change(
-    name: str, given: str, edit: Callable[[str | None], str], context: ToolContext
+    name: str, given: str, edit: Callable[[TextFile], bytes], context: ToolContext
 ) -> str:
     path, subject = _resolve(given, context)
     if path.exists() and not path.is_file():
         raise UsageError(f"{subject} is not a regular file.")
-    file = read_for_edit(path)
-    shown = file.text if file else None
-    if (after := edit(shown)) == shown:
-        return "It is like that already."
+    before = read_bytes_or_none(path)
+    file = TextFile() if before is None else editable(path, before)
+    if (after := edit(file)) == before:
+        return "It is like that already. Its encoding and line ends are always kept."
+    require_writable(path)
+    is_outdated = before is not None and _changed_since_seen(path, file.text, context)
+    if is_outdated and name == "write_file":
+        raise UsageError(
+            f"{subject} has changed since you last saw it, so nothing was written. "
+            "Call read_file, and keep those changes in what you write."
+        )
+    # Decoding afresh could take a short file for another encoding.
+    shown = diff_files(file, replace(file, body=after.removeprefix(file.bom)))
     warning = guard.PROTECTED_WARNING if guard.is_protected(path, context) else ""
-    await context.require_approval(
-        ApprovalRequest(name, subject, diff(shown, after), warning=warning)
-    )
+    await context.require_approval(ApprovalRequest(name, subject, shown, warning=warning))
 
-    def approved(now: str | None) -> str:
-        if now != shown:
+    def approved(now: bytes | None) -> bytes:
+        if now != before:
             raise UsageError(f"{subject} changed meanwhile, so nothing was written. Read it again.")
         return after
 
     history = context.workspace.file_history
     if context.incognito:
         history.change_unrecorded(path, approved)
-    elif change := history.change(path, approved, name, "tool"):
+    elif change := history.change_bytes(path, approved, name, "tool"):
         context.show_change(change)
+    if not is_outdated:
+        context.seen_files |= seen_entry(path, decode(after).text)
     return f"Wrote {subject}."
 
 

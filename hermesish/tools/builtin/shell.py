@@ -1,13 +1,13 @@
 """Running a command: with a time limit, live output, and no provider's key."""
 
 import asyncio
-import codecs
 import os
 import re
 import shutil
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from pathlib import PureWindowsPath
 from string import Template
@@ -15,14 +15,16 @@ from string import Template
 from pydantic import BaseModel, Field
 
 from hermesish.config import Settings, secret_store
+from hermesish.files import decode
 from hermesish.prompts import prompt
 from hermesish.text import lazy_pattern
+from hermesish.text_file import TextFile
 from hermesish.threads import in_daemon_thread
 from hermesish.tools import guard
 from hermesish.tools.approval import ApprovalRequest
 from hermesish.tools.definition import ERROR_PREFIX, Tool, ToolContext, define_tool
 
-_MAX_OUTPUT_CHARACTERS = 50_000_000
+_MAX_OUTPUT_BYTES = 50_000_000
 _MAX_TIMEOUT_SECONDS = 3600
 _SECRET_VARIABLE = lazy_pattern(
     r".*_API_?(?:KEY|TOKEN|SECRET)S?|(?:OPENAI|ANTHROPIC|AZURE|VERTEXA?I?|OPENROUTER|CLAUDE|AWS"
@@ -66,9 +68,40 @@ def environment(settings: Settings) -> dict[str, str]:
     return kept | {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "NO_COLOR": "1"}
 
 
+def _decode_output(data: bytearray) -> TextFile:
+    # Names with a NUL after each, as from `find -print0`, would be taken for UTF-16.
+    return decode(bytes(data), utf_16_needs_bom=True)
+
+
+class _Output:
+    """A command's output, which is shown as it comes."""
+
+    def __init__(self, show: Callable[[str], None]) -> None:
+        self.data = bytearray()
+        self._show = show
+        self._shown = 0
+
+    def add(self, chunk: bytes) -> None:
+        """A chunk may end inside a character, so an unfinished line waits unless it is ASCII."""
+        is_plain = chunk.isascii() and self._shown == len(self.data)
+        self.data += chunk
+        if is_plain or chunk.endswith(b"\n\0"):  # The second is a line end in UTF-16.
+            self.show_rest()
+        elif line_end := max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1:
+            self._show_up_to(len(self.data) - len(chunk) + line_end)
+
+    def show_rest(self) -> None:
+        self._show_up_to(len(self.data))
+
+    def _show_up_to(self, end: int) -> None:
+        if end > self._shown:
+            self._show(_decode_output(self.data[self._shown : end]).raw_text)
+            self._shown = end
+
+
 async def execute(command: str, seconds: float, context: ToolContext) -> str:
     """The command's output, after an error line if it failed or was stopped."""
-    output: list[str] = []
+    output = _Output(context.show_output)
     ending = ""
     # Our own pipe: asyncio would wait for a process that was left running to close it.
     read_end, write_end = os.pipe()
@@ -88,7 +121,7 @@ async def execute(command: str, seconds: float, context: ToolContext) -> str:
         raise
     finally:
         os.close(write_end)
-    reader = asyncio.create_task(_collect(read_end, output, process, context))
+    reader = asyncio.create_task(_collect(read_end, output, process))
     try:
         async with asyncio.timeout(seconds):
             code = await process.wait()
@@ -101,29 +134,25 @@ async def execute(command: str, seconds: float, context: ToolContext) -> str:
             _kill_with_children(process)
             await process.wait()
         reader.cancel()
-    text = secret_store.redact("".join(output).replace("\r\n", "\n"))
-    if len(text) > _MAX_OUTPUT_CHARACTERS:
-        ending = f"stopped after {_MAX_OUTPUT_CHARACTERS:,} characters of output"
+        output.show_rest()
+    text = secret_store.redact(_decode_output(output.data).text)
+    if len(output.data) > _MAX_OUTPUT_BYTES:
+        ending = f"stopped after {_MAX_OUTPUT_BYTES // 10**6} MB of output"
     return f"{ERROR_PREFIX}{ending}.\n{text}".rstrip() if ending else text.rstrip() or "(no output)"
 
 
-async def _collect(
-    pipe: int, output: list[str], process: asyncio.subprocess.Process, context: ToolContext
-) -> None:
-    decoder, size = codecs.getincrementaldecoder("utf-8")("replace"), 0
+async def _collect(pipe: int, output: _Output, process: asyncio.subprocess.Process) -> None:
     try:
-        while size <= _MAX_OUTPUT_CHARACTERS and (
+        while len(output.data) <= _MAX_OUTPUT_BYTES and (
             data := await in_daemon_thread(lambda: os.read(pipe, 1 << 18))
         ):
-            output.append(decoder.decode(data))
-            size += len(output[-1])
-            context.show_output(output[-1])
+            output.add(data)
     except asyncio.CancelledError:
         # A server that was left running keeps the pipe, and must be able to write on.
         threading.Thread(target=_drain, args=(pipe,), daemon=True).start()
         raise
     os.close(pipe)
-    if size > _MAX_OUTPUT_CHARACTERS:
+    if len(output.data) > _MAX_OUTPUT_BYTES:
         _kill_with_children(process)
 
 
