@@ -27,7 +27,10 @@ def decode(data: bytes, *, utf_16_needs_bom: bool = False) -> TextFile:
     from charset_normalizer import from_bytes
 
     candidates = _candidates(data, utf_16_needs_bom)
-    match = from_bytes(data, cp_isolation=candidates, preemptive_behaviour=False).best()
+    # No score for language: it would give cp1252 the credit for the English in a Japanese file.
+    match = from_bytes(
+        data, cp_isolation=candidates, preemptive_behaviour=False, language_threshold=1.1
+    ).best()
     encoding = codecs.lookup(match.encoding).name if match else "utf-8"
     # Python's "utf-16" and "utf-32" would write this machine's byte order, not the file's.
     bom = next((bom for bom in _BOMS.get(encoding, ()) if data.startswith(bom)), b"")
