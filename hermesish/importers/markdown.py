@@ -77,11 +77,12 @@ def _merge(
             return text
         if is_fresh and as_is and not imported_hashes:
             return whole
-        merged = (text or "").rstrip("\n")
+        merged = (text or "").removesuffix("\n")
         for block in new:
             in_a_list = block[:2] == "- " and merged.rpartition("\n")[2][:2] in ("- ", "  ")
-            merged += ("\n" if in_a_list else "\n\n") + block
-        return merged.lstrip("\n") + "\n"
+            gap = "\n" if in_a_list or merged.endswith("\n") else "\n\n"
+            merged += gap + block if merged else block
+        return merged + "\n"
 
     if writer.dry_run:
         file = read_for_edit(path)

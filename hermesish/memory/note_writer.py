@@ -146,7 +146,8 @@ def _apply_action(text: str, action: NoteAction, entry: str, old: str, path: Pat
     else:
         index = _find_line(lines, old, path)
         lines[index : index + 1] = filter(None, [_edit_line(lines[index], action, entry, old)])
-    return "".join(f"{line}\n" for line in lines)
+    has_last_line_end = action == "add" or text.endswith("\n")
+    return "\n".join(lines) + "\n" * (has_last_line_end and bool(lines))
 
 
 def _make_room(text: str, limit: int, is_movable: Callable[[str], bool]) -> tuple[str, list[str]]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hermesish.errors import HermesishError
 from hermesish.files import read_text
+from hermesish.paths import composed
 
 _MAX_DEPTH = 4
 _MAX_FRONT_MATTER_CHARACTERS = 20_000
@@ -57,7 +58,7 @@ def parse_skill(text: str, path: Path) -> Skill:
     if not isinstance(description, str) or not description.strip() or not isinstance(name, str):
         raise HermesishError(f"{path} is left out: its front matter lacks a description, as text.")
     return Skill(
-        "-".join(name.split()),
+        "-".join(composed(name).split()),
         " ".join(description.split()),
         match[2].strip(),
         path,

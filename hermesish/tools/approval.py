@@ -8,6 +8,7 @@ from typing import Literal
 from hermesish.config.load import save_rule
 from hermesish.config.schema import Settings
 from hermesish.errors import HermesishError
+from hermesish.paths import composed
 
 _SHELL_SYNTAX = re.compile(r"[;&|<>`()\n\r]|\$\{")
 
@@ -70,7 +71,12 @@ def _is_allowed(rules: Iterable[str], request: ApprovalRequest) -> bool:
 def _deny_rule(rules: Iterable[str], request: ApprovalRequest) -> str | None:
     parts = _SHELL_SYNTAX.split(request.subject) if request.tool == "shell" else []
     subjects = [request.subject, *(" ".join(part.split()) for part in parts)]
-    matching = (r for r in rules for text in subjects if _rule_matches(r, request.tool, text))
+    matching = (
+        r
+        for r in rules
+        for text in subjects
+        if _rule_matches(composed(r), request.tool, composed(text))
+    )
     return next(matching, None)
 
 

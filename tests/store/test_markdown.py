@@ -59,7 +59,9 @@ def test_short_japanese_is_not_read_with_the_wrong_codec(workspace, encoding, te
 
 @pytest.mark.parametrize("encoding", ["cp932", "euc_jp"])
 def test_a_little_japanese_among_english_is_read(encoding):
-    text = "<title>お知らせです</title>\n<p>The shop is closed on the first Monday of the month.</p>"
+    text = (
+        "<title>お知らせです</title>\n<p>The shop is closed on the first Monday of the month.</p>"
+    )
     assert decode(text.encode(encoding)).text == text
 
 

@@ -1,6 +1,7 @@
 """Our own writes to notes, skills and config.toml keep the rest of the file."""
 
 import os
+import unicodedata
 from datetime import date
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from hermesish.config import ModelSettings, save_models
 from hermesish.config.load import save_rule
 from hermesish.errors import EditRefused
+from tests.support import run
 
 DAY = date(2026, 3, 14)
 TEXT = "# これは私のメモです\r\n- お客さまは山﨑さんです\n- 毎朝お茶を飲みます\r\n"
@@ -86,3 +88,27 @@ def test_a_note_that_the_encoding_cannot_hold_is_named(workspace, warnings):
     assert workspace.files.add_to_note(DAY, "Noon🍵", ["Runs a café", "Keeps bees"]) == 1
     assert daily.read_bytes() == windows_shift_jis(f"{TEXT}\r\n## Noon\r\n\r\n- Keeps bees\r\n")
     assert "Runs a café" in warnings[0]
+
+
+def test_replacing_an_entry_adds_no_last_line_end(workspace):
+    (path := workspace.path / "USER.md").write_bytes(b"- Keeps bees\r\n- Rows")
+    proposal = workspace.note_writer.write("replace", "user", "Keeps hens", "Keeps bees", "").change
+    workspace.file_history.accept(proposal.id)
+    assert path.read_bytes() == b"- Keeps hens\r\n- Rows"
+
+
+def test_an_import_only_adds_to_a_file(workspace, tmp_path):
+    (path := workspace.path / "MEMORY.md").write_bytes(own := b"\n# Mine\r\n\n\n")
+    (source := tmp_path / "openclaw" / "workspace").mkdir(parents=True)
+    (source / "MEMORY.md").write_text("- Keeps bees\n")
+    run("import", "openclaw", str(source.parent))
+    assert path.read_bytes() == own + b"- Keeps bees\n"
+
+
+def test_a_skill_whose_folder_was_named_on_a_mac_gets_no_twin(workspace):
+    folder = workspace.path / "skills" / unicodedata.normalize("NFD", "デプロイ")
+    folder.mkdir(parents=True)
+    (folder / "SKILL.md").write_text("---\ndescription: Ship it\n---\nTag it.\n", "utf-8")
+    assert workspace.skills.get("デプロイ").body == "Tag it."
+    assert workspace.skills.create("デプロイ", "公開するとき", "Push it.", "").proposed
+    assert list(folder.parent.iterdir()) == [folder]
