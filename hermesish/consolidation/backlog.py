@@ -8,6 +8,11 @@ from dataclasses import dataclass, field
 
 from hermesish.consolidation.budgeted_model import BudgetedModel, UnusableAnswer
 from hermesish.consolidation.extractor import Extractor, has_content, messages_after
+from hermesish.consolidation.future_requests import (
+    MEMORIES_PER_CALL,
+    without_future_requests,
+    write_future_requests,
+)
 from hermesish.consolidation.note_review import review_notes
 from hermesish.consolidation.skill_writing import Task, tasks_in, write_skill
 from hermesish.context.conversation import Conversation
@@ -23,11 +28,13 @@ class Backlog:
     sessions_to_extract: list[str] = field(default_factory=list)
     messages_to_review: list[Message] = field(default_factory=list)
     skill_tasks: list[Task] = field(default_factory=list)
+    has_new_memories: bool = False
     new_cursors: dict[ReviewJob, list[str]] = field(default_factory=lambda: defaultdict(list))
     """For each job, the last message of every session that it will have seen."""
 
     def __bool__(self) -> bool:
-        return bool(self.sessions_to_extract or self.messages_to_review or self.skill_tasks)
+        jobs = (self.sessions_to_extract, self.messages_to_review, self.skill_tasks)
+        return self.has_new_memories or any(jobs)
 
 
 def find_backlog(workspace: Workspace, *, min_review_turns: int, imported: bool) -> Backlog:
@@ -64,6 +71,7 @@ def find_backlog(workspace: Workspace, *, min_review_turns: int, imported: bool)
                 if task.messages[-1].id in unseen and task.is_worth_a_skill:
                     tasks[task.messages[-1].id] = task
             backlog.new_cursors["skills"].append(last)
+    backlog.has_new_memories = bool(without_future_requests(long_term.memory_state))
     backlog.skill_tasks = list(tasks.values())
     if not worth_extracting:  # No model is started for a greeting.
         backlog.sessions_to_extract = []
@@ -100,6 +108,15 @@ async def process_backlog(
                 "`hermesish lab model --summary-model` shows what the model can do."
             )
 
+    async def write_requests(at_least: int) -> bool:
+        """One call, if so many memories are waiting. False if it was not made, or failed."""
+        waiting = without_future_requests(workspace.long_term.memory_state)
+        if len(waiting) >= at_least and "work on memories" not in failed_jobs:
+            with postponed_on_failure("work on memories"):
+                await write_future_requests(model, waiting[:MEMORIES_PER_CALL], backlog.erase_count)
+                return True
+        return False
+
     for task in backlog.skill_tasks:
         with postponed_on_failure("skill writing"):
             change = await write_skill(model, task, backlog.erase_count)
@@ -110,6 +127,8 @@ async def process_backlog(
             with postponed_on_failure("extraction"):
                 await extractor.run(session)
                 result.sessions += 1
+            # A long history takes days of budget, and its memories should work meanwhile.
+            await write_requests(at_least=MEMORIES_PER_CALL)
     finally:
         result.memories = extractor.added
     if backlog.messages_to_review:
@@ -119,3 +138,5 @@ async def process_backlog(
         report(*await asyncio.to_thread(workspace.skills.archive_unused, workspace.clock()))
     if backlog.new_cursors["skills"] and "skill writing" not in failed_jobs:
         journal.append(ReviewCursor(job="skills", upto=tuple(backlog.new_cursors["skills"])))
+    while await write_requests(at_least=1):
+        pass

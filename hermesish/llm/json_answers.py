@@ -20,7 +20,7 @@ def repair_json(text: str) -> object:
 
 
 def find_objects(key: str, reply: str) -> list[Json] | None:
-    """Each object that has text under this key, at any depth, with its keys in lower case.
+    """Each object that has text or a number under this key, at any depth, with lower-case keys.
 
     None if the reply holds neither such an object nor an empty list or object.
     """
@@ -38,8 +38,8 @@ def _matches(key: str, root: object) -> Iterator[Json]:
             pending += reversed(value)
         elif isinstance(value, dict):
             fields = {name.lower(): field for name, field in value.items()}
-            if isinstance(fields.get(key), str):
-                yield fields
+            if type(fields.get(key)) in (str, int):
+                yield fields | {key: str(fields[key])}
             else:
                 pending += reversed(fields.values())
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from hermesish.memory.diversity import MAX_RECENT_EMOTIONS
 from hermesish.memory.feedback import RecallStats
 from hermesish.memory.graph import EntityGraph
@@ -29,6 +31,8 @@ class MemoryEntry:
     successor: "MemoryEntry | None" = None
     superseded: list["MemoryEntry"] = field(default_factory=list)
     was_pinned: bool = False
+    has_future_requests: bool = False
+    """Also if a model was asked, and wrote none."""
 
     @property
     def id(self) -> str:
@@ -143,6 +147,7 @@ class MemoryState:
                 continue
             occurrence = journal.Occurrence(stored.id, stored.time, stored.session, stored.source)
             memory = MemoryEntry(stored, [occurrence], stored.emotions)
+            memory.has_future_requests = bool(stored.future_requests)
             for target in stored.supersedes:
                 old = self.memories[target].current() if target in self.memories else None
                 if old and old is not memory:
@@ -154,6 +159,10 @@ class MemoryState:
         for repeat in entry.repeats:
             if repeat.memory in self.memories and _is_timestamp(repeat.time):
                 self.memories[repeat.memory].occurrences.append(repeat)
+        for written in entry.future_requests:
+            if owner := self.memories.get(written.memory):
+                owner.stored = replace(owner.stored, future_requests=written.requests)
+                owner.has_future_requests = True
 
 
 def is_summary(namespace: str) -> bool:

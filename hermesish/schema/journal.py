@@ -30,7 +30,15 @@ class StoredMemory(LogValue, frozen=True):
     entities: tuple[str, ...] = ()
     supersedes: tuple[str, ...] = ()
     future_requests: tuple[str, ...] = ()
-    """Things that the user may ask later, which this memory should affect."""
+    """Things that the user may ask later, which this memory should affect. `MemoryState` fills
+    them in from the later line that has its `FutureRequests`."""
+
+
+class FutureRequests(LogValue, frozen=True):
+    memory: str
+    time: str
+    """That of the memory, so that the line can be indexed without it."""
+    requests: tuple[str, ...] = ()
 
 
 class Occurrence(LogValue, frozen=True):
@@ -52,6 +60,7 @@ class MemoriesAdded(JournalEntry, frozen=True, tag="remember"):
     memories: tuple[StoredMemory, ...] = ()
     repeats: tuple[Occurrence, ...] = ()
     upto: str | None = None
+    future_requests: tuple[FutureRequests, ...] = ()
 
 
 class BackgroundCall(JournalEntry, frozen=True, tag="call"):

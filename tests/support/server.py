@@ -16,6 +16,7 @@ from hermesish.llm import tokens
 
 JOBS = {
     "extract": "You keep the long-term memory",
+    "requests": "You predict when",
     "review": "You look after an assistant's two",
     "learn": "You look after an assistant's skills",
 }
