@@ -3,16 +3,17 @@
 import copy
 import logging
 import os
+import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import date, datetime, time
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from hermesish import paths
-from hermesish.context.recall_lines import format_recalled_hits, replies_to_questions
 from hermesish.errors import UsageError, did_you_mean
+from hermesish.context.recall_lines import format_recalled_hits, recall_budget, replies_to_questions
 from hermesish.memory import formatting
 from hermesish.memory.erasure.eraser import Eraser
 from hermesish.memory.erasure.report import files_left
@@ -20,6 +21,7 @@ from hermesish.memory.long_term import LongTermMemory, is_in_namespace
 from hermesish.memory.note_writer import NoteWriter
 from hermesish.memory.state import MemoryEntry
 from hermesish.memory.tagging import estimate_tags
+from hermesish.nlp.periods import Period
 from hermesish.retrieval.embeddings.manager import EmbeddingManager, SharedEmbeddingIndex
 from hermesish.retrieval.parameters import Parameters, load_parameters
 from hermesish.retrieval.recurring import Recurring
@@ -36,6 +38,8 @@ from hermesish.store.markdown import MarkdownFiles
 from hermesish.store.reader import IndexReader, SearchFilter
 from hermesish.store.sessions import SessionStore, safe_name
 from hermesish.text import replace_surrogates
+from hermesish.timeline.recap import recall_recap
+from hermesish.timeline.timeline import Timeline
 
 if TYPE_CHECKING:
     from hermesish.config import Settings
@@ -173,8 +177,11 @@ class Workspace:
         """What this message brings up, with repeats folded. Often nothing. Nothing is logged."""
         moment = self.clock() if now is None else with_timezone(now)
         scope = replace(RECALLABLE, until=moment.timestamp() if now else None)
-        request = replace(self.search_request(text), now=moment)
-        return self.retriever.recall(request, scope, self.recall_options())
+        recap = recall_recap(text, moment, recall_budget(sys.maxsize), self.timeline)
+        if recap.rest is None:
+            return recap.hits
+        request = replace(self.search_request(recap.rest), now=moment)
+        return self.retriever.recall(request, scope, self.recall_options()) + recap.hits
 
     def recall_for_prompt(
         self, text: str, *, window: int, excluded_ids: frozenset[str], **options: Any
@@ -183,12 +190,21 @@ class Workspace:
 
         `options` are the fields of `RecallOptions` that describe the conversation.
         """
-        request = replace(self.search_request(text), excluded_keys=excluded_ids)
+        timeline = partial(self.timeline, excluded_ids=excluded_ids)
+        recap = recall_recap(text, self.clock(), recall_budget(window), timeline)
+        if recap.rest is None:
+            return recap.hits, recap.lines
+        request = replace(self.search_request(recap.rest), excluded_keys=excluded_ids)
         hits = self.retriever.recall(request, RECALLABLE, replace(self.recall_options(), **options))
         replies = self.index.read(
             lambda reader: replies_to_questions(reader, hits, excluded_ids), fresh=False
         )
-        return hits, format_recalled_hits(hits, replies, window)
+        lines = format_recalled_hits(hits, replies, recap.budget_left)
+        return hits + recap.hits, lines + recap.lines
+
+    def timeline(self, period: Period, excluded_ids: frozenset[str] = frozenset()) -> Timeline:
+        erased_ids = self.long_term.memory_state.erased_ids
+        return Timeline(self.index, self.path, period, excluded_ids | erased_ids)
 
     def recall_options(self) -> RecallOptions:
         recall, ranking = self.settings.recall, self.settings.ranking.model_dump(exclude_none=True)

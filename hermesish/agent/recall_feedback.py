@@ -1,10 +1,13 @@
 """Records whether recalled memories were of use, which strengthens or weakens them."""
 
+from itertools import filterfalse
+
 from hermesish.agent.session import Session
 from hermesish.errors import UsageError
 from hermesish.memory import feedback
 from hermesish.schema.events import Recall, RecalledHit
 from hermesish.schema.journal import RecallFeedback, RecallOutcome
+from hermesish.timeline.recap import is_recap
 
 
 def record_implicit_feedback(session: Session, next_message: str = "") -> None:
@@ -17,7 +20,7 @@ def record_implicit_feedback(session: Session, next_message: str = "") -> None:
     message, *after = conversation.messages[position:]
     reply = " ".join(later.text for later in after if later.role == "assistant")
     outcomes: dict[str, RecallOutcome] = {}
-    for hit in recall.hits:
+    for hit in filterfalse(is_recap, recall.hits):
         text = hit.line.partition(": ")[2]
         outcomes[hit.id] = feedback.classify_outcome(text, message.text, reply, next_message)
     _append_to_journal(session, recall, outcomes, first=True)
@@ -41,6 +44,7 @@ def record_explicit_feedback(
 def _append_to_journal(
     session: Session, recall: Recall, outcomes: dict[str, RecallOutcome], *, first: bool
 ) -> None:
-    feelings = tuple(hit.emotion or "neutral" for hit in recall.hits) if first else ()
+    hits = filterfalse(is_recap, recall.hits if first else ())
+    feelings = tuple(hit.emotion or "neutral" for hit in hits)
     entry = RecallFeedback(recall=recall.id, outcomes=outcomes, feelings=feelings)
     session.workspace.long_term.journal.append(entry)

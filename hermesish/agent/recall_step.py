@@ -10,10 +10,12 @@ from hermesish.context.conversation import Conversation
 from hermesish.llm.types import Notice
 from hermesish.memory.long_term import ErasedMeanwhile
 from hermesish.nlp.rarity import content_words, total_rarity
+from hermesish.nlp.recap_requests import find_recap_request
 from hermesish.schema.events import Message, Recall, RecalledHit
 from hermesish.schema.results import Hit
 from hermesish.text import one_line
 from hermesish.threads import in_daemon_thread
+from hermesish.timeline.recap import is_recap
 
 _TIMEOUT_SECONDS = 10
 _COOLDOWN_TURNS = 5
@@ -54,10 +56,13 @@ async def recall_without_logging(session: Session, text: str, message_id: str = 
     workspace, conversation = session.workspace, session.conversation
     context_text, recently_recalled = _context_text(session), _recently_recalled(conversation)
     recent = conversation.messages[-_RECENT_MESSAGES:]
+    asks_for_recap = find_recap_request(text, workspace.clock()) is not None
 
     def recall() -> RecallResult:
         hits, lines = workspace.recall_for_prompt(
-            _with_previous_message_if_vague(text, conversation, message_id),
+            text
+            if asks_for_recap
+            else _with_previous_message_if_vague(text, conversation, message_id),
             window=conversation.window,
             excluded_ids=conversation.visible_ids() | {message_id},
             recently_recalled=recently_recalled,
@@ -89,7 +94,7 @@ def _recently_recalled(conversation: Conversation) -> frozenset[str]:
     recent = user_ids[-_COOLDOWN_TURNS:] if conversation.compression else []
     targets = [*recent, *(message.id for message in conversation.in_context())]
     recalls = (conversation.recalls[id] for id in targets if id in conversation.recalls)
-    return frozenset(hit.id for recall in recalls for hit in recall.hits)
+    return frozenset(hit.id for recall in recalls for hit in recall.hits if not is_recap(hit))
 
 
 def _context_text(session: Session) -> str:

@@ -13,6 +13,7 @@ from hermesish.cli.commands import (
     search,
     sessions,
     skills,
+    timeline,
 )
 from hermesish.cli.options import command_group
 
@@ -23,6 +24,7 @@ app = command_group(
 app.callback(invoke_without_command=True)(chat.chat)
 app.command()(search.search)
 app.command()(search.recall)
+app.command()(timeline.timeline)
 app.command()(background_work.reindex)
 app.command()(forget.forget)
 app.command()(background_work.consolidate)

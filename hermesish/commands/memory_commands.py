@@ -11,9 +11,11 @@ from hermesish.consolidation.budgeted_model import background_calls_today
 from hermesish.errors import UsageError
 from hermesish.memory import formatting
 from hermesish.memory.erasure.report import erasure_preview, erasure_report, nothing_to_erase
+from hermesish.nlp.periods import parse_period
 from hermesish.schema.journal import RecallOutcome
 from hermesish.store import usage
 from hermesish.text import one_line
+from hermesish.timeline import listing
 
 
 @command("why", "", "Show why the last memories came up", any_time=True)
@@ -76,6 +78,13 @@ async def forget(
 @command("graph", "NAME", "Draw what is linked to a person, project or topic", any_time=True)
 async def _graph(agent: Agent, frontend: Frontend, argument: str) -> None:
     frontend.show(agent.workspace.graph(argument))
+
+
+@command("timeline", "[PERIOD]", "Show each session of a period, with a gist", any_time=True)
+async def _timeline(agent: Agent, frontend: Frontend, argument: str) -> None:
+    workspace = agent.workspace
+    period = parse_period(argument or listing.DEFAULT_PERIOD, workspace.clock(), "/timeline")
+    frontend.show(await asyncio.to_thread(lambda: listing.format_page(workspace.timeline(period))))
 
 
 @command("pin", "TEXT", "Keep TEXT in every context, in one of three slots")

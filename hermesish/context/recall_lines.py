@@ -11,21 +11,25 @@ from hermesish.text import one_line, split_sentences
 
 _WINDOW_SHARE, _MAX_TOKENS = 0.1, 800
 _WRAPPER_TOKENS = 45
-_BYTES_PER_TOKEN = 3
+BYTES_PER_TOKEN = 3
 _MIN_REPLY_TOKENS = 25
 _SPEAKERS = {"user": "the user said", "assistant": "you said"}
 
 
+def recall_budget(window: int) -> int:
+    """The tokens that all recalled lines may take."""
+    return min(int(window * _WINDOW_SHARE), _MAX_TOKENS) - _WRAPPER_TOKENS
+
+
 def format_recalled_hits(
-    hits: Sequence[Hit], replies: dict[str, str], window: int
+    hits: Sequence[Hit], replies: dict[str, str], budget: int
 ) -> list[RecalledHit]:
     """Short hits are sent whole, and long ones share the rest. A question comes with its reply."""
-    budget = min(int(window * _WINDOW_SHARE), _MAX_TOKENS) - _WRAPPER_TOKENS
     lines: dict[str, str] = {}
     by_size = sorted(hits, key=lambda hit: len(hit.text[:4000]) + len(replies.get(hit.id, "")))
     for done, hit in enumerate(by_size):
         lines[hit.id] = _format_hit(hit, replies.get(hit.id, ""), budget // (len(hits) - done))
-        budget -= _estimate_tokens(lines[hit.id]) + 2
+        budget -= estimate_tokens(lines[hit.id]) + 2
     return [
         RecalledHit(
             *(hit.id, lines[hit.id], hit.kind, hit.source, hit.time.isoformat()),
@@ -40,24 +44,24 @@ def _format_hit(hit: Hit, reply: str, budget: int) -> str:
     prefix = f"{hit.when}, {speaker}: "
     newer = one_line(hit.superseded_by or "", 150)
     newer = f" | Since superseded by: {newer}" if hit.superseded_by else ""
-    budget -= _estimate_tokens(newer)
+    budget -= estimate_tokens(newer)
     text = " ".join(hit.text[:8000].split())
-    if _estimate_tokens(prefix + text) > budget:
-        text = _truncate(hit.snippet, budget - _estimate_tokens(prefix))
-    reply_budget = budget - _estimate_tokens(prefix + text) - 4
+    if estimate_tokens(prefix + text) > budget:
+        text = _truncate(hit.snippet, budget - estimate_tokens(prefix))
+    reply_budget = budget - estimate_tokens(prefix + text) - 4
     if reply and reply_budget >= _MIN_REPLY_TOKENS:
         text += f" | The reply: {_truncate(' '.join(reply.split()), reply_budget)}"
     return prefix + text + newer
 
 
 def _truncate(text: str, budget: int) -> str:
-    head = text.encode()[: max(0, budget - 1) * _BYTES_PER_TOKEN].decode(errors="ignore")
+    head = text.encode()[: max(0, budget - 1) * BYTES_PER_TOKEN].decode(errors="ignore")
     return text if head == text else f"{head}…"
 
 
-def _estimate_tokens(text: str) -> int:
+def estimate_tokens(text: str) -> int:
     """Tokens, erring on the high side. A hook cannot wait for a tokenizer to load."""
-    return len(text.encode()) // _BYTES_PER_TOKEN
+    return len(text.encode()) // BYTES_PER_TOKEN
 
 
 def replies_to_questions(

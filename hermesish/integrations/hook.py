@@ -11,6 +11,7 @@ from hermesish.schema.events import Event, Message, Recall, stamped
 from hermesish.store.jsonl import Record
 from hermesish.store.sessions import SessionBusy
 from hermesish.text import mask_secrets, replace_surrogates
+from hermesish.timeline.recap import is_recap
 from hermesish.workspace import Workspace
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
@@ -67,7 +68,9 @@ def _log_and_recall(workspace: Workspace, session: str, text: str) -> str:
         text,
         window=_WINDOW,
         excluded_ids=frozenset([message.id, *(event.id for event in earlier)]),
-        recently_recalled=frozenset(hit.id for recall in recalls for hit in recall.hits),
+        recently_recalled=frozenset(
+            hit.id for recall in recalls for hit in recall.hits if not is_recap(hit)
+        ),
         context_text=_profile(workspace),
     )
     if not lines:

@@ -78,8 +78,7 @@ def recall(
 
 def _parse_date(text: str | None, option: str, now: datetime) -> datetime | None:
     """A day, month or year means its start for --since, and its end for the other options."""
-    from hermesish.nlp.dates import find_date_mention
-    from hermesish.nlp.tokenizer import normalize_line
+    from hermesish.nlp.periods import parse_period
     from hermesish.store.chat_file import parse_time
 
     if text is None:
@@ -87,13 +86,5 @@ def _parse_date(text: str | None, option: str, now: datetime) -> datetime | None
     if ":" in text:
         with suppress(UsageError):
             return parse_time(text, option)
-    phrase = normalize_line(text)
-    for form in (phrase, f"in {phrase}", f"on {phrase}"):
-        mention = find_date_mention(form, now)
-        if mention and (mention.start, mention.end) == (0, len(form)):
-            past = [span for span in mention.spans if span[0] <= now.timestamp()]
-            start, end = (past or mention.spans)[0]
-            return datetime.fromtimestamp(start if option == "--since" else end - 0.001, now.tzinfo)
-    raise UsageError(
-        f'{option} takes a date such as 2026-03-14, 2026-03, "last week" or 先月, not “{text}”.'
-    )
+    period = parse_period(text, now, option)
+    return period.local_time(period.start if option == "--since" else period.end - 0.001)

@@ -3,13 +3,17 @@
 import asyncio
 from dataclasses import replace
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from hermesish.errors import UsageError
 from hermesish.llm import tokens
+from hermesish.llm.types import Json
+from hermesish.nlp.periods import Period, as_period, period_between
+from hermesish.nlp.recap_requests import find_recap_request, has_topic
 from hermesish.store.documents import SEARCH_TOOL, from_markdown
-from hermesish.store.reader import EVERYTHING, IndexReader
+from hermesish.store.reader import EVERYTHING, IndexReader, SearchFilter
 from hermesish.text import one_line
+from hermesish.timeline.recap import recap_with_ids
 from hermesish.tools.approval import ApprovalRequest
 from hermesish.tools.definition import ToolContext, define_tool
 
@@ -18,8 +22,16 @@ _MAX_HITS = 8
 
 class SearchArguments(BaseModel):
     query: str
+    since: str = ""
+    until: str = ""
     id: str = Field("", description="Read this message instead")
     offset: int = Field(0, ge=0, description="With id, in characters")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _dates_need_no_query(cls, given: Json) -> Json:
+        is_dated = given.get("since") or given.get("until")
+        return given | {"query": given.get("query") or ""} if is_dated else given
 
 
 async def _run(arguments: SearchArguments, context: ToolContext) -> str:
@@ -27,17 +39,32 @@ async def _run(arguments: SearchArguments, context: ToolContext) -> str:
     if arguments.id:
         index = context.workspace.index
         return await asyncio.to_thread(index.read, lambda reader: _read(reader, arguments, context))
-    return await asyncio.to_thread(_search, arguments.query, context)
+    return await asyncio.to_thread(_search_or_list, arguments, context)
 
 
-def _search(query: str, context: ToolContext) -> str:
+def _search_or_list(arguments: SearchArguments, context: ToolContext) -> str:
+    """Dates with no topic list the period's sessions."""
+    query, now = arguments.query, context.workspace.clock()
+    since, until = arguments.since.strip(), arguments.until.strip()
+    bounds = period_between(since, until, now) if since or until else None
+    recap = find_recap_request(query, now)
+    named = recap.period if recap and not has_topic(recap.rest) else as_period(query, now)
+    if (period := bounds or named) and (named or not has_topic(query)):
+        timeline = context.workspace.timeline(period, context.visible_ids)
+        if bounds or not timeline.is_before_history():
+            return recap_with_ids(timeline, context.max_output_tokens)
+    return _search(query, bounds, context)
+
+
+def _search(query: str, bounds: Period | None, context: ToolContext) -> str:
     workspace = context.workspace
+    scope = SearchFilter(bounds.start, bounds.end - 0.001) if bounds else EVERYTHING
     hidden = set(context.visible_ids)
     for path in (skill.path for skill in workspace.skills.all().values() if skill.user_only):
         name = path.relative_to(workspace.path).as_posix()
         hidden.update(passage.key for passage in from_markdown(name, path.read_bytes(), 0))
     request = replace(workspace.search_request(query), excluded_keys=frozenset(hidden))
-    hits = workspace.retriever.search(request, _MAX_HITS, EVERYTHING)
+    hits = workspace.retriever.search(request, _MAX_HITS, scope)
     if not hits:
         return "Nothing found outside what you can see. Try other words."
     if any(hit.role == "tool" or hit.kind == "attachment" for hit in hits):

@@ -1,0 +1,1 @@
+"""What was said in a period, session by session, with no model."""
