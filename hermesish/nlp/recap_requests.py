@@ -24,8 +24,8 @@ day time week month daily weekly monthly morning afternoon evening night earlier
 entire every one two main key big important interesting new quick quickly brief briefly short little
 bullet point exactly actually even really roughly basically kind sort else last previous past around
 please pls plz hey hi ok okay well um hmm wait btw lol now anyway hell heck earth can't may abt
-build fix solve ship change learn leave keep problem issue question theme task project mind between
-wat wut wht s u ya whatd gimme lemme wanna"""
+build fix solve ship change learn miss leave keep problem issue question theme task project mind
+between wat wut wht s u ya whatd gimme lemme wanna"""
 _GENERAL_TERMS = frozenset(tokenize(_GENERAL_ENGLISH))
 _GENERAL_JAPANESE = lazy_pattern(
     "振り?返|出来事|[一1]週間|[週日月]報|取り組|思い出|トピック|チャット|セッション|タイムライン|リスト"
@@ -42,11 +42,11 @@ _PAST = (
     r"|(?:have|had) (?:i|we|you)|(?:i|we)'ve)\b"
 )
 _PAST_QUESTION = lazy_pattern(
-    r"\b(?:wh?at|wut|wht|which|(?:everything|things|stuff|topics) (?:that )?(?:i|we))\b"
+    r"\b(?:wh?ats?|wut|wht|which|(?:everything|things|stuff|topics) (?:that )?(?:i|we))\b"
     rf".*\b{_PAST}|\bwhat'?d\b|\b(?:did|have) (?:i|we)\b.*\banything\b|\banything\b.*\bhappen"
     r"|\b(?:how|where) (?:did|was|were|has)\b"
     "|(?:何|なに|なん[のか]?[し話やあ]|どんな|どういう|どう[だ過]|どこまで).*(?:た|っけ)"
-    r"|(?:った|した|てた)(?:こと|事|内容)(?:[をの]|は?\W*$|[はっ]て?(?:何|なに|なん))"
+    r"|(?:った|した|てた)(?:こと|事|内容)(?:[をの一]|は?\W*$|[はっ]て?(?:何|なに|なん))"
 )
 _SUMMARY = lazy_pattern(
     r"\b(?:recap|summary|summari[sz]e|sum (?:\w+ )?up|run ?down|overview|timeline|highlights|digest"
@@ -65,7 +65,7 @@ _NOT_A_REQUEST = lazy_pattern(
     "|(?:書い|まとめ|作っ|出し)(?:た|ました)(?:よ|んだ)?。?$|何も|なにも|忘れて。?$"
     # Plans.
     r"|\b(?:should|shall|supposed|meant|going to|gonna|to (?:do|get done))\b"
-    "|たら|れば|たい(?:こと|事)|べき|[やす]ること"
+    "|たら|れば|たい(?:こと|事)|べき|[やす]る(?:こと|んだ)"
     # The calendar, and small talk.
     r"|\bwh(?:at|ich) (?:day|month|time|week) (?:was|is)\b|何[日時]"
     r"|\bhow (?:was|did|has) your\b|\byou been up to\b|\bup with you\b"
