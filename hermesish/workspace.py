@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from hermesish import paths
-from hermesish.errors import UsageError, did_you_mean
 from hermesish.context.recall_lines import format_recalled_hits, recall_budget, replies_to_questions
+from hermesish.errors import UsageError, did_you_mean
 from hermesish.memory import formatting
 from hermesish.memory.erasure.eraser import Eraser
 from hermesish.memory.erasure.report import files_left

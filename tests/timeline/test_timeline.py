@@ -208,6 +208,14 @@ def test_hundreds_of_sessions_stay_within_the_budget(workspace, clock):
     assert len(entries(workspace, "last week")) == 210
 
 
+def test_every_day_of_a_month_fits(workspace):
+    for day in range(1, 32):
+        workspace.record("diary", "user", chatter(day), time=MONDAY.replace(month=1, day=day))
+    lines = recalled_lines(workspace, "what did we talk about in January?", 8000)
+    assert len(set(re.findall(r"- \w+ (\S+): ", lines))) == 31
+    assert tokens.count(lines) <= 755
+
+
 def test_more_days_than_fit_are_sampled_from_first_to_last(workspace):
     for day in range(90):
         workspace.record("diary", "user", chatter(day), time=MONDAY - timedelta(100 + day))
