@@ -235,6 +235,14 @@ async def test_a_recall_is_shown_explained_and_rated(start, server, store):
         await user.see("Strengthened")
 
 
+async def test_the_timeline_is_shown(start, server, store):
+    store("The [b]boiler[/b] in the cellar is banging")
+    async with start() as user:
+        await user.say("/timeline today")
+        await user.see("Sat 2026-03-14")
+        await user.see("The [b]boiler[/b] in the cellar is banging")
+
+
 async def test_the_memory_screen_filters_corrects_pins_and_forgets(start, server, workspace):
     workspace.remember("The cat is [b]Tama", emotions={"joy": 0.9})
     workspace.remember("The gate code is 4417")
