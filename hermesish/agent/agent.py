@@ -17,6 +17,7 @@ from hermesish.agent.runtime import Runtime
 from hermesish.agent.session import ContextUsage, Session
 from hermesish.agent.tool_executor import tool_context_for
 from hermesish.agent.turn import Turn
+from hermesish.agent.undo import undo_turn
 from hermesish.agent.updates import Listener, SessionReloaded, SessionSwitched, Update
 from hermesish.config import ModelSettings, Settings
 from hermesish.consolidation.scheduler import ConsolidationScheduler
@@ -235,7 +236,10 @@ class Agent:
         if target is None:
             raise UsageError(f"There is {'no compression' if compression else 'nothing'} to undo.")
         self.compressor.cancel()
-        self.session.record(Undo(target=target.id))
+        if isinstance(target, Message):
+            undo_turn(self.session, target)
+        else:
+            self.session.record(Undo(target=target.id))
         return target
 
     def clear(self) -> None:

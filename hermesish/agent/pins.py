@@ -2,9 +2,12 @@
 
 import re
 
+from msgspec.structs import replace
+
 from hermesish.agent.session import Session
 from hermesish.llm.types import Notice
-from hermesish.memory.long_term import MAX_PIN_CHARACTERS
+from hermesish.memory.long_term import MAX_MEMORY_CHARACTERS, MAX_PIN_CHARACTERS
+from hermesish.nlp.own_words import own_words
 from hermesish.nlp.rarity import content_words
 from hermesish.schema.events import Drop, Message, Pin
 from hermesish.text import lazy_pattern, one_line
@@ -26,17 +29,19 @@ _TEXT_THEN_REQUEST = lazy_pattern(
 def text_to_remember(text: str) -> str | None:
     """What is to be remembered. Empty when that is whatever was said before."""
     text = text.strip()
-    if len(text) > 2000 or text.endswith(("?", "？")):
+    if len(text) > MAX_MEMORY_CHARACTERS or text.endswith(("?", "？")):
         return None
-    match = _REQUEST_THEN_TEXT.fullmatch(text) or _TEXT_THEN_REQUEST.fullmatch(text)
+    match = _REQUEST_THEN_TEXT.fullmatch(text)
+    if not match and own_words(text).endswith(text[-12:]):  # Not the last words of a pasted mail.
+        match = _TEXT_THEN_REQUEST.fullmatch(text)
     return next((group.strip() for group in match.groups() if group), "") if match else None
 
 
-def pin(session: Session, text: str) -> None:
+def pin(session: Session, text: str, source: str | None = None) -> None:
     if session.incognito:
         session.record(Pin(text=text))
         return
-    displaced = session.workspace.long_term.pin_text(text, session=session.log.id)
+    displaced = session.workspace.long_term.pin_text(text, session=session.log.id, source=source)
     sync_to_session(session)
     if displaced:
         oldest = one_line(displaced.stored.text, 60)
@@ -62,15 +67,35 @@ def sync_to_session(session: Session) -> None:
             session.record(Pin(text=text))
 
 
+def requested_text(session: Session, typed: str, message: Message) -> str:
+    """What the message asks to have remembered, if anything: its words, or the message before."""
+    if (text := text_to_remember(typed)) is None:
+        return ""
+    if not content_words(text) and not (text and re.search("[:：]", typed)):
+        said = (other for other in reversed(session.conversation.messages) if other.role == "user")
+        earlier = (other.text for other in said if other.id != message.id)
+        text = next((other for other in earlier if content_words(other[:500])), "")
+    return " ".join(text.split())
+
+
+def _keep_unpinned(session: Session, text: str, source: str) -> None:
+    """A pin that was cut short could say something else."""
+    outcome = "Pin a shorter text with /pin."
+    if not session.incognito and len(text) <= MAX_MEMORY_CHARACTERS:
+        memory = session.workspace.long_term
+        memory.save([replace(memory.draft(text, session=session.log.id), source=source)])
+        outcome = "It is kept whole as a memory."
+    session.emit(Notice(f"That is over a pin's {MAX_PIN_CHARACTERS} characters. {outcome}"))
+
+
 def after_turn(session: Session, typed: str, message: Message) -> None:
     """Pin what the user asked to be remembered; and now and then, ask about a pin."""
     # Only what was typed: piped text was not written by the user.
     user_messages = [said for said in session.conversation.messages if said.role == "user"]
-    if (text := text_to_remember(typed)) is not None:
-        others = (said.text for said in reversed(user_messages) if said is not message)
-        earlier = (other for other in others if content_words(other[:500]))
-        if text := text if content_words(text) else next(earlier, ""):
-            pin(session, one_line(text, MAX_PIN_CHARACTERS))
+    if len(text := requested_text(session, typed, message)) > MAX_PIN_CHARACTERS:
+        _keep_unpinned(session, text, message.id)
+    elif text:
+        pin(session, text, message.id)
     elif len(user_messages) % _TURNS_BETWEEN_REMINDERS == 0 and session.conversation.pins:
         pins = list(session.conversation.pins)
         index = (len(user_messages) // _TURNS_BETWEEN_REMINDERS - 1) % len(pins)

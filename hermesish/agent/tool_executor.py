@@ -33,6 +33,7 @@ class ToolExecutor:
     def __init__(self, session: Session, user_message: Message) -> None:
         self._session = session
         self._context = tool_context_for(session)
+        self._context.message_id = user_message.id
         self._history: list[tuple[tuple[str, str], str]] = []
         files = user_message.attachments
         self._context.skills_used.update(file.skill for file in files if file.skill)

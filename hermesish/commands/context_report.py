@@ -13,7 +13,8 @@ from hermesish.text import one_line, pluralize
 
 def verbatim_texts(conversation: Conversation) -> list[str]:
     """What is carried now, then what the next compression would carry."""
-    in_context = standing_instructions(conversation.in_context())
+    earlier = conversation.compression.instructions if conversation.compression else ()
+    in_context = standing_instructions(conversation.in_context(), earlier)
     texts = dict.fromkeys([*conversation.carried_instructions(), *conversation.pins, *in_context])
     return [text for text in texts if text not in conversation.dropped_instructions]
 

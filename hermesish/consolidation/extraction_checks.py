@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from hermesish.consolidation.one_off_requests import is_one_off_request
+from hermesish.context.compression.standing_instructions import is_instruction
 from hermesish.errors import UsageError
 from hermesish.llm.json_answers import get_text
 from hermesish.llm.types import Json
 from hermesish.memory.long_term import LongTermMemory
 from hermesish.memory.state import MemoryEntry
 from hermesish.nlp.near_duplicates import is_variant, parse_statement
+from hermesish.nlp.own_words import own_words
 from hermesish.nlp.rarity import content_words, matched_rarity, total_rarity
 from hermesish.nlp.relative_dates import resolved_dates, with_resolved_dates
 from hermesish.nlp.salience import is_general_question
@@ -56,6 +58,8 @@ def supported_memories(
         if source is None or kind not in batch.kinds:
             continue
         if kind in ("facts", "preferences") and _is_only_a_request(source, quote, item, kind):
+            continue
+        if (kind == "preferences" or is_instruction(quote)) and _is_pasted(quote, source):
             continue
         text = item["text"] if _is_faithful(item["text"], quote, source, batch) else quote
         is_summary = kind == "summary"
@@ -113,6 +117,12 @@ def _find_quoted_message(batch: Batch, quote: str) -> Message | None:
     said = (message for message in batch.messages if message.role == "user")
     found = (message for message in said if quote in normalize_line(mask_secrets(message.text)))
     return next(found, None) if len(quote.encode()) >= _MIN_QUOTE_BYTES else None
+
+
+def _is_pasted(quote: str, source: Message) -> bool:
+    """A pasted booking may hold a fact about the user, but only their own words hold a wish."""
+    own = mask_secrets(own_words(source.text, piped=source.piped))
+    return _normalize_quote(quote) not in normalize_line(own)
 
 
 def _normalize_quote(quote: str) -> str:

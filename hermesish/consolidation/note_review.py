@@ -3,7 +3,6 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import cast
 
 from hermesish.consolidation.budgeted_model import BudgetedModel
@@ -12,7 +11,9 @@ from hermesish.errors import EditRefused, UsageError
 from hermesish.llm import tokens
 from hermesish.llm.json_answers import get_text
 from hermesish.llm.json_schema import TEXT, list_of, object_of, one_of
+from hermesish.memory.entry_edits import UnclearEdit
 from hermesish.memory.note_writer import NoteAction, NoteTarget
+from hermesish.nlp.own_words import own_words
 from hermesish.nlp.rarity import content_words, matched_rarity, total_rarity
 from hermesish.nlp.relative_dates import with_resolved_dates
 from hermesish.nlp.salience import is_question
@@ -63,19 +64,36 @@ async def review_notes(
         is_supported = matched_rarity(words, evidence) >= total_rarity(words) / 2
         is_small_talk = action != "remove" and _is_small_talk(text, sections["turns"])
         if action in _ACTIONS and target in _TARGETS and is_supported and not is_small_talk:
+            source = _source_of(f"{text} {old}", messages)
+            if source in {id for _, id in workspace.long_term.memory_state.undone_messages}:
+                continue
             try:
-                # The model may name an entry that is not there.
-                with workspace.long_term.unless_erased_since(erase_count), suppress(UsageError):
+                with workspace.long_term.unless_erased_since(erase_count):
                     note = (cast(NoteAction, action), target, text, old, reason)
-                    result = writer.write(*note, by="review")
+                    result = writer.write(*note, by="review", source=source)
                     changes += [result.change] if result.change else []
             except EditRefused as error:
                 workspace.warn(f"The note “{text}” was not written. {error}")
+            except UnclearEdit:
+                workspace.warn(
+                    f"The review left “{old}” in {target.upper()}.md: its edit was unclear."
+                )
+            except UsageError:  # The model may name an entry that is not there.
+                pass
     return changes
 
 
+def _source_of(entry: str, messages: Sequence[Message]) -> str | None:
+    """The id of the first message that has the most of the entry's words, if that is enough."""
+    words = content_words(entry)
+    matched = {said.id: matched_rarity(words, set(tokenize(said.text[:600]))) for said in messages}
+    best = max(matched, key=matched.__getitem__, default=None)
+    return best if best and matched[best] > total_rarity(words) / 3 else None
+
+
 def _format_message(message: Message) -> str:
-    text = with_resolved_dates(one_line(message.text, 600), message.created_at)
+    own = own_words(message.text, piped=message.piped)
+    text = with_resolved_dates(one_line(own, 600), message.created_at)
     return f"[{message.created_at:%Y-%m-%d}] {text}"
 
 

@@ -143,6 +143,9 @@ class Conversation:
     def _add_message(self, message: ev.Message) -> None:
         self._positions[message.id] = len(self.messages)
         self.messages.append(message)
+        if message.role == "user":  # An instruction that is given again applies again.
+            dropped = self.dropped_instructions
+            dropped -= {text for text in dropped if text in message.text}
         if usage := message.usage:
             self._add_cost(usage)
             if not usage.estimated:

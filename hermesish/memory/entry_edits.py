@@ -19,6 +19,10 @@ _CLAUSE_BREAK = lazy_pattern(rf"{_STATEMENT_END}|(?<!-),? (?:and|but) |, |[、�
 _FINAL_PUNCTUATION = " .;,。、"
 
 
+class UnclearEdit(UsageError):
+    """The edit might take more out of the entry than was meant."""
+
+
 def find_part(entry: str, part: str) -> list[tuple[int, int]]:
     """Where the entry has these whole words, whatever their case, width and spacing."""
     words, wanted = list(_WORD.finditer(entry)), _words(part.rstrip(_FINAL_PUNCTUATION))
@@ -88,8 +92,8 @@ def _length(text: str) -> float:
     return sum(1 if word.isascii() else 0.5 for word in _words(text))
 
 
-def _unclear(entry: str) -> UsageError:
-    return UsageError(
+def _unclear(entry: str) -> UnclearEdit:
+    return UnclearEdit(
         f"it is unclear how much of “{one_line(entry, 500)}” should go, so nothing changed. "
         "Give the whole entry as `old`, and replace it with all that should stay."
     )

@@ -150,20 +150,23 @@ class LongTermMemory:
         draft = replace(draft, importance=old.importance, scenes=old.scenes, entities=names)
         return self.save([replace(draft, supersedes=(memory.id,))])[0]
 
-    def pin(self, id: str) -> MemoryEntry | None:
+    def pin(
+        self, id: str, session: str | None = None, source: str | None = None
+    ) -> MemoryEntry | None:
         """Returns the oldest pin, if it was unpinned to make room."""
         memory, before = self.find(id).current(), self.memory_state.pins
         _check_pin(memory.stored.text)
-        self.journal.append(journal.MemoryPinned(target=memory.id))
+        self.journal.append(journal.MemoryPinned(target=memory.id, session=session, source=source))
         state = self.memory_state
         return next((state.memories[old] for old in before if old not in state.pins), None)
 
     def pin_text(
-        self, text: str, by: str = "user", session: str | None = None
+        self, text: str, by: str = "user", session: str | None = None, source: str | None = None
     ) -> MemoryEntry | None:
-        draft = self.draft(text, by=by, session=session)
+        """`source` is the id of the message that asked for it, whose undoing takes it back."""
+        draft = replace(self.draft(text, by=by, session=session), source=source)
         _check_pin(draft.text)
-        return self.pin(self.save([draft])[0])
+        return self.pin(self.save([draft])[0], session, source)
 
     def unpin(self, id: str) -> None:
         memory = self.find(id).current()

@@ -64,6 +64,7 @@ class NoteWriter:
         old: str,
         reason: str,
         by: str = "agent",
+        source: str | None = None,
     ) -> NoteResult:
         entry = _without_bullet(as_one_line(sanitize(text)))
         old = old or (text if action == "remove" else "")
@@ -99,7 +100,12 @@ class NoteWriter:
             return before if after == (before or "") else after
 
         change = self.history.change(
-            path, edit, reason or f"{action}: {one_line(entry or old, 70)}", by, propose=propose
+            path,
+            edit,
+            reason or f"{action}: {one_line(entry or old, 70)}",
+            by,
+            propose=propose,
+            source=source,
         )
         if entry in overflow:
             return NoteResult(f"{path.name} is full, so it is kept in long-term memory.", change)

@@ -19,7 +19,7 @@ MAX_PINS = 3
 OCCURRENCE_GAP_SECONDS = 6 * 3600
 """In one session, the same thing after this many seconds counts as said again."""
 _NEVER_RECALLED = RecallStats()
-_CHANGES_PINS = journal.MemoryPinned | journal.MemoryUnpinned
+_CHANGES_PINS = journal.MemoryPinned | journal.MemoryUnpinned | journal.TurnUndone
 _CHANGES_MEMORIES = journal.MemoriesAdded | journal.EmotionsUpdated | journal.Erase | _CHANGES_PINS
 
 
@@ -67,6 +67,11 @@ class MemoryState:
         """The dominant emotions of the latest recalls."""
         self.erasures = [entry for entry in entries if isinstance(entry, journal.Erase)]
         self.erased_ids = {id for entry in self.erasures for id in entry.ids}
+        self.undone: dict[str, MemoryEntry] = {}
+        """The memories that went with an undone turn."""
+        turns = (entry for entry in entries if isinstance(entry, journal.TurnUndone))
+        self.undone_messages = {(turn.session, id) for turn in turns for id in turn.messages}
+        self._confirmed_ids = self._confirmed_elsewhere(entries) if self.undone_messages else set()
         self._recall_stats: dict[str, RecallStats] = {}
         self._recalls_with_feedback: set[str] = set()
         for entry in entries:
@@ -87,6 +92,19 @@ class MemoryState:
         newer._recalls_with_feedback = set(self._recalls_with_feedback)
         newer._apply_feedback(added)
         return newer
+
+    def _is_undone(self, said: journal.Occurrence | journal.MemoryPinned) -> bool:
+        return (said.session, said.source) in self.undone_messages
+
+    def _confirmed_elsewhere(self, entries: Sequence[journal.JournalEntry]) -> set[str]:
+        """The memories that were repeated or pinned outside an undone turn."""
+        ids = set()
+        for entry in entries:
+            if isinstance(entry, journal.MemoriesAdded):
+                ids |= {repeat.memory for repeat in entry.repeats if not self._is_undone(repeat)}
+            elif isinstance(entry, journal.MemoryPinned) and not self._is_undone(entry):
+                ids.add(entry.target)
+        return ids
 
     def _needs_full_replay(self, entry: journal.JournalEntry) -> bool:
         if isinstance(entry, journal.RecallFeedback):
@@ -131,7 +149,9 @@ class MemoryState:
                 self._add_memories(entry)
             case journal.EmotionsUpdated() if entry.target in self.memories:
                 self.memories[entry.target].emotions = entry.emotions
-            case journal.MemoryPinned() if entry.target in self.memories:
+            case journal.MemoryPinned() if entry.target in self.memories and not self._is_undone(
+                entry
+            ):
                 self.memories[entry.target].was_pinned = True
                 others = [id for id in self.pins if id != entry.target]
                 self.pins = [*others, entry.target][-MAX_PINS:]
@@ -148,6 +168,14 @@ class MemoryState:
             occurrence = journal.Occurrence(stored.id, stored.time, stored.session, stored.source)
             memory = MemoryEntry(stored, [occurrence], stored.emotions)
             memory.has_future_requests = bool(stored.future_requests)
+            # A summary covers every turn up to the cursor.
+            covers_undone = (stored.session, entry.upto) in self.undone_messages
+            is_undone = self._is_undone(occurrence) or (
+                covers_undone and is_summary(stored.namespace)
+            )
+            if is_undone and stored.id not in self._confirmed_ids:
+                self.undone[stored.id] = memory
+                continue
             for target in stored.supersedes:
                 old = self.memories[target].current() if target in self.memories else None
                 if old and old is not memory:
@@ -157,8 +185,12 @@ class MemoryState:
                     self.pins = [stored.id if id == old.id else id for id in self.pins]
             self.memories[stored.id] = memory
         for repeat in entry.repeats:
-            if repeat.memory in self.memories and _is_timestamp(repeat.time):
-                self.memories[repeat.memory].occurrences.append(repeat)
+            is_valid = repeat.memory in self.memories and _is_timestamp(repeat.time)
+            if is_valid and not self._is_undone(repeat):
+                occurrences = self.memories[repeat.memory].occurrences
+                if self._is_undone(occurrences[0]):
+                    occurrences.clear()
+                occurrences.append(repeat)
         for written in entry.future_requests:
             if owner := self.memories.get(written.memory):
                 owner.stored = replace(owner.stored, future_requests=written.requests)

@@ -84,7 +84,7 @@ class Retriever:
                 scope,
                 request.parameters,
                 state,
-                request.excluded_keys | state.erased_ids,
+                request.excluded_keys | state.erased_ids | frozenset(state.undone),
                 vector_query,
                 emotion_query,
             )

@@ -84,10 +84,20 @@ class EmotionsUpdated(JournalEntry, frozen=True, tag="reinterpret"):
 
 class MemoryPinned(JournalEntry, frozen=True, tag="pin"):
     target: str
+    session: str | None = None
+    source: str | None = None
+    """The id of the message that asked for it."""
 
 
 class MemoryUnpinned(JournalEntry, frozen=True, tag="unpin"):
     target: str
+
+
+class TurnUndone(JournalEntry, frozen=True, tag="undo"):
+    """What was made from these messages no longer counts, whether it is before or after this."""
+
+    session: str
+    messages: tuple[str, ...]
 
 
 class Erase(JournalEntry, frozen=True, tag="erase"):
@@ -110,6 +120,8 @@ class FileChange(JournalEntry, frozen=True, tag="change"):
     proposed: bool = False
     added: tuple[str, ...] = ()
     """Hashes of the lines that it added to a note, which identify them as the agent's."""
+    source: str | None = None
+    """The id of the user's message that a note was made from."""
 
 
 class ChangeDecision(JournalEntry, frozen=True, tag="settle"):

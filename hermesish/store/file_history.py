@@ -36,7 +36,14 @@ class FileHistory:
         self._journal = journal
 
     def change(
-        self, path: Path, edit: Edit, reason: str, by: str, *, propose: bool = False
+        self,
+        path: Path,
+        edit: Edit,
+        reason: str,
+        by: str,
+        *,
+        propose: bool = False,
+        source: str | None = None,
     ) -> FileChange | None:
         """Lock, read again, edit, keep both versions, and replace. None if nothing differs."""
 
@@ -64,6 +71,7 @@ class FileHistory:
                 reason=mask_secrets(reason),
                 by=by,
                 proposed=propose,
+                source=source,
                 added=tuple(line_hash(line) for line in lines if line.strip() and line not in old),
             )
         )

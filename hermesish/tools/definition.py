@@ -49,6 +49,8 @@ class ToolContext:
     """Where the turn read text that the user did not write, which may hold injected orders."""
     last_failed: bool = False
     skills_used: set[str] = field(default_factory=set)
+    message_id: str | None = None
+    """The user's message that began the turn."""
 
     @property
     def output_folder(self) -> Path | None:

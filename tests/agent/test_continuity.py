@@ -95,3 +95,9 @@ def test_the_agentcore_preset_gives_five_unfolded_hits_at_the_start(store, serve
         run("--plain", "--json", "--preset", "agentcore", stdin="boiler\nboiler\n").stdout
     )
     assert ([hit["times"] for hit in first["recalled"]], second["recalled"]) == ([1] * 5, [])
+
+
+async def test_plain_words_after_a_colon_are_what_is_pinned(agent, workspace):
+    await agent.send("Is the sauna heater on?")
+    await agent.send("Remember this: it is off")
+    assert list(workspace.pins().values()) == ["it is off"]

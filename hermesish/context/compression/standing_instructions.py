@@ -2,13 +2,17 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from hermesish.llm import tokens
+from hermesish.nlp.own_words import own_sentences
+from hermesish.nlp.rarity import content_words, matched_rarity, total_rarity
+from hermesish.nlp.salience import is_question
+from hermesish.nlp.tokenizer import tokenize
 from hermesish.schema.events import Message
-from hermesish.text import lazy_pattern, split_sentences
+from hermesish.text import QUOTATION, lazy_pattern, split_sentences
 
 _MAX_CHARACTERS = 400
-_CODE_OR_QUOTE = lazy_pattern(r"^```.*?(^```|\Z)|^> [^\n]*", re.S | re.M)
 _LIST_MARK = lazy_pattern(r"^(?:[-*・]|\d+[.)])\s*")
 
 _START = (
@@ -57,26 +61,106 @@ _WEAK_RULE = lazy_pattern(
     r"|(?:ないこと|ないように(?:して\w{0,4})?|禁止(?:です)?|ては(?:いけ(?:ない|ません)|ダメ|だめ)|と呼んで\w{0,4})[。！!.]*$",
     re.I,
 )
+_REPORTED = lazy_pattern(
+    r"(?<!\bI )(?<!\bwe )(?<!\byou )\b(?:wrote|writes|says|said|reads|told me)\b.*", re.I
+)
+# Whatever it is about, this takes back what was asked before.
+_WITHDRAWAL = lazy_pattern(
+    r"\b(?:forget|ignore|scratch|cancel|drop|disregard|never ?mind|withdraw|lift)(?: about)? "
+    r"(?:(?:that|it)(?=\W*$|[,;:—])|what I (?:said|asked|told)|(?:\w+ ){1,3}(?:rule|instruction))"
+    r"|^\W*(?:actually,? )?never ?mind\b|\btake (?:that|it) back\b|\bchanged my mind\b"
+    r"|\b(?:rule|instruction)s? no longer\b|\b(?:go|going|switch|change) back to\b|^back to\b"
+    r"|撤回|取り消[しす]|(?:さっき|先ほど|前|今)の.{0,12}(?:なし|無し|忘れて)|に戻(?:して|そう)",
+    re.I,
+)
+# This does so if it is about the same thing.
+_CHANGE = lazy_pattern(
+    r"\b(?:no longer|any ?more|no need|(?:don['’]?t|not) (?:need|have to)|needn['’]t|fine|ok(?:ay)?"
+    r"|you (?:can|may)|feel free|go ahead|allowed|stop|enough|done with|instead|actually|after all"
+    r"|forget|except|switch|again|from now)\b"
+    r"|もう|やっぱり|やはり|[てで]も?(?:いい|良い|よい|大丈夫|構わ|かまわ|ok)|不要|いらな|やめ|解除|終わり",
+    re.I,
+)
+# This does so in the message after the instruction.
+_SECOND_THOUGHT = lazy_pattern(
+    r"\b(?:actually|second thought|after all|instead|is fine)\b|やっぱり|やはり|でいい", re.I
+)
+_GENERAL_TERMS = frozenset(
+    tokenize(f"{_VERBS} always never ever must now don't please 必ず 絶対 今後 常に 毎回 使 答 書")
+)
 
 
-def standing_instructions(messages: Iterable[Message]) -> list[str]:
-    sentences = [
-        _LIST_MARK.sub("", sentence)
-        for message in messages
-        if message.role == "user"
-        for sentence in split_sentences(_CODE_OR_QUOTE.sub("", message.text))
-        if len(sentence) <= _MAX_CHARACTERS
-    ]
-    unique = dict.fromkeys(sentences)
-    return [text for text in unique if _STRONG_RULE.search(text) or _WEAK_RULE.search(text)]
+def standing_instructions(messages: Iterable[Message], earlier: Sequence[str] = ()) -> list[str]:
+    """The `earlier` ones and those of the messages, in the order in which they were last said.
+
+    A sentence that may withdraw or change one follows it, for the model to weigh: to leave out
+    either of the two would be a guess.
+    """
+    found = list(dict.fromkeys(reversed(earlier)))[::-1]
+    follows_rule = False
+    for message in (message for message in messages if message.role == "user"):
+        has_rule = False
+        for sentence in own_sentences(message.text, piped=message.piped):
+            if len(text := _LIST_MARK.sub("", sentence)) > _MAX_CHARACTERS:
+                continue
+            has_rule |= (is_rule := _is_rule(text))
+            is_second_thought = follows_rule and _SECOND_THOUGHT.search(text)
+            if is_rule or is_second_thought or _amends_any(text, found):
+                found = [*(other for other in found if other != text), text]
+        follows_rule = has_rule
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _is_rule(sentence: str) -> bool:
+    own = _REPORTED.sub("", QUOTATION.sub("X", sentence))
+    return bool(_STRONG_RULE.search(own) or _WEAK_RULE.search(own))
+
+
+def _subject_share(rule: str, sentence: str) -> float:
+    """How much of what the rule is about is in the sentence, from 0 to 1."""
+    words = [word for word in content_words(rule) if word.share_in(_GENERAL_TERMS) < 1]
+    words = words or list(content_words(rule))
+    return matched_rarity(words, set(tokenize(sentence))) / (total_rarity(words) or 1)
+
+
+def is_instruction(text: str) -> bool:
+    return any(map(_is_rule, split_sentences(text)))
+
+
+def _amends_any(sentence: str, found: Sequence[str]) -> bool:
+    if _WITHDRAWAL.search(sentence):
+        return bool(found)
+    has_change = _CHANGE.search(sentence) is not None
+    if not has_change and is_question(sentence):
+        return False
+    for index, rule in enumerate(found):
+        if _is_rule(rule) and _subject_share(rule, sentence) >= (0.25 if has_change else 0.9):
+            # A subject that keeps coming up would otherwise fill the list.
+            mentions = (later for later in found[index + 1 :] if _subject_share(rule, later) >= 0.9)
+            if has_change or not any(mentions):
+                return True
+    return False
 
 
 def within_budget(instructions: Sequence[str], budget: int) -> list[str]:
-    """Prefers "never" and "always" to a plain "don't", and then the newer to the older."""
-    newest_first = list(dict.fromkeys(reversed(instructions)))
-    selected = set()
-    for text in sorted(newest_first, key=lambda text: not _STRONG_RULE.search(text)):
-        if (size := tokens.count(text) + 2) <= budget:
-            selected.add(text)
+    """Prefers "never" and "always" to a plain "don't", and then the newer to the older.
+
+    An instruction is kept together with what may amend it, or not at all.
+    """
+    texts = list(dict.fromkeys(reversed(instructions)))[::-1]
+    groups = {rule: [rule] for rule in texts if _is_rule(rule)}
+    for index, text in enumerate(texts):
+        rules = [rule for rule in texts[:index] if rule in groups]
+        if text not in groups or _CHANGE.search(text):
+            amended = [rule for rule in rules if _subject_share(rule, text) >= 0.25]
+            for rule in amended or ([] if text in groups else rules[-1:]):
+                groups[rule].append(text)
+    selected: set[str] = set()
+    newest_first = list(reversed(groups))
+    for rule in sorted(newest_first, key=lambda rule: not _STRONG_RULE.search(rule)):
+        new = set(groups[rule]) - selected
+        if (size := sum(tokens.count(text) + 2 for text in new)) <= budget:
+            selected |= new
             budget -= size
-    return [text for text in reversed(newest_first) if text in selected]
+    return [text for text in texts if text in selected]

@@ -10,7 +10,11 @@ from hermesish.context.budget import TokenAllowance
 from hermesish.context.compression import extractive
 from hermesish.context.compression.model_summary import BadSummary, Summariser
 from hermesish.context.compression.split_point import Split, split
-from hermesish.context.compression.standing_instructions import standing_instructions, within_budget
+from hermesish.context.compression.standing_instructions import (
+    is_instruction,
+    standing_instructions,
+    within_budget,
+)
 from hermesish.context.conversation import Conversation
 from hermesish.context.request import RequestLayout, full_text
 from hermesish.errors import HermesishError, UsageError
@@ -84,12 +88,13 @@ def _frees_enough(state: CompressionInput, freed: int) -> bool:
 def _draft(state: CompressionInput, strategy: str, cut: Split) -> Compression:
     conversation = state.conversation
     before = conversation.compression
-    said = [*state.rules, *(before.instructions if before else ())]
-    said += standing_instructions(cut.covered)
+    said = standing_instructions(
+        cut.covered, [*state.rules, *(before.instructions if before else ())]
+    )
     excluded = {*conversation.dropped_instructions, *conversation.pins}
     said = [text for text in said if text not in excluded]
     kept = within_budget(said, TokenAllowance.within(state.available_tokens).instructions)
-    left_out = len(set(said)) - len(kept)
+    left_out = sum(map(is_instruction, set(said) - set(kept)))
     remark = f"{pluralize(left_out, 'standing instruction')} did not fit; /pin what you still need."
     masked = before.masked if before else ()
     return Compression(

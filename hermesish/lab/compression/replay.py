@@ -11,7 +11,10 @@ from statistics import fmean
 from hermesish.agent import Agent
 from hermesish.agent.recall_step import recall_without_logging
 from hermesish.config import Settings
-from hermesish.context.compression.standing_instructions import standing_instructions
+from hermesish.context.compression.standing_instructions import (
+    is_instruction,
+    standing_instructions,
+)
 from hermesish.lab.costs import CostMeter
 from hermesish.lab.playback import Playback, RecordedTools, repeatable_agent
 from hermesish.lab.probes import Probe
@@ -184,7 +187,8 @@ class _Replay:
         compressions = [event for event in events if isinstance(event, Compression)]
         usages = [call.usage for call in calls]
         summary_cost = sum(usage.cost or 0 for usage in usages)
-        instructions = standing_instructions(item for item in events if isinstance(item, Message))
+        carried = standing_instructions(item for item in events if isinstance(item, Message))
+        instructions = list(filter(is_instruction, carried))
         waited = agent.compressor.seconds_waited
         return Result(
             threshold=settings.threshold,

@@ -44,7 +44,8 @@ class Eraser:
         self._returning_text = ReturningText(root, memory, warn)
 
     def preview(self, texts: Sequence[str]) -> ErasurePlan:
-        return plan_erasure(self._root, texts, self._memory.memory_state.memories.values())
+        state = self._memory.memory_state
+        return plan_erasure(self._root, texts, (state.memories | state.undone).values())
 
     def erase(self, plan: ErasurePlan) -> None:
         """Until it is done, a file holds the ids and hashes that would finish it after a crash."""

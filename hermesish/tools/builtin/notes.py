@@ -31,7 +31,9 @@ async def _memory(note: NoteArguments, context: ToolContext) -> str:
     detail = "\n".join(removed + [f"+ {note.text}"] * (note.action != "remove"))
     is_trusted = not context.untrusted_sources
     await require_write("memory", note.target, detail, context, preapproved=is_trusted)
-    written = context.workspace.note_writer.write(note.action, note.target, note.text, note.old, "")
+    written = context.workspace.note_writer.write(
+        note.action, note.target, note.text, note.old, "", source=context.message_id
+    )
     if written.change:
         context.show_change(written.change)
     return written.message
