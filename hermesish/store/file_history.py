@@ -52,10 +52,17 @@ class FileHistory:
             text = edit(file.text if file else None)
             return None if text is None else (file or TextFile()).encode(text)
 
-        return self.change_bytes(path, edit_bytes, reason, by, propose=propose)
+        return self.change_bytes(path, edit_bytes, reason, by, propose=propose, source=source)
 
     def change_bytes(
-        self, path: Path, edit: ByteEdit, reason: str, by: str, *, propose: bool = False
+        self,
+        path: Path,
+        edit: ByteEdit,
+        reason: str,
+        by: str,
+        *,
+        propose: bool = False,
+        source: str | None = None,
     ) -> FileChange | None:
         before, after = self._edit(path, edit, write=not propose, keep=True)
         if before == after:
