@@ -26,4 +26,6 @@ IMPORTERS = {
     "openclaw": Importer(_lazy("openclaw"), "~/.openclaw", "OPENCLAW_STATE_DIR"),
     "claude-code": Importer(_lazy("claude_code"), "~/.claude", "CLAUDE_CONFIG_DIR"),
     "chatgpt": Importer(_lazy("chatgpt")),
+    "claude": Importer(_lazy("claude")),
+    "codex": Importer(_lazy("codex"), "~/.codex", "CODEX_HOME"),
 }

@@ -12,6 +12,7 @@ from typing import Any
 
 from hermesish.errors import UsageError
 from hermesish.importers import Importer
+from hermesish.importers.detection import check_source
 from hermesish.importers.parsing import mtime
 from hermesish.importers.writer import ImportedChat, ImportedMessage, ImportWriter
 from hermesish.store.chat_file import ChatLine, read_chat
@@ -22,10 +23,14 @@ _LINES_PER_BATCH = 50_000
 def run(writer: ImportWriter, path: Path) -> None:
     in_folder = (file for file in path.glob("*.json*") if ".probes." not in file.name)
     files = [path] if path.is_file() else sorted(in_folder)
-    if not files:
-        raise UsageError(f"{path} holds no chat files.")
-    # Read through first, so that a bad line stops it before anything is written.
-    total, done = sum(1 for file in files for _ in read_chat(file)), 0
+    try:
+        if not files:
+            raise UsageError(f"{path} holds no chat files.")
+        # Read through first, so that a bad line stops it before anything is written.
+        total, done = sum(1 for file in files for _ in read_chat(file)), 0
+    except UsageError:
+        check_source("chat", path)
+        raise
     for file in files:
         writer.next_file()
         lines = read_chat(file, writer.counts.skipped)

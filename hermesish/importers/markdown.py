@@ -1,22 +1,26 @@
 """Other programs' notes and skills, merged with what is here and never overwriting it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hermesish import paths
 from hermesish.errors import HermesishError
 from hermesish.files import read_text, replace_file
+from hermesish.importers import skip_reasons
 from hermesish.importers.writer import ImportWriter
 from hermesish.nlp.tokenizer import normalize_line
 from hermesish.store.file_history import line_hash
 from hermesish.store.markdown import without_comments
 from hermesish.store.rewrite import read_for_edit
-from hermesish.store.skill_files import read_skill, skill_paths
+from hermesish.store.skill_files import parse_skill, read_skill, skill_paths, skill_text
+from hermesish.text import one_line
 
 _BLOCK = re.compile(r"```.*?```|(?:^[-*+] .*(?:\n[ \t]+\S.*)*)|(?:.+(?:\n(?![-*+] |```).+)*)", re.M)
 _FENCE = re.compile(r"(^```.*?^```)", re.M | re.S)
+_DATED_NAME = re.compile(r"\d{4}-\d\d-\d\d")
 _MAX_SKILL_FILE_BYTES = 20_000_000
+_DESCRIPTION_LENGTH = 200
 
 
 def split_blocks(text: str) -> list[str]:
@@ -35,15 +39,34 @@ def merge_file(writer: ImportWriter, source: Path, name: str, *, sections: bool 
     if not source.is_file():
         return
     try:
-        text = read_text(source).text
-        entries = [
-            entry.strip() for entry in re.split(r"^\s*§\s*$", text, flags=re.M) if entry.strip()
-        ]
-        bullets = ["- " + re.sub(r"\n+", "\n  ", entry.removeprefix("- ")) for entry in entries]
-        _merge(writer, name, text, bullets if sections else split_blocks(text), as_is=not sections)
+        merge_text(writer, read_text(source).text, name, sections=sections)
     except HermesishError as error:
         writer.workspace.warn(str(error))
         writer.counts.skipped["file that could not be merged"] += 1
+
+
+def merge_text(writer: ImportWriter, text: str, name: str, *, sections: bool = False) -> None:
+    entries = filter(None, map(str.strip, re.split(r"^\s*§\s*$", text, flags=re.M)))
+    bullets = ["- " + re.sub(r"\n+", "\n  ", entry.removeprefix("- ")) for entry in entries]
+    _merge(writer, name, text, bullets if sections else split_blocks(text), as_is=not sections)
+
+
+def notes_in(writer: ImportWriter, folder: Path) -> list[tuple[Path, str]]:
+    """Each note with a name for our memory folder, which has no subfolders."""
+    notes = []
+    for file in sorted(filter(Path.is_file, folder.rglob("*"))):
+        folders = file.relative_to(folder).parts[:-1]
+        if file.suffix.lower() != ".md" or any(part.startswith(".") for part in folders):
+            writer.counts.skipped[skip_reasons.OTHER_FILE] += 1
+        elif _DATED_NAME.match(file.name):  # A note's date is read from the start of its name.
+            notes.append((file, "-".join([file.stem, *folders])))
+        else:
+            notes.append((file, "-".join([*folders, file.stem])))
+    return notes
+
+
+def count_other_files(writer: ImportWriter, files: Iterable[Path]) -> None:
+    writer.counts.skipped[skip_reasons.OTHER_FILE] += sum(map(Path.is_file, files))
 
 
 def _merge(
@@ -91,7 +114,7 @@ def _merge(
         history.change(path, edit, f"imported from {writer.origin}", "import")
     kind = "daily note" if name.startswith("memory/") else "memory file"
     writer.counts.imported[kind] += bool(new)
-    writer.counts.skipped[f"{kind} that is here already"] += bool(blocks) and not new
+    writer.counts.skipped[f"{kind} that is here already" if blocks else "empty file"] += not new
 
 
 def copy_skills(writer: ImportWriter, root: Path) -> None:
@@ -99,7 +122,8 @@ def copy_skills(writer: ImportWriter, root: Path) -> None:
     known = set(workspace.skills.all())
     for path in skill_paths(root):
         try:
-            skill = read_skill(path)
+            completed = _with_front_matter(path)
+            skill = parse_skill(completed, path) if completed else read_skill(path)
         except HermesishError as error:
             workspace.warn(str(error))
             counts.skipped["broken skill"] += 1
@@ -120,5 +144,15 @@ def copy_skills(writer: ImportWriter, root: Path) -> None:
             ):
                 counts.skipped["hidden, linked or huge file of a skill"] += 1
             elif file.is_file() and not writer.dry_run:
-                replace_file(target.parent / inside, file.read_bytes())
+                data = completed.encode() if completed and file == path else file.read_bytes()
+                replace_file(target.parent / inside, data)
                 (target.parent / inside).chmod(0o600 | file.stat().st_mode & 0o100)
+
+
+def _with_front_matter(path: Path) -> str | None:
+    """A skill that has none is named after its folder, and described by its first paragraph."""
+    text = read_text(path).text.strip() if path.is_file() else ""
+    if not text or text.startswith("---"):
+        return None
+    paragraphs = split_blocks(re.sub(r"^#+ .*", "", text, flags=re.M)) or [text.lstrip("# ")]
+    return skill_text(path.parent.name, one_line(paragraphs[0], _DESCRIPTION_LENGTH), text)

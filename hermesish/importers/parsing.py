@@ -1,17 +1,22 @@
 """What the readers of other programs' files have in common. None of them writes to its source."""
 
+import io
+import re
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import IO
 
 from hermesish.errors import UsageError
-from hermesish.importers.writer import ImportCounts
+from hermesish.importers.writer import ImportCounts, ImportWriter
 from hermesish.store import jsonl
 from hermesish.store.chat_file import parse_time
+
+_TEXT_TYPES = ("text", "Text", "voice_note")
 
 
 @contextmanager
@@ -33,6 +38,36 @@ def read_only(path: Path) -> Iterator[sqlite3.Connection]:
             raise UsageError(f"{path} is not the database that was expected: {error}.") from error
 
 
+def lines_of(source: Path | bytes) -> Iterator[bytes]:
+    """The lines of a file or a blob, which may be compressed with Zstandard."""
+    import zstandard
+
+    stream: IO[bytes]
+    try:
+        with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as stream:
+            start = stream.read(4)
+            stream.seek(0)
+            if start == zstandard.FRAME_HEADER:
+                reader = zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True)
+                yield from io.BufferedReader(reader)
+            else:
+                yield from (
+                    stream if jsonl.is_appendable(start) else jsonl.split_lines(stream.read())
+                )
+    except (zstandard.ZstdError, OSError) as error:
+        raise UsageError(str(error)) from error
+
+
+@contextmanager
+def skip_if_damaged(writer: ImportWriter, file: Path) -> Iterator[None]:
+    """One file that cannot be read does not stop the others."""
+    try:
+        yield
+    except UsageError as error:
+        writer.workspace.warn(f"{file} could not be read to its end: {error}")
+        writer.counts.skipped["damaged file"] += 1
+
+
 def records(lines: Iterable[bytes], counts: ImportCounts) -> Iterator[jsonl.Record]:
     for line in lines:
         for item in jsonl.parse(line + b"\n"):
@@ -46,9 +81,33 @@ def content_text(content: object) -> str:
     """A string, or the text among blocks of several kinds."""
     if isinstance(content, list):
         blocks = (part if isinstance(part, dict) else {"text": part} for part in content)
-        spoken = (block for block in blocks if str(block.get("type", "text")).endswith("text"))
+        spoken = (block for block in blocks if str(block.get("type", "text")).endswith(_TEXT_TYPES))
         return "\n\n".join(block["text"] for block in spoken if isinstance(block.get("text"), str))
     return content if isinstance(content, str) else ""
+
+
+def without_prefixes(text: str, prefix: re.Pattern[str]) -> str:
+    """Only the start is looked at, so that the same words further on are kept as typed."""
+    text, position = text.lstrip(), 0
+    while match := prefix.match(text, position):
+        position = match.end()
+        while text[position : position + 1].isspace():
+            position += 1
+    return text[position:]
+
+
+def element_pattern(*names: str) -> str:
+    """Matches an XML element whose name matches one of these patterns."""
+    return rf"<(?P<tag>{'|'.join(names)})(?:\s[^<>]*)?>(?s:.*?)</(?P=tag)>"
+
+
+def live_branch(parents: Mapping[str, str | None], leaf: str | None) -> set[str]:
+    """The leaf and its ancestors."""
+    live: set[str] = set()
+    while leaf is not None and leaf in parents and leaf not in live:
+        live.add(leaf)
+        leaf = parents[leaf]
+    return live
 
 
 def local_time(value: object) -> datetime | None:

@@ -3,11 +3,12 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Literal, TypeVar
 
-from hermesish.schema.events import Event, Message, SessionStart, Title
+from hermesish.importers import skip_reasons
+from hermesish.schema.events import ERASED, Event, Message, SessionStart, Title
 from hermesish.store.reader import IndexReader
 from hermesish.store.sessions import SessionBusy, new_start, safe_name
 from hermesish.text import replace_surrogates
@@ -25,6 +26,22 @@ class ImportedMessage:
     text: str
     time: datetime | None
     name: str | None = None
+    skip: str = ""
+    """The reason why it is only counted."""
+    source_text: str = ""
+    """The text before cleaning. Ids are made from it, so better cleaning makes no duplicates."""
+    source_id: str = ""
+    """Identifies it in place of its time, where the source gives copies a new time."""
+
+    def skipped(self, reason: str) -> "ImportedMessage":
+        return replace(self, skip=self.skip or reason)
+
+    def cleaned(self, text: str) -> "ImportedMessage":
+        """With `text` as what is left once the program's own text is removed."""
+        if text.strip() == self.text.strip():
+            return self
+        message = replace(self, text=text.strip(), source_text=self.source_text or self.text)
+        return message if message.text else message.skipped(skip_reasons.PROGRAM_TEXT)
 
 
 @dataclass(frozen=True)
@@ -46,6 +63,8 @@ class ImportCounts:
 
     imported: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
+    uncleaned_sessions: set[str] = field(default_factory=set)
+    """Sessions in which an earlier import stored the program's own text."""
 
 
 class ImportWriter:
@@ -75,26 +94,24 @@ class ImportWriter:
         """Add what is missing. In a session, the same text within the window is a duplicate."""
         logs, session = self.workspace.logs, safe_name(chat.session)
         stored = logs.read(session) if logs.path(session).exists() else []
-        messages = [
-            message
-            for message in to_log_messages(chat, self._seen[session] if chat.in_parts else None)
-            if message.text.strip()
-        ]
-        new = list(_not_yet_stored(messages, stored, duplicate_window))
+        logged = list(to_log_messages(chat, self._seen[session] if chat.in_parts else None))
+        stored_texts = {event.id: event.text for event in stored if isinstance(event, Message)}
+        wanted = []
+        for source, message in zip(chat.messages, logged, strict=True):
+            if reason := source.skip or ("" if source.text.strip() else skip_reasons.EMPTY):
+                self.counts.skipped[reason] += 1
+            else:
+                wanted.append(message)
+            if _was_stored_uncleaned(source, stored_texts.get(message.id)):
+                self.counts.uncleaned_sessions.add(session)
+        new = list(_not_yet_stored(wanted, stored, duplicate_window))
         elsewhere = self.workspace.index.read(lambda reader: _indexed_ids(reader, new), fresh=False)
-        new = [
-            message
-            for message in new
-            if message.id not in elsewhere and message.id not in self._ids
-        ]
-        erased = self._erased_ids(new, messages, [] if chat.in_parts else stored, duplicate_window)
+        new = [item for item in new if item.id not in elsewhere and item.id not in self._ids]
+        self.counts.skipped["message that is here already"] += len(wanted) - len(new)
+        erased = self._erased_ids(new, logged, [] if chat.in_parts else stored, duplicate_window)
+        self.counts.skipped["message from the time of an erased one"] += len(erased)
         new = [message for message in new if message.id not in erased]
         self._ids.update(message.id for message in new if chat.may_be_copied)
-        self.counts.skipped["empty message"] += len(chat.messages) - len(messages)
-        self.counts.skipped["message that is here already"] += (
-            len(messages) - len(new) - len(erased)
-        )
-        self.counts.skipped["message from the time of an erased one"] += len(erased)
         if not new:
             return
         opening = [] if stored else self._session_header(chat, new[0])
@@ -144,14 +161,12 @@ def to_log_messages(chat: ImportedChat, seen: Counter[str] | None = None) -> Ite
     moment = next((message.time for message in chat.messages if message.time), chat.default_time)
     for message in chat.messages:
         moment = message.time or moment
-        base = _id(
-            str(message.time.timestamp()) if message.time else chat.session,
-            message.role,
-            message.text,
-        )
-        seen[base] += 1
+        when = str(message.time.timestamp()) if message.time else chat.session
+        base = _id(message.source_id or when, message.role, message.source_text or message.text)
+        occurrence = seen[base] + 1
+        seen[base] += not message.skip
         yield Message(
-            id=_id(base, str(seen[base])),
+            id=_id(base, str(occurrence)),
             time=moment.isoformat(),
             role=message.role,
             text=replace_surrogates(message.text),
@@ -161,6 +176,12 @@ def to_log_messages(chat: ImportedChat, seen: Counter[str] | None = None) -> Ite
 
 def _id(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:_ID_LENGTH]
+
+
+def _was_stored_uncleaned(source: ImportedMessage, stored_text: str | None) -> bool:
+    if source.skip in (skip_reasons.PROGRAM_TEXT, skip_reasons.UNATTENDED):
+        return stored_text not in (None, ERASED)
+    return bool(source.source_text) and stored_text == source.source_text
 
 
 def _not_yet_stored(

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from hermesish.errors import UsageError
-from hermesish.importers.claude_code import session_name
+from hermesish.importers.claude_code import session_name, typed_text
 from hermesish.prompts import prompt
 from hermesish.schema.events import Event, Message, Recall, stamped
 from hermesish.store.jsonl import Record
@@ -35,8 +35,8 @@ def handle_event(workspace: Workspace, payload: Record) -> Record | None:
     text = replace_surrogates(text) if isinstance(text, str) else ""
     if event == "SessionStart":
         context = _profile(workspace)
-    elif event == "UserPromptSubmit" and text.strip():
-        context = _log_and_recall(workspace, session, text)
+    elif event == "UserPromptSubmit" and (typed := typed_text(text)).strip():
+        context = _log_and_recall(workspace, session, typed)
     elif event == "Stop" and text.strip():
         messages = [event for event in _events(workspace, session) if isinstance(event, Message)]
         last = messages[-1] if messages else None

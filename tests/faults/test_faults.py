@@ -67,14 +67,18 @@ def test_no_log_stops_a_workspace_from_opening(tmp_path_factory, lines):
         assert workspace.search("walrus") == []
 
 
+IMPORTERS = ["chat_file", "claude_code", "openclaw", "chatgpt", "claude", "codex"]
+
+
 @settings(max_examples=120)
-@given(reader=st.sampled_from(["chat_file", "claude_code", "openclaw", "chatgpt"]), lines=LINES)
+@given(reader=st.sampled_from(IMPORTERS), lines=LINES)
 def test_an_importer_reads_any_input_or_gives_a_clear_error(tmp_path_factory, reader, lines):
     path = tmp_path_factory.mktemp("fuzz")
     (file := path / "agents" / "main" / "sessions" / "s.jsonl").parent.mkdir(parents=True)
-    file.write_bytes(b"[" + b",".join(lines) + b"]" if reader == "chatgpt" else b"\n".join(lines))
+    is_array = reader in ("chatgpt", "claude")
+    file.write_bytes(b"[" + b",".join(lines) + b"]" if is_array else b"\n".join(lines))
     warnings = []
-    with Workspace.open(path / "workspace-1", on_warning=warnings.append) as workspace:
+    with Workspace.open(path / "ours", on_warning=warnings.append) as workspace:
         importer = ImportWriter(workspace, reader)
         with suppress(HermesishError):
             import_module(f"hermesish.importers.{reader}").run(

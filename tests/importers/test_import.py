@@ -8,29 +8,9 @@ from contextlib import closing
 import pytest
 import zstandard
 
-from hermesish.schema.events import Message
 from hermesish.store import chat_file
-from tests.support import json_lines, run
-
-T = 1_700_000_000
-
-
-def run_import(*arguments):
-    done = run("import", *arguments, "--json")
-    assert done.returncode == 0, done.stderr
-    return json_lines(done.stdout)[0]
-
-
-def stored_texts(workspace):
-    events = (
-        event for session in workspace.sessions()[::-1] for event in workspace.logs.read(session.id)
-    )
-    return [event.text for event in events if isinstance(event, Message)]
-
-
-def write(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text if isinstance(text, str) else "\n".join(map(json.dumps, text)))
+from tests.support import run
+from tests.support.imports import T, assert_all_counted, run_import, stored_texts, write
 
 
 def snapshot(folder):
@@ -97,6 +77,41 @@ def test_a_dry_run_counts_the_same_and_writes_nothing(hermes, home):
     counted = run_import("hermes", "--dry-run")
     assert not (home / "workspace").exists()
     assert counted | {"dry_run": False} == run_import("hermes")
+
+
+def test_only_what_was_typed_to_hermes_is_the_users(tmp_path, workspace):
+    image = "[The user sent an image~ I see:\nA [red]\nboat]\n[Look with vision_analyze: a.png ~]"
+    skill = (
+        '[IMPORTANT: The user has invoked the "ship" skill.]\n\nAlways tag.\n\nThe user has '
+        "provided the following instruction alongside the skill invocation: 今すぐ"
+    )
+    interjection = "[OUT-OF-BAND USER MESSAGE — direct]\nStop\n[/OUT-OF-BAND USER MESSAGE]"
+    rows = [
+        ("chat", "user", f"[System note: The session was reset.]\n\n{image}\n\nWhose is it?"),
+        ("chat", "assistant", "Operation interrupted."),
+        ("chat", "user", skill),
+        ("chat", "tool", f"output\n\n{interjection}"),
+        ("chat", "user", "[IMPORTANT: Background process 1 completed.\nOutput:\n[ok]\nmore]"),
+        ("chat", "user", "[IMPORTANT: read this] @a\n\n--- Attached Context ---\n\nThe file"),
+        ("branch", "user", skill),
+        ("branch", "user", "In the branch"),
+        ("helper", "user", "Find the owner."),
+        ("without a session row", "user", "Orphan"),
+    ]
+    sessions = [
+        ("chat", "cli", None, None),
+        ("branch", "cli", "chat", '{"_branched_from": "chat"}'),
+        ("helper", "subagent", "chat", None),
+    ]
+    with closing(sqlite3.connect(tmp_path / "state.db")) as db, db:
+        db.execute("CREATE TABLE sessions(id, source, parent_session_id, model_config)")
+        db.executemany("INSERT INTO sessions VALUES (?, ?, ?, ?)", sessions)
+        db.execute("CREATE TABLE messages(id, timestamp, session_id, role, content)")
+        numbered = [(number, T + number, *row) for number, row in enumerate(rows)]
+        db.executemany("INSERT INTO messages VALUES (?, ?, ?, ?, ?)", numbered)
+    assert_all_counted(run_import("hermes", tmp_path / "state.db"), len(rows))
+    typed = ["Whose is it?", "/ship 今すぐ", "Stop", "[IMPORTANT: read this] @a", "In the branch"]
+    assert stored_texts(workspace) == [*typed, "Orphan"]
 
 
 def test_openclaw_in_all_three_forms(tmp_path, workspace):

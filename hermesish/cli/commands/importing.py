@@ -25,6 +25,7 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Bring in conversations, notes and skills. Repeating it makes no duplicates."""
+    from hermesish.importers.detection import check_source
     from hermesish.importers.writer import ImportWriter
 
     if source not in IMPORTERS:
@@ -38,6 +39,8 @@ def import_(
     path = path.expanduser() if path else _default_path(source)
     if not path.exists():
         raise UsageError(f"There is no {path}. Give the path: hermesish import {source} PATH")
+    if source != "chat":  # A chat file can have any other keys, so it is tried first.
+        check_source(source, path)
     if dry_run and not paths.workspace(workspace).exists():
         workspace = context.with_resource(tempfile.TemporaryDirectory())
     opened, progress = open_workspace(workspace), ProgressLine()
@@ -51,6 +54,12 @@ def import_(
         progress.show("Indexing")
         opened.index.catch_up()
     imported, skipped = +writer.counts.imported, +writer.counts.skipped
+    if sessions := sorted(writer.counts.uncleaned_sessions):
+        warn(
+            f"An earlier import left {pluralize(len(sessions), 'session')} with the program's own "
+            f"text or markup, such as {sessions[0]}. To replace a session, remove it with "
+            "`hermesish sessions delete` and import again."
+        )
     if as_json:
         print_json({"imported": imported, "skipped": skipped, "dry_run": dry_run})
         return
@@ -65,13 +74,12 @@ def import_(
 
 
 def _default_path(source: str) -> Path:
+    from hermesish.importers.detection import newest_export
+
     _, folder, variable = IMPORTERS[source]
     if folder:
         return Path(os.environ.get(variable) or folder).expanduser()
-    if source == "chatgpt":
-        from hermesish.importers.chatgpt import newest_export
-
-        if found := newest_export(Path.home() / "Downloads"):
-            warn(f"Reading {found}")
-            return found
+    if found := newest_export(Path.home() / "Downloads", source):
+        warn(f"Reading {found}")
+        return found
     raise UsageError(f"Give the file: hermesish import {source} PATH")

@@ -1,0 +1,12 @@
+"""Why a record was not imported, in the words of the report. `--json` uses them as keys."""
+
+ABANDONED = "message on an abandoned branch"
+COPY = "copy of another message"
+DELETED = "message of a deleted conversation"
+EMPTY = "empty message"
+NOT_A_MESSAGE = "record that is not a message"
+OTHER_FILE = "file of a kind that is not imported"
+PROGRAM_TEXT = "summary, side task or note of the program's own"
+TOOL = "tool call or result"
+UNATTENDED = "message of a sub-agent or a scheduled run"
+UNDONE = "message that was undone"
