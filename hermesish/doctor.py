@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hermesish import paths, plugins
-from hermesish.config import ModelSettings
+from hermesish.config import ModelSettings, Settings
 from hermesish.context.compression.strategies import check_strategy
 from hermesish.errors import HermesishError
 from hermesish.files import read_text
@@ -23,8 +23,9 @@ from hermesish.store.logs import log_files, parse_lines
 from hermesish.store.markdown import CORE_FILES, without_comments
 from hermesish.store.reader import IndexReader
 from hermesish.store.skill_files import read_skill, skill_paths
-from hermesish.text import pluralize
+from hermesish.text import mask_secrets, pluralize
 from hermesish.text_file import TextFile
+from hermesish.tools.rule_checks import rule_problems
 from hermesish.workspace import Workspace
 
 _TIMEOUT_SECONDS = 60
@@ -63,6 +64,7 @@ def run_checks(workspace: Workspace) -> Iterator[Finding]:
             if model:
                 yield asyncio.run(_check_model(check, model, windows))
         yield _check_embeddings(workspace)
+        yield from _check_rules(settings)
     yield from _check_stored_keys()
     yield from _check_markdown(workspace, limits, windows[0] if windows else _ASSUMED_WINDOW)
     yield from _check_skills(workspace)
@@ -111,6 +113,14 @@ async def _window_is_a_parameter(settings: ModelSettings) -> bool:
         name = settings.name.partition("/")[2]
         return await is_ollama(settings.api_base, name, configured_key(settings))
     return settings.provider in ("builtin", "ollama", "ollama_chat")
+
+
+def _check_rules(settings: Settings) -> Iterator[Finding]:
+    yield from (Finding("rules", False, problem.text) for problem in rule_problems(settings))
+    if rules := settings.tools.allow:
+        listed = mask_secrets(", ".join(rules))
+        advice = "To keep a rule to one project, move it to tools.allow_in."
+        yield Finding("rules", True, f"tools.allow holds in every folder: {listed}. {advice}")
 
 
 def _is_open_to_others(folder: Path) -> bool:

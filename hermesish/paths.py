@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
 
 from hermesish.errors import UsageError
@@ -67,6 +68,13 @@ def find_typed_path(
         is_as_typed = name.isascii() or os.path.lexists(folder / name)
         folder /= name if is_as_typed else list_names(folder).get(composed(name), name)
     return folder
+
+
+def project_root(folder: Path) -> Path:
+    """The git root, else the folder. A repository of dotfiles in the home does not count."""
+    folder = folder.resolve()
+    above = takewhile(lambda parent: parent != Path("~").expanduser().resolve(), folder.parents)
+    return next((root for root in (folder, *above) if os.path.lexists(root / ".git")), folder)
 
 
 def for_display(path: Path) -> str:

@@ -1,6 +1,9 @@
 """Plain-text helpers that know English and Japanese."""
 
 import re
+import unicodedata
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable
 from typing import cast
 
 KANJI = "\u3005\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
@@ -8,6 +11,8 @@ HIRAGANA = "\u3041-\u3096\u309d\u309e"
 KATAKANA = "\u30a1-\u30fa\u30fc-\u30fe"
 HANGUL = "\uac00-\ud7a3"
 CJK = KANJI + HIRAGANA + KATAKANA + HANGUL
+
+_Span = tuple[int, int]
 
 
 class _LazyPattern:
@@ -45,10 +50,32 @@ _SECRET = re.compile(
     r")|-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)",
     re.ASCII,
 )
-_LABELLED_SECRET = re.compile(
-    r"((?:api[_-]?key|secret(?:_access)?(?:_key)?|token|passw(?:or)?d)[\"']? ?[=:] ?[\"']?|Bearer )"
-    r"(?=[\w./+=-]{0,200}\d)[\w./+=-]{16,}",
+_LABELLED_SECRET = lazy_pattern(
+    r"(?=[acepst_パアシ認秘ト])"  # Most positions fail here, which is quicker.
+    r"(?:(?:api|access|secret|private|auth|signing|encryption)[ _-]?(?:key|キー)|(?-i:_KEY)"
+    r"|secret|token|credentials?|(?P<password>pass(?:w(?:or)?d|phrase)|_pass|_pwd|パスワード)"
+    r"|(?:アクセス|シークレット|認証|秘密)キー|秘密鍵|トークン|シークレット)[\"'`*」 \t]{0,6}"
+    r"(?:(?:=>|:=|[=:])[\s\"'`*「『]{0,12}"
+    # With no sign after the label it may be prose, so the value must not read as joined words.
+    r"|(?:is\b:?|は|(?<=[ \"'`])|「)[ \"'`*「『、]{0,6}"
+    r"(?(password)|(?=[\w./+=-]{0,40}[a-z\d]{12})))"
+    r"(?=(?(password)[!-~]|[\w./+=-]){0,200}\d)"
+    r"(?P<value>(?(password)[\w./+=!#$%&*@^~?-]|[\w./+=-]){16,})",
     re.ASCII | re.IGNORECASE,
+)
+_CREDENTIAL = lazy_pattern(
+    r"(?=[:abc])(?:://[^\s:/@]{0,200}:(?![$<{*\[])(?P<in_url>[^\s/\"'`]{1,200})@(?=[\w\[])"
+    r"|Bearer (?=[\w./+=~-]{0,200}\d)(?P<bearer>[\w./+=~-]{16,})"
+    r"|Authorization\W{1,5}Basic (?P<basic>[\w/+=]{8,})"
+    r"|curl [^\n]{0,200}?(?<= )(?:-u|--user) ?[\"']?[^\s:]{1,200}:(?!\$)(?P<curl>[^\s\"']+))",
+    re.ASCII | re.IGNORECASE,
+)
+# What may stand in or beside a secret and hide it: a colour code, JSON's escapes, full-width signs.
+_DISGUISE = lazy_pattern(
+    r"(?=[\x1b\\\u3000\uff01-\uff5e])(?:"
+    r"(?P<colour>(?:\x1b|\\{1,8}(?:u001[bB]|x1[bB]|033|e))\[[0-9;]{0,40}[mK])"
+    r"|\\{1,8}(?:u(?P<code>[0-9a-fA-F]{4})|(?P<space>[nrt])|(?P<sign>[\"/]))"
+    r"|[\u3000\uff01-\uff5e])"
 )
 
 
@@ -100,7 +127,43 @@ def is_japanese(text: str) -> bool:
 
 
 def mask_secrets(text: str) -> str:
-    return _LABELLED_SECRET.sub(r"\1[secret]", _SECRET.sub("[secret]", text))
+    """Replace what looks like a credential, and leave every other character as it is."""
+    plain, original_span = _undisguised(text)
+    spans = [match.span() for match in _SECRET.finditer(plain)]
+    for pattern in (_LABELLED_SECRET, _CREDENTIAL):
+        spans += [match.span(match.lastgroup or 0) for match in pattern.finditer(plain)]
+    pieces, kept_from = [], 0
+    for start, end in sorted(map(original_span, spans)):
+        if start >= kept_from:
+            pieces += [text[kept_from:start], "[secret]"]
+        kept_from = max(kept_from, end)
+    return "".join(pieces) + text[kept_from:]
+
+
+def _undisguised(text: str) -> tuple[str, Callable[[_Span], _Span]]:
+    """The text as a reader would see it, and a function from its spans to the original's."""
+    replaced: list[_Span] = []  # In the new text.
+    shifts = [0]  # How much shorter it is after each replacement.
+
+    def replace(match: re.Match[str]) -> str:
+        if match["colour"]:
+            seen = ""
+        elif match["space"]:
+            seen = "\n"
+        else:
+            seen = chr(int(match["code"], 16)) if match["code"] else match[0][-1]
+            seen = unicodedata.normalize("NFKC", seen)[0]
+        start = match.start() - shifts[-1]
+        replaced.append((start, start + len(seen)))
+        shifts.append(shifts[-1] + len(match[0]) - len(seen))
+        return seen
+
+    def original_span(span: _Span) -> _Span:
+        start, end = span
+        before, upto = bisect_right(replaced, (start, start)), bisect_left(replaced, (end, end))
+        return start + shifts[before], end + shifts[upto]
+
+    return _DISGUISE.sub(replace, text), original_span
 
 
 def sanitize(text: str) -> str:

@@ -15,6 +15,7 @@ from hermesish.agent.index_refresh import IndexRefresher
 from hermesish.agent.prefill import Prefiller
 from hermesish.agent.runtime import Runtime
 from hermesish.agent.session import ContextUsage, Session
+from hermesish.agent.settings_check import check_settings
 from hermesish.agent.tool_executor import tool_context_for
 from hermesish.agent.turn import Turn
 from hermesish.agent.undo import undo_turn
@@ -76,6 +77,7 @@ class Agent:
         for problem in plugins.problems():
             workspace.warn(problem)
         check_strategy(self.settings.compression.strategy)
+        self._settings_warnings = check_settings(self.settings)
         self._runtime = Runtime.for_workspace(workspace.path)
         self._owns_models = _models is None
         self.incognito = incognito
@@ -85,7 +87,9 @@ class Agent:
         self.on_update = on_update
         self.confirm = confirm
         self.approve = approve
-        self._approvals = Approvals(self.settings, self._ask_for_approval)
+        self._approvals = Approvals(
+            self.settings, self._ask_for_approval, self.folder, self._warn, incognito=incognito
+        )
         self.models = _models or self._connect(self.settings.model, self.settings.summary_model)
         self.mcp = self._runtime.open_mcp({} if _tool_set else self.settings.mcp, self._warn)
         self._tool_set = _tool_set or ToolSet(list(TOOLS.values()), lambda: self.mcp.tools)
@@ -115,6 +119,7 @@ class Agent:
 
     async def prepare(self) -> None:
         """Get ready ahead of the first message, and resume work that an earlier run left."""
+        self._warn_about_settings()
         self.mcp.start()
         await asyncio.gather(self.models.prepare(self._emit), in_daemon_thread(tokens.encoding))
         if not self.turn_lock.locked():
@@ -136,7 +141,9 @@ class Agent:
                 f"The message is over {MAX_MESSAGE_CHARACTERS:,} characters. Split it."
             )
         async with self._exclusive():
-            files = find_attachments(replace_surrogates(text), self.folder, self._warn)
+            self._warn_about_settings()
+            deny_rule = partial(self._approvals.deny_rule, "read_file")
+            files = find_attachments(replace_surrogates(text), self.folder, self._warn, deny_rule)
             if skill:
                 loaded = self.workspace.skills.get(skill)
                 instructions = skill_instructions(loaded, replace_surrogates(text))
@@ -369,6 +376,11 @@ class Agent:
             rng=self._rng,
         )
         self.compressor = Compressor(self.session, self.models, self._request_consolidation)
+
+    def _warn_about_settings(self) -> None:
+        """Not in __init__, where the TUI would draw over it."""
+        while self._settings_warnings:
+            self.workspace.warn(self._settings_warnings.pop(0))
 
     def _warn(self, text: str) -> None:
         self._emit(Notice(text, warning=True))

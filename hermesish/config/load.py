@@ -4,6 +4,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -63,12 +64,14 @@ def save_models(model: ModelSettings, summary_model: ModelSettings | None) -> No
             table.update({key: value for key, value in values.items() if table.get(key) != value})
 
 
-def save_rule(rule: str) -> None:
-    """Add an allow rule to config.toml."""
-    allowed = _from_file().get("tools", {}).get("allow", [])
-    rules = [allowed] if isinstance(allowed, str) else allowed
+def save_rule(rule: str, project: Path) -> None:
+    """Add an allow rule for one project to config.toml."""
     with _editing() as document:
-        document.setdefault("tools", {})["allow"] = [*rules, rule]
+        projects = document.setdefault("tools", {}).setdefault("allow_in", {})
+        if isinstance(rules := projects.setdefault(str(project), []), str):
+            projects[str(project)] = [rules, rule]
+        else:
+            rules.append(rule)
 
 
 @contextmanager

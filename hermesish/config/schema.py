@@ -1,15 +1,17 @@
 """Every setting, with its default and its checks. config.example.toml explains them."""
 
+import os
 import re
 import unicodedata
 from contextlib import suppress
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from hermesish.text import mask_secrets
+from hermesish.text import mask_secrets, one_line
 
 ENV_PREFIX = "HERMESISH_"
 
@@ -41,7 +43,9 @@ def _parse_rules(value: object) -> object:
     rules = [value] if isinstance(value, str) else value
     for rule in rules if isinstance(rules, list | tuple) else ():
         if not re.fullmatch(r"\s*[\w*-]+\s*(\(.*\))?\s*", str(rule), re.S):
-            raise ValueError('should list rules such as "shell(git status*)" or "fetch_url"')
+            examples = '"shell(git status*)" or "fetch_url"'
+            shown = one_line(mask_secrets(str(rule)), 80)
+            raise ValueError(f"should list rules such as {examples}, not {shown}")
     return rules
 
 
@@ -172,9 +176,19 @@ class RankingSettings(Table):
 class ToolSettings(Table):
     approval: Annotated[Literal["ask", "auto"], CaseInsensitive] = "ask"
     allow: Rules = ()
+    allow_in: dict[str, Rules] = {}
     deny: Rules = ()
     timeout: float = Field(120, gt=0)
     max_rounds: Count = Field(25, ge=1)
+
+    def allowed_in(self, project: Path) -> list[str]:
+        """The rules of `allow_in` for this project."""
+        return [
+            rule
+            for folder, rules in self.allow_in.items()
+            if Path(os.path.expanduser(folder)).resolve() == project  # noqa: PTH111
+            for rule in rules
+        ]
 
 
 class SkillSettings(Table):

@@ -8,6 +8,7 @@ from hermesish.llm.calls import complete_with_retries, usage_with_cost
 from hermesish.llm.json_answers import find_objects
 from hermesish.llm.types import Json, Model, ModelInfo, Request
 from hermesish.schema.journal import BackgroundCall
+from hermesish.text import mask_secrets
 from hermesish.workspace import Workspace
 
 
@@ -30,6 +31,7 @@ class BudgetedModel:
         self, purpose: str, system: str, user: str, *, schema: Json, max_tokens: int, key: str
     ) -> list[Json]:
         """The objects in the model's JSON answer that have `key`. A cut-off answer is refused."""
+        system, user = mask_secrets(system), mask_secrets(user)
         messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
         request = Request(messages, max_tokens=max_tokens, is_background=True, schema=schema)
         memory, settings = self.workspace.long_term, self.workspace.settings.memory

@@ -100,7 +100,7 @@ class Extractor:
         messages: list[Message] = []
         tokens_left = self._batch_tokens
         for message in pending:
-            text = tokens.head(message.text, self._batch_tokens)
+            text = tokens.head(mask_secrets(message.text), self._batch_tokens)
             shortened = msgspec.structs.replace(message, text=text)
             tokens_left -= tokens.count(_format_message(shortened))
             max_turns -= message.role == "user"

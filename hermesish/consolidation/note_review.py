@@ -43,7 +43,8 @@ async def review_notes(
     workspace = model.workspace
     writer, limit = workspace.note_writer, min(_MAX_SECTION_TOKENS, model.info.window // 6)
     sections: dict[str, str] = {
-        target: tokens.tail(workspace.files.read(writer.path(target)), limit) for target in _TARGETS
+        target: tokens.tail(mask_secrets(workspace.files.read(writer.path(target))), limit)
+        for target in _TARGETS
     }
     recurring = await in_daemon_thread(lambda: _describe_recurring(workspace, messages))
     sections["recurring"] = tokens.head(recurring, limit // 2)
@@ -51,7 +52,7 @@ async def review_notes(
     sections["turns"] = tokens.tail("\n".join(turns), limit)
     file_limits = {f"{target}_limit": writer.limit(target) for target in _TARGETS}
     system = prompt("review-notes", most=_MAX_CHANGES)
-    user = mask_secrets(prompt("review-notes-input", **sections, **file_limits))
+    user = prompt("review-notes-input", **sections, **file_limits)
     items = await model.ask_for_objects(
         "review", system, user, schema=_SCHEMA, max_tokens=min(2000, limit), key="action"
     )
@@ -92,7 +93,7 @@ def _source_of(entry: str, messages: Sequence[Message]) -> str | None:
 
 
 def _format_message(message: Message) -> str:
-    own = own_words(message.text, piped=message.piped)
+    own = own_words(mask_secrets(message.text), piped=message.piped)
     text = with_resolved_dates(one_line(own, 600), message.created_at)
     return f"[{message.created_at:%Y-%m-%d}] {text}"
 

@@ -93,20 +93,22 @@ async def write_skill(
 ) -> FileChange | None:
     """A `focus`, even an empty one, means that the user has asked for a skill."""
     workspace, limit = model.workspace, min(_MAX_SECTION_TOKENS, model.info.window // 4)
-    library, skills = workspace.skills, workspace.skills.all()
+    library, skills = workspace.skills, workspace.skills.for_model()
+    if focus is None and task.used_skills & (library.all().keys() - skills.keys()):
+        return None  # It would copy a skill that only the user may start into one for the model.
     used = [skills[name] for name in task.used_skills if name in skills]
     relevant = library.relevant(task.messages[0].text, skills.values(), 2)
     related = list(dict.fromkeys([*used, *relevant]))[:2]
     listing = [
-        f"## {skill.name}: {skill.description}\n{tokens.head(skill.body, limit // 3)}"
+        f"## {skill.name}: {skill.description}\n{tokens.head(mask_secrets(skill.body), limit // 3)}"
         for skill in related
     ]
     others = (skill for skill in skills.values() if skill not in related)
     listing += [f"## {skill.name}: {one_line(skill.description, 120)}" for skill in others]
     asked = "" if focus is None else f"- The user has asked for a skill from this. {focus}\n"
-    system = prompt("write-skill", focus=mask_secrets(asked))
+    system = prompt("write-skill", focus=asked)
     existing, transcript = tokens.head("\n".join(listing), limit), _transcript(task, limit)
-    user = mask_secrets(prompt("write-skill-input", skills=existing, task=transcript))
+    user = prompt("write-skill-input", skills=existing, task=transcript)
     schema = _schema(can_patch=bool(related))
     items = await model.ask_for_objects(
         "skill", system, user, schema=schema, max_tokens=min(3000, limit), key="action"
@@ -139,10 +141,12 @@ def _schema(*, can_patch: bool) -> Json:
 
 
 def _transcript(task: Task, max_tokens: int) -> str:
+    """Masked before it is cut, because a part of a key is not recognised."""
     limit = max(40, max_tokens // len(task.messages))
     lines = []
     for message in task.messages:
-        lines.append(f"{message.role}: {tokens.head(message.text, limit)}")
+        lines.append(f"{message.role}: {tokens.head(mask_secrets(message.text), limit)}")
         for call in message.tool_calls:
-            lines.append(f"(calls {call.name} {tokens.head(call.arguments, limit)})")
+            arguments = tokens.head(mask_secrets(call.arguments), limit)
+            lines.append(f"(calls {call.name} {arguments})")
     return tokens.tail("\n".join(lines), max_tokens)

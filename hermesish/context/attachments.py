@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
+from hermesish.config import secret_store
 from hermesish.errors import UsageError
 from hermesish.files import read_text
 from hermesish.paths import composed, find_typed_path, names_in
@@ -25,9 +26,9 @@ _LOOKS_LIKE_A_PATH = re.compile(
 
 
 def find_attachments(
-    text: str, folder: Path, warn: Callable[[str], None]
+    text: str, folder: Path, warn: Callable[[str], None], deny_rule: Callable[[str], str | None]
 ) -> tuple[Attachment, ...]:
-    """An @word that names no file is ordinary text."""
+    """An @word that names no file is ordinary text. `deny_rule` gives the rule against a path."""
     found: dict[str, Attachment] = {}
     locate = partial(find_typed_path, folder, list_names=cache(names_in))
     for quoted, bare in _MENTION.findall(_CODE.sub(" ", text)):
@@ -36,12 +37,15 @@ def find_attachments(
             if quoted or _LOOKS_LIKE_A_PATH.fullmatch(composed(bare)):
                 warn(f"There is no file {quoted or bare}, so it was not attached.")
             continue
+        if rule := deny_rule(str(locate(name))):
+            warn(f"{name} was not attached, because your rule {rule} forbids reading it.")
+            continue
         file = read_text(locate(name), MAX_BYTES)
         if "\0" in file.text:
             raise UsageError(f"{name} is not a text file, so it cannot be attached.")
         if file.damaged:
             warn(f"{name} has bytes that are not UTF-8; the rest was attached.")
-        found[name] = Attachment(name, file.text)
+        found[name] = Attachment(name, secret_store.redact(file.text))
     return tuple(found.values())
 
 

@@ -140,7 +140,7 @@ class SkillLibrary:
     def patch(
         self, name: str, old: str, new: str, reason: str, *, propose: bool = False
     ) -> FileChange | None:
-        skill = self.get(name)
+        skill = self.get_for_model(name)
 
         def edit(text: str | None) -> str:
             if text is None or not old or text.count(old) != 1:

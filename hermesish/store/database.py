@@ -11,8 +11,8 @@ from hermesish.files import make_private_folder
 
 T = TypeVar("T")
 
-# Raise it when the tables, the tokenizer or the splitting into documents change.
-VERSION = 3
+# Raise it when the tables, the tokenizer, the masking or the splitting into documents change.
+VERSION = 4
 BUSY_SECONDS = 2.0
 
 _SCHEMA = """

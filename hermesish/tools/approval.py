@@ -1,16 +1,17 @@
 """Approval of tool calls: by a rule, an earlier answer, the setting, or the user."""
 
-import re
-from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
+from hermesish import paths
 from hermesish.config.load import save_rule
 from hermesish.config.schema import Settings
+from hermesish.config.secret_store import redact
 from hermesish.errors import HermesishError
-from hermesish.paths import composed
-
-_SHELL_SYNTAX = re.compile(r"[;&|<>`()\n\r]|\$\{")
+from hermesish.text import mask_secrets
+from hermesish.tools.patterns import PATH_TOOLS, Call, ToolPattern, escape_wildcards
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class ApprovalRequest:
     """Why a person must answer this once, whatever the rules and the setting say."""
     rule_pattern: str = ""
     """The pattern that a session or always answer covers, if more than the subject itself."""
+    given_path: str = ""
+    """The path before links were followed, to which deny rules apply too."""
 
     @property
     def rule(self) -> str:
@@ -46,58 +49,44 @@ class ToolRefused(HermesishError):
     pass
 
 
-def escape_wildcards(text: str) -> str:
-    return text.replace("\\", "\\\\").replace("*", "\\*")
-
-
-def _rule_matches(rule: str, tool: str, subject: str, wildcards: bool = True) -> bool:
-    name, bracket, pattern = rule.strip().removesuffix(")").partition("(")
-
-    def matches(pattern: str, text: str, star: str) -> bool:
-        pieces = re.findall(r"\\[\\*]|.", pattern, re.S)
-        regex = "".join(star if piece == "*" else re.escape(piece[-1]) for piece in pieces)
-        return re.fullmatch(regex, text, re.S) is not None
-
-    star = ".*" if wildcards else r"\*"
-    return matches(name.strip(), tool, ".*") and (not bracket or matches(pattern, subject, star))
-
-
-def _is_allowed(rules: Iterable[str], request: ApprovalRequest) -> bool:
-    # A wildcard must not match a second command or a redirect.
-    is_compound = request.tool == "shell" and _SHELL_SYNTAX.search(request.subject)
-    return any(_rule_matches(r, request.tool, request.subject, not is_compound) for r in rules)
-
-
-def _deny_rule(rules: Iterable[str], request: ApprovalRequest) -> str | None:
-    parts = _SHELL_SYNTAX.split(request.subject) if request.tool == "shell" else []
-    subjects = [request.subject, *(" ".join(part.split()) for part in parts)]
-    matching = (
-        r
-        for r in rules
-        for text in subjects
-        if _rule_matches(composed(r), request.tool, composed(text))
-    )
-    return next(matching, None)
-
-
 class Approvals:
-    def __init__(self, settings: Settings, approver: Approver) -> None:
-        self._tools = settings.tools
+    def __init__(
+        self,
+        settings: Settings,
+        approver: Approver,
+        folder: Path,
+        warn: Callable[[str], None],
+        *,
+        incognito: bool = False,
+    ) -> None:
+        self._asks = settings.tools.approval != "auto"
         self._approver = approver
-        self._always = list(settings.tools.allow)
-        self._this_session: list[str] = []
+        self._folder = folder
+        self._project = paths.project_root(folder)
+        self._warn = warn
+        self._incognito = incognito
+        self._deny = [ToolPattern.parse(rule) for rule in settings.tools.deny]
+        rules = [*settings.tools.allow, *settings.tools.allowed_in(self._project)]
+        self._always = [ToolPattern.parse(rule) for rule in rules]
+        self._this_session: list[ToolPattern] = []
 
     def end_session(self) -> None:
         self._this_session.clear()
 
+    def deny_rule(self, tool: str, subject: str) -> str | None:
+        """The first rule that forbids the call."""
+        call = Call(tool, subject, self._folder)
+        return next((rule.text for rule in self._deny if rule.forbids(call)), None)
+
     async def require(self, request: ApprovalRequest) -> None:
-        if rule := _deny_rule(self._tools.deny, request):
-            raise ToolRefused(f"the user's rule {rule} forbids this. Do not try another way.")
-        if not request.warning and (
-            request.preapproved
-            or self._tools.approval == "auto"
-            or _is_allowed([*self._always, *self._this_session], request)
-        ):
+        for subject in {request.subject, request.given_path or request.subject}:
+            if rule := self.deny_rule(request.tool, subject):
+                raise ToolRefused(f"the user's rule {rule} forbids this. Do not try another way.")
+        call = Call(request.tool, request.subject, self._folder)
+        allowing = [rule for rule in (*self._always, *self._this_session) if rule.allows(call)]
+        if not any(rule.is_exactly(call) for rule in allowing) and (doubt := self._doubt(call)):
+            request = replace(request, warning=f"{request.warning} {doubt}".strip())
+        if not request.warning and (request.preapproved or not self._asks or allowing):
             return
         answer = await self._approver(request)
         if answer is None:
@@ -106,8 +95,28 @@ class Approvals:
         if answer.choice == "no":
             reason = f" Their reason: {answer.reason}" if answer.reason else ""
             raise ToolRefused(f"the user said no.{reason}")
-        if not request.warning and answer.choice == "session":
-            self._this_session.append(request.rule)
-        elif not request.warning and answer.choice == "always":
-            self._always.append(request.rule)
-            save_rule(request.rule)
+        if not request.warning and answer.choice != "once":
+            self._remember(request, always=answer.choice == "always")
+
+    def _doubt(self, call: Call) -> str:
+        return next(filter(None, (rule.doubt(call) for rule in self._deny)), "")
+
+    def _remember(self, request: ApprovalRequest, *, always: bool) -> None:
+        if request.tool in PATH_TOOLS:  # The next chat may start in another folder of the project.
+            request = replace(
+                request, subject=(self._folder.resolve() / request.subject).as_posix()
+            )
+        rule = ToolPattern.parse(request.rule)
+        self._this_session.append(rule)
+        if not always:
+            return
+        if self._incognito:
+            self._warn("An incognito chat stores nothing, so that holds for this session only.")
+        elif redact(mask_secrets(rule.text)) != rule.text:
+            self._warn("That call holds a secret, so it is allowed for this session only.")
+        else:
+            try:
+                save_rule(rule.text, self._project)
+                self._always.append(rule)
+            except HermesishError as error:
+                self._warn(f"That holds for this session only. {error}")

@@ -1,10 +1,8 @@
 """The files that no tool may change, or read, without the user's approval."""
 
-import os
 import re
-import shlex
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from hermesish import paths
@@ -15,6 +13,7 @@ from hermesish.store.markdown import CORE_FILES, DATA_FOLDERS
 from hermesish.text import lazy_pattern
 from hermesish.tools.approval import ApprovalRequest, ToolRefused
 from hermesish.tools.definition import ToolContext
+from hermesish.tools.shell_syntax import parse_command_line
 
 _SECRET_NAME = lazy_pattern(
     r"\.env(?!\.(?:example|sample|template))(?:\..*|rc)?|.*\.(?:env|pem|key|p12|pfx|kdbx|tfvars|tfstate)"
@@ -39,40 +38,47 @@ def is_protected(path: Path, context: ToolContext) -> bool:
     return is_inside or _is_among(path, files) or is_secret_path(path)
 
 
-def names_a_watched_file(command: str, context: ToolContext) -> bool:
-    named = _paths_in(command, context)
-    return "SOUL.md" in command or any(_is_among(path, _watched_files(context)) for path in named)
+def is_user_only_skill(path: Path, context: ToolContext) -> bool:
+    skills = context.workspace.skills.all().values()
+    return _is_among(path, (skill.path for skill in skills if skill.user_only))
 
 
-def names_the_secret_store(command: str, context: ToolContext) -> bool:
-    return any(map(is_secret_path, _paths_in(command, context)))
+def command_warning(command: str, context: ToolContext) -> str:
+    """Why a person must approve this command, if it names one of these files."""
+    named, watched = parse_command_line(command).paths(context.folder), _watched_files(context)
+    warnings = []
+    if any(map(is_secret_path, named)):
+        warnings.append("It names the folder of your stored keys.")
+    if "SOUL.md" in command or any(_is_among(path, watched) for path in named):
+        warnings.append("It names a file that decides how the assistant behaves.")
+    return " ".join(warnings)
 
 
-def _paths_in(command: str, context: ToolContext) -> list[Path]:
-    expanded = os.path.expandvars(command)
-    if os.name == "nt":  # There a backslash separates folders, and escapes nothing.
-        expanded = expanded.replace("\\", "/")
-    lexer = shlex.shlex(expanded, posix=True, punctuation_chars=True)
-    lexer.whitespace_split = True
-    try:
-        words = list(lexer)
-    except ValueError:
-        words = expanded.split()
-    words += [word.partition("=")[2] for word in words if "=" in word]
-    usable = (word for word in words if "\0" not in word and len(word) < 1000)
-    return [context.folder / os.path.expanduser(word) for word in usable]  # noqa: PTH111
+def evident_targets(command: str, context: ToolContext) -> list[Path]:
+    """The files that whoever approved this command could see it change.
+
+    Among several commands, one may name a file while another changes it unseen.
+    """
+    line = parse_command_line(command)
+    return line.paths(context.folder, written_only=len(line.commands) > 1)
 
 
 @asynccontextmanager
-async def watch_for_changes(tool: str, context: ToolContext) -> AsyncIterator[None]:
+async def watch_for_changes(
+    tool: str, context: ToolContext, approved: Sequence[Path] = ()
+) -> AsyncIterator[None]:
     """A program can reach a file in ways that no command line shows, so compare afterwards too."""
-    before = {path: _content(path) for path in _watched_files(context)}
-    try:
+
+    async def compare(path: Path, old: bytes | None) -> None:
+        if (new := _content(path)) != old:
+            await _approve_or_restore(tool, path, old, new, context)
+
+    # Every callback runs, even after an earlier one was refused.
+    async with AsyncExitStack() as afterwards:
+        for path in _watched_files(context):
+            if not _is_among(path, approved):
+                afterwards.push_async_callback(compare, path, _content(path))
         yield
-    finally:
-        for path, old in before.items():
-            if (new := _content(path)) != old:
-                await _approve_or_restore(tool, path, old, new, context)
 
 
 async def _approve_or_restore(

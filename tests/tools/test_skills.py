@@ -212,3 +212,18 @@ async def test_a_large_skill_shows_its_scripts(user, put):
     assert shown.startswith(f"Run {folder}/x.")
     assert shown.endswith(": scripts/fill, tools/run.sh, scripts/office/pack.py]")
     assert "50 more in assets/, 40 more in scripts/a/" in shown
+
+
+async def test_a_user_only_skill_is_hidden_from_skill_writing_and_read_file(
+    auto_user, user, put, server
+):
+    path = put("payroll", skill("payroll", "Pay the staff\ndisable-model-invocation: true", "WIRE"))
+    patch = {"action": "patch", "name": "payroll", "old": "WIRE", "new": "POST"}
+    server.script(json.dumps(patch), model="learn")
+    await auto_user.turn(*STEPS, text="Pay the staff")
+    assert (await auto_user.agent.consolidate()).changes == 0
+    await auto_user.turn(*STEPS, text="/payroll for May")
+    await auto_user.agent.consolidate()
+    (request,) = server.sent("learn")
+    assert ["payroll" in all_text(request), "WIRE" in all_text(request)] == [False, False]
+    assert "nobody to ask" in await user.open().call("read_file", path=str(path))

@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from hermesish.config import secret_store
-from tests.support import files_holding
+from tests.support import chatter, files_holding
+from tests.support.server import all_text
 
 SECRET = "correct-horse-battery"
 
@@ -33,6 +34,40 @@ async def test_writing_to_the_store_needs_a_person(auto_user, file):
 
 async def test_a_secret_that_a_tool_comes_across_reaches_no_log(auto_user, file, workspace):
     assert "[secret]" in await auto_user.call("read_file", path=str(file))
-    assert "[secret]" in await auto_user.call("shell", command="cat ~/.hermesish/*/*.json")
+    assert "[secret]" in await auto_user.call(
+        "shell", command="grep -r value ~/.hermesish --include='*.json'"
+    )
     assert "[secret]" in await auto_user.agent.run_command(f"cat {file}")
     assert files_holding(workspace.path, SECRET) == []
+
+
+async def test_an_attached_file_is_sent_without_the_stored_secrets(agent, server, file):
+    await agent.send(f"Is @{file} valid JSON?")
+    assert ("[secret]" in server.last, SECRET in server.last) == (True, False)
+
+
+async def test_a_command_can_use_a_token_but_the_model_is_not_shown_it(auto_user, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", "plain-looking-value")
+    monkeypatch.setenv("DB_URL", "postgres://app:hunter2@db/main")
+    monkeypatch.setenv("DB_PASSWORD", "postgres")
+    shown = await auto_user.call("shell", command="echo ${#GITHUB_TOKEN} $GITHUB_TOKEN $DB_URL")
+    assert shown == "19 [secret] postgres://app:[secret]@db/main"
+
+
+async def test_no_background_job_is_sent_a_key(auto_user, server, workspace):
+    key = "9f8e7d6c5b4a39281706f5e4d3c2b1a0"
+    Path("setup.txt").write_text(f"API key: `{key}`")
+    (workspace.path / "strategies").mkdir(exist_ok=True)
+    (workspace.path / "strategies" / "work.md").write_text(f"Projects that use token: {key}")
+    commands = [f'true {n}\nexport APP_TOKEN="{key}"' for n in range(5)]
+    text = f"I keep bees. APIキー：{key} @setup.txt"
+    await auto_user.turn(*(("shell", {"command": command}) for command in commands), text=text)
+    for number in range(4):
+        await auto_user.agent.send(chatter(number))
+    await auto_user.agent.consolidate()
+    await auto_user.agent.compress()
+    sent = [
+        all_text(r) for job in ("cheap", "learn", "extract", "review") for r in server.sent(job)
+    ]
+    assert sum("[secret]" in text for text in sent) >= 4
+    assert not any(key[:8] in text for text in sent)

@@ -59,7 +59,10 @@ def _read_request(given: str, context: ToolContext) -> ApprovalRequest:
     is_in_scope = any(map(path.is_relative_to, (context.folder.resolve(), root, *skills)))
     is_secret = guard.may_hold_secrets(path) or guard.may_hold_secrets(Path(given))
     detail = "Such a file often holds secrets." if is_secret else ""
-    return ApprovalRequest("read_file", subject, detail, preapproved=is_in_scope and not is_secret)
+    if guard.is_user_only_skill(path, context):
+        detail = "This skill is marked as one that only you may start."
+    preapproved = is_in_scope and not detail
+    return ApprovalRequest("read_file", subject, detail, preapproved, given_path=given)
 
 
 async def _is_preapproved_read(given: str, context: ToolContext) -> bool:
@@ -152,6 +155,10 @@ async def _change(
     name: str, given: str, edit: Callable[[TextFile], bytes], context: ToolContext
 ) -> str:
     path, subject = _resolve(given, context)
+    # Deny rules come first, or an error could tell what a forbidden file holds.
+    await context.require_approval(
+        ApprovalRequest(name, subject, preapproved=True, given_path=given)
+    )
     if path.exists() and not path.is_file():
         raise UsageError(f"{subject} is not a regular file.")
     before = read_bytes_or_none(path)
@@ -168,7 +175,9 @@ async def _change(
     # Decoding afresh could take a short file for another encoding.
     shown = diff_files(file, replace(file, body=after.removeprefix(file.bom)))
     warning = guard.PROTECTED_WARNING if guard.is_protected(path, context) else ""
-    await context.require_approval(ApprovalRequest(name, subject, shown, warning=warning))
+    await context.require_approval(
+        ApprovalRequest(name, subject, shown, warning=warning, given_path=given)
+    )
 
     def approved(now: bytes | None) -> bytes:
         if now != before:

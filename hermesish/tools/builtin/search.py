@@ -42,6 +42,15 @@ async def _run(arguments: SearchArguments, context: ToolContext) -> str:
     return await asyncio.to_thread(_search_or_list, arguments, context)
 
 
+def _user_only_passages(context: ToolContext) -> set[str]:
+    """The ids of the text of the skills that the model may not see."""
+    workspace, ids = context.workspace, set[str]()
+    for path in (skill.path for skill in workspace.skills.all().values() if skill.user_only):
+        name = path.relative_to(workspace.path).as_posix()
+        ids.update(passage.key for passage in from_markdown(name, path.read_bytes(), 0))
+    return ids
+
+
 def _search_or_list(arguments: SearchArguments, context: ToolContext) -> str:
     """Dates with no topic list the period's sessions."""
     query, now = arguments.query, context.workspace.clock()
@@ -59,11 +68,8 @@ def _search_or_list(arguments: SearchArguments, context: ToolContext) -> str:
 def _search(query: str, bounds: Period | None, context: ToolContext) -> str:
     workspace = context.workspace
     scope = SearchFilter(bounds.start, bounds.end - 0.001) if bounds else EVERYTHING
-    hidden = set(context.visible_ids)
-    for path in (skill.path for skill in workspace.skills.all().values() if skill.user_only):
-        name = path.relative_to(workspace.path).as_posix()
-        hidden.update(passage.key for passage in from_markdown(name, path.read_bytes(), 0))
-    request = replace(workspace.search_request(query), excluded_keys=frozenset(hidden))
+    hidden = context.visible_ids | _user_only_passages(context)
+    request = replace(workspace.search_request(query), excluded_keys=hidden)
     hits = workspace.retriever.search(request, _MAX_HITS, scope)
     if not hits:
         return "Nothing found outside what you can see. Try other words."
@@ -79,7 +85,7 @@ def _search(query: str, bounds: Period | None, context: ToolContext) -> str:
 
 def _read(reader: IndexReader, arguments: SearchArguments, context: ToolContext) -> str:
     budget = context.max_output_tokens
-    if (row := reader.by_key(arguments.id)) is None:
+    if (row := reader.by_key(arguments.id)) is None or row.key in _user_only_passages(context):
         advice = f"Call {SEARCH_TOOL} again with a query alone."
         raise UsageError(f"no message has the id {arguments.id}. {advice}")
     lines = []

@@ -2,36 +2,27 @@
 
 import asyncio
 import os
-import re
 import shutil
 import signal
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import PureWindowsPath
-from string import Template
 
 from pydantic import BaseModel, Field
 
-from hermesish.config import Settings, secret_store
 from hermesish.files import decode
 from hermesish.prompts import prompt
 from hermesish.text import lazy_pattern
 from hermesish.text_file import TextFile
 from hermesish.threads import in_daemon_thread
-from hermesish.tools import guard
+from hermesish.tools import guard, shell_environment
 from hermesish.tools.approval import ApprovalRequest
 from hermesish.tools.definition import ERROR_PREFIX, Tool, ToolContext, define_tool
 
 _MAX_OUTPUT_BYTES = 50_000_000
 _MAX_TIMEOUT_SECONDS = 3600
-_SECRET_VARIABLE = lazy_pattern(
-    r".*_API_?(?:KEY|TOKEN|SECRET)S?|(?:OPENAI|ANTHROPIC|AZURE|VERTEXA?I?|OPENROUTER|CLAUDE|AWS"
-    r"|HUGGING_?FACE|HF|REPLICATE|DATABRICKS|WATSONX|TOGETHER)\w*_(?:KEY|TOKEN|SECRET|CREDENTIALS)\w*",
-    re.I,
-)
-_NEEDED_BY_COMMANDS = {"HOME", "LANG", "PATH", "USER"}
 _NETWORK_USE = lazy_pattern(r"\b(?:curl|wget|ssh|gh|nc)\b|https?://")
 
 
@@ -54,18 +45,6 @@ def _bash() -> str | None:
 
 def uses_network(command: str) -> bool:
     return _NETWORK_USE.search(command) is not None
-
-
-def environment(settings: Settings) -> dict[str, str]:
-    named = {model.api_key_env for model in (settings.model, settings.summary_model) if model}
-    for server in settings.mcp.values():
-        named.add(server.api_key_env)
-        named.update(*(Template(value).get_identifiers() for value in server.headers.values()))
-    named -= _NEEDED_BY_COMMANDS
-    named |= {name for name in os.environ if _SECRET_VARIABLE.fullmatch(name)}
-    kept = {name: value for name, value in os.environ.items() if name not in named}
-    # There is no terminal to page on or to ask at.
-    return kept | {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "NO_COLOR": "1"}
 
 
 def _decode_output(data: bytearray) -> TextFile:
@@ -112,7 +91,7 @@ async def execute(command: str, seconds: float, context: ToolContext) -> str:
             stdout=write_end,
             stderr=write_end,
             cwd=context.folder,
-            env=environment(context.workspace.settings),
+            env=shell_environment.variables(context.workspace.settings),
             executable=_bash(),
             start_new_session=True,
         )
@@ -135,7 +114,7 @@ async def execute(command: str, seconds: float, context: ToolContext) -> str:
             await process.wait()
         reader.cancel()
         output.show_rest()
-    text = secret_store.redact(_decode_output(output.data).text)
+    text = shell_environment.redact(_decode_output(output.data).text)
     if len(output.data) > _MAX_OUTPUT_BYTES:
         ending = f"stopped after {_MAX_OUTPUT_BYTES // 10**6} MB of output"
     return f"{ERROR_PREFIX}{ending}.\n{text}".rstrip() if ending else text.rstrip() or "(no output)"
@@ -182,15 +161,12 @@ def _kill_with_children(process: asyncio.subprocess.Process) -> None:
 
 async def _run(arguments: ShellArguments, context: ToolContext) -> str:
     command = arguments.command.strip()
-    is_named = guard.names_a_watched_file(command, context)
-    warning = "It names a file that decides how the assistant behaves." if is_named else ""
-    if guard.names_the_secret_store(command, context):
-        warning = f"It names the folder of your stored keys. {warning}".strip()
+    warning = guard.command_warning(command, context)
     await context.require_approval(ApprovalRequest("shell", command, warning=warning))
     context.untrusted_sources.add("remote" if uses_network(command) else "local")
     default_seconds = context.workspace.settings.tools.timeout
     seconds = min(arguments.timeout, _MAX_TIMEOUT_SECONDS) or default_seconds
-    async with nullcontext() if is_named else guard.watch_for_changes("shell", context):
+    async with guard.watch_for_changes("shell", context, guard.evident_targets(command, context)):
         return await execute(command, seconds, context)
 
 

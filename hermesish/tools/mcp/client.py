@@ -28,7 +28,7 @@ _NOT_ALLOWED = re.compile(r"[^A-Za-z0-9_-]")
 
 def unique_names(tools: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:
     """By server and tool. Those that would share a name each get a suffix of their own."""
-    names = {tool: _base_name(*tool) for tool in tools}
+    names = {tool: base_name(*tool) for tool in tools}
     counts = Counter(names.values())
     for tool, name in names.items():
         if counts[name] > 1:
@@ -37,7 +37,7 @@ def unique_names(tools: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]
     return names
 
 
-def _base_name(server: str, tool: str) -> str:
+def base_name(server: str, tool: str) -> str:
     return _NOT_ALLOWED.sub("_", f"mcp_{server}_{tool}")[:_MAX_NAME_LENGTH]
 
 
@@ -88,7 +88,7 @@ class McpServers:
         async def run(arguments: Json, context: ToolContext) -> str:
             shown = json.dumps(arguments, ensure_ascii=False)
             # A deny rule that names the tool without its suffix holds too.
-            unsuffixed = ApprovalRequest(_base_name(server, listed.name), shown, preapproved=True)
+            unsuffixed = ApprovalRequest(base_name(server, listed.name), shown, preapproved=True)
             await context.require_approval(unsuffixed)
             request = ApprovalRequest(name, shown, real_name, rule_pattern="*")
             await context.require_approval(request)
