@@ -1,12 +1,13 @@
 """Reads JSON from a model's reply, which may wrap it in prose or get its syntax wrong."""
 
+import re
 from collections.abc import Iterator
-from itertools import islice
 
 from hermesish.llm.types import Json
 
-_MAX_OBJECTS = 50
 _MAX_CHARACTERS = 200_000
+_STRING = r"""[{\[,:]\s*(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
+_END_OF_VALUE = r"""[}\]](?!\s*[,\]}])(?=[^"'\n]{0,200}[\n{])"""
 
 
 def repair_json(text: str) -> object:
@@ -24,8 +25,14 @@ def find_objects(key: str, reply: str) -> list[Json] | None:
 
     None if the reply holds neither such an object nor an empty list or object.
     """
-    matches = list(islice(_matches(key, repair_json(reply)), _MAX_OBJECTS))
+    matches = list(_matches(key, repair_json(_with_commas(reply))))
     return [match for match in matches if match] if matches else None
+
+
+def _with_commas(reply: str) -> str:
+    """Of similar values with no comma between them, json-repair keeps only the last."""
+    pattern = f"{_STRING}|({_END_OF_VALUE})"
+    return re.sub(pattern, lambda match: f"{match[0]}," if match[1] else match[0], reply)
 
 
 def _matches(key: str, root: object) -> Iterator[Json]:
