@@ -1,5 +1,6 @@
 """HTTP clients and keys for model servers."""
 
+import asyncio
 import ipaddress
 import os
 from contextlib import suppress
@@ -14,6 +15,7 @@ from hermesish.llm.model_table import table_row
 from hermesish.llm.types import Json
 
 _FETCH_TIMEOUT_SECONDS = 2.0
+_FETCH_TOTAL_SECONDS = 10.0
 
 
 def is_loopback(url: str) -> bool:
@@ -36,9 +38,10 @@ async def fetch_json(client: httpx.AsyncClient, url: str, body: Json | None = No
     """The response of an optional endpoint. Empty on any failure."""
     try:
         method = "POST" if body else "GET"
-        response = await client.request(method, url, json=body, timeout=_FETCH_TIMEOUT_SECONDS)
+        async with asyncio.timeout(_FETCH_TOTAL_SECONDS):
+            response = await client.request(method, url, json=body, timeout=_FETCH_TIMEOUT_SECONDS)
         answer = response.raise_for_status().json()
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError):
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError, TimeoutError):
         return {}
     return answer if isinstance(answer, dict) else {}
 

@@ -11,7 +11,7 @@ from hermesish.llm.calls import complete_with_retries
 from hermesish.llm.connect import connect
 from hermesish.llm.errors import ContextTooLong, ModelError, ToolsRejected
 from hermesish.llm.types import Activity, Delta, Request
-from tests.support.server import Raw, Say, refuse
+from tests.support.server import Endless, Raw, Say, refuse, sse
 
 pytestmark = pytest.mark.xdist_group("litellm")
 
@@ -214,6 +214,52 @@ async def test_a_stall_ends_at_the_timeout(ask, server, moment):
     server.script(Say("Well", **{moment: threading.Event()}))
     with pytest.raises(ModelError, match="sent nothing"):
         await ask(timeout=0.5)
+
+
+@pytest.mark.parametrize("keep_alive", [": ping\n\n", sse({}), sse({"content": "\n"})])
+@pytest.mark.parametrize("start", ["", sse({"content": "Well"})], ids=["at once", "mid-reply"])
+async def test_keep_alives_do_not_put_off_the_timeout(ask, server, start, keep_alive):
+    server.script(Endless(keep_alive, start, seconds_apart=0.02))
+    with pytest.raises(ModelError, match=r"sent nothing for 0\.3 s"):
+        await ask(timeout=0.3)
+
+
+async def test_the_timeout_is_for_a_pause_and_not_for_the_whole_reply(ask, server):
+    await ask()  # The first call loads modules.
+    server.script(Say("Slowly " * 50, drip=0.05))
+    assert (await ask(timeout=2)).text == "Slowly " * 50
+
+
+@pytest.mark.parametrize(
+    "delta",
+    [
+        {"content": "また" * 20_000},
+        {"reasoning_content": "hm" * 20_000},
+        {"tool_calls": [{"index": 0, "id": "a", "function": {"arguments": "[" * 40_000}}]},
+    ],
+    ids=["text", "reasoning", "tool call"],
+)
+async def test_a_reply_that_never_ends_is_stopped_at_the_limit(ask, server, delta):
+    server.script(Endless(sse(delta), seconds_apart=0.001))
+    with pytest.raises(ModelError, match="limit of 1,000,000 characters"):
+        await ask(Request(HELLO.messages, [TOOL]))
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("ask", ["openai"], indirect=True)
+@pytest.mark.parametrize(
+    "options", [{}, {"content_type": "application/json"}, {"status": 500}], ids=str
+)
+async def test_a_line_that_never_ends_is_stopped_at_the_limit(ask, server, options):
+    server.script(Endless("x" * 100_000, 'data: {"', **options))
+    with pytest.raises(ModelError, match="limit of 1,000,000 characters"):
+        await ask()
+
+
+async def test_a_finished_reply_is_used_though_its_stream_stays_open(ask, server):
+    await ask()
+    server.script(Endless(": ping\n\n", sse({"content": "Done."}) + sse({}, "stop"), 0.02))
+    assert (await ask(timeout=1)).text == "Done."
 
 
 async def test_malformed_chunks_are_an_error(ask, server):

@@ -47,6 +47,22 @@ class Raw:
     headers: dict = field(default_factory=dict)
 
 
+@dataclass
+class Endless:
+    """A response that repeats its body until the client hangs up."""
+
+    body: str
+    start: str = ""
+    seconds_apart: float = 0
+    content_type: str = "text/event-stream"
+    status: int = 200
+
+
+def sse(delta, finish=None):
+    choices = [{"index": 0, "delta": delta, "finish_reason": finish}]
+    return f"data: {json.dumps({'id': 'c', 'created': 1, 'choices': choices})}\n\n"
+
+
 def refuse(status, message, **headers):
     body = json.dumps({"error": {"message": message, "type": "error"}})
     return Raw(status, body, {key.replace("_", "-"): value for key, value in headers.items()})
@@ -203,7 +219,15 @@ class StrictServer(Loopback):
         if isinstance(step, Raw):
             http.start(step.status, {"Content-Type": "application/json"} | step.headers)
             return http.wfile.write(step.body.encode())
+        if isinstance(step, Endless):
+            return self._repeat(http, step)
         return self._stream(http, step, size)
+
+    def _repeat(self, http, step):
+        http.start(step.status, {"Content-Type": step.content_type})
+        http.wfile.write(step.start.encode())
+        while not self.closing.wait(step.seconds_apart):
+            http.wfile.write(step.body.encode())
 
     def _stream(self, http, step, size):
         def send(delta=None, finish=None, **extra):

@@ -1,5 +1,6 @@
 """Which request options a model takes: known in advance, or learned from its refusals."""
 
+import asyncio
 import json
 import math
 import re
@@ -9,7 +10,7 @@ from typing import Literal
 
 from hermesish.config import ModelSettings
 from hermesish.llm import tokens
-from hermesish.llm.errors import BadRequest, OverTokenLimit
+from hermesish.llm.errors import BadRequest, OverTokenLimit, stalled
 from hermesish.llm.model_table import table_row
 from hermesish.llm.providers.profiles import lowest_effort, profile_for
 from hermesish.llm.providers.stored_reasoning import in_written_order
@@ -77,7 +78,7 @@ Attempt = Callable[[Request, Capabilities, ReplyBuilder], Awaitable[Reply]]
 class Adapter:
     """Sends a request again in a simpler form when it is refused, and remembers what worked."""
 
-    name: str
+    settings: ModelSettings
     capabilities: Capabilities
 
     async def complete(self, request: Request, report: Reporter, attempt: Attempt) -> Reply:
@@ -88,9 +89,9 @@ class Adapter:
             adapted = _adapted(request, capabilities)
             think_tags = ThinkTags(capabilities.starts_in_thought and not request.is_background)
             keep_reasoning = capabilities.reasoning_content in ("required", "accepted")
-            builder = ReplyBuilder(self.name, report, think_tags, keep_reasoning)
+            builder = ReplyBuilder(self.settings.name, report, think_tags, keep_reasoning)
             try:
-                reply = await attempt(adapted, capabilities, builder)
+                reply = await self._unless_stalled(attempt(adapted, capabilities, builder), builder)
                 break
             except OverTokenLimit as error:
                 if error.requested >= last_requested:  # The prompt alone is what they count.
@@ -113,6 +114,23 @@ class Adapter:
         self.capabilities = capabilities
         # A partial summary or list must not be used as a complete one.
         return replace(reply, text="") if reply.refused and request.is_background else reply
+
+    async def _unless_stalled(self, attempt: Awaitable[Reply], builder: ReplyBuilder) -> Reply:
+        """An HTTP client's own timeout starts again at every byte, even that of a keep-alive."""
+        seconds, now = self.settings.timeout, asyncio.get_running_loop().time
+        try:
+            async with asyncio.timeout(seconds) as deadline:
+
+                def postpone() -> None:
+                    if not deadline.expired():
+                        deadline.reschedule(now() + seconds)
+
+                builder.on_progress = postpone
+                return await attempt
+        except TimeoutError as error:
+            if builder.finished:  # Only the stream's last line is missing.
+                return builder.reply()
+            raise stalled(self.settings) from error
 
 
 def _after_refusal(known: Capabilities, request: Request, detail: str) -> Capabilities:

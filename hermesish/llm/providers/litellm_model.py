@@ -59,7 +59,7 @@ class LiteLLMModel:
         self._profile = profiles.profile_for(settings)
         self._default_key = default_key
         self._key: str | None = None
-        self._adapter = Adapter(settings.name, initial_capabilities(settings, direct=False))
+        self._adapter = Adapter(settings, initial_capabilities(settings, direct=False))
         self._info: ModelInfo | None = None
         self._litellm: Any = None
 

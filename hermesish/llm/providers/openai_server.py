@@ -12,8 +12,11 @@ from hermesish.llm.model_table import table_row
 from hermesish.llm.providers import model_lookup
 from hermesish.llm.providers.capabilities import Adapter, Capabilities, initial_capabilities
 from hermesish.llm.providers.profiles import profile_for
-from hermesish.llm.providers.stream import ReplyBuilder, malformed
+from hermesish.llm.providers.stream import MAX_REPLY_CHARACTERS, ReplyBuilder, malformed, too_long
 from hermesish.llm.types import Json, ModelInfo, Reply, Reporter, Request
+
+# In JSON, one character can take twelve bytes.
+_MAX_CHUNK_BYTES = 12 * MAX_REPLY_CHARACTERS
 
 
 class OpenAIServer:
@@ -25,7 +28,7 @@ class OpenAIServer:
         self._client: httpx.AsyncClient | None = None
         self._info: ModelInfo | None = None
         self._profile = profile_for(settings)
-        self._adapter = Adapter(settings.name, initial_capabilities(settings, direct=True))
+        self._adapter = Adapter(settings, initial_capabilities(settings, direct=True))
 
     @property
     def _http(self) -> httpx.AsyncClient:
@@ -54,7 +57,7 @@ class OpenAIServer:
     async def _attempt(
         self, request: Request, capabilities: Capabilities, builder: ReplyBuilder
     ) -> Reply:
-        timeout = httpx.Timeout(self._settings.timeout, connect=10)
+        timeout = httpx.Timeout(None, connect=10)  # The adapter limits the wait for the reply.
         url, body = f"{self._base}/chat/completions", self._body(request, capabilities)
         answered = False
         try:
@@ -63,9 +66,7 @@ class OpenAIServer:
                 if response.is_success:
                     await self._read(response, builder)
                     return builder.reply()
-                detail = (await response.aread()).decode(errors="replace")
-        except httpx.ReadTimeout as error:
-            raise errors.stalled(self._settings) from error
+                detail = (await self._whole_body(response)).decode(errors="replace")
         except httpx.HTTPError as error:
             if answered:
                 return builder.reply()
@@ -90,14 +91,37 @@ class OpenAIServer:
         if "html" in content_type:
             raise malformed(self._settings.name)
         if content_type.startswith("application/json"):  # The server does not stream.
-            self._add(await response.aread(), builder)
+            self._add(await self._whole_body(response), builder)
             return
-        async for line in _lines(response):
+        async for line in self._lines(response):
             if line.startswith(b"data:") and (data := line.removeprefix(b"data:").strip()):
                 if data == b"[DONE]":
                     builder.finished = True
                     return
                 self._add(data, builder)
+
+    async def _whole_body(self, response: httpx.Response) -> bytes:
+        body = bytearray()
+        async for data in response.aiter_bytes():
+            self._extend(body, data)
+        return bytes(body)
+
+    async def _lines(self, response: httpx.Response) -> AsyncIterator[bytes]:
+        """Split at LF only: httpx's own splitting also breaks at U+2028 inside a message."""
+        line = bytearray()
+        async for data in response.aiter_bytes():
+            *ends, start = data.split(b"\n")
+            for end in ends:
+                yield bytes(line) + end
+                line.clear()
+            self._extend(line, start)
+        if line.rstrip().endswith((b"}", b"[DONE]")):
+            yield bytes(line)
+
+    def _extend(self, chunk: bytearray, data: bytes) -> None:
+        chunk.extend(data)
+        if len(chunk) > _MAX_CHUNK_BYTES:
+            raise too_long(self._settings.name)
 
     def _add(self, data: bytes, builder: ReplyBuilder) -> None:
         try:
@@ -117,14 +141,3 @@ class OpenAIServer:
         if self._client:
             await self._client.aclose()
             self._client = None
-
-
-async def _lines(response: httpx.Response) -> AsyncIterator[bytes]:
-    """Split at LF only: httpx's own splitting also breaks at U+2028 inside a message."""
-    rest = b""
-    async for data in response.aiter_bytes():
-        *lines, rest = (rest + data).split(b"\n")
-        for line in lines:
-            yield line
-    if rest.rstrip().endswith((b"}", b"[DONE]")):
-        yield rest

@@ -1,5 +1,6 @@
 """Assembles a reply from OpenAI-style chunks, for both transports."""
 
+from collections.abc import Callable
 from typing import Any
 
 from hermesish.llm.errors import ModelError, cut_off
@@ -9,13 +10,19 @@ from hermesish.llm.types import Delta, Json, Reply, Reporter
 from hermesish.schema.events import ToolCall, Usage, new_id
 from hermesish.text import replace_surrogates
 
+MAX_REPLY_CHARACTERS = 1_000_000
+
 _REFUSALS = ("content_filter", "refusal")
+_SIGNED_REASONING = ("thinking_blocks", "reasoning_items", "reasoning_details")
 
 
 class ReplyBuilder:
     def __init__(self, model: str, report: Reporter, think_tags: ThinkTags, keep_reasoning: bool):
         """Unless `keep_reasoning`, `reasoning_content` is sent back only with tool calls."""
         self.finished = False
+        self.on_progress: Callable[[], None] = lambda: None
+        """Called when the reply grows. Keep-alives and white space are no progress."""
+        self._size = 0
         self._think_tags = think_tags
         self._model = model
         self._report = report
@@ -58,7 +65,11 @@ class ReplyBuilder:
             self._think_tags.expect_no_thought()
             self._reasoning.append(reasoning)
             self._emit(Delta(reasoning=reasoning))
-        self._emit(self._think_tags.feed(_text(delta.get("content") or delta.get("refusal"))))
+        text = _text(delta.get("content") or delta.get("refusal"))
+        self._emit(self._think_tags.feed(text))
+        self._count(reasoning + text)
+        if any(map(delta.get, _SIGNED_REASONING)):
+            self.on_progress()
         self._collector.add(delta, calls_so_far=len(self._calls))
         for piece in delta.get("tool_calls") or ():
             self._add_call(piece)
@@ -68,14 +79,22 @@ class ReplyBuilder:
         if piece.get("id") and key in self._calls and self._calls[key]["id"] != piece["id"]:
             # Some servers give every call the index 0.
             self._calls = {call["id"] if k == key else k: call for k, call in self._calls.items()}
-        call = self._calls.setdefault(key, {"id": "", "name": "", "arguments": "", "extras": {}})
+        call = self._calls.setdefault(key, {"id": "", "name": "", "arguments": [], "extras": {}})
         function = piece.get("function") or {}
         call["id"] = _text(piece.get("id")) or call["id"]
         call["name"] = _text(function.get("name")) or call["name"]
-        call["arguments"] += _text(function.get("arguments"))
+        call["arguments"].append(arguments := _text(function.get("arguments")))
+        self._count(_text(function.get("name")) + arguments)
         for extra in ("extra_content", "provider_specific_fields"):
             if piece.get(extra):
                 call["extras"][extra] = piece[extra]
+
+    def _count(self, text: str) -> None:
+        self._size += len(text)
+        if self._size > MAX_REPLY_CHARACTERS:
+            raise too_long(self._model)
+        if text.strip():
+            self.on_progress()
 
     def _emit(self, delta: Delta) -> None:
         if delta.text or delta.reasoning:
@@ -90,8 +109,15 @@ def malformed(model: str) -> ModelError:
     )
 
 
+def too_long(model: str) -> ModelError:
+    return ModelError(
+        f"{model} was stopped, because its reply went over the limit of "
+        f"{MAX_REPLY_CHARACTERS:,} characters. Try again, or choose another model."
+    )
+
+
 def _tool_call(call: Json) -> ToolCall:
-    arguments = replace_surrogates(call["arguments"]) or "{}"
+    arguments = replace_surrogates("".join(call["arguments"])) or "{}"
     return ToolCall(call["id"] or f"call_{new_id()}", call["name"], arguments, call["extras"])
 
 
