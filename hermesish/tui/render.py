@@ -21,10 +21,12 @@ from textual.widget import Widget
 
 from hermesish.context.transcript import TranscriptEntry
 from hermesish.text import pluralize, printable
+from hermesish.tui.emphasis import cjk_emphasis
 from hermesish.tui.wrapping import with_break_points, without_break_points
 
 # Without HTML, so that List<T> stays as it was written.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_PARSER.use(cjk_emphasis)
 _INDENT = re.compile(r"(?<=\n) +")
 _LINE_PREFIX = re.compile(r"\S.{0,40}?  +| *(?:\d+\. |- )?")
 _COLLAPSE_LINES, _COLLAPSE_CHARACTERS = 12, 2000
