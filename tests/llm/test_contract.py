@@ -203,6 +203,20 @@ async def test_a_stream_cut_after_some_text_is_not_repeated(ask, server):
     assert len(server.requests) == 1
 
 
+@pytest.mark.parametrize("ask", ["openai"], indirect=True)
+@pytest.mark.parametrize("reason", ["error", "abort", "insufficient_system_resource"])
+async def test_a_reply_that_the_server_gave_up_on_is_not_taken_as_whole(ask, server, reason):
+    server.script(Say("The first half of", finish=reason))
+    with pytest.raises(ModelError, match="cut mid-reply"):
+        await ask()
+
+
+@pytest.mark.parametrize("reason", ["length", "model_length", "max_tokens"])
+async def test_each_name_for_the_length_limit_is_known(ask, server, reason):
+    server.script(Say("The first half of", finish=reason))
+    assert (await ask()).hit_length
+
+
 async def test_a_stream_cut_inside_a_tool_call_is_tried_again(ask, server):
     server.script(Say(calls=[("look", {"query": "x"})], cut=True), "Fine.")
     reply = await ask(Request(HELLO.messages, [TOOL]))

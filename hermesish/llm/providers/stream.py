@@ -13,6 +13,9 @@ from hermesish.text import replace_surrogates
 MAX_REPLY_CHARACTERS = 1_000_000
 
 _REFUSALS = ("content_filter", "refusal")
+_LENGTH_LIMITS = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
+# litellm raises for "abort", but turns the others into "stop" before we can see them.
+_FAILURES = ("error", "network_error", "abort", "insufficient_system_resource")
 _SIGNED_REASONING = ("thinking_blocks", "reasoning_items", "reasoning_details")
 
 
@@ -46,9 +49,10 @@ class ReplyBuilder:
             raise malformed(self._model) from error
 
     def reply(self) -> Reply:
-        if not self.finished:
+        if not self.finished or self._finish_reason in _FAILURES:
             raise cut_off(self._model)
-        hit_length, refused = self._finish_reason == "length", self._finish_reason in _REFUSALS
+        hit_length = self._finish_reason in _LENGTH_LIMITS
+        refused = self._finish_reason in _REFUSALS
         self._emit(self._think_tags.finish(complete=not hit_length))
         # A provider's filter may have cut a call short.
         calls = () if refused else tuple(map(_tool_call, self._calls.values()))
