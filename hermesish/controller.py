@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from hermesish.agent import Agent
+from hermesish.agent.agent import MAX_MESSAGE_CHARACTERS, MessageTooLong
 from hermesish.agent.session import ContextUsage
 from hermesish.agent.updates import Update
 from hermesish.commands import chat_commands, dispatch
@@ -18,6 +19,7 @@ from hermesish.commands.key_commands import ensure_keys
 from hermesish.context import transcript
 from hermesish.errors import HermesishError
 from hermesish.llm.types import Notice
+from hermesish.schema.events import Ending, Message
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,12 @@ class InputFinished:
     """A message has been answered or a command has run, or either has failed."""
 
     error: HermesishError | None = None
+    ending: Ending | None = None
+    """Why its reply is unfinished, if it is."""
+
+    @property
+    def exit_code(self) -> int:
+        return self.error.exit_code if self.error else int(self.ending is not None)
 
 
 @dataclass(frozen=True)
@@ -67,6 +75,7 @@ class ChatController:
         self._scripted = scripted
         self._listeners: list[Callable[[ChatEvent], None]] = []
         self._task: asyncio.Task[None] | None = None
+        self._ending: Ending | None = None
         self._loop = asyncio.get_running_loop()
         self._thread = threading.current_thread()
         agent.on_update = self._emit
@@ -90,6 +99,8 @@ class ChatController:
         A line that has to wait is run by the earlier call, and this one returns at once.
         """
         try:
+            if len(line) > MAX_MESSAGE_CHARACTERS:
+                raise MessageTooLong
             command = self._command(line)
         except HermesishError as error:
             self._emit(InputFinished(error))
@@ -168,16 +179,15 @@ class ChatController:
 
     async def _report(self, work: _Work) -> bool:
         """Do the work, emit how it ended, and say whether it succeeded."""
+        failure = self._ending = None
         try:
             await work()
         except HermesishError as error:
-            self._emit(InputFinished(error))
+            failure = error
         except OSError as error:
-            self._emit(InputFinished(HermesishError(str(error))))
-        else:
-            self._emit(InputFinished())
-            return True
-        return False
+            failure = HermesishError(str(error))
+        self._emit(InputFinished(failure, self._ending))
+        return failure is None
 
     async def _prepare(self, resume: str | None) -> None:
         if resume:
@@ -230,5 +240,7 @@ class ChatController:
         self._emit(QueueChanged(self.busy, tuple(self.waiting) if self.busy else ()))
 
     def _emit(self, event: ChatEvent) -> None:
+        if isinstance(event, Message):
+            self._ending = event.ending
         for listener in self._listeners:
             listener(event)

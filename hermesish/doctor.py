@@ -21,6 +21,7 @@ from hermesish.llm.types import Notice, Request
 from hermesish.store.jsonl import DamagedLine
 from hermesish.store.logs import log_files, parse_lines
 from hermesish.store.markdown import CORE_FILES, without_comments
+from hermesish.store.merge_conflicts import conflict_problem
 from hermesish.store.reader import IndexReader
 from hermesish.store.skill_files import read_skill, skill_paths
 from hermesish.text import mask_secrets, pluralize
@@ -154,6 +155,10 @@ def _check_embeddings(workspace: Workspace) -> Finding:
 
 def _check_markdown(workspace: Workspace, limits: dict[str, int], window: int) -> Iterator[Finding]:
     core = [workspace.path / name for name in CORE_FILES]
+    for original in core:
+        for copy in sorted(workspace.path.glob(f"{original.stem}*conflict*.md")):
+            fix = f"Move what you want of it to {original.name}, and delete it."
+            yield Finding(copy.name, False, f"This copy from a sync conflict is not sent. {fix}")
     for path in [*core, *sorted(workspace.path.glob("memory/*.md"))]:
         name = path.relative_to(workspace.path).as_posix()
         try:
@@ -167,6 +172,8 @@ def _check_markdown(workspace: Workspace, limits: dict[str, int], window: int) -
             continue
         if file.damaged:
             yield Finding(name, False, "It has bytes that are not UTF-8. Save it as UTF-8.")
+        elif problem := conflict_problem(file.text):
+            yield Finding(name, False, f"It {problem}")
         elif path in core:
             yield _check_core_file_size(name, file, limits.get(name), window)
 

@@ -21,12 +21,16 @@ def secrets_folder() -> Path:
     return home() / "secrets"
 
 
-def model_cache() -> Path:
-    """Downloads stay outside the home, which remains small enough to back up."""
+def cache() -> Path:
     from platformdirs import user_cache_path
 
     chosen = os.environ.get("HERMESISH_CACHE")
-    return (Path(chosen).expanduser() if chosen else user_cache_path("hermesish")) / "models"
+    return Path(chosen).expanduser() if chosen else user_cache_path("hermesish")
+
+
+def model_cache() -> Path:
+    """Downloads stay outside the home, which remains small enough to back up."""
+    return cache() / "models"
 
 
 def workspace(name: str | os.PathLike[str] | None) -> Path:

@@ -36,7 +36,7 @@ from hermesish.store.index import Index
 from hermesish.store.journal import Journal
 from hermesish.store.markdown import MarkdownFiles
 from hermesish.store.reader import IndexReader, SearchFilter
-from hermesish.store.sessions import SessionStore, safe_name
+from hermesish.store.sessions import SessionStore, is_chat_id, safe_name
 from hermesish.text import replace_surrogates
 from hermesish.timeline.recap import recall_recap
 from hermesish.timeline.timeline import Timeline
@@ -329,6 +329,12 @@ class Workspace:
     def sessions(self) -> list[SessionInfo]:
         """The most recently used first."""
         return self.index.read(IndexReader.sessions)
+
+    def last_chat(self) -> str | None:
+        """The id of the last chat on this machine, or else of the latest that was not imported."""
+        ids = dict.fromkeys(session.id for session in self.sessions())
+        chats = [*self.logs.recent_chats(), *filter(is_chat_id, ids)]
+        return next((id for id in chats if id in ids), None)
 
     def export_session(self, session: str) -> str:
         """A session as Markdown."""

@@ -48,6 +48,11 @@ MCP_SECONDS = 15
 _MAX_COMMAND_SECONDS = 86_400
 
 
+class MessageTooLong(UsageError):
+    def __init__(self) -> None:
+        super().__init__(f"The message is over {MAX_MESSAGE_CHARACTERS:,} characters. Split it.")
+
+
 class Agent:
     """Use it as `async with Agent(workspace) as agent: await agent.send("Hello")`."""
 
@@ -137,9 +142,7 @@ class Agent:
         if not full_text.strip():
             raise UsageError("The message is empty.")
         if len(full_text) > MAX_MESSAGE_CHARACTERS:
-            raise UsageError(
-                f"The message is over {MAX_MESSAGE_CHARACTERS:,} characters. Split it."
-            )
+            raise MessageTooLong
         async with self._exclusive():
             self._warn_about_settings()
             deny_rule = partial(self._approvals.deny_rule, "read_file")
@@ -156,8 +159,10 @@ class Agent:
             try:
                 return await self._run_turn(message)
             finally:
-                with suppress(HermesishError):  # The turn's own failure is the one to report.
+                try:
                     pins.after_turn(self.session, replace_surrogates(text), message)
+                except HermesishError as error:  # It must not replace the turn's own outcome.
+                    self._warn(f"That was not pinned. {error}")
 
     async def retry(self) -> str:
         """Answer the last message again."""
@@ -182,7 +187,12 @@ class Agent:
             output = await shell.execute(command, _MAX_COMMAND_SECONDS, context)
             output = limit_output(output, context)
             attached = (Attachment("the command's output", output),)
-            self.session.record(Message(role="user", text=f"!{command}", attachments=attached))
+            message = Message(role="user", text=f"!{command}", attachments=attached)
+            self.session.record(message, or_hold=True)
+            try:
+                self.session.save_held()
+            except HermesishError as error:
+                self._warn(str(error))
             return output
 
     async def compress(self, focus: str = "") -> bool:
@@ -231,6 +241,7 @@ class Agent:
         self.compressor.cancel()
         log = self.session.log
         if log.path and log.path.exists():
+            self.session.drop_held_if_erased()
             log.events = self.workspace.logs.read(log.id)
         else:
             log.events = self.workspace.eraser.without_erased(log.events)
@@ -288,7 +299,7 @@ class Agent:
         self.index_refresher.close()
         if self._owns_models:
             await self.models.close()
-        self.session.log.close()
+        self.session.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -321,6 +332,7 @@ class Agent:
             self.mcp.start()
             if not self.interactive:
                 await self.mcp.connected(MCP_SECONDS)
+            self.mcp.warn_of_late_servers()
             return (await Turn(self.session, self.models, self.compressor).run(message)).text
         finally:
             if self.interactive and not self.incognito:
@@ -357,7 +369,7 @@ class Agent:
             recall_feedback.record_implicit_feedback(self.session)
         self._approvals.end_session()
         had_messages = bool(self.conversation.messages)
-        self.session.log.close()
+        self.session.close()
         self._open_session(log)
         self._emit(SessionSwitched())
         if had_messages:

@@ -1,6 +1,6 @@
 """An open session: its log, the conversation replayed from it, and the next request."""
 
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from copy import copy
 from dataclasses import dataclass
 from functools import cache
@@ -16,6 +16,7 @@ from hermesish.context.budget import ContextBudget, budget_for
 from hermesish.context.conversation import Conversation
 from hermesish.context.fixed_prompt import FixedPrompt
 from hermesish.context.request import RequestLayout, build_request
+from hermesish.errors import HermesishError
 from hermesish.llm import tokens
 from hermesish.llm.types import ModelInfo
 from hermesish.memory.change_history import change_notice
@@ -92,16 +93,39 @@ class Session:
     def incognito(self) -> bool:
         return self.log.path is None
 
-    def record(self, event: E) -> E:
-        """Append an event to the log, and only then apply and emit it."""
+    def record(self, event: E, *, or_hold: bool = False) -> E:
+        """Append an event to the log, and only then apply and emit it.
+
+        `or_hold` is for what has happened already, such as a reply or a command's result. If the
+        log cannot be written, that still reaches its reader, and is written with the next event.
+        """
         if isinstance(event, Message) and event.role in self.speakers:
             event = replace(event, name=self.speakers[event.role])
-        event = self.log.append(event)
+        self.drop_held_if_erased()
+        event = self.log.append(event, or_hold=or_hold)
         self.conversation.apply(event)
         if isinstance(event, Compression | Clear | Undo):
             self._fixed_prompt.deferred_edits.clear()
         self.emit(event)
         return event
+
+    def save_held(self) -> None:
+        self.drop_held_if_erased()
+        try:
+            self.log.write()
+        except HermesishError as error:
+            raise HermesishError(f"{error} The end of this chat is not in its log yet.") from error
+
+    def close(self) -> None:
+        with suppress(HermesishError):  # The turn has reported it.
+            self.save_held()
+        self.log.close()
+
+    def drop_held_if_erased(self) -> None:
+        """The erase could not look at what was not on disk."""
+        if self.log.held and self.erase_count != self.workspace.long_term.erase_count:
+            self.log.held = []
+            self.workspace.warn("What could not be logged is dropped, as it may hold erased text.")
 
     def unless_erased(self) -> AbstractContextManager[None]:
         """For logging what was made from stored text. Raises ErasedMeanwhile after an erase."""

@@ -51,15 +51,14 @@ class ToolExecutor:
         self._history.append(((call.name, call.arguments), result))
         if call.name not in MEMORY_TOOLS:
             context.last_failed = result.startswith(ERROR_PREFIX)
-        session.record(
-            Message(
-                role="tool",
-                text=result,
-                name=call.name,
-                tool_call_id=call.id,
-                seen_files=context.seen_files,
-            )
+        message = Message(
+            role="tool",
+            text=result,
+            name=call.name,
+            tool_call_id=call.id,
+            seen_files=context.seen_files,
         )
+        session.record(message, or_hold=True)
         if is_looping and results[-1] == _REPEAT_ERROR:
             raise HermesishError(f"Stopped, because the model kept repeating one {call.name} call.")
 

@@ -1,6 +1,5 @@
 """One turn: from the user's message in the log to the last reply."""
 
-import asyncio
 from contextlib import suppress
 
 from hermesish.agent.compressor import Compressor
@@ -43,6 +42,7 @@ class Turn:
             tool_executor = ToolExecutor(session, user_message)
             for _ in range(max_rounds):
                 reply = await self._request_reply()
+                session.save_held()  # A call is on disk before it runs.
                 if not reply.tool_calls:
                     return (answer := reply)
                 for tool_call in reply.tool_calls:
@@ -100,10 +100,10 @@ class Turn:
         session.emit(Activity(f"Waiting for {info.name}"))
         try:
             reply = await complete_with_retries(self._models.chat, request, report)
-        except (asyncio.CancelledError, HermesishError) as error:
+        except BaseException as error:
             if text := replace_surrogates("".join(delta.text for delta in deltas)):
                 reasoning = replace_surrogates("".join(delta.reasoning for delta in deltas))
-                cause: Ending = "cut" if isinstance(error, HermesishError) else "stopped"
+                cause: Ending = "cut" if isinstance(error, Exception) else "stopped"
                 self._record_reply(info, layout, Reply(text, reasoning), cause)
             raise
         if reply.text.strip() or reply.tool_calls:
@@ -133,7 +133,8 @@ class Turn:
                 usage=usage_with_cost(info, layout.request, reply),
                 request_tokens=layout.total_tokens,
                 prefix_hash=prefix_hash(layout.request, reply.text) if is_signed else None,
-            )
+            ),
+            or_hold=True,
         )
 
 

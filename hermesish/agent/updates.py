@@ -34,6 +34,6 @@ class FileChanged:
 
 SessionChange = SessionSwitched | SessionReloaded
 Update = Event | FileChanged | CommandOutput | Delta | Notice | Activity | SessionChange
-"""An Event is told once it is in the log; the others are never stored."""
+"""An Event is told once it is in the log, or held for it; the others are never stored."""
 
 Listener = Callable[[Update], None]

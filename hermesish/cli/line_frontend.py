@@ -48,8 +48,8 @@ class LineFrontend:
         self._mid_line = False
         self._progress = ProgressLine()
         self._output: list[str] = []
-        self.error: HermesishError | None = None
-        """How the latest line of input failed."""
+        self.outcome = InputFinished()
+        """How the latest line of input ended."""
         is_scripted = not one_turn and not sys.stdin.isatty()
         self.controller = ChatController(agent, self, scripted=is_scripted)
         self.controller.subscribe(self._handle)
@@ -57,17 +57,18 @@ class LineFrontend:
     def print_result(self) -> int:
         """Write the result of one line of input, and return its exit code."""
         self.end_line()
-        error, self.error = self.error, None
+        outcome, self.outcome = self.outcome, InputFinished()
         output, self._output = "\n".join(self._output), []
         if self._as_json:
-            print_json(self._json_record(output, error))
+            ending = {"ending": outcome.ending} if outcome.ending else {}
+            print_json(self._json_record(output, outcome.error) | ending)
         elif output:
             print_text(output)
-        if error:
+        if error := outcome.error:
             kept = error.logged and not self._agent.incognito
             resume = f"`hermesish -r {self._agent.session_id}`, then " if self._one_turn else ""
             warn(f"{error} Your message is kept: {resume}/retry." if kept else str(error))
-        return error.exit_code if error else 0
+        return outcome.exit_code
 
     def _json_record(self, reply: str, error: HermesishError | None) -> dict[str, Any]:
         record = {"session": self._agent.session_id}
@@ -95,7 +96,7 @@ class LineFrontend:
                 else:
                     self._progress.clear()
             case InputFinished():
-                self.error = event.error
+                self.outcome = event
             case Notice() | FileChanged():
                 self._print_notice(event.text)
             case CommandOutput() if sys.stderr.isatty() and not self._as_json:

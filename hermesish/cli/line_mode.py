@@ -1,24 +1,26 @@
 """The loops of -p and --plain."""
 
 import asyncio
+import codecs
 import os
 import select
-import signal
 import stat
 import sys
 from collections.abc import Awaitable, Coroutine, Iterator
-from contextlib import suppress
 from typing import Any
 
 from hermesish.agent import Agent
-from hermesish.agent.agent import MAX_MESSAGE_CHARACTERS
+from hermesish.agent.agent import MAX_MESSAGE_CHARACTERS, MessageTooLong
 from hermesish.cli.line_frontend import LineFrontend
-from hermesish.cli.output import warn
+from hermesish.cli.output import warn, write_stderr
+from hermesish.controller import InputFinished
 from hermesish.errors import HermesishError, UsageError
 from hermesish.files import decode
+from hermesish.signals import on_termination
 from hermesish.threads import in_daemon_thread
 
 _SLOW_PIPE_SECONDS = 3
+_MAX_MESSAGE_BYTES = 4 * MAX_MESSAGE_CHARACTERS
 
 
 def run_once(agent: Agent, prompt: str, as_json: bool) -> int:
@@ -37,7 +39,7 @@ def run_once(agent: Agent, prompt: str, as_json: bool) -> int:
 def run_lines(agent: Agent, as_json: bool) -> int:
     async def submit(frontend: LineFrontend, line: str) -> None:
         await frontend.controller.submit(line)
-        if as_json and not frontend.leaving and not frontend.error:
+        if as_json and not frontend.leaving and not frontend.outcome.exit_code:
             await frontend.controller.start()  # The model's window is part of the record.
 
     async def run() -> int:
@@ -45,10 +47,14 @@ def run_lines(agent: Agent, as_json: bool) -> int:
         code, lines = 0, _input_lines()
         async with agent:
             agent.start_background_work()
-            while not frontend.leaving and (
-                line := await in_daemon_thread(lambda: next(lines, ""))
-            ):
-                if line.strip():
+            while not frontend.leaving:
+                line = await in_daemon_thread(lambda: next(lines, ""))
+                if line == "":
+                    break
+                if line is None:
+                    frontend.outcome = InputFinished(MessageTooLong())
+                    code = max(code, frontend.print_result())
+                elif line.strip():
                     work = submit(frontend, line.removesuffix("\n"))
                     code = max(code, await _print_result(frontend, work))
         return 0 if sys.stdin.isatty() else code
@@ -60,7 +66,7 @@ async def _print_result(frontend: LineFrontend, work: Awaitable[None]) -> int:
     try:
         await work
     except asyncio.CancelledError:
-        frontend.error = HermesishError("Stopped.")
+        frontend.outcome = InputFinished(HermesishError("Stopped."))
         raise
     finally:
         code = frontend.print_result()
@@ -68,19 +74,27 @@ async def _print_result(frontend: LineFrontend, work: Awaitable[None]) -> int:
 
 
 def _run(work: Coroutine[Any, Any, int]) -> int:
+    received: list[int] = []
+
     async def until_terminated() -> int:
         task = asyncio.current_task()
-        assert task
-        with suppress(NotImplementedError):  # Windows has no such handlers.
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+
+        def stop(number: int) -> None:
+            assert task
+            received.append(number)
+            task.cancel()
+
+        on_termination(stop)
         return await work
 
     try:
         return asyncio.run(until_terminated())
     except KeyboardInterrupt:
         return 130
-    except asyncio.CancelledError:
-        return 143
+    except (asyncio.CancelledError, OSError):
+        if not received:
+            raise
+        return 128 + received[0]
 
 
 def _piped_input() -> str:
@@ -89,7 +103,9 @@ def _piped_input() -> str:
     is_pipe = os.name == "posix" and not stat.S_ISREG(os.fstat(0).st_mode)
     if is_pipe and not select.select([0], [], [], _SLOW_PIPE_SECONDS)[0]:
         warn("Waiting for piped input. If none is meant, add </dev/null.")
-    file = decode(sys.stdin.buffer.read(4 * MAX_MESSAGE_CHARACTERS + 1))
+    if len(data := sys.stdin.buffer.read(_MAX_MESSAGE_BYTES + 1)) > _MAX_MESSAGE_BYTES:
+        raise MessageTooLong
+    file = decode(data)
     if "\0" in file.text:
         raise UsageError("The piped input is not text.")
     if file.damaged:
@@ -97,17 +113,20 @@ def _piped_input() -> str:
     return file.text.rstrip("\n")
 
 
-def _input_lines() -> Iterator[str]:
-    # By descriptor: a thread that waits inside sys.stdin would abort the interpreter's exit.
-    pending = b""
-    while True:
-        if sys.stdin.isatty() and not pending:
-            os.write(2, b"> ")
-        if not (data := os.read(0, 65536)):
-            break
-        pending += data
-        if pending.startswith((b"\xff\xfe", b"\xfe\xff")):  # UTF-16 is decoded whole, at its end.
-            continue
-        *lines, pending = pending.split(b"\n")
-        yield from (decode(line + b"\n").text for line in lines)
-    yield from (f"{line}\n" for line in decode(pending).text.split("\n"))
+def _input_lines() -> Iterator[str | None]:
+    """None stands for a line that is too long to be a message, which is never held whole."""
+    # Not sys.stdin: a thread that waits inside that would abort the interpreter's exit.
+    with open(0, "rb", closefd=False) as stdin:
+        while True:
+            if stdin.isatty():
+                write_stderr("> ")
+            if not (line := stdin.readline(_MAX_MESSAGE_BYTES + 1)):
+                return
+            if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                yield from (f"{text}\n" for text in decode(line + stdin.read()).text.split("\n"))
+            elif len(line) <= _MAX_MESSAGE_BYTES:
+                yield decode(line).text
+            else:
+                yield None
+                while line and not line.endswith(b"\n"):
+                    line = stdin.readline(1 << 20)

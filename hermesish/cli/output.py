@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from hermesish.schema.results import Hit, to_json_dict
@@ -18,7 +19,8 @@ def print_text(text: str, end: str = "\n") -> None:
 
 
 def write_stderr(text: str) -> None:
-    print(text, end="", file=sys.stderr, flush=True)
+    with suppress(OSError):  # The terminal has closed, and there is nowhere else to say it.
+        print(text, end="", file=sys.stderr, flush=True)
 
 
 def warn(text: str) -> None:

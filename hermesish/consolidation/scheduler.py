@@ -76,7 +76,7 @@ class ConsolidationScheduler:
         except (ErasedMeanwhile, ModelUnsuitable) as error:
             result.stopped = str(error)
         finally:
-            lock.release()
+            lock.close()
             self.cost += result.cost
         result.expired = await asyncio.to_thread(self._delete_expired_sessions)
         return result

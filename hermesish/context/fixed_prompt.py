@@ -113,7 +113,8 @@ class FixedPrompt:
         if previous:
             notes = [(section.name, section.text) for section in self._load(previous, "notes")]
         elif self.daily_notes:
-            paths = [self.files.note_path(day) for day in (today - timedelta(days=1), today)]
+            # After a flight west, the newest note may be dated tomorrow.
+            paths = [self.files.note_path(today + timedelta(days)) for days in (-1, 0, 1)]
             notes = [(f"memory/{path.name}", mask_secrets(self.files.read(path))) for path in paths]
         sections: list[_Section] = []
         for name, text in reversed(notes):

@@ -13,7 +13,7 @@ from hermesish.text import one_line, pluralize
 _ENDINGS = {
     "stopped": "Stopped. The reply so far is kept.",
     "cut": "The reply was cut short; what came is kept.",
-    "length": "The reply reached the model's length limit.",
+    "length": "The reply is unfinished: it reached the model's length limit.",
 }
 
 
@@ -78,7 +78,9 @@ def _message_entries(message: ev.Message) -> Iterator[TranscriptEntry]:
         label = f"{call.name} {one_line(_argument_values(call.arguments), 70)}"
         yield TranscriptEntry("quiet", label, call.arguments)
     if message.ending:
-        yield TranscriptEntry("quiet", _ENDINGS[message.ending])
+        # A stop is the user's own doing, and a cut comes with a failure that gives its cause.
+        is_unexplained = message.ending == "length"
+        yield TranscriptEntry("warning" if is_unexplained else "quiet", _ENDINGS[message.ending])
 
 
 def _argument_values(arguments: str) -> str:

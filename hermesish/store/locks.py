@@ -1,33 +1,54 @@
 """Operating-system locks, which are released when a process is killed."""
 
+import hashlib
+import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from hermesish import paths
 from hermesish.errors import HermesishError, StorageError
 from hermesish.files import make_private_folder
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 _this_thread = threading.local()
 
 
-def try_lock(root: Path, name: str, timeout: float = 0) -> "BaseFileLock | None":
-    from filelock import FileLock, Timeout
+def try_lock(root: Path, name: str, timeout: float = 0) -> ExitStack | None:
+    """None if another holds it. Closing the result releases it."""
+    from filelock import Timeout
 
     path = root / ".cache" / "locks" / f"{name}.lock"
-    lock = FileLock(path, thread_local=False)
     try:
-        make_private_folder(path.parent)
-        lock.acquire(timeout=timeout)
+        with ExitStack() as held:
+            _acquire(held, path, timeout)
+            if os.name == "posix":  # Windows does not let a locked file be deleted.
+                _acquire_outside_workspace(held, path, timeout)
+            return held.pop_all()
     except Timeout:
         return None
     except OSError as error:
         raise StorageError("lock", path, error) from error
-    return lock
+
+
+def _acquire(held: ExitStack, path: Path, timeout: float) -> None:
+    from filelock import FileLock
+
+    make_private_folder(path.parent)
+    held.enter_context(FileLock(path, timeout, thread_local=False))
+
+
+def _acquire_outside_workspace(held: ExitStack, first: Path, timeout: float) -> None:
+    """Users may delete .cache/ at any time, and a lock on a deleted file keeps nobody out."""
+    digest = hashlib.sha256(os.fsencode(first.resolve())).hexdigest()[:20]
+    path = paths.cache() / "locks" / f"{digest}.lock"
+    try:
+        _acquire(held, path, timeout)
+    except TimeoutError:
+        raise
+    except OSError:  # With a read-only cache, the first lock has to do.
+        return
+    held.callback(path.unlink, missing_ok=True)
 
 
 @contextmanager
@@ -45,4 +66,4 @@ def write_lock(root: Path) -> Iterator[None]:
         yield
     finally:
         held.remove(root)
-        lock.release()
+        lock.close()

@@ -11,6 +11,7 @@ from hermesish import paths
 from hermesish.errors import HermesishError, StorageError
 from hermesish.files import make_private_folder, read_text, replace_file
 from hermesish.store.locks import write_lock
+from hermesish.store.merge_conflicts import conflict_problem, without_markers
 from hermesish.store.rewrite import editable, require_writable, rewrite
 from hermesish.text_file import TextFile
 
@@ -69,7 +70,11 @@ class MarkdownFiles:
             return self._last_read[path]
         if file.damaged:
             self._warn(f"{path} has bytes that are not UTF-8; the rest was read. Save it as UTF-8.")
-        self._last_read[path] = without_comments(file.text)
+        text = file.text
+        if problem := conflict_problem(text):
+            self._warn(f"{path} {problem} Until then, both sides are used.")
+            text = without_markers(text)
+        self._last_read[path] = without_comments(text)
         return self._last_read[path]
 
     def _read_after_save(self, path: Path) -> TextFile:

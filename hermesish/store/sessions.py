@@ -5,16 +5,16 @@ import os
 import re
 import secrets
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from heapq import nlargest
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from hermesish.errors import HermesishError, StorageError, UsageError
 from hermesish.files import delete_file, read_bytes_or_none, replace_file
-from hermesish.schema.events import Clock, Event, SessionStart, new_id, stamped, to_record
-from hermesish.store import jsonl
+from hermesish.schema.events import Clock, Event, Message, SessionStart, new_id, stamped, to_record
+from hermesish.store import jsonl, recent_chats
 from hermesish.store.jsonl import DamagedLine
 from hermesish.store.locks import try_lock, write_lock
 from hermesish.store.logs import parse_lines
@@ -22,12 +22,9 @@ from hermesish.store.machine import machine_id, machine_ids
 from hermesish.text import replace_surrogates
 from hermesish.version import __version__
 
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
-
 E = TypeVar("E", bound=Event)
 
-_CHAT_FILE_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}\.jsonl")
+_CHAT_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
 _OUTPUT_FILE = re.compile(rb"\.history[/\\]+output[/\\]+([0-9a-f]{12}\.\w+)")
 
 
@@ -37,6 +34,11 @@ class SessionBusy(HermesishError):
             f"Session {session} is open in another hermesish. Close it there, or go on in a "
             f"copy: hermesish -r {session} --fork"
         )
+
+
+def is_chat_id(session: str) -> bool:
+    """Other programs' sessions, whether imported or logged by the hook, have other names."""
+    return _CHAT_ID.fullmatch(session) is not None
 
 
 def safe_name(given: str) -> str:
@@ -60,22 +62,37 @@ class SessionLog:
     id: str
     path: Path | None
     _clock: Clock
-    _lock: "BaseFileLock | None" = None
+    _lock: ExitStack | None = None
     events: list[Event] = field(default_factory=list)
+    held: list[Event] = field(default_factory=list)
+    """The last of the events, if they could not be written yet."""
 
-    def append(self, event: E) -> E:
+    def append(self, event: E, *, or_hold: bool = False) -> E:
         batch: list[Event] = [] if self.events else [stamped(new_start(), self._clock())]
         batch.append(event := stamped(event, self._clock()))
-        if self.path:
-            self._lock = self._lock or try_lock(self.path.parent.parent, self.id)
-            with write_lock(self.path.parent.parent):  # An erase may be replacing the file.
-                jsonl.append(self.path, map(to_record, batch))
+        try:
+            self.write(*batch)
+        except HermesishError:
+            if not or_hold:
+                raise
+            self.held += batch
         self.events += batch
         return event
 
+    def write(self, *events: Event) -> None:
+        """Put the held events on disk, and then these."""
+        if self.path and (batch := [*self.held, *events]):
+            root = self.path.parent.parent
+            self._lock = self._lock or try_lock(root, self.id)
+            with write_lock(root):  # An erase may be replacing the file.
+                jsonl.append(self.path, map(to_record, batch))
+            self.held = []
+            if any(isinstance(event, Message) and event.role == "user" for event in batch):
+                recent_chats.put_first(root, self.id)
+
     def close(self) -> None:
         if self._lock:
-            self._lock.release()
+            self._lock.close()
             self._lock = None
 
 
@@ -108,12 +125,16 @@ class SessionStore:
         raise UsageError(f"There is no session {given}. `hermesish sessions list` shows them all.")
 
     def latest_chats(self, limit: int) -> list[str]:
-        """Chats that were not imported. This avoids the index, which may be rebuilding."""
+        """Chats held here, the last first. This avoids the index, which may be rebuilding."""
+        ids = self.recent_chats()
         with suppress(OSError), os.scandir(self._folder) as entries:
-            chats = (entry for entry in entries if _CHAT_FILE_NAME.fullmatch(entry.name))
+            chats = (entry for entry in entries if is_chat_id(entry.name.removesuffix(".jsonl")))
             latest = nlargest(limit, ((chat.stat().st_mtime_ns, chat.name) for chat in chats))
-            return [name.removesuffix(".jsonl") for _, name in latest]
-        return []
+            ids += [name.removesuffix(".jsonl") for _, name in latest]
+        return [id for id in dict.fromkeys(ids) if self.path(id).exists()][:limit]
+
+    def recent_chats(self) -> list[str]:
+        return recent_chats.read(self._root)
 
     def read(self, session: str) -> list[Event]:
         events = []
@@ -153,6 +174,7 @@ class SessionStore:
                 if not isinstance(line, DamagedLine) and line[1].get("type") != "session":
                     records.append(line[1])
             replace_file(self.path(copy.id), jsonl.encode(records))
+        recent_chats.put_first(self._root, copy.id)
         return self.open(copy.id)
 
     def append_events(

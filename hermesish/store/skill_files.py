@@ -10,6 +10,7 @@ from pathlib import Path
 from hermesish.errors import HermesishError
 from hermesish.files import read_text
 from hermesish.paths import composed
+from hermesish.store.merge_conflicts import conflict_problem
 
 _MAX_DEPTH = 4
 _MAX_FRONT_MATTER_CHARACTERS = 20_000
@@ -42,9 +43,12 @@ def skill_paths(root: Path) -> Iterator[Path]:
 
 def read_skill(path: Path) -> Skill:
     try:
-        return parse_skill(read_text(path).text, path)
+        text = read_text(path).text
     except FileNotFoundError:
         raise HermesishError(f"{path} links to a file that is missing.") from None
+    if problem := conflict_problem(text):
+        raise HermesishError(f"{path} is left out: it {problem}")
+    return parse_skill(text, path)
 
 
 def parse_skill(text: str, path: Path) -> Skill:

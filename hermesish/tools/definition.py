@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from hermesish.config import secret_store
-from hermesish.errors import HermesishError, UsageError, did_you_mean
+from hermesish.errors import HermesishError, StorageError, UsageError, did_you_mean
 from hermesish.files import replace_file
 from hermesish.llm import tokens
 from hermesish.llm.types import Json
@@ -150,7 +150,10 @@ def limit_output(text: str, context: ToolContext) -> str:
     head, tail = tokens.head(text, limit * 3 // 5), tokens.tail(text, limit * 3 // 10)
     where = ""
     if folder := context.output_folder:
-        replace_file(path := folder / f"{new_id()}.txt", text.encode())
-        where = f" read_file has the rest: {path}, from offset {len(head)}."
+        try:
+            replace_file(path := folder / f"{new_id()}.txt", text.encode())
+            where = f" read_file has the rest: {path}, from offset {len(head)}."
+        except StorageError as error:  # The tool has run, so this is no failure of the call.
+            where = f" They were not saved. {error}"
     omitted = len(text) - len(head) - len(tail)
     return f"{head}\n[… {omitted:,} of {len(text):,} characters are left out.{where}]\n{tail}"

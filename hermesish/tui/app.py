@@ -1,7 +1,6 @@
 """The chat window: its layout and keys."""
 
 import asyncio
-import signal
 import sys
 import time
 from contextlib import suppress
@@ -18,6 +17,7 @@ from hermesish.agent import Agent
 from hermesish.agent.updates import SessionReloaded
 from hermesish.controller import ChatController, ChatEvent, InputReturned
 from hermesish.llm.types import Notice
+from hermesish.signals import on_termination
 from hermesish.tui.file_watcher import FileWatcher
 from hermesish.tui.frontend import TuiFrontend
 from hermesish.tui.presenter import Presenter
@@ -191,9 +191,7 @@ class ChatApp(App[None]):
 def run_tui(agent: Agent, resume: str | None) -> int:
     async def run() -> ChatApp:
         app = ChatApp(agent, resume)
-        for name in ("SIGTERM", "SIGHUP"):
-            with suppress(AttributeError, NotImplementedError):  # Windows has no such handlers.
-                asyncio.get_running_loop().add_signal_handler(getattr(signal, name), app.exit)
+        on_termination(lambda _: app.exit())
         await app.run_async()
         return app
 

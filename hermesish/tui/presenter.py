@@ -54,6 +54,8 @@ class Presenter:
             case Activity(background=True):
                 self.bar.background_work = event.text
             case Activity():
+                if event.text != self.activity.activity.text:
+                    self.refresh()  # It may be the download of a model that was just chosen.
                 self.activity.activity = event
             case Notice():
                 self.view.add(TranscriptEntry("warning" if event.warning else "quiet", event.text))

@@ -1,5 +1,6 @@
 import errno
 import os
+import sys
 import threading
 from pathlib import Path
 
@@ -282,3 +283,12 @@ async def test_an_erased_line_that_was_back_at_the_start_is_named(start, server,
     workspace.eraser.catch_up()
     async with start(size=(250, 24)) as user:
         await user.see("USER.md, line 1, was erased")
+
+
+async def test_an_unfinished_reply_and_a_late_mcp_server_are_named(start, server):
+    server.script(Say("The first step is to", finish="length"))
+    silent = {"command": sys.executable, "args": ["-c", "import sys; sys.stdin.read()"]}
+    async with start(mcp={"tides": silent}) as user:
+        await user.say("Explain")
+        await user.see("! The reply is unfinished")
+        await user.see("! The MCP server tides has not answered yet.")

@@ -1,10 +1,12 @@
 import threading
+from pathlib import Path
 
 import pytest
 from textual.events import Paste
 
 from hermesish.config import secret_store
 from hermesish.llm import keys
+from hermesish.llm.builtin.catalog import CHAT_MODELS
 from tests.support import files_holding
 from tests.support.server import StrictServer, refuse
 
@@ -114,3 +116,20 @@ async def test_typing_works_while_the_keyring_is_locked(start, server, keyring, 
         unlocked.set()
         await user.idle()
     assert server.headers[0]["Authorization"] == f"Bearer {KEY}"
+
+
+async def test_the_status_bar_names_a_model_while_it_downloads(start, hub, monkeypatch):
+    hub.files[CHAT_MODELS[1].path.name] = Path(__file__)
+    answer = hub.answer
+    monkeypatch.setattr(
+        hub,
+        "answer",
+        lambda http, _: answer(http, _) if http.command == "HEAD" else hub.closing.wait(),
+    )
+    async with start(wait=False, recall=NO_DOWNLOAD) as user:
+        await user.see("Choose a model")
+        await user.press(*"builtin/small", "enter")
+        await user.see("Downloading builtin/small")
+        assert user.screen.split("\n")[-1].strip().startswith("builtin/small")
+        await user.press("escape")
+        await user.see("No model yet")

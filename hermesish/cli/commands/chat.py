@@ -2,7 +2,7 @@
 
 import os
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Exit, Option
 
@@ -11,6 +11,9 @@ from hermesish.cli.options import AsJson, ModelName, PresetName, WorkspaceName
 from hermesish.cli.output import print_json, print_text, warn
 from hermesish.errors import HermesishError, UsageError
 from hermesish.version import __version__
+
+if TYPE_CHECKING:
+    from hermesish.workspace import Workspace
 
 
 def chat(
@@ -51,10 +54,7 @@ def chat(
         opened.embeddings.fast_start = prompt is not None
         flags = options.setting_flags(model, preset)
         agent = Agent(opened, flags, incognito=incognito, interactive=prompt is None)
-        if last:
-            resume = next((session.id for session in opened.sessions()), None)
-            if resume is None:
-                warn("There is no session to continue, so this is a new one.")
+        resume = _session_to_continue(opened) if last else resume
         resume = resume if resume is None else opened.logs.resolve(resume)
         if resume and (fork or prompt is not None or plain):
             agent.resume(resume, fork=fork)
@@ -73,6 +73,16 @@ def chat(
     from hermesish.cli.line_mode import run_lines, run_once
 
     raise Exit(run_lines(agent, as_json) if prompt is None else run_once(agent, prompt, as_json))
+
+
+def _session_to_continue(workspace: "Workspace") -> str | None:
+    if chat := workspace.last_chat():
+        return chat
+    if others := workspace.sessions():
+        warn(f"There has been no chat here yet, so this continues {others[0].id}.")
+        return others[0].id
+    warn("There is no session to continue, so this is a new one.")
+    return None
 
 
 def _check_combination(

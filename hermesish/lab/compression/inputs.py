@@ -40,7 +40,7 @@ def load_recording(
         raise UsageError(f"There is no file {shown}. Give a chat file or a session id.")
     workspace = open_workspace()
     if source == "last" and (sessions := workspace.sessions()):
-        source = sessions[0].id
+        source = workspace.last_chat() or sessions[0].id
     session = workspace.logs.resolve(source)
     recording = from_events(f"Session {session}", workspace.logs.read(session))
     recording.workspace_path = workspace.path

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 # What model providers accept as a function's name.
 _MAX_NAME_LENGTH = 64
 _NOT_ALLOWED = re.compile(r"[^A-Za-z0-9_-]")
+_QUIET_SECONDS = 5
 
 
 def unique_names(tools: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:
@@ -47,6 +48,8 @@ class McpServers:
             name: Connection(name, settings, self._update_tools, warn)
             for name, settings in servers.items()
         }
+        self._warn = warn
+        self._named_as_late: set[str] = set()
         self.tools: list[Tool] = []
         """In a fixed order, whichever server connected first."""
         # A tool that goes away stays here, so that its name never passes to another.
@@ -60,11 +63,29 @@ class McpServers:
         """Until each has connected or failed, for a caller that has only one turn."""
         self.start()
         connections = self.connections.values()
-        if waits := [asyncio.create_task(connection.settled.wait()) for connection in connections]:
-            for wait in (await asyncio.wait(waits, timeout=seconds))[1]:
-                wait.cancel()
-        for connection in connections:
-            connection.settled.set()
+        notice = asyncio.get_running_loop().call_later(_QUIET_SECONDS, self._warn_of_wait, seconds)
+        try:
+            async with asyncio.timeout(seconds):
+                for connection in connections:
+                    await connection.settled.wait()
+        except TimeoutError:
+            for connection in connections:
+                connection.settled.set()
+        finally:
+            notice.cancel()
+
+    def _warn_of_wait(self, seconds: float) -> None:
+        for name, connection in self.connections.items():
+            if not connection.settled.is_set():
+                self._warn(f"Waiting up to {seconds:g} s for the MCP server {name} to start.")
+
+    def warn_of_late_servers(self) -> None:
+        """Name, once, each server whose tools a turn has to do without."""
+        for name, connection in self.connections.items():
+            if not (connection.is_connected or connection.problem or name in self._named_as_late):
+                self._named_as_late.add(name)
+                state = f"The MCP server {name} has not answered yet."
+                self._warn(f"{state} The chat goes on without it until it does.")
 
     async def close(self) -> None:
         await asyncio.gather(*(connection.close() for connection in self.connections.values()))

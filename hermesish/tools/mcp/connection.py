@@ -104,7 +104,10 @@ class Connection:
                 await self._stay_connected(log)
             except Exception as error:
                 log.seek(0)
-                self._fail(f"{self.transport.explain(error)} {log.read()[-200:]}")
+                cause = self.transport.explain(error)
+                if cause == TimeoutError.__name__:
+                    cause = f"it did not answer within {_CONNECT_SECONDS} s."
+                self._fail(f"{cause} {log.read()[-200:]}")
             finally:
                 self._client = None
                 self.settled.set()

@@ -6,6 +6,7 @@ import mimetypes
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hermesish.errors import StorageError
 from hermesish.files import replace_file
 from hermesish.schema.events import new_id
 from hermesish.tools.definition import ERROR_PREFIX
@@ -51,5 +52,8 @@ def _save(encoded: str, mime_type: str | None, folder: Path | None) -> str:
     if folder is None:
         return f"{about}, not saved because this chat is incognito"
     path = folder / f"{new_id()}{mimetypes.guess_extension(mime_type) or '.bin'}"
-    replace_file(path, data)
+    try:
+        replace_file(path, data)
+    except StorageError as error:
+        return f"{about}, not saved. {error}"
     return f"{about}, not shown here but saved as {path}"
