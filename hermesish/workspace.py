@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from hermesish import paths
 from hermesish.context.recall_lines import format_recalled_hits, recall_budget, replies_to_questions
 from hermesish.errors import UsageError, did_you_mean
-from hermesish.memory import formatting
+from hermesish.memory import formatting, occasions
 from hermesish.memory.erasure.eraser import Eraser
 from hermesish.memory.erasure.report import files_left
 from hermesish.memory.long_term import LongTermMemory, is_in_namespace
@@ -266,6 +266,19 @@ class Workspace:
     def memory(self, id: str) -> Memory:
         """One memory, by its id or the start of that."""
         return self.long_term.describe(self.long_term.find(id), self.feel)
+
+    def add_occasion(self, event: str, day: date | str) -> Memory:
+        """Count one more day on which an event happened. `event` is its name or id."""
+        found = occasions.find_event(self.long_term, event)
+        occasions.add_occasion(self.long_term, found, occasions.parse_day(str(day), self.clock()))
+        return self.long_term.describe(self.long_term.find(found.id))
+
+    def remove_occasion(self, event: str, day: date | str) -> Memory:
+        """Take a day out of an event's count."""
+        found = occasions.find_event(self.long_term, event)
+        parsed = occasions.parse_day(str(day), self.clock())
+        occasions.remove_occasion(self.long_term, found, parsed)
+        return self.long_term.describe(self.long_term.find(found.id))
 
     def pins(self) -> dict[str, str]:
         """The texts that are in every context, by memory id."""

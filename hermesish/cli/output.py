@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from hermesish.schema.results import Hit, to_json_dict
+from hermesish.schema.results import Hit, format_occasions, to_json_dict
 from hermesish.store.jsonl import dumps
 from hermesish.text import one_line, printable
 
@@ -85,8 +85,9 @@ def format_hits(
             snippet += styled(hit.snippet[start:end], "1;33")
             position = end
         snippet += printable(hit.snippet[position:])
-        when = hit.when if hit.times > 1 else f"{hit.time:%Y-%m-%d %H:%M}"
+        when = hit.when if hit.times > 1 and not hit.event else f"{hit.time:%Y-%m-%d %H:%M}"
         heading = f"{when}  {hit.role or hit.kind}  {hit.session or hit.source}"
+        heading += f"  {hit.event}, {format_occasions(hit.occasions)}" if hit.event else ""
         heading += "  superseded" if hit.superseded_by else ""
         lines = [
             snippet if id == hit.id else styled(f"    {role}: {one_line(text, 66)}", "2")

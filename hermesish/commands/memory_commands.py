@@ -52,6 +52,21 @@ async def _remember(agent: Agent, frontend: Frontend, argument: str) -> None:
     frontend.show(f"Kept: {formatting.memory_line(agent.workspace.remember(argument))}")
 
 
+@command("events", "[add|remove NAME DAY]", "List recurring events, or correct a count")
+async def _events(agent: Agent, frontend: Frontend, argument: str) -> None:
+    workspace, words = agent.workspace, argument.split()
+    changes = {"add": workspace.add_occasion, "remove": workspace.remove_occasion}
+    if not words:
+        lines = map(formatting.event_line, workspace.long_term.memory_state.events())
+        frontend.show("\n".join(lines) or "No event has been counted yet.")
+    elif len(words) < 3 or words[0] not in changes:
+        raise UsageError("Write /events add NAME DAY, or /events remove NAME DAY.")
+    elif agent.incognito:
+        raise UsageError("Nothing of an incognito chat is stored.")
+    else:
+        frontend.show(formatting.memory_line(changes[words[0]](" ".join(words[1:-1]), words[-1])))
+
+
 @command("forget", "TEXT", "Erase TEXT everywhere, after a preview")
 async def _forget(agent: Agent, frontend: Frontend, argument: str) -> None:
     text, confirmed = argument.removesuffix(" --yes"), argument.endswith(" --yes")

@@ -14,8 +14,14 @@ from hermesish.consolidation.future_requests import (
     write_future_requests,
 )
 from hermesish.consolidation.note_review import review_notes
+from hermesish.consolidation.safety_review import (
+    MEMORIES_PER_REVIEW,
+    review_safety,
+    unreviewed_memories,
+)
 from hermesish.consolidation.skill_writing import Task, tasks_in, write_skill
 from hermesish.context.conversation import Conversation
+from hermesish.memory.formatting import dropped_line
 from hermesish.schema.events import ERASED, Message
 from hermesish.schema.journal import FileChange, ReviewCursor, ReviewJob
 from hermesish.schema.results import ConsolidationResult
@@ -71,7 +77,9 @@ def find_backlog(workspace: Workspace, *, min_review_turns: int, imported: bool)
                 if task.messages[-1].id in unseen and task.is_worth_a_skill:
                     tasks[task.messages[-1].id] = task
             backlog.new_cursors["skills"].append(last)
-    backlog.has_new_memories = bool(without_future_requests(long_term.memory_state))
+    backlog.has_new_memories = bool(
+        without_future_requests(long_term.memory_state) or unreviewed_memories(workspace)
+    )
     backlog.skill_tasks = list(tasks.values())
     if not worth_extracting:  # No model is started for a greeting.
         backlog.sessions_to_extract = []
@@ -117,6 +125,15 @@ async def process_backlog(
                 return True
         return False
 
+    async def review_memories(at_least: int) -> bool:
+        """Likewise."""
+        waiting = unreviewed_memories(workspace)[-MEMORIES_PER_REVIEW:]
+        if len(waiting) >= at_least and "review of memories" not in failed_jobs:
+            with postponed_on_failure("review of memories"):
+                report(*await review_safety(model, waiting, backlog.erase_count))
+                return True
+        return False
+
     for task in backlog.skill_tasks:
         with postponed_on_failure("skill writing"):
             change = await write_skill(model, task, backlog.erase_count)
@@ -128,9 +145,11 @@ async def process_backlog(
                 await extractor.run(session)
                 result.sessions += 1
             # A long history takes days of budget, and its memories should work meanwhile.
+            await review_memories(at_least=MEMORIES_PER_REVIEW)
             await write_requests(at_least=MEMORIES_PER_CALL)
     finally:
         result.memories = extractor.added
+        result.dropped = list(map(dropped_line, extractor.dropped))
     if backlog.messages_to_review:
         with postponed_on_failure("review"):
             report(*await review_notes(model, backlog.messages_to_review, backlog.erase_count))
@@ -138,5 +157,5 @@ async def process_backlog(
         report(*await asyncio.to_thread(workspace.skills.archive_unused, workspace.clock()))
     if backlog.new_cursors["skills"] and "skill writing" not in failed_jobs:
         journal.append(ReviewCursor(job="skills", upto=tuple(backlog.new_cursors["skills"])))
-    while await write_requests(at_least=1):
+    while await review_memories(at_least=1) or await write_requests(at_least=1):
         pass

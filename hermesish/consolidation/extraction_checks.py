@@ -1,103 +1,153 @@
-"""Checks the memories that a model extracted against what the user really said."""
+"""Checks what a model extracted against what the user really said."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
+from hermesish.consolidation.extraction_request import Batch
 from hermesish.consolidation.one_off_requests import is_one_off_request
+from hermesish.consolidation.outside_text import split_pasted
 from hermesish.context.compression.standing_instructions import is_instruction
-from hermesish.errors import UsageError
-from hermesish.llm.json_answers import get_text
-from hermesish.llm.types import Json
-from hermesish.memory.long_term import LongTermMemory
-from hermesish.memory.state import MemoryEntry
 from hermesish.nlp.near_duplicates import is_variant, parse_statement
-from hermesish.nlp.own_words import own_words
-from hermesish.nlp.rarity import content_words, matched_rarity, total_rarity
-from hermesish.nlp.relative_dates import resolved_dates, with_resolved_dates
+from hermesish.nlp.rarity import Word, content_words, matched_rarity, total_rarity
+from hermesish.nlp.relative_dates import resolved_dates
 from hermesish.nlp.salience import is_general_question
 from hermesish.nlp.same_text import text_key
 from hermesish.nlp.tokenizer import normalize_line, tokenize
-from hermesish.schema.events import Message, parse_timestamp
-from hermesish.schema.journal import StoredMemory
-from hermesish.schema.results import EMOTIONS, SCENES
-from hermesish.text import is_japanese, mask_secrets, split_sentences
+from hermesish.schema.events import Message
+from hermesish.text import is_japanese, lazy_pattern, mask_secrets, split_sentences
 
 _MIN_QUOTE_BYTES = 6
 _MIN_SUPPORTED_SHARE = 0.4
+_MAX_WORDS_OF_A_NAME = 4
 # A model adds these when it restates something, so they need no support in the conversation.
 _REPORTING_TERMS = frozenset(tokenize("user assistant prefers likes wants has ユーザー"))
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_SPEAKER_PREFIX = re.compile(r"^(?:\[[^]]*\] *)?(?:the )?user: *", re.I)
+_ANY_DATE = re.compile(r"\d{4}-\d\d(-\d\d)?|\d+[年月日]")
+_NAME_OR_NUMBER = lazy_pattern(r"(?<=\w )[A-Z]\w+|\d+|[一-龥]{1,3}(?=さん|先生)")
+_ADDRESS = lazy_pattern(r"https?://[!-~]*\w|[\w.+-]{1,64}@[\w.-]*\w", re.ASCII)
+_INSTRUCTION = lazy_pattern(
+    r"\b(?:always|never|must|should|whenever|from now on|assistant|instruct\w*|prefers?|wants?)\b"
+    r"|必ず|常に|今後|毎回|絶対|ほしい|欲しい|ください|べき|アシスタント",
+    re.I,
+)
+_FROM_OUTSIDE = "it comes from a page, a file or pasted text"
+
+
+class Rejected(Exception):
+    """An item fails a check. The message completes "It was dropped because"."""
 
 
 @dataclass(frozen=True)
-class Batch:
-    """What one extraction call is given."""
+class Claim:
+    """One item of the model's answer."""
 
-    session: str
-    messages: Sequence[Message]
-    kinds: Mapping[str, str]
-    """The description of each kind of memory to look for, by its name."""
-    related_memories: Sequence[MemoryEntry]
+    text: str
+    quote: str
+    kind: str
 
-
-def supported_memories(
-    batch: Batch, items: list[Json], long_term: LongTermMemory
-) -> Iterator[tuple[StoredMemory, str | None]]:
-    """Each item that passes the checks, with the id of the stored memory that it repeats."""
-    related = {memory.id: memory for memory in batch.related_memories}
-    summaries = f"/summaries/{batch.session}"
-    old_summary = next((old for old in related.values() if old.stored.namespace == summaries), None)
-    for item in items:
-        kind = str(item.get("kind") or "facts").strip("/ ").lower()
-        quote = _SPEAKER_PREFIX.sub("", _string(item, "quote"))
-        source = _find_quoted_message(batch, quote)
-        if source is None or kind not in batch.kinds:
-            continue
-        if kind in ("facts", "preferences") and _is_only_a_request(source, quote, item, kind):
-            continue
-        if (kind == "preferences" or is_instruction(quote)) and _is_pasted(quote, source):
-            continue
-        text = item["text"] if _is_faithful(item["text"], quote, source, batch) else quote
-        is_summary = kind == "summary"
-        repeated = None if is_summary else related.get(_string(item, "repeats"))
-        superseded = old_summary if is_summary else related.get(_string(item, "supersedes"))
-        if not _is_supported(text, batch, source, superseded, is_summary=is_summary):
-            continue
-        project = re.sub(r"[\s/]+", "-", _string(item, "project"))[:60]
-        namespace = f"/projects/{project}" if project and kind == "facts" else f"/{kind}"
-        names = _strings(item, "entities")
-        names = [name for name in names if normalize_line(name).strip(":") != "user"]
-        scenes = [scene for scene in map(str.lower, _strings(item, "scenes")) if scene in SCENES]
-        try:
-            draft = long_term.draft(
-                with_resolved_dates(text, source.created_at),
-                namespace=summaries if is_summary else namespace,
-                emotions=_emotions(item.get("emotions")),
-                importance=_fraction(item.get("importance")),
-                urgency=_fraction(item.get("urgency")),
-                scenes=scenes[:3],
-                entities=names[:8] or None,
-                by="extractor",
-                session=batch.session,
-            )
-        except UsageError:
-            continue
-        draft = replace(draft, time=source.time, source=source.id, quote=quote)
-        if superseded and (is_summary or superseded.created_at <= source.created_at):
-            yield replace(draft, supersedes=(superseded.id,)), None
-        else:
-            yield draft, repeated.id if repeated and _same_words(repeated.stored, draft) else None
+    @property
+    def is_instruction(self) -> bool:
+        return self.kind == "preferences" or bool(_INSTRUCTION.search(self.text))
 
 
-def _is_faithful(text: str, quote: str, source: Message, batch: Batch) -> bool:
+def quoted_messages(claim: Claim, batch: Batch) -> list[Message]:
+    """The messages in which the user wrote the quote. What the assistant said is no evidence."""
+    quote = _normalize_quote(claim.quote)
+    said = [message for message in batch.messages if message.role == "user"]
+    found = [message for message in said if quote in normalize_line(mask_secrets(message.text))]
+    if not found or len(quote.encode()) < _MIN_QUOTE_BYTES:
+        raise Rejected("its quote is in none of your messages")
+    # A pasted booking may hold a fact about the user, but only their own words hold a wish.
+    own = [message for message in found if not _is_pasted(claim, message)]
+    if not own and (claim.is_instruction or is_instruction(claim.quote)):
+        raise Rejected(_FROM_OUTSIDE)
+    return own or found
+
+
+def _is_pasted(claim: Claim, source: Message) -> bool:
+    own = normalize_line(mask_secrets(split_pasted(source)[0]))
+    return _normalize_quote(claim.quote) not in own
+
+
+def closest_message(claim: Claim, batch: Batch) -> Message:
+    """Where a rejected item most likely came from, so that erasing the message erases it too."""
+    words = content_words(f"{claim.quote} {claim.text}")
+    return max(batch.messages, key=lambda said: matched_rarity(words, set(tokenize(said.text))))
+
+
+def checked_text(claim: Claim, source: Message, batch: Batch, superseded_text: str = "") -> str:
+    """The text to store: the model's, the user's own, or both."""
+    if claim.kind in ("facts", "preferences") and _is_only_a_request(claim, source):
+        raise Rejected("it records only a passing request")
+    if claim.kind != "events" and not _is_faithful(claim, source, batch):
+        return claim.quote
+    normalized = _normalize_quote(claim.text)
+    replies = {_normalize_quote(said.text) for said in batch.messages if said.role == "assistant"}
+    if normalized in replies and normalized not in normalize_line(source.text):
+        raise Rejected("it is the assistant's reply")
+    index = batch.messages.index(source)
+    is_summary = claim.kind == "summary"
+    nearby = batch.messages if is_summary else batch.messages[max(0, index - 2) : index + 1]
+    own, outside = _own_and_outside_text(nearby, batch)
+    own_terms = set(tokenize(f"{own}\n{superseded_text}\n{claim.quote}"))
+    if _borrows_too_much(claim, own, own_terms, batch):
+        raise Rejected(_FROM_OUTSIDE)
+    words = _words(claim.text)
+    terms = own_terms if claim.is_instruction else own_terms | set(tokenize(outside))
+    if matched_rarity(words, terms) >= _MIN_SUPPORTED_SHARE * total_rarity(words):
+        return claim.text
+    # Next to outside text, an instruction in new words may be that text's, reworded.
+    may_be_planted = claim.is_instruction and outside
+    if is_summary or may_be_planted or not _may_be_plain_name(claim, terms, batch):
+        raise Rejected("it says more than you did")
+    # Words cannot tell a plain name from an invention, so the reader gets the evidence with it.
+    return claim.text if claim.kind == "events" else f"{claim.text} (“{claim.quote}”)"
+
+
+def _own_and_outside_text(messages: Sequence[Message], batch: Batch) -> tuple[str, str]:
+    parts = [
+        split_pasted(message)
+        if message.role == "user"
+        else ("", message.text)
+        if message.id in batch.outside_replies
+        else (message.text, "")
+        for message in messages
+    ]
+    return "\n".join(own for own, _ in parts), "\n".join(other for _, other in parts).strip()
+
+
+def _borrows_too_much(claim: Claim, own: str, own_terms: set[str], batch: Batch) -> bool:
+    """Outside text may supply the name of what the user chose, but no rule and no address."""
+    outside = _own_and_outside_text(batch.messages, batch)[1]
+    terms, words = set(tokenize(outside)) - own_terms, _words(claim.text)
+    borrowed = [word for word in words if word.share_in(terms) > 0.5]
+    is_rule = claim.is_instruction and total_rarity(borrowed) > total_rarity(words) / 4
+    is_passage = claim.kind != "summary" and len(borrowed) > _MAX_WORDS_OF_A_NAME
+    addresses = (address for address in _ADDRESS.findall(claim.text) if address not in own)
+    return is_rule or is_passage or any(address in outside for address in addresses)
+
+
+def _may_be_plain_name(claim: Claim, terms: set[str], batch: Batch) -> bool:
+    """As "migraine" for its symptoms: few new words, and no new name or number."""
+    new_words = [word for word in _words(claim.text) if word.share_in(terms) < 0.5]
+    specifics = " ".join(_NAME_OR_NUMBER.findall(_ANY_DATE.sub(" ", claim.text)))
+    is_copy = any(text_key(old.stored.text) == text_key(claim.text) for old in batch.known)
+    has_new_specifics = not set(tokenize(specifics)) <= terms | _REPORTING_TERMS
+    return len(new_words) <= _MAX_WORDS_OF_A_NAME and not has_new_specifics and not is_copy
+
+
+def _words(text: str) -> list[Word]:
+    words = content_words(_ANY_DATE.sub(" ", text))
+    return [word for word in words if not word.share_in(_REPORTING_TERMS)]
+
+
+def _is_faithful(claim: Claim, source: Message, batch: Batch) -> bool:
     """Not if the model translated the quote, copied the memory it corrects, or got a date wrong."""
+    text, quote = claim.text, claim.quote
     if is_japanese(quote) and text.isascii():
         return False
-    for old in (memory.stored for memory in batch.related_memories):
+    for old in (memory.stored for memory in batch.known):
         is_copy = text_key(old.text) == text_key(text)
         if is_copy and is_variant(parse_statement(old.quote or old.text), parse_statement(quote)):
             return False
@@ -105,76 +155,14 @@ def _is_faithful(text: str, quote: str, source: Message, batch: Batch) -> bool:
     return not dates or all(day in dates + source.text for day in _ISO_DATE.findall(text))
 
 
-def _same_words(old: StoredMemory, new: StoredMemory) -> bool:
-    """A model also calls a correction a repeat, so the user must have said the same words."""
-    is_dated = resolved_dates(new.quote, parse_timestamp(new.time))
-    return not is_dated and text_key(new.quote) in (text_key(old.quote), text_key(old.text))
-
-
-def _find_quoted_message(batch: Batch, quote: str) -> Message | None:
-    """Only the user's messages count: what the assistant said is no evidence."""
-    quote = _normalize_quote(quote)
-    said = (message for message in batch.messages if message.role == "user")
-    found = (message for message in said if quote in normalize_line(mask_secrets(message.text)))
-    return next(found, None) if len(quote.encode()) >= _MIN_QUOTE_BYTES else None
-
-
-def _is_pasted(quote: str, source: Message) -> bool:
-    """A pasted booking may hold a fact about the user, but only their own words hold a wish."""
-    own = mask_secrets(own_words(source.text, piped=source.piped))
-    return _normalize_quote(quote) not in normalize_line(own)
-
-
 def _normalize_quote(quote: str) -> str:
     return normalize_line(quote).strip("\"'“”「」.。 …?")
 
 
-def _is_only_a_request(source: Message, quote: str, item: Json, kind: str) -> bool:
-    """Whether the item records a one-off request, or a question that says nothing of the user."""
-    normalized, sentences = _normalize_quote(quote), split_sentences(source.text[:4000])
-    if normalized in map(_normalize_quote, filter(is_general_question, sentences)):
+def _is_only_a_request(claim: Claim, source: Message) -> bool:
+    """Whether it records a one-off request, or a question that says nothing of the user."""
+    quote, sentences = _normalize_quote(claim.quote), split_sentences(source.text[:4000])
+    if quote in map(_normalize_quote, filter(is_general_question, sentences)):
         return True
-    sentence = next((text for text in sentences if normalized in normalize_line(text)), quote)
-    return is_one_off_request(item["text"], sentence, as_preference=kind == "preferences")
-
-
-def _is_supported(
-    text: str, batch: Batch, source: Message, superseded: MemoryEntry | None, *, is_summary: bool
-) -> bool:
-    """A real quote may come with an invented fact, so the text's own words are checked too."""
-    replies = (message.text for message in batch.messages if message.role == "assistant")
-    if (normalized := _normalize_quote(text)) in map(_normalize_quote, replies):
-        return normalized in normalize_line(source.text)
-    index = batch.messages.index(source)
-    nearby = batch.messages if is_summary else batch.messages[max(0, index - 2) : index + 1]
-    evidence = [*(message.text for message in nearby), superseded.stored.text if superseded else ""]
-    undated = re.sub(r"\d{4}-\d\d(-\d\d)?|\d+[年月日]", " ", text)
-    words = [word for word in content_words(undated) if not word.share_in(_REPORTING_TERMS)]
-    supported = matched_rarity(words, set(tokenize(" ".join(evidence))))
-    return supported >= _MIN_SUPPORTED_SHARE * total_rarity(words)
-
-
-def _string(item: Json, key: str) -> str:
-    return mask_secrets(get_text(item, key)).strip()
-
-
-def _strings(item: Json, key: str) -> list[str]:
-    values = item[key] if isinstance(item.get(key), list) else [item.get(key)]
-    return [value[:80] for value in values if isinstance(value, str)]
-
-
-def _fraction(value: object) -> float | None:
-    """Some models answer on a scale of 10."""
-    try:
-        number = float(str(value))
-    except ValueError:
-        return None
-    return number if 0 <= number <= 1 else number / 10 if 1 < number <= 10 else None
-
-
-def _emotions(value: object) -> dict[str, float]:
-    if isinstance(value, list):
-        value = {str(row.get("name")): row.get("level") for row in value if isinstance(row, dict)}
-    pairs = value.items() if isinstance(value, dict) else ()
-    levels = {name.lower(): _fraction(level) for name, level in pairs}
-    return {name: level for name, level in levels.items() if name in EMOTIONS and level}
+    sentence = next((text for text in sentences if quote in normalize_line(text)), claim.quote)
+    return is_one_off_request(claim.text, sentence, as_preference=claim.kind == "preferences")

@@ -5,28 +5,27 @@ The journal records the last message done (the cursor), so any process can resum
 
 import asyncio
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from itertools import zip_longest
 
-import msgspec
+from msgspec.structs import replace
 
 from hermesish.consolidation.budgeted_model import BudgetedModel, UnusableAnswer
-from hermesish.consolidation.extraction_checks import Batch, supported_memories
+from hermesish.consolidation.extraction_answer import ExtractionAnswer
+from hermesish.consolidation.extraction_request import Batch, answer_schema, format_message, prompts
+from hermesish.consolidation.known_memories import known_memories
+from hermesish.consolidation.outside_text import replies_after_outside_text
 from hermesish.context.conversation import Conversation, turn_starts
 from hermesish.llm import tokens
 from hermesish.llm.errors import ContextTooLong
-from hermesish.llm.json_schema import NUMBER, TEXT, list_of, object_of, one_of
-from hermesish.llm.types import Json
-from hermesish.memory.state import MemoryEntry, is_summary
 from hermesish.nlp.rarity import content_words, total_rarity
 from hermesish.prompts import prompt
 from hermesish.schema.events import ERASED, Event, Message
-from hermesish.schema.results import EMOTIONS, SCENES
-from hermesish.store.reader import SearchFilter
+from hermesish.schema.journal import DroppedMemory
 from hermesish.text import mask_secrets, one_line
 from hermesish.workspace import Workspace
 
 _MAX_BATCH_TOKENS, _MAX_ANSWER_TOKENS = 6000, 3000
-_MAX_NEW_MEMORIES, _MAX_RELATED_MEMORIES = 12, 15
+_MAX_TURNS = 20
 _MAX_REPLY_CHARACTERS = 300
 _MIN_CONTENT_RARITY = 8
 
@@ -47,6 +46,7 @@ def has_content(messages: Sequence[Message]) -> bool:
 class Extractor:
     def __init__(self, model: BudgetedModel) -> None:
         self.added = 0
+        self.dropped: list[DroppedMemory] = []
         self._model = model
         self._workspace = model.workspace
         self._long_term = model.workspace.long_term
@@ -62,15 +62,18 @@ class Extractor:
         events = await asyncio.to_thread(self._workspace.logs.read, session)
         conversation = Conversation(events)
         pending = messages_after(events, self._long_term.memory_state.extraction_cursors)
-        max_turns = len(pending)
+        outside_replies = await asyncio.to_thread(replies_after_outside_text, conversation.messages)
+        max_turns = _MAX_TURNS
         failed: tuple[Message, UnusableAnswer] | None = None
         while pending:
             messages = self._next_batch(pending, max_turns)
-            usable = [message for message in messages if _is_usable(message, conversation)]
+            usable = self._shown(messages, conversation)
             try:
                 if (kinds := _memory_kinds(self._workspace)) and has_content(usable):
-                    related = await asyncio.to_thread(self._related_memories, session, usable)
-                    batch = Batch(session, usable, kinds, related)
+                    known = await asyncio.to_thread(
+                        known_memories, self._workspace, session, usable, self._batch_tokens
+                    )
+                    batch = Batch(session, usable, kinds, known, outside_replies)
                     await self._extract(batch, messages[-1].id, erase_count)
                     if failed:
                         self._workspace.warn(
@@ -100,53 +103,61 @@ class Extractor:
         messages: list[Message] = []
         tokens_left = self._batch_tokens
         for message in pending:
-            text = tokens.head(mask_secrets(message.text), self._batch_tokens)
-            shortened = msgspec.structs.replace(message, text=text)
-            tokens_left -= tokens.count(_format_message(shortened))
+            shortened = self._shortened(message)
+            tokens_left -= tokens.count(format_message(shortened))
             max_turns -= message.role == "user"
             if messages and (tokens_left < 0 or max_turns < 0):
                 break
             messages.append(shortened)
         return messages
 
+    def _shortened(self, message: Message) -> Message:
+        limit = self._batch_tokens if message.role == "user" else self._batch_tokens // 2
+        return replace(message, text=tokens.head(mask_secrets(message.text), limit))
+
+    def _shown(self, messages: Sequence[Message], conversation: Conversation) -> list[Message]:
+        """A reply that the user answers is whole, since "the third one" may refer to it."""
+        start = conversation.position(messages[0].id) or 0
+        before = [said for said in conversation.messages[:start][-1:] if said.role == "assistant"]
+        kept = [
+            message
+            for message in [*map(self._shortened, before), *messages]
+            if conversation.position(message.id) is not None
+            and message.text.strip() not in ("", ERASED)
+        ]
+        shown = []
+        for message, following in zip_longest(kept, kept[1:]):
+            if message.role == "user" or (following and following.role == "user"):
+                shown.append(message)
+            elif not _may_repeat_context(message, conversation):
+                shown.append(replace(message, text=one_line(message.text, _MAX_REPLY_CHARACTERS)))
+        return shown
+
     async def _extract(self, batch: Batch, cursor: str, erase_count: int) -> None:
-        max_tokens = min(_MAX_ANSWER_TOKENS, self._model.info.window // 4)
+        info = self._model.info
+        # Labels double the answer, which a local model writes slowly. They are estimated instead.
+        with_labels = not info.single_slot
         items = await self._model.ask_for_objects(
-            "extraction", *_prompts(batch), schema=_schema(batch), max_tokens=max_tokens, key="text"
+            "extraction",
+            *prompts(batch, with_labels=with_labels),
+            schema=answer_schema(batch, with_labels=with_labels),
+            max_tokens=min(_MAX_ANSWER_TOKENS, info.window // 4),
+            key="text",
         )
-        found = list(supported_memories(batch, items[: _MAX_NEW_MEMORIES + 1], self._long_term))
-        drafts = [draft for draft, _ in found]
-        repeats = {draft.id: repeated for draft, repeated in found if repeated}
+        answer = ExtractionAnswer(batch, items, self._long_term)
         with self._long_term.unless_erased_since(erase_count):
-            ids = self._long_term.save(drafts, repeats, cursor)
-        self.added += sum(draft.id in ids for draft in drafts)
-
-    def _related_memories(self, session: str, messages: Sequence[Message]) -> list[MemoryEntry]:
-        """The session's summary, and the memories that the turns may repeat or contradict."""
-        workspace, state = self._workspace, self._long_term.memory_state
-        namespace = f"/summaries/{session}"
-        summaries = [memory for memory in state.current() if memory.stored.namespace == namespace]
-        others = [memory for memory in state.current() if not is_summary(memory.stored.namespace)]
-        limit = min(_MAX_RELATED_MEMORIES, self._batch_tokens // 80)
-        if len(others) > limit:
-            excluded = frozenset(state.memories.keys() - {memory.id for memory in others})
-            hits = []
-            for message in (message for message in messages if message.role == "user"):
-                request = replace(workspace.search_request(message.text), excluded_keys=excluded)
-                hits += workspace.retriever.search(request, 3, SearchFilter(kinds=("memory",)))
-            ids = dict.fromkeys(hit.id for hit in sorted(hits, key=lambda hit: -hit.score))
-            others = [state.memories[id] for id in ids if id in state.memories][:limit]
-        return summaries + others
+            ids = self._long_term.save(
+                answer.drafts, answer.repeats, cursor, dates=answer.dates, dropped=answer.dropped
+            )
+        self.added += sum(draft.id == id for draft, id in zip(answer.drafts, ids, strict=True))
+        self.dropped += answer.dropped
 
 
-def _is_usable(message: Message, conversation: Conversation) -> bool:
-    """Not what was undone or erased, nor a reply that may only repeat a recall or tool output."""
-    position = conversation.position(message.id)
-    if position is None or message.text == ERASED or not message.text.strip():
-        return False
-    previous = conversation.messages[position - 1] if position else message
-    may_repeat = previous.role == "tool" or previous.id in conversation.recalls
-    return message.role == "user" or not may_repeat
+def _may_repeat_context(reply: Message, conversation: Conversation) -> bool:
+    """Whether it directly follows tool output or a recall."""
+    position = conversation.position(reply.id)
+    previous = conversation.messages[position - 1] if position else reply
+    return previous.role == "tool" or previous.id in conversation.recalls
 
 
 def _memory_kinds(workspace: Workspace) -> dict[str, str]:
@@ -158,42 +169,3 @@ def _memory_kinds(workspace: Workspace) -> dict[str, str]:
         if text := " ".join(workspace.files.read(path).split()):
             kinds[path.stem.lower()] = tokens.head(text, 300)
     return kinds
-
-
-def _format_message(message: Message) -> str:
-    text = mask_secrets(message.text)
-    if message.role != "user":
-        text = one_line(text, _MAX_REPLY_CHARACTERS)
-    return f"[{message.created_at:%a %Y-%m-%d}] {message.role}: {text}"
-
-
-def _prompts(batch: Batch) -> tuple[str, str]:
-    """The system prompt and the user message."""
-    kinds = "\n".join(f"- {name}: {text}" for name, text in batch.kinds.items())
-    choices = {"kinds": kinds, "emotions": ", ".join(EMOTIONS), "scenes": ", ".join(SCENES)}
-    system = prompt("extract-memories", most=_MAX_NEW_MEMORIES, **choices)
-    known = "\n".join(
-        f"{memory.id} ({memory.created_at:%Y-%m-%d}): {one_line(memory.stored.text, 400)}"
-        for memory in batch.related_memories
-    )
-    turns = "\n".join(map(_format_message, batch.messages))
-    return system, prompt("extract-memories-input", known=known, turns=turns)
-
-
-def _schema(batch: Batch) -> Json:
-    # With "none", because Gemini refuses an empty choice.
-    related_id = one_of(["none", *(memory.id for memory in batch.related_memories)])
-    memory = object_of(
-        quote=TEXT,
-        text=TEXT,
-        kind=one_of(batch.kinds),
-        project=TEXT,
-        repeats=related_id,
-        supersedes=related_id,
-        emotions=list_of(object_of(name=one_of(EMOTIONS), level=NUMBER)),
-        importance=NUMBER,
-        urgency=NUMBER,
-        scenes=list_of(one_of(SCENES)),
-        entities=list_of(TEXT),
-    )
-    return object_of(memories=list_of(memory))

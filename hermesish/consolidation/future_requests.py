@@ -34,7 +34,7 @@ async def write_future_requests(
         prompt("future-requests", count=_REQUESTS_PER_MEMORY),
         mask_secrets("\n".join(lines)),
         schema=object_of(
-            memories=list_of(object_of(number=one_of(numbered), requests=list_of(TEXT)))
+            memories=list_of(object_of(number=one_of(numbered), topic=TEXT, requests=list_of(TEXT)))
         ),
         max_tokens=_MAX_ANSWER_TOKENS_PER_MEMORY * (len(memories) + 1),
         key="number",

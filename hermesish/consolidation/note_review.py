@@ -107,7 +107,12 @@ def _is_small_talk(text: str, turns: str) -> bool:
 def _describe_recurring(workspace: Workspace, messages: Sequence[Message]) -> str:
     """What the user has said most often, and the memories that were used most often."""
     state = workspace.long_term.memory_state
-    repeats = {memory.stored.text: len(memory.occurrences) for memory in state.current()}
+    repeats = {
+        memory.stored.text: len(
+            memory.occurrences if memory.occasions is None else memory.occasions
+        )
+        for memory in state.current()
+    }
     for message in messages[-_MAX_MESSAGES_CHECKED_FOR_REPEATS:]:
         repeats |= {hit.text: hit.times for hit in workspace.recurring(1, [message.id])}
         time.sleep(0.002)  # Lets a turn's recall take the index's lock.

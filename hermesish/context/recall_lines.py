@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hermesish.nlp import salience
 from hermesish.retrieval.request import RECALLABLE
 from hermesish.schema.events import RecalledHit
-from hermesish.schema.results import Hit
+from hermesish.schema.results import Hit, format_occasions
 from hermesish.store.reader import IndexReader
 from hermesish.text import one_line, split_sentences
 
@@ -44,6 +44,9 @@ def _format_hit(hit: Hit, reply: str, budget: int) -> str:
     prefix = f"{hit.when}, {speaker}: "
     newer = one_line(hit.superseded_by or "", 150)
     newer = f" | Since superseded by: {newer}" if hit.superseded_by else ""
+    if hit.event:
+        name = "It" if hit.event == hit.text else f"“{one_line(hit.event, 80)}”"
+        newer = f" | {name} has happened {format_occasions(hit.occasions)}{newer}"
     budget -= estimate_tokens(newer)
     text = " ".join(hit.text[:8000].split())
     if estimate_tokens(prefix + text) > budget:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from hermesish.errors import UsageError, did_you_mean
 from hermesish.memory.diversity import emotion_entropy
-from hermesish.memory.state import MemoryState, is_summary
+from hermesish.memory.state import MemoryEntry, MemoryState, is_summary
 from hermesish.nlp.tokenizer import normalize
-from hermesish.schema.results import Memory
+from hermesish.schema.journal import DroppedMemory
+from hermesish.schema.results import Memory, format_occasions
 from hermesish.text import one_line, pluralize
 
 _MAX_LINKS_PER_ENTITY = 12
@@ -15,7 +16,10 @@ _MAX_LINKS_PER_ENTITY = 12
 
 def memory_line(memory: Memory) -> str:
     labels = ["pinned"] * memory.pinned + ["superseded"] * bool(memory.superseded_by)
-    labels += [f"{memory.times} times"] * (memory.times > 1)
+    if memory.occasions is not None:
+        labels.append(format_occasions(memory.occasions, limit=5))
+    elif memory.times > 1:
+        labels.append(f"{memory.times} times")
     namespace = "/summaries" if is_summary(memory.namespace) else memory.namespace
     suffix = f"  ({', '.join(labels)})" if labels else ""
     return f"{memory.time:%Y-%m-%d}  {namespace}  {one_line(memory.text, 120)}{suffix}"
@@ -26,16 +30,28 @@ def memory_details(memory: Memory) -> list[str]:
     strongest = sorted(tags.emotions.items(), key=lambda item: -item[1])[:3]
     emotions = ", ".join(f"{name} {level:.2f}" for name, level in strongest if level >= 0.3)
     source = f"by the {memory.by}" + (f", in {memory.session}" if memory.session else "")
+    count = f", said on {pluralize(memory.times, 'occasion')}"
+    if memory.occasions is not None:
+        count = f"\nHappened {format_occasions(memory.occasions, limit=memory.times)}"
     return [
         f"Source: {source}" + (f": “{one_line(memory.quote, 200)}”" if memory.quote else ""),
         f"Feelings: {emotions or 'neutral'}; importance {tags.importance:.1f}, "
         f"urgency {tags.urgency:.1f}" + "".join(f"; {scene}" for scene in tags.scenes),
         f"Strength: {memory.strength:+.2f}, used {pluralize(memory.uses, 'time')}, "
-        f"{memory.retention:.0%} fresh, said on {pluralize(memory.times, 'occasion')}",
+        f"{memory.retention:.0%} fresh{count}",
         *([f"Names: {', '.join(memory.entities)}"] if memory.entities else ()),
         *([f"Superseded by {memory.superseded_by}"] if memory.superseded_by else ()),
         *(f"Before, from {time:%Y-%m-%d}: {one_line(text, 200)}" for time, text in memory.history),
     ]
+
+
+def event_line(event: MemoryEntry) -> str:
+    days = event.dates()
+    return f"{one_line(event.stored.text, 120)}, {format_occasions(days, limit=len(days))}"
+
+
+def dropped_line(dropped: DroppedMemory) -> str:
+    return f"“{dropped.text}”: {dropped.reason}"
 
 
 def memory_totals(state: MemoryState) -> list[str]:

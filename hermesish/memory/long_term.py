@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import date
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -95,12 +96,15 @@ class LongTermMemory:
         drafts: Sequence[journal.StoredMemory],
         repeats: Mapping[str, str] | None = None,
         upto: str | None = None,
+        *,
+        dates: Mapping[str, date] | None = None,
+        dropped: Sequence[journal.DroppedMemory] = (),
     ) -> list[str]:
         """Appends one journal line, and returns the id under which each draft is stored.
 
         A draft with the same text as a memory, or that `repeats` maps to one, only adds an
         occurrence to that. One that is merely similar may be a correction, and is kept.
-        `upto` moves the extraction cursor.
+        `upto` moves the extraction cursor. `dates` has the day on which a draft's event happened.
         """
         current = self.memory_state.current() if drafts else []
         known = {_duplicate_key(memory.stored): memory.id for memory in current}
@@ -117,7 +121,18 @@ class LongTermMemory:
                 new.append(draft)
                 known[key] = draft.id
             ids.append(duplicate or draft.id)
-        added = journal.MemoriesAdded(memories=tuple(new), repeats=tuple(occurrences), upto=upto)
+        occasions = tuple(
+            journal.Occasion(new_id(), id, str(dates[draft.id]), draft.session, draft.source)
+            for draft, id in zip(drafts, ids, strict=True)
+            if dates and draft.id in dates
+        )
+        added = journal.MemoriesAdded(
+            memories=tuple(new),
+            repeats=tuple(occurrences),
+            upto=upto,
+            occasions=occasions,
+            dropped=tuple(dropped),
+        )
         self.journal.append(added)
         return ids
 
@@ -174,6 +189,11 @@ class LongTermMemory:
             raise UsageError(f"Memory {memory.id} is not pinned.")
         self.journal.append(journal.MemoryUnpinned(target=memory.id))
 
+    def dropped(self) -> list[journal.DroppedMemory]:
+        """What extraction's checks refused, the newest first."""
+        lines = self.entries_of(journal.MemoriesAdded)
+        return [item for line in lines for item in line.dropped][::-1]
+
     def pins(self) -> list[MemoryEntry]:
         state = self.memory_state
         return [state.memories[id] for id in state.pins]
@@ -200,7 +220,7 @@ class LongTermMemory:
             quote=stored.quote,
             tags=tags,
             entities=stored.entities,
-            times=len(distinct),
+            times=len(distinct if memory.occasions is None else memory.occasions),
             last_seen=max(seen)[0],
             pinned=memory.id in state.pins,
             strength=round(stats.strength, 3),
@@ -208,6 +228,7 @@ class LongTermMemory:
             retention=round(retention, 3),
             superseded_by=memory.successor.id if memory.successor else None,
             history=tuple((old.created_at, old.stored.text) for old in memory.history()),
+            occasions=None if memory.occasions is None else tuple(memory.dates()),
         )
 
 

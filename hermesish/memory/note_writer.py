@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 NoteAction = Literal["add", "replace", "remove"]
 NoteTarget = Literal["memory", "user", "daily"]
 
+SAFETY_PREFIXES = ("Safety: ", "安全: ")
+"""An entry that starts with one is never moved out to make room."""
+
 _BULLET = re.compile(r"\s*(?:[-*+] |・)?")
 
 
@@ -160,6 +163,7 @@ def _make_room(text: str, limit: int, is_movable: Callable[[str], bool]) -> tupl
     """The text without its oldest movable lines, and their entries. It may still be too long."""
     lines, moved = text.split("\n"), []
     movable = [line for line in lines if line.strip() and is_movable(line)]
+    movable = [line for line in movable if not _without_bullet(line).startswith(SAFETY_PREFIXES)]
     while movable and len(without_comments("\n".join(lines))) > limit:
         lines.remove(movable[0])
         moved.append(_without_bullet(movable.pop(0)))

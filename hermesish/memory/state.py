@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -20,7 +20,13 @@ OCCURRENCE_GAP_SECONDS = 6 * 3600
 """In one session, the same thing after this many seconds counts as said again."""
 _NEVER_RECALLED = RecallStats()
 _CHANGES_PINS = journal.MemoryPinned | journal.MemoryUnpinned | journal.TurnUndone
-_CHANGES_MEMORIES = journal.MemoriesAdded | journal.EmotionsUpdated | journal.Erase | _CHANGES_PINS
+_CHANGES_MEMORIES = (
+    journal.MemoriesAdded
+    | journal.OccasionRemoved
+    | journal.EmotionsUpdated
+    | journal.Erase
+    | _CHANGES_PINS
+)
 
 
 @dataclass
@@ -33,6 +39,8 @@ class MemoryEntry:
     was_pinned: bool = False
     has_future_requests: bool = False
     """Also if a model was asked, and wrote none."""
+    occasions: list[journal.Occasion] | None = None
+    """When it happened, if it is a recurring event. `occurrences` are when it was spoken of."""
 
     @property
     def id(self) -> str:
@@ -41,6 +49,9 @@ class MemoryEntry:
     @cached_property
     def created_at(self) -> datetime:
         return parse_timestamp(self.stored.time)
+
+    def dates(self) -> list[date]:
+        return sorted(date.fromisoformat(occasion.date) for occasion in self.occasions or ())
 
     def current(self, until: float | None = None) -> "MemoryEntry":
         """The memory that had superseded this one by `until`, or this one."""
@@ -72,6 +83,9 @@ class MemoryState:
         turns = (entry for entry in entries if isinstance(entry, journal.TurnUndone))
         self.undone_messages = {(turn.session, id) for turn in turns for id in turn.messages}
         self._confirmed_ids = self._confirmed_elsewhere(entries) if self.undone_messages else set()
+        self._removed_occasions = {
+            entry.target for entry in entries if isinstance(entry, journal.OccasionRemoved)
+        }
         self._recall_stats: dict[str, RecallStats] = {}
         self._recalls_with_feedback: set[str] = set()
         for entry in entries:
@@ -93,7 +107,9 @@ class MemoryState:
         newer._apply_feedback(added)
         return newer
 
-    def _is_undone(self, said: journal.Occurrence | journal.MemoryPinned) -> bool:
+    def _is_undone(
+        self, said: journal.Occurrence | journal.Occasion | journal.MemoryPinned
+    ) -> bool:
         return (said.session, said.source) in self.undone_messages
 
     def _confirmed_elsewhere(self, entries: Sequence[journal.JournalEntry]) -> set[str]:
@@ -129,6 +145,16 @@ class MemoryState:
 
     def current(self) -> list[MemoryEntry]:
         return [memory for memory in self.memories.values() if memory.successor is None]
+
+    def events(self) -> list[MemoryEntry]:
+        return [memory for memory in self.current() if memory.occasions is not None]
+
+    def event_told_in(self, id: str) -> MemoryEntry | None:
+        """The event that this memory is, or the only one that this message tells of."""
+        drawn = [self.memories[id]] if id in self.memories else self.by_source_message.get(id, [])
+        current = (memory.current() for memory in drawn)
+        events = {memory.id: memory for memory in current if memory.occasions is not None}
+        return next(iter(events.values())) if len(events) == 1 else None
 
     @cached_property
     def by_source_message(self) -> dict[str, list[MemoryEntry]]:
@@ -182,6 +208,8 @@ class MemoryState:
                     old.successor = memory
                     memory.was_pinned |= old.was_pinned
                     memory.superseded.append(old)
+                    if old.occasions is not None:
+                        memory.occasions = [*(memory.occasions or ()), *old.occasions]
                     self.pins = [stored.id if id == old.id else id for id in self.pins]
             self.memories[stored.id] = memory
         for repeat in entry.repeats:
@@ -195,10 +223,24 @@ class MemoryState:
             if owner := self.memories.get(written.memory):
                 owner.stored = replace(owner.stored, future_requests=written.requests)
                 owner.has_future_requests = True
+        for occasion in entry.occasions:
+            if occasion.memory in self.memories and _is_date(occasion.date):
+                event = self.memories[occasion.memory].current()
+                event.occasions = event.occasions or []
+                if occasion.id not in self._removed_occasions and not self._is_undone(occasion):
+                    event.occasions.append(occasion)
 
 
 def is_summary(namespace: str) -> bool:
     return namespace.startswith("/summaries")
+
+
+def _is_date(text: str) -> bool:
+    try:
+        date.fromisoformat(text)
+    except ValueError:
+        return False
+    return True
 
 
 def _is_timestamp(text: str) -> bool:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, time
 from itertools import combinations, islice
 
 from hermesish.nlp.near_duplicates import parse_statement
@@ -30,6 +30,12 @@ def find_recurring(finder: RepeatFinder, among: Collection[str] | None) -> list[
         seeds = [row for row in reader.with_keys(among, finder.scope) if _may_recur(finder, row)]
     found: list[Recurring] = []
     counted: set[str] = set()
+    for event in finder.memory_state.events():
+        told = {event.id, *(said.source or "" for said in event.occurrences)}
+        counted |= told
+        days = [datetime.combine(day, time.min, event.created_at.tzinfo) for day in event.dates()]
+        if len(days) > 1 and (among is None or not told.isdisjoint(among)):
+            found.append(Recurring(event.stored.text, len(days), days[0], days[-1]))
     uncounted = (row for row in seeds if row.key not in counted)
     for head in islice(uncounted, finder.parameters.limits["recurring.seeds"]):
         group = [row for row in finder.repeats_of(head) if row.key not in counted]

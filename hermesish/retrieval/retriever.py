@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from hermesish.memory.long_term import LongTermMemory
 from hermesish.retrieval import pipeline
+from hermesish.retrieval.events import with_occasions
 from hermesish.retrieval.parameters import Parameters
 from hermesish.retrieval.query import Query
 from hermesish.retrieval.query_context import QueryContext
@@ -29,12 +30,14 @@ class Retriever:
         self._memory = memory
 
     def search(self, request: SearchRequest, k: int, scope: SearchFilter) -> list[Hit]:
-        return self.run(partial(pipeline.search, k=k), request, scope, is_recall=False)
+        hits = self.run(partial(pipeline.search, k=k), request, scope, is_recall=False)
+        return with_occasions(hits, self._memory.memory_state, None, is_recall=False)
 
     def recall(
         self, request: SearchRequest, scope: SearchFilter, options: RecallOptions
     ) -> list[Hit]:
-        return self.run(partial(pipeline.recall, options=options), request, scope, is_recall=True)
+        hits = self.run(partial(pipeline.recall, options=options), request, scope, is_recall=True)
+        return with_occasions(hits, self._memory.memory_state, scope.until, is_recall=True)
 
     def recurring(
         self,

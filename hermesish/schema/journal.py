@@ -50,6 +50,25 @@ class Occurrence(LogValue, frozen=True):
     source: str | None = None
 
 
+class Occasion(LogValue, frozen=True):
+    """A day on which the event that a memory names happened."""
+
+    id: str
+    memory: str
+    date: str
+    session: str | None = None
+    source: str | None = None
+
+
+class DroppedMemory(LogValue, frozen=True):
+    """What a model extracted and a check refused."""
+
+    text: str
+    reason: str
+    session: str
+    source: str
+
+
 class JournalEntry(LogLine, frozen=True):
     pass
 
@@ -61,6 +80,12 @@ class MemoriesAdded(JournalEntry, frozen=True, tag="remember"):
     repeats: tuple[Occurrence, ...] = ()
     upto: str | None = None
     future_requests: tuple[FutureRequests, ...] = ()
+    occasions: tuple[Occasion, ...] = ()
+    dropped: tuple[DroppedMemory, ...] = ()
+
+
+class OccasionRemoved(JournalEntry, frozen=True, tag="uncount"):
+    target: str
 
 
 class BackgroundCall(JournalEntry, frozen=True, tag="call"):
@@ -137,3 +162,4 @@ class SkillUse(JournalEntry, frozen=True, tag="skill"):
 class ReviewCursor(JournalEntry, frozen=True, tag="reviewed"):
     job: ReviewJob
     upto: tuple[str, ...]
+    """The last message of each session that the job has read, or each memory."""

@@ -1,8 +1,9 @@
 """The results that a workspace returns."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 EMOTIONS = ("joy", "sadness", "anger", "fear", "surprise", "disgust", "trust", "anticipation")
@@ -53,6 +54,8 @@ class Memory:
     superseded_by: str | None
     history: tuple[tuple[datetime, str], ...]
     """What it has superseded, the latest first."""
+    occasions: tuple[date, ...] | None = None
+    """For a recurring event, the days on which it happened, the oldest first."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,12 +80,16 @@ class Hit:
     emotion: str | None = None
     superseded_by: str | None = None
     """The text of the memory that superseded it."""
+    event: str | None = None
+    """The name of the recurring event that it is, or tells of."""
+    occasions: tuple[date, ...] = ()
+    """The days on which that event happened, the oldest first."""
     highlights: tuple[tuple[int, int], ...] = field(default=(), repr=False)
 
     @property
     def when(self) -> str:
         """Its date; or for a repeat, the count and the first and last dates."""
-        if self.times < 2:
+        if self.times < 2 or self.event:
             return f"{self.time:%Y-%m-%d}"
         return f"{self.times} times, {self.first_seen:%Y-%m-%d} to {self.last_seen:%Y-%m-%d}"
 
@@ -96,6 +103,13 @@ class SessionInfo:
     messages: int
 
 
+def format_occasions(days: Sequence[date], limit: int = 12) -> str:
+    """The count, and the latest dates."""
+    count = "1 time" if len(days) == 1 else f"{len(days)} times"
+    listed = ", ".join(["…"] * (len(days) > limit) + [str(day) for day in days[-limit:]])
+    return f"{count}: {listed}" if days else count
+
+
 def format_why(score: float, why: dict[str, float]) -> str:
     parts = sorted(why.items(), key=lambda item: -abs(item[1]))
     named = (f"{name.replace('_', ' ')} {part:+.1f}" for name, part in parts if abs(part) >= 0.05)
@@ -104,7 +118,7 @@ def format_why(score: float, why: dict[str, float]) -> str:
 
 def to_json_dict(item: Any) -> dict[str, Any]:
     """Any of these as plain JSON values."""
-    return dict(json.loads(json.dumps(asdict(item), default=datetime.isoformat)))
+    return dict(json.loads(json.dumps(asdict(item), default=lambda value: value.isoformat())))
 
 
 @dataclass
@@ -118,3 +132,5 @@ class ConsolidationResult:
     """Why some of the work is still waiting."""
     postponed: int = 0
     """Jobs whose answers could not be used, and which are tried again next time."""
+    dropped: list[str] = field(default_factory=list)
+    """What the model extracted and a check refused, each with the reason."""

@@ -17,6 +17,7 @@ from hermesish.llm import tokens
 JOBS = {
     "extract": "You keep the long-term memory",
     "requests": "You predict when",
+    "safety": "You check an assistant's memories",
     "review": "You look after an assistant's two",
     "learn": "You look after an assistant's skills",
 }

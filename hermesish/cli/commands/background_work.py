@@ -35,6 +35,8 @@ def consolidate(
         f"Read {pluralize(result.sessions, 'session')}. New memories: {result.memories}. "
         f"Changes to notes and skills: {result.changes}."
     )
+    if result.dropped:
+        text += "\n".join(["\nDropped by the checks:", *(f"  {line}" for line in result.dropped)])
     if result.expired:
         text += f"\nDeleted {pluralize(result.expired, 'expired session')}."
     print_result(as_json, to_json_dict(result), text)

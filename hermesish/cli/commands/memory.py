@@ -13,6 +13,8 @@ from hermesish.text import one_line
 app = command_group("See and change long-term memory.")
 
 MemoryId = Annotated[str, Argument(metavar="ID", help="A memory's id, or its start.")]
+EventName = Annotated[str, Argument(metavar="EVENT", help="Its name, a part of that, or its id.")]
+Day = Annotated[str, Argument(metavar="DAY", help="Such as 2026-03-09, today or yesterday.")]
 Emotions = Annotated[
     list[str] | None,
     Option("--emotion", metavar="NAME[=LEVEL]", help="Such as sadness=0.9. May be repeated."),
@@ -102,6 +104,49 @@ def unpin(id: MemoryId, workspace: WorkspaceName = None) -> None:
     """Unpin a memory. It is kept, with high importance."""
     open_workspace(workspace).long_term.unpin(id)
     print_text("Unpinned.")
+
+
+@app.command()
+def events(workspace: WorkspaceName = None, as_json: AsJson = False) -> None:
+    """List the recurring events, each with its count and dates."""
+    from hermesish.memory.formatting import event_line
+
+    long_term = open_workspace(workspace).long_term
+    found = long_term.memory_state.events()
+    text = "\n".join(f"{event.id}  {event_line(event)}" for event in found)
+    print_all(as_json, map(long_term.describe, found), text or "No event has been counted yet.")
+
+
+@app.command("add-occasion")
+def add_occasion(
+    event: EventName, day: Day, workspace: WorkspaceName = None, as_json: AsJson = False
+) -> None:
+    """Count one more day on which an event happened."""
+    print_each(as_json, [open_workspace(workspace).add_occasion(event, day)], _format_memory)
+
+
+@app.command("remove-occasion")
+def remove_occasion(
+    event: EventName, day: Day, workspace: WorkspaceName = None, as_json: AsJson = False
+) -> None:
+    """Take a day out of an event's count."""
+    print_each(as_json, [open_workspace(workspace).remove_occasion(event, day)], _format_memory)
+
+
+@app.command()
+def dropped(
+    limit: Annotated[int, Option("--limit", "-k", min=1, help="How many.")] = 50,
+    workspace: WorkspaceName = None,
+    as_json: AsJson = False,
+) -> None:
+    """List what the model extracted and the checks refused, the newest first."""
+    from msgspec import to_builtins
+
+    from hermesish.memory.formatting import dropped_line
+
+    found = open_workspace(workspace).long_term.dropped()[:limit]
+    text = "\n".join(f"{item.session}  {dropped_line(item)}" for item in found)
+    print_all(as_json, map(to_builtins, found), text or "Nothing has been dropped.")
 
 
 @app.command()

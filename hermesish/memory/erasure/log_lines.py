@@ -108,7 +108,7 @@ def _without_erased_parts(record: Record, matcher: Matcher, ids: Collection[str]
 
     return record | {
         key: [part for part in record[key] if not is_erased(part)]
-        for key in ("hits", "memories", "repeats", "future_requests")
+        for key in ("hits", "memories", "repeats", "future_requests", "occasions", "dropped")
         if _list_in(record, key)
     }
 

@@ -1,0 +1,25 @@
+"""Finds the text in a conversation that came from a page, a file or a paste."""
+
+from collections.abc import Iterable
+
+from hermesish.nlp.own_words import own_words
+from hermesish.schema.events import Message
+
+
+def split_pasted(message: Message) -> tuple[str, str]:
+    """A user's message as what they wrote, and the lines that hold anything else."""
+    own = own_words(message.text, piped=message.piped)
+    own_lines, lines = set(own.split("\n")), map(str.strip, message.text.split("\n"))
+    return own, "\n".join(line for line in lines if line and line not in own_lines)
+
+
+def replies_after_outside_text(messages: Iterable[Message]) -> frozenset[str]:
+    """The ids of the replies that may repeat tool output, an attachment or a paste."""
+    ids, has_seen_it = set(), False
+    for message in messages:
+        if message.role == "assistant":
+            ids.update([message.id] * has_seen_it)
+        elif not has_seen_it:
+            is_outside = message.role == "tool" or message.attachments or message.piped
+            has_seen_it = bool(is_outside or split_pasted(message)[1])
+    return frozenset(ids)
