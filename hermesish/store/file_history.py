@@ -70,18 +70,24 @@ class FileHistory:
         is_a_note = path.parent in (self._root, self._root / "memory")
         old = set((self.text(before) or "").split("\n"))
         lines = (self.text(after) or "").split("\n") if is_a_note else []
-        return self._journal.append(
-            FileChange(
-                path=self.relative_name(path),
-                before=before,
-                after=after,
-                reason=mask_secrets(reason),
-                by=by,
-                proposed=propose,
-                source=source,
-                added=tuple(line_hash(line) for line in lines if line.strip() and line not in old),
-            )
+        change = FileChange(
+            path=self.relative_name(path),
+            before=before,
+            after=after,
+            reason=mask_secrets(reason),
+            by=by,
+            proposed=propose,
+            source=source,
+            added=tuple(line_hash(line) for line in lines if line.strip() and line not in old),
         )
+        try:
+            return self._journal.append(change)
+        except StorageError as error:
+            if propose:
+                raise
+            raise HermesishError(
+                f"{path} was changed, but that cannot be undone. {error}"
+            ) from error
 
     def change_unrecorded(self, path: Path, edit: ByteEdit) -> None:
         self._edit(path, edit, write=True, keep=False)

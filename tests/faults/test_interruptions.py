@@ -189,6 +189,16 @@ async def test_what_was_held_does_not_undo_an_erase(open_agent, server, workspac
     assert files_holding(workspace.path, "swordfish") == []
 
 
+async def test_a_file_that_was_written_but_not_listed_is_not_called_unwritten(
+    open_agent, server, workspace
+):
+    (workspace.path / "journal").touch()  # In the way of the folder.
+    server.script(Say(calls=[("write_file", {"path": "list.txt", "content": "plums"})]))
+    await open_agent(tools={"approval": "auto"}).send("Go")
+    assert Path("list.txt").read_text() == "plums"
+    assert "list.txt was changed, but that cannot be undone" in server.last
+
+
 async def test_an_mcp_server_that_hangs_is_named_at_each_stage(open_agent, updates, monkeypatch):
     monkeypatch.setattr(client, "_QUIET_SECONDS", 0.05)
     monkeypatch.setattr(agent_module, "MCP_SECONDS", 0.2)
