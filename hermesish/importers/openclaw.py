@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -189,6 +190,7 @@ def _messages(events: Iterable[Record], counts: ImportCounts) -> list[ImportedMe
             last_reply = reply.text.strip() or last_reply
         else:
             counts.skipped[skip_reasons.TOOL] += 1
+    messages = dict(zip(messages, _without_silent_turns(list(messages.values())), strict=True))
     prompts = [message for message in messages.values() if message.role == "user"]
     if prompts and (
         openclaw_text.is_subagent_brief(prompts[0]) or all(item.skip for item in prompts)
@@ -199,3 +201,18 @@ def _messages(events: Iterable[Record], counts: ImportCounts) -> list[ImportedMe
         message if id in live else message.skipped(skip_reasons.ABANDONED)
         for id, message in messages.items()
     ]
+
+
+def _without_silent_turns(messages: list[ImportedMessage]) -> Iterator[ImportedMessage]:
+    """Nobody saw the replies to a heartbeat that ended with nothing to report."""
+    starts = [at for at, message in enumerate(messages) if message.role == "user"]
+    for start, end in pairwise([0, *starts, len(messages)]):
+        turn = messages[start:end]
+        if (
+            turn
+            and turn[0].role == "user"
+            and turn[0].skip
+            and openclaw_text.reports_nothing(turn[-1])
+        ):
+            turn = [message.skipped(skip_reasons.PROGRAM_TEXT) for message in turn]
+        yield from turn

@@ -91,6 +91,10 @@ def is_subagent_brief(message: ImportedMessage) -> bool:
     return _body(message.source_text).startswith(_SUBAGENT_BRIEF)
 
 
+def reports_nothing(reply: ImportedMessage) -> bool:
+    return (reply.source_text or reply.text).rstrip(" \n.*").endswith(("HEARTBEAT_OK", "NO_REPLY"))
+
+
 def user_message(message: ImportedMessage, record: Record) -> ImportedMessage:
     metadata = _metadata(message.text)
     sender = str(metadata.get("name") or metadata.get("sender") or "")

@@ -125,6 +125,14 @@ def test_every_line_of_every_kind_of_transcript_is_counted(sessions, workspace):
     assert run_import("openclaw")["imported"] == {}
 
 
+def test_replies_to_a_heartbeat_are_kept_only_if_they_were_delivered(sessions, workspace):
+    poll = "[OpenClaw heartbeat poll]"
+    texts = ["Watch the tide.", "I will.", poll, "All calm. HEARTBEAT_OK", poll, "It is rising."]
+    write(sessions / "a.jsonl", transcript(*texts))
+    run_import("openclaw")
+    assert stored_texts(workspace) == ["Watch the tide.", "I will.", "It is rising."]
+
+
 def test_checkpoints_and_their_session_are_one_conversation(sessions, workspace):
     texts = ["one", "two", "three", "four", "five", "six"]
     write(sessions / "a.checkpoint.9.jsonl", transcript(*texts[:2]))
