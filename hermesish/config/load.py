@@ -58,10 +58,12 @@ def save_models(model: ModelSettings, summary_model: ModelSettings | None) -> No
                 continue
             values = {"name": chosen.name} | chosen.model_dump(exclude_defaults=True)
             table = document.setdefault(name, {})
-            for key in set(table) - set(values):
+            # A value that stays is left as the user wrote it, even if it is the default.
+            saved = ModelSettings(**table.unwrap() if table else {})
+            kept = {key for key in table if getattr(saved, key) == getattr(chosen, key)}
+            for key in set(table) - set(values) - kept:
                 del table[key]
-            # Setting a key again would lose the way that the user wrote its value.
-            table.update({key: value for key, value in values.items() if table.get(key) != value})
+            table.update({key: value for key, value in values.items() if key not in kept})
 
 
 def save_rule(rule: str, project: Path) -> None:

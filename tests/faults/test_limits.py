@@ -79,8 +79,8 @@ def test_a_config_over_a_limit(write_config, text, cause):
 
 
 async def test_endless_output_stops_its_command(agent, monkeypatch):
-    monkeypatch.setattr(shell, "_MAX_OUTPUT_CHARACTERS", 100_000)
-    assert "stopped after 100,000 characters" in await agent.run_command("yes")
+    monkeypatch.setattr(shell, "_MAX_OUTPUT_BYTES", 100_000)
+    assert "stopped after 100,000 bytes" in await agent.run_command("yes")
 
 
 def test_a_memory_that_is_too_long_is_not_pinned(workspace):

@@ -60,7 +60,7 @@ def test_a_skill_is_patched_removed_and_restored(workspace, saved):
 def test_config_toml_changes_only_in_the_setting(home, workspace, saved):
     text = (
         '# 山﨑さんの設定です。ここに書きます。\r\n[model]\nname = "openai/a"  # mine\r\n'
-        "context_window = 32_000\napi_base = 'http://127.0.0.1:9/v1'\n"
+        "context_window = '32000'\ntools = true\napi_base = 'http://127.0.0.1:9/v1'\n"
     )
     (path := home / "config.toml").write_bytes(saved(text))
     model = ModelSettings(name="openai/b", context_window=32000, api_base="http://127.0.0.1:9/v1")

@@ -162,7 +162,7 @@ async def _change(
     if path.exists() and not path.is_file():
         raise UsageError(f"{subject} is not a regular file.")
     before = read_bytes_or_none(path)
-    file = TextFile() if before is None else editable(path, before)
+    file = TextFile() if before is None else replace(editable(path, before), name=subject)
     if (after := edit(file)) == before:
         return "It is like that already. Its encoding and line ends are always kept."
     require_writable(path)

@@ -116,7 +116,7 @@ async def execute(command: str, seconds: float, context: ToolContext) -> str:
         output.show_rest()
     text = shell_environment.redact(_decode_output(output.data).text)
     if len(output.data) > _MAX_OUTPUT_BYTES:
-        ending = f"stopped after {_MAX_OUTPUT_BYTES // 10**6} MB of output"
+        ending = f"stopped after {_MAX_OUTPUT_BYTES:,} bytes of output"
     return f"{ERROR_PREFIX}{ending}.\n{text}".rstrip() if ending else text.rstrip() or "(no output)"
 
 
