@@ -67,7 +67,7 @@ def test_config_toml_changes_only_in_the_setting(home, workspace, saved):
     save_models(model, None)
     text = text.replace("openai/a", "openai/b")
     assert path.read_bytes() == saved(text)
-    save_rule("shell(ls)")
+    save_rule("shell(ls)", home)
     assert path.read_bytes().startswith(saved(text))
 
 

@@ -113,7 +113,7 @@ async def test_an_edit_changes_what_it_shows_and_undo_restores_it(
     assert edited.startswith(head) and edited.endswith(tail)
     middle = edited[len(head) : len(edited) - len(tail)].decode(sample.encoding)
     assert re.sub("\r\n?", "\n", middle) == new
-    (change,), shown = editor.changes, editor.asked[0].detail
+    (change,), shown = editor.changes, editor.asked[-1].detail
     assert patched(sample.text(), shown) == sample.text().replace(old, new)
     assert history.diff_of(change) == shown
     history.undo(change.id)
