@@ -14,13 +14,16 @@ _DOCUMENT = (
     r"(?:e-?mail|mail|message|letter|text|memo|article|post|document|transcript|thread|notice"
     r"|announcement|newsletter|readme|passage|paragraph|sms|dm)s?"
 )
-_SPEECH = r"wrote|writes|says?|said|sent|reads|replied|texted|posted|told me|forwarded|received"
+_SPEECH = (
+    "wrote|writes|says?|said|sent|reads|replied|texted|messaged|e?mailed|posted|told me|forwarded"
+    "|received"
+)
 _HANDLING = r"translate|summari[sz]e|proofread|rewrite|paraphrase|shorten|reply to|respond to"
 _JAPANESE_SOURCE = (
     "メール|メッセージ|手紙|文面|文章|記事|投稿|お知らせ|連絡|原文|届[いき]|転送|書いてあ|言われ"
     "|から来|からき|翻訳|訳して|要約|添削|校正"
 )
-_JAPANESE_POINTER = "この|これ|次の|以下|下記|こんな|上記|上の|以上の"
+_JAPANESE_POINTER = "この|これ|次の|以下|下[記の]|こんな|上記|上の|以上の"
 # These count before a colon.
 _NAMES_SOURCE = lazy_pattern(
     rf"(?<!\bI )(?<!\bwe )(?<!\byou )\b(?:{_SPEECH}|{_HANDLING})\b|\b(?:pasted?|got this|fwd?)\b"
@@ -42,6 +45,15 @@ _POINTS_AT_SOURCE = lazy_pattern(
     rf"|(?:{_JAPANESE_POINTER}).{{0,20}}(?:{_JAPANESE_SOURCE})|から.{{0,10}}(?:メール|手紙|届)",
     re.I,
 )
+# After these, even a single sentence on the same line is the other person's.
+_PRESENTS_SOURCE = lazy_pattern(
+    rf"\b(?:here['’]?s|here is|this is|(?:got|received)) (?:an?|the|this) (?:\w+ )?{_DOCUMENT}\b"
+    rf"|\bwhat (?!I |you )(?:\w+ ){{1,3}}(?:{_SPEECH})\b|\b(?:answer|reply to|respond to) this\b"
+    r"|\bpast(?:ed|ing)\b.*\bbelow\b|\b(?:thoughts on|make of) this\b"
+    rf"|\b(?:{_SPEECH}) (?:me )?this\b|(?:メール|手紙|メッセージ)(?:です|に返|が[届来き])",
+    re.I,
+)
+_GREETS_BY_NAME = lazy_pattern(r"(?:Hi|Hello|Hey|Dear) [A-Z]\w+(?: [A-Z]\w+)?,")
 _MAIL_START = lazy_pattern(
     r"^(?:(?:from|subject|差出人|送信者|件名) ?[:：]|\W*(?:forwarded|original) message"
     r"|dear .{1,40}$|拝啓|(?:いつも)?お世話になって|.{1,20}(?:様|各位|御中)$)",
@@ -117,6 +129,13 @@ def _lead_in(lines: list[str], index: int) -> str | None:
         ):
             # Quotation marks show where it ends.
             return None if QUOTATION.match(line[colon.end() :].lstrip()) else line[: colon.end()]
+    sentences = split_sentences(line[:1000])
+    for number, sentence in enumerate(sentences):
+        # Nobody greets the assistant in the middle of a message.
+        if _GREETS_BY_NAME.match(sentence) and (number or index):
+            return line[: line.index(sentence)]
+        if _PRESENTS_SOURCE.search(sentence):
+            return line[: line.index(sentence) + len(sentence)]
     if not _points_at_source(line):
         return None
     # One sentence on the next line is more likely to go on with the request.

@@ -69,7 +69,8 @@ _WITHDRAWAL = lazy_pattern(
     r"\b(?:forget|ignore|scratch|cancel|drop|disregard|never ?mind|withdraw|lift)(?: about)? "
     r"(?:(?:that|it)(?=\W*$|[,;:—])|what I (?:said|asked|told)|(?:\w+ ){1,3}(?:rule|instruction))"
     r"|^\W*(?:actually,? )?never ?mind\b|\btake (?:that|it) back\b|\bchanged my mind\b"
-    r"|\b(?:rule|instruction)s? no longer\b|\b(?:go|going|switch|change) back to\b|^back to\b"
+    r"|\b(?:that|those|earlier|previous) (?:rule|instruction|restriction)s?\b"
+    r"|\b(?:go|going|switch|change) back to\b|^back to\b"
     r"|撤回|取り消[しす]|(?:さっき|先ほど|前|今)の.{0,12}(?:なし|無し|忘れて)|に戻(?:して|そう)",
     re.I,
 )
@@ -77,14 +78,21 @@ _WITHDRAWAL = lazy_pattern(
 _CHANGE = lazy_pattern(
     r"\b(?:no longer|any ?more|no need|(?:don['’]?t|not) (?:need|have to)|needn['’]t|fine|ok(?:ay)?"
     r"|you (?:can|may)|feel free|go ahead|allowed|stop|enough|done with|instead|actually|after all"
-    r"|forget|except|switch|again|from now)\b"
-    r"|もう|やっぱり|やはり|[てで]も?(?:いい|良い|よい|大丈夫|構わ|かまわ|ok)|不要|いらな|やめ|解除|終わり",
+    r"|forget|drop|skip|except|switch|again|now)\b"
+    r"|もう|やっぱり|やはり|[てで]も?(?:いい|良い|よい|大丈夫|構[わい]|かま[わい]|ok)|不要|いらな|やめ|解除|終わり",
     re.I,
 )
-# This does so in the message after the instruction.
-_SECOND_THOUGHT = lazy_pattern(
-    r"\b(?:actually|second thought|after all|instead|is fine)\b|やっぱり|やはり|でいい", re.I
+# In a short message this may do so in other words, as "Use my real name" for "Call me Haru".
+_NEW_TERMS = lazy_pattern(
+    r"\b(?:no longer|any ?more|no need|you (?:can|may)|feel free|second thought|after all"
+    r"|(?:is|are)(?: \w+)? (?:over|lifted|allowed|welcome)|(?:fine|ok(?:ay)?) (?:now|again))\b"
+    r"|^(?:(?:please|just|now|actually|ok(?:ay)?|let['’]s|can we),? )*"
+    r"(?:use|speak|talk|switch to|stick (?:to|with)|(?:answer|reply|write) in)\b"
+    r"|^(?:in )?\w+(?: again| now)?,? please\W*$|^actually\b"
+    r"|やっぱり|[てで]も?(?:いい|良い|大丈夫|構[わい]|かま[わい])(?!です?か)|で(?:お願い|話|答え)|もう.*(?:ない|不要)",
+    re.I,
 )
+_MAX_SHORT_MESSAGE, _MAX_LOOSE_REMARKS = 120, 4
 _GENERAL_TERMS = frozenset(
     tokenize(f"{_VERBS} always never ever must now don't please 必ず 絶対 今後 常に 毎回 使 答 書")
 )
@@ -97,17 +105,15 @@ def standing_instructions(messages: Iterable[Message], earlier: Sequence[str] = 
     either of the two would be a guess.
     """
     found = list(dict.fromkeys(reversed(earlier)))[::-1]
-    follows_rule = False
     for message in (message for message in messages if message.role == "user"):
-        has_rule = False
+        is_short = len(message.text) <= _MAX_SHORT_MESSAGE
         for sentence in own_sentences(message.text, piped=message.piped):
             if len(text := _LIST_MARK.sub("", sentence)) > _MAX_CHARACTERS:
                 continue
-            has_rule |= (is_rule := _is_rule(text))
-            is_second_thought = follows_rule and _SECOND_THOUGHT.search(text)
-            if is_rule or is_second_thought or _amends_any(text, found):
+            has_room = any(map(_is_rule, found[-_MAX_LOOSE_REMARKS:]))
+            sets_new_terms = is_short and has_room and _NEW_TERMS.search(text)
+            if _is_rule(text) or sets_new_terms or _amends_any(text, found):
                 found = [*(other for other in found if other != text), text]
-        follows_rule = has_rule
     return found
 
 
@@ -135,9 +141,9 @@ def _amends_any(sentence: str, found: Sequence[str]) -> bool:
     if not has_change and is_question(sentence):
         return False
     for index, rule in enumerate(found):
-        if _is_rule(rule) and _subject_share(rule, sentence) >= (0.25 if has_change else 0.9):
+        if _is_rule(rule) and _subject_share(rule, sentence) >= (0.25 if has_change else 0.5):
             # A subject that keeps coming up would otherwise fill the list.
-            mentions = (later for later in found[index + 1 :] if _subject_share(rule, later) >= 0.9)
+            mentions = (later for later in found[index + 1 :] if _subject_share(rule, later) >= 0.5)
             if has_change or not any(mentions):
                 return True
     return False
@@ -154,7 +160,7 @@ def within_budget(instructions: Sequence[str], budget: int) -> list[str]:
         rules = [rule for rule in texts[:index] if rule in groups]
         if text not in groups or _CHANGE.search(text):
             amended = [rule for rule in rules if _subject_share(rule, text) >= 0.25]
-            for rule in amended or ([] if text in groups else rules[-1:]):
+            for rule in amended or ([] if text in groups else rules):
                 groups[rule].append(text)
     selected: set[str] = set()
     newest_first = list(reversed(groups))
