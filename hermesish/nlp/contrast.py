@@ -3,7 +3,8 @@
 A repeat may add words, leave words out and move whole phrases. It may not put another word in a
 word's place, or make two words trade places. No list says which words are opposites: "hurts" and
 "aches" are kept apart just as "rose" and "fell" are, because a missed repeat costs less than a
-hidden correction.
+hidden correction. Embeddings cannot decide it: they put "left knee" closer to "right knee" than
+"hurts" to "aches".
 """
 
 import re
@@ -34,17 +35,20 @@ _SYNONYMS = {
     **dict.fromkeys(("me", "we", "us", "user", "私", "僕", "俺", "ユーザー"), "i"),
     **dict.fromkeys(("our", "user's"), "my"),
     **{"him": "he", "them": "they", "has": "have", "had": "have", "got": "have", "get": "have"},
+    # Forms that the stemmer misses.
+    **{"asleep": "sleep", "awake": "wake", "woken": "wake", "stood": "stand", "froze": "freeze"},
     **{"lit": "light", "fell": "fall", "rose": "rise", "lent": "lend", "rang": "ring"},
 }
 _COPULAS = frozenset(("am", "is", "are", "was", "were"))
 # Prepositions and particles. Those in one group can stand in for each other.
-_MARKER_GROUPS = """at,in,on,onto,into,to,for,by,as,に,へ,まで from,off,から before after until
-since during with without against up down out over under above below through behind than より"""
+_MARKER_GROUPS = """at,in,on,onto,into,to,for,by,as,during,に,へ,まで from,off,から before after
+until since with without against up down out over under above below through behind than より"""
 _GROUP_OF = {word: group for group in _MARKER_GROUPS.split() for word in group.split(",")}
 # These tell roles apart, but are too general to contradict another marker.
 _WEAK_MARKERS = frozenset(("of", "about", "when", "が", "を", "で", "と", "の"))
 # These say that it did not simply happen, or that it happened to the subject.
 _MODALS = {"will", "would", "should", "might", "may", "must", "almost", "nearly", "if", "passive"}
+_NOT = lazy_pattern(r"\b(?:\w+n't|(?:can|could) ?not|unable to|not able to)\b")
 _PASSIVE = lazy_pattern(r"\b(?:is|are|was|were|been|got) (?=\w+ by\b)")
 _JAPANESE_MODAL = lazy_pattern(
     r"たい(?!て)|たかった|かも|つもり|そう(?:に|だ|で)|べき|[わかさたまばら]れ[たてるま]|てあげ|てもら|てくれ"
@@ -72,7 +76,7 @@ class Slot:
 
 @lru_cache(maxsize=8192)
 def parse_slots(text: str) -> tuple[Slot, ...]:
-    text = _PASSIVE.sub("passive ", normalize(text).replace("'ll", " will"))
+    text = _PASSIVE.sub("passive ", _NOT.sub("not", normalize(text)).replace("'ll", " will"))
     text = _IGNORED.sub(" ", _WENT_TO_DO.sub(r"\1で", text))
     slots: list[Slot] = []
     pending, phrase_start = Slot(""), 0
