@@ -10,8 +10,8 @@ from hermesish.config.load import save_rule
 from hermesish.config.schema import Settings
 from hermesish.config.secret_store import redact
 from hermesish.errors import HermesishError
+from hermesish.permissions.patterns import PATH_TOOLS, Call, ToolPattern, escape_wildcards
 from hermesish.text import mask_secrets
-from hermesish.tools.patterns import PATH_TOOLS, Call, ToolPattern, escape_wildcards
 
 
 @dataclass(frozen=True)

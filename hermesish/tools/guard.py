@@ -8,12 +8,12 @@ from pathlib import Path
 from hermesish import paths
 from hermesish.config.secret_store import is_secret_path
 from hermesish.files import replace_file
+from hermesish.permissions.shell_syntax import parse_command_line
 from hermesish.store.diffs import diff
 from hermesish.store.markdown import CORE_FILES, DATA_FOLDERS
 from hermesish.text import lazy_pattern
 from hermesish.tools.approval import ApprovalRequest, ToolRefused
 from hermesish.tools.definition import ToolContext
-from hermesish.tools.shell_syntax import parse_command_line
 
 _SECRET_NAME = lazy_pattern(
     r"\.env(?!\.(?:example|sample|template))(?:\..*|rc)?|.*\.(?:env|pem|key|p12|pfx|kdbx|tfvars|tfstate)"

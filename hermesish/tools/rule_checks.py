@@ -8,8 +8,8 @@ from itertools import chain
 
 from hermesish.config import Settings
 from hermesish.errors import did_you_mean
+from hermesish.permissions.patterns import ToolPattern
 from hermesish.tools.mcp.client import base_name
-from hermesish.tools.patterns import ToolPattern
 from hermesish.tools.registry import TOOLS
 
 

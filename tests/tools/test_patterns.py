@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hermesish.tools.patterns import Call, ToolPattern, escape_wildcards
+from hermesish.permissions.patterns import Call, ToolPattern, escape_wildcards
 
 
 def forbids(rule, tool, subject):

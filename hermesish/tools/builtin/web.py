@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from hermesish.errors import HermesishError, UsageError
 from hermesish.files import decode
 from hermesish.llm.http_client import is_loopback
+from hermesish.permissions.patterns import escape_wildcards
 from hermesish.tools.approval import ApprovalRequest
 from hermesish.tools.definition import ToolContext, define_tool
-from hermesish.tools.patterns import escape_wildcards
 from hermesish.version import __version__
 
 _MAX_PAGE_BYTES = 5_000_000

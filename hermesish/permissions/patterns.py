@@ -18,7 +18,7 @@ from typing import Self
 from urllib.parse import unquote
 
 from hermesish.paths import project_root
-from hermesish.tools.shell_syntax import parse_command_line, program_name
+from hermesish.permissions.shell_syntax import parse_command_line, program_name
 
 PATH_TOOLS = ("read_file", "write_file", "edit_file")
 

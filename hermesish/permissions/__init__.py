@@ -1,0 +1,1 @@
+"""Tool patterns, which decide what a rule allows or forbids."""
