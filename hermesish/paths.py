@@ -5,8 +5,10 @@ import unicodedata
 from collections.abc import Callable
 from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from hermesish.errors import UsageError
+from hermesish.text import replace_surrogates
 
 
 def home() -> Path:
@@ -79,6 +81,23 @@ def project_root(folder: Path) -> Path:
     folder = folder.resolve()
     above = takewhile(lambda parent: parent != Path("~").expanduser().resolve(), folder.parents)
     return next((root for root in (folder, *above) if os.path.lexists(root / ".git")), folder)
+
+
+class Location(NamedTuple):
+    """Where a session runs, as its log stores it."""
+
+    folder: str
+    project: str
+
+
+def locate(folder: Path | str) -> Location:
+    """A folder that an import names may be gone, or another system's. It is its own project."""
+    if isinstance(folder, Path) or (os.path.isabs(folder) and os.path.isdir(folder)):  # noqa: PTH112, PTH117
+        found = Path(folder).resolve()
+        return Location(
+            replace_surrogates(str(found)), replace_surrogates(str(project_root(found)))
+        )
+    return Location(replace_surrogates(folder), replace_surrogates(folder))
 
 
 def for_display(path: Path) -> str:

@@ -104,7 +104,7 @@ class Agent:
             workspace, self.models, self._emit, lambda change: self.session.show_change(change)
         )
         self._prefiller = Prefiller()
-        self._open_session(workspace.logs.create(incognito=incognito))
+        self._open_session(workspace.logs.create(incognito=incognito, folder=self.folder))
 
     @property
     def session_id(self) -> str:
@@ -267,7 +267,9 @@ class Agent:
             self._request_consolidation()
 
     def new_session(self) -> None:
-        self._switch_session(self.workspace.logs.create(incognito=self.incognito))
+        self._switch_session(
+            self.workspace.logs.create(incognito=self.incognito, folder=self.folder)
+        )
 
     def resume(self, session: str, *, fork: bool = False) -> None:
         """Go on with a stored session, or a copy of it. In incognito, nothing is added to it."""

@@ -20,11 +20,13 @@ from hermesish.errors import HermesishError
 from hermesish.llm import tokens
 from hermesish.llm.types import ModelInfo
 from hermesish.memory.change_history import change_notice
+from hermesish.paths import locate
 from hermesish.schema.events import (
     Clear,
     Compression,
     ContextSnapshot,
     Event,
+    FolderChanged,
     Message,
     Recall,
     Undo,
@@ -71,6 +73,9 @@ class Session:
     def __post_init__(self) -> None:
         workspace = self.workspace
         self.conversation = Conversation(self.log.events)
+        self.location = locate(self.folder)
+        if not self.log.events:  # The log writes its opening line itself.
+            self.conversation.folder = self.location.folder
         self.erase_count = workspace.long_term.erase_count
         self.recall_awaiting_feedback: Recall | None = None
         self.recalled: list[Hit] = []
@@ -101,6 +106,9 @@ class Session:
         """
         if isinstance(event, Message) and event.role in self.speakers:
             event = replace(event, name=self.speakers[event.role])
+        is_typed = isinstance(event, Message) and event.role == "user"
+        if is_typed and self.conversation.folder != self.location.folder:
+            self.record(FolderChanged(*self.location), or_hold=or_hold)
         self.drop_held_if_erased()
         event = self.log.append(event, or_hold=or_hold)
         self.conversation.apply(event)

@@ -42,6 +42,8 @@ class Conversation:
         self.compression_postponed = False
         """A compression was undone, so the next one waits for the safeguard."""
         self.title = ""
+        self.folder: str | None = None
+        """Where the log says that the session last ran."""
         self.cost = 0.0
         self.cost_is_partial = False
         self.calibration = Calibration()
@@ -127,6 +129,8 @@ class Conversation:
                 self.dropped_instructions.add(event.text)
             case ev.Threshold():
                 self.threshold, self.compression_postponed = event.value, False
+            case ev.SessionStart() | ev.FolderChanged():
+                self.folder = event.folder
             case ev.Title():
                 self.title = event.text
 

@@ -13,6 +13,7 @@ from hermesish.importers.parsing import (
     as_dict,
     content_text,
     element_pattern,
+    folder_in,
     lines_of,
     live_branch,
     local_time,
@@ -129,8 +130,10 @@ def _chat(writer: ImportWriter, file: Path) -> ImportedChat:
         messages[id] = messages[id].skipped(skip_reasons.COPY)
     for id in _rewound(lines, messages):
         messages[id] = messages[id].skipped(skip_reasons.ABANDONED)
-    session = session_name(file.stem)
-    return ImportedChat(session, list(messages.values()), mtime(file), title, may_be_copied=True)
+    session, folder = session_name(file.stem), folder_in(lines.values())
+    return ImportedChat(
+        session, list(messages.values()), mtime(file), title, may_be_copied=True, folder=folder
+    )
 
 
 def _message(line: Record) -> ImportedMessage | None:

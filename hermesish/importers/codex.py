@@ -14,6 +14,7 @@ from hermesish.importers.parsing import (
     as_dict,
     content_text,
     element_pattern,
+    folder_in,
     lines_of,
     local_time,
     mtime,
@@ -68,12 +69,13 @@ def run(writer: ImportWriter, path: Path) -> None:
     titles, has_messages = _titles(path), False
     origins: dict[str, str] = {}
     for id, rollouts in writer.with_progress(list(threads.items())):
-        thread_messages, started = list[tuple[int, ImportedMessage]](), None
+        thread_messages, started, folder = list[tuple[int, ImportedMessage]](), None, ""
         for file in rollouts.values():
             with skip_if_damaged(writer, file):
                 lines = list(records(lines_of(file), writer.counts))
                 header = next(iter(lines), {})
                 started = started or local_time(header.get("timestamp"))
+                folder = folder or folder_in(_headers(lines))
                 # A revert starts a file whose lines are numbered from where the thread was cut.
                 thread_messages = [
                     (at, said.skipped(skip_reasons.UNDONE) if 0 <= _ordinal(header) <= at else said)
@@ -85,7 +87,7 @@ def run(writer: ImportWriter, path: Path) -> None:
         chat = ImportedChat(
             f"codex-{id}", messages, started or mtime(file), titles.get(id, ""), may_be_copied=True
         )
-        writer.add_chat(chat)
+        writer.add_chat(replace(chat, folder=folder))
     if not (has_messages or is_home or (path / "config.toml").exists()):
         raise UsageError(f"{path} has no sessions folder or rollout files of Codex.")
     count_other_files(writer, [*path.glob("sessions/*.json"), *path.glob("prompts/*.md")])

@@ -12,7 +12,14 @@ from pathlib import Path
 from hermesish.errors import UsageError
 from hermesish.importers import skip_reasons
 from hermesish.importers.markdown import copy_skills, merge_file
-from hermesish.importers.parsing import content_text, local_time, mtime, read_only, without_prefixes
+from hermesish.importers.parsing import (
+    content_text,
+    folder_in,
+    local_time,
+    mtime,
+    read_only,
+    without_prefixes,
+)
 from hermesish.importers.writer import ImportCounts, ImportedChat, ImportedMessage, ImportWriter
 from hermesish.store.jsonl import Record
 
@@ -100,7 +107,14 @@ def _chat(
         messages = [message.skipped(skip_reasons.UNATTENDED) for message in messages]
     started = local_time(session.get("started_at")) or modified
     title = str(session.get("title") or "")
-    return ImportedChat(f"hermes-{session['id']}", messages, started, title, may_be_copied=True)
+    return ImportedChat(
+        f"hermes-{session['id']}",
+        messages,
+        started,
+        title,
+        may_be_copied=True,
+        folder=folder_in([session]),
+    )
 
 
 def _rows(db: sqlite3.Connection, session: object) -> list[Record]:

@@ -123,5 +123,10 @@ def mtime(path: Path) -> datetime:
     return datetime.fromtimestamp(int(path.stat().st_mtime), UTC).astimezone()
 
 
+def folder_in(records: Iterable[jsonl.Record]) -> str:
+    """The first working folder that the records name."""
+    return next((cwd for record in records if isinstance(cwd := record.get("cwd"), str)), "")
+
+
 def as_dict(value: object) -> jsonl.Record:
     return value if isinstance(value, dict) else {}

@@ -55,6 +55,8 @@ class ImportedChat:
     """More of the same session may follow."""
     may_be_copied: bool = False
     """The source copies messages into a session that branches off."""
+    folder: str = ""
+    """Where it was held, if the source says."""
 
 
 @dataclass
@@ -147,7 +149,7 @@ class ImportWriter:
 
     def _session_header(self, chat: ImportedChat, first: Message) -> list[Event]:
         start: SessionStart = new_start(
-            id=_id("start", first.id), time=first.time, origin=self.origin
+            chat.folder, id=_id("start", first.id), time=first.time, origin=self.origin
         )
         title = Title(
             id=_id("title", first.id), time=first.time, text=replace_surrogates(chat.title)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from hermesish.errors import UsageError
 from hermesish.importers.claude_code import session_name, typed_text
+from hermesish.importers.parsing import folder_in
 from hermesish.prompts import prompt
 from hermesish.schema.events import Event, Message, Recall, stamped
 from hermesish.store.jsonl import Record
@@ -33,15 +34,16 @@ def handle_event(workspace: Workspace, payload: Record) -> Record | None:
     session, context = session_name(str(payload.get("session_id") or "unknown")), ""
     text = payload.get("prompt" if event == "UserPromptSubmit" else "last_assistant_message")
     text = replace_surrogates(text) if isinstance(text, str) else ""
+    folder = folder_in([payload])
     if event == "SessionStart":
         context = _profile(workspace)
     elif event == "UserPromptSubmit" and (typed := typed_text(text)).strip():
-        context = _log_and_recall(workspace, session, typed)
+        context = _log_and_recall(workspace, session, typed, folder)
     elif event == "Stop" and text.strip():
         messages = [event for event in _events(workspace, session) if isinstance(event, Message)]
         last = messages[-1] if messages else None
         if not (last and (last.role, last.text.strip()) == ("assistant", text.strip())):
-            _log(workspace, session, Message(role="assistant", text=text))
+            _log(workspace, session, Message(role="assistant", text=text), folder)
     output = {"hookEventName": event, "additionalContext": context}
     return {"hookSpecificOutput": output} if context else None
 
@@ -58,9 +60,9 @@ def _profile(workspace: Workspace) -> str:
     return "\n\n".join(parts)
 
 
-def _log_and_recall(workspace: Workspace, session: str, text: str) -> str:
+def _log_and_recall(workspace: Workspace, session: str, text: str, folder: str) -> str:
     earlier = _events(workspace, session)
-    message = _log(workspace, session, Message(role="user", text=text))
+    message = _log(workspace, session, Message(role="user", text=text), folder)
     if not workspace.settings.recall.enabled:
         return ""
     recalls = (event for event in earlier[-_COOLDOWN_EVENTS:] if isinstance(event, Recall))
@@ -84,10 +86,10 @@ def _events(workspace: Workspace, session: str) -> list[Event]:
     return workspace.logs.read(session) if workspace.logs.path(session).exists() else []
 
 
-def _log(workspace: Workspace, session: str, event: Event) -> Event:
+def _log(workspace: Workspace, session: str, event: Event, folder: str = "") -> Event:
     event = stamped(event, workspace.clock())
     try:
-        workspace.logs.append_events(session, [event], origin="claude-code")
+        workspace.logs.append_events(session, [event], origin="claude-code", folder=folder)
     except SessionBusy as error:
         workspace.warn(f"{error} `hermesish import claude-code` adds this turn later.")
     return event

@@ -91,6 +91,16 @@ class SessionStart(Event, frozen=True, tag="session"):
     forked_from: str | None = None
     origin: str | None = None
     """The program or format that it came from, if not from a chat here."""
+    folder: str | None = None
+    project: str | None = None
+    """The git root of the folder, or else the folder."""
+
+
+class FolderChanged(Event, frozen=True, tag="folder"):
+    """The session was resumed in another folder."""
+
+    folder: str
+    project: str
 
 
 class ContextSnapshot(Event, frozen=True, tag="context"):

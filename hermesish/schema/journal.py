@@ -29,6 +29,8 @@ class StoredMemory(LogValue, frozen=True):
     scenes: tuple[str, ...] = ()
     entities: tuple[str, ...] = ()
     supersedes: tuple[str, ...] = ()
+    project: str | None = None
+    """The root folder of the one project in which it holds. None is everywhere."""
     future_requests: tuple[str, ...] = ()
     """Things that the user may ask later, which this memory should affect. `MemoryState` fills
     them in from the later line that has its `FutureRequests`."""

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from hermesish.errors import HermesishError, StorageError, UsageError
 from hermesish.files import delete_file, read_bytes_or_none, replace_file
+from hermesish.paths import Location, locate
 from hermesish.schema.events import Clock, Event, Message, SessionStart, new_id, stamped, to_record
 from hermesish.store import jsonl, recent_chats
 from hermesish.store.jsonl import DamagedLine
@@ -66,9 +67,11 @@ class SessionLog:
     events: list[Event] = field(default_factory=list)
     held: list[Event] = field(default_factory=list)
     """The last of the events, if they could not be written yet."""
+    folder: Path | None = None
+    """Where a new session begins."""
 
     def append(self, event: E, *, or_hold: bool = False) -> E:
-        batch: list[Event] = [] if self.events else [stamped(new_start(), self._clock())]
+        batch: list[Event] = [] if self.events else [stamped(new_start(self.folder), self._clock())]
         batch.append(event := stamped(event, self._clock()))
         try:
             self.write(*batch)
@@ -96,7 +99,8 @@ class SessionLog:
             self._lock = None
 
 
-def new_start(**values: Any) -> SessionStart:
+def new_start(folder: Path | str | None = None, /, **values: Any) -> SessionStart:
+    values |= locate(folder)._asdict() if folder else {}
     return SessionStart(machine=machine_id(), version=__version__, **values)
 
 
@@ -145,9 +149,9 @@ class SessionStore:
                 events.append(item)
         return events
 
-    def create(self, *, incognito: bool = False) -> SessionLog:
+    def create(self, *, incognito: bool = False, folder: Path | None = None) -> SessionLog:
         id = f"{self._clock():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
-        return SessionLog(id, None if incognito else self.path(id), self._clock)
+        return SessionLog(id, None if incognito else self.path(id), self._clock, folder=folder)
 
     def open(self, session: str) -> SessionLog:
         """Resume a session. Another machine's is forked, so that synced files never clash."""
@@ -171,19 +175,26 @@ class SessionStore:
         with write_lock(self._root):  # Or the copy could outlive an erase.
             records = [to_record(start)]
             for line in jsonl.parse(self._read_bytes(session)):
-                if not isinstance(line, DamagedLine) and line[1].get("type") != "session":
-                    records.append(line[1])
+                if isinstance(line, DamagedLine):
+                    continue
+                if (record := line[1]).get("type") != "session":
+                    records.append(record)
+                else:  # The copied messages were said where the original began.
+                    records[0] |= {key: record[key] for key in Location._fields if key in record}
             replace_file(self.path(copy.id), jsonl.encode(records))
         recent_chats.put_first(self._root, copy.id)
         return self.open(copy.id)
 
     def append_events(
-        self, session: str, events: Sequence[Event], origin: str | None = None
+        self, session: str, events: Sequence[Event], origin: str | None = None, folder: str = ""
     ) -> None:
         """Append events that have their own ids and times. A new log gets its opening line."""
         with closing(self._locked(session)):
             if not self.path(session).exists() and not isinstance(events[0], SessionStart):
-                events = [new_start(id=new_id(), time=events[0].time, origin=origin), *events]
+                events = [
+                    new_start(folder, id=new_id(), time=events[0].time, origin=origin),
+                    *events,
+                ]
             with write_lock(self._root):
                 jsonl.append(self.path(session), map(to_record, events))
 
