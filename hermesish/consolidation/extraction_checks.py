@@ -19,7 +19,7 @@ from hermesish.text import is_japanese, lazy_pattern, mask_secrets, split_senten
 
 _MIN_QUOTE_BYTES = 6
 _MIN_SUPPORTED_SHARE = 0.4
-_MAX_WORDS_OF_A_NAME = 4
+_MAX_BORROWED_WORDS, _MAX_NEW_WORDS = 4, 8
 # A model adds these when it restates something, so they need no support in the conversation.
 _REPORTING_TERMS = frozenset(tokenize("user assistant prefers likes wants has ユーザー"))
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -123,18 +123,22 @@ def _borrows_too_much(claim: Claim, own: str, own_terms: set[str], batch: Batch)
     terms, words = set(tokenize(outside)) - own_terms, _words(claim.text)
     borrowed = [word for word in words if word.share_in(terms) > 0.5]
     is_rule = claim.is_instruction and total_rarity(borrowed) > total_rarity(words) / 4
-    is_passage = claim.kind != "summary" and len(borrowed) > _MAX_WORDS_OF_A_NAME
+    is_passage = claim.kind != "summary" and len(borrowed) > _MAX_BORROWED_WORDS
     addresses = (address for address in _ADDRESS.findall(claim.text) if address not in own)
     return is_rule or is_passage or any(address in outside for address in addresses)
 
 
 def _may_be_plain_name(claim: Claim, terms: set[str], batch: Batch) -> bool:
     """As "migraine" for its symptoms: few new words, and no new name or number."""
-    new_words = [word for word in _words(claim.text) if word.share_in(terms) < 0.5]
+    words = _words(claim.text)
+    known = [set(tokenize(old.stored.text)) for old in batch.known if old.occasions is None]
+    if claim.kind == "events":  # "My boss" may be named in a known memory.
+        terms = terms.union(*known)
+    elif any(matched_rarity(words, old) > total_rarity(words) / 2 for old in known):
+        return False  # A small model restates known memories under any quote.
+    new_words = [word for word in words if word.share_in(terms) < 0.5]
     specifics = " ".join(_NAME_OR_NUMBER.findall(_ANY_DATE.sub(" ", claim.text)))
-    is_copy = any(text_key(old.stored.text) == text_key(claim.text) for old in batch.known)
-    has_new_specifics = not set(tokenize(specifics)) <= terms | _REPORTING_TERMS
-    return len(new_words) <= _MAX_WORDS_OF_A_NAME and not has_new_specifics and not is_copy
+    return len(new_words) <= _MAX_NEW_WORDS and set(tokenize(specifics)) <= terms | _REPORTING_TERMS
 
 
 def _words(text: str) -> list[Word]:

@@ -12,10 +12,11 @@ from hermesish.nlp.relative_dates import resolved_dates
 from hermesish.prompts import prompt
 from hermesish.schema.events import Message
 from hermesish.schema.results import EMOTIONS, SCENES, format_occasions
-from hermesish.text import mask_secrets, one_line
+from hermesish.text import mask_secrets, one_line, split_sentences
 
-MAX_ITEMS = 12
-EVENT_STATUSES = ("happened", "retold", "planned", "denied")
+_MAX_ITEMS = 12
+_MAX_QUOTE_CHOICES, _MAX_QUOTE_CHARACTERS = 200, 300
+_EVENT_STATUSES = ("happened", "retold", "planned", "denied")
 _SHORT_ID_LENGTH = 4
 _LABELS = {
     "emotions": list_of(object_of(name=one_of(EMOTIONS), level=NUMBER)),
@@ -65,24 +66,39 @@ def format_known(memory: MemoryEntry, short_id: str) -> str:
     return f'"{text}": {format_occasions(memory.dates())}'
 
 
-def prompts(batch: Batch, *, with_labels: bool) -> tuple[str, str]:
-    """The system prompt and the user message."""
-    kinds = "\n".join(f"- {name}: {text}" for name, text in batch.kinds.items())
+def prompts(batch: Batch, *, is_local: bool) -> tuple[str, str]:
+    """The system prompt and the user message.
+
+    A local model is not asked for labels, which would double an answer that it writes slowly.
+    """
     labels = prompt("extract-labels", emotions=", ".join(EMOTIONS), scenes=", ".join(SCENES))
-    labels = f"\n{labels}" if with_labels else ""
     known: list[str] = []
     events: list[str] = []
     for id, memory in batch.known_by_short_id.items():
         (known if memory.occasions is None else events).append(format_known(memory, id))
-    sections = {"known": known, "events": events, "turns": map(format_message, batch.messages)}
-    return (
-        prompt("extract-memories", most=MAX_ITEMS, kinds=kinds, labels=labels),
-        prompt("extract-memories-input", **{k: "\n".join(lines) for k, lines in sections.items()}),
+    system = prompt(
+        "extract-memories",
+        most=_MAX_ITEMS,
+        kinds="\n".join(f"- {name}: {text}" for name, text in batch.kinds.items()),
+        labels="" if is_local else f"\n{labels}",
+        known="\n".join(known),
+        events="\n".join(events),
     )
+    turns = "\n".join(map(format_message, batch.messages))
+    return system, prompt("extract-memories-input", turns=turns)
 
 
-def answer_schema(batch: Batch, *, with_labels: bool) -> Json:
+def answer_schema(batch: Batch, *, is_local: bool) -> Json:
+    """Left free, a small model quotes the known memories, so it must pick one of the sentences."""
+    sentences = _user_sentences(batch) if is_local else []
+    quote = one_of(sentences) if 0 < len(sentences) <= _MAX_QUOTE_CHOICES else TEXT
     fields = {"kind": one_of(batch.kinds), "project": TEXT, "supersedes": TEXT}
-    memory = object_of(quote=TEXT, text=TEXT, **fields, **(_LABELS if with_labels else {}))
-    event = object_of(quote=TEXT, text=TEXT, status=one_of(EVENT_STATUSES), date=TEXT)
-    return object_of(memories=list_of(memory), events=list_of(event))
+    memory = object_of(quote=quote, text=TEXT, **fields, **({} if is_local else _LABELS))
+    event = object_of(quote=quote, text=TEXT, status=one_of(_EVENT_STATUSES), date=TEXT)
+    return object_of(events=list_of(event), memories=list_of(memory))
+
+
+def _user_sentences(batch: Batch) -> list[str]:
+    said = (message.text for message in batch.messages if message.role == "user")
+    sentences = (sentence for text in said for sentence in split_sentences(text))
+    return list(dict.fromkeys(sentence[:_MAX_QUOTE_CHARACTERS] for sentence in sentences))

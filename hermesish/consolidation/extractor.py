@@ -135,12 +135,10 @@ class Extractor:
 
     async def _extract(self, batch: Batch, cursor: str, erase_count: int) -> None:
         info = self._model.info
-        # Labels double the answer, which a local model writes slowly. They are estimated instead.
-        with_labels = not info.single_slot
         items = await self._model.ask_for_objects(
             "extraction",
-            *prompts(batch, with_labels=with_labels),
-            schema=answer_schema(batch, with_labels=with_labels),
+            *prompts(batch, is_local=info.single_slot),
+            schema=answer_schema(batch, is_local=info.single_slot),
             max_tokens=min(_MAX_ANSWER_TOKENS, info.window // 4),
             key="text",
         )

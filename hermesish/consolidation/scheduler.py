@@ -11,7 +11,7 @@ from hermesish.consolidation.skill_writing import Task, tasks_in, write_skill
 from hermesish.context.conversation import turn_starts
 from hermesish.errors import HermesishError
 from hermesish.llm.model_pair import ModelPair
-from hermesish.llm.types import Activity, Notice, Reporter, only_notices
+from hermesish.llm.types import Activity, Model, ModelInfo, Notice, Reporter, only_notices
 from hermesish.memory.long_term import ErasedMeanwhile
 from hermesish.schema.events import Message
 from hermesish.schema.journal import FileChange
@@ -26,6 +26,15 @@ _TURNS_PER_RUN = 10
 
 class ModelUnsuitable(HermesishError):
     pass
+
+
+async def suitable_model_info(model: Model, report: Reporter) -> ModelInfo:
+    info = await model.prepare(report)
+    if not info.can_summarise:
+        raise ModelUnsuitable(
+            f"{info.name} is not fit to write memories or skills. Set a [summary_model]."
+        )
+    return info
 
 
 @dataclass(eq=False)
@@ -121,11 +130,7 @@ class ConsolidationScheduler:
             self.emit(Activity("", background=True))
 
     async def _prepare_model(self) -> BudgetedModel:
-        info = await self.models.summary.prepare(only_notices(self.emit))
-        if not info.can_summarise:
-            raise ModelUnsuitable(
-                f"{info.name} is not fit to write memories or skills. Set a [summary_model]."
-            )
+        info = await suitable_model_info(self.models.summary, only_notices(self.emit))
         return BudgetedModel(self.workspace, self.models.summary, info)
 
     def _delete_expired_sessions(self) -> int:

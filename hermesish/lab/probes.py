@@ -26,6 +26,8 @@ class Probe:
     answer: str = ""
     now: datetime | None = None
     group: str = ""
+    count: int | None = None
+    """How often the event happened, if not once for each message of the evidence."""
 
     def is_answered_in(self, normalized_text: str) -> bool:
         """Whole words only: the answer 20 is not in 2026."""
@@ -52,7 +54,11 @@ def read_probes(path: Path, messages: set[int] | None = None) -> list[Probe]:
         kind = str(record.get("kind") or "question").strip().lower()
         answer = "" if record.get("answer") is None else replace_surrogates(str(record["answer"]))
         now, group = parse_time(record.get("now"), where), str(record.get("group", ""))
-        probes.append(Probe(kind, replace_surrogates(query), evidence, answer, now, group))
+        count = str(record.get("count", "")).strip().removesuffix(".0")
+        times = int(count) if count.isdecimal() else None
+        probes.append(
+            Probe(kind, replace_surrogates(query), evidence, answer, now, group, count=times)
+        )
     return probes
 
 

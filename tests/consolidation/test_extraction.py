@@ -9,7 +9,9 @@ import pytest
 
 from hermesish import Agent
 from hermesish.consolidation.budgeted_model import OverBudget
+from hermesish.consolidation.extraction_request import Batch, answer_schema
 from hermesish.errors import HermesishError
+from hermesish.schema.events import Message
 from tests.support import files_holding, json_lines, run, until
 from tests.support.server import Say, all_text, refuse
 
@@ -407,3 +409,20 @@ async def test_the_extractor_sees_all_memories_or_the_related_and_foreign_ones(
     await open_agent().consolidate()
     shown = [text in all_text(server.sent("extract")[0]) for text in texts]
     assert (shown[:2], all(shown)) == ([True, True], all_fit)
+
+
+def test_a_local_model_picks_its_quote_and_writes_no_labels():
+    said = Message(time="2026-03-01", role="user", text="I keep bees. Any tips?")
+    batch = Batch("s", [said], {"facts": ""}, [], frozenset())
+    local, hosted = (
+        answer_schema(batch, is_local=is_local)["properties"]["memories"]["items"]["properties"]
+        for is_local in (True, False)
+    )
+    assert local["quote"]["enum"] == ["I keep bees.", "Any tips?"]
+    assert ("emotions" in local, "emotions" in hosted) == (False, True)
+
+
+async def test_a_known_memory_is_not_stored_again_under_another_quote(extract, workspace):
+    workspace.remember("The user buys software outright")
+    said = "My bicycle has a wicker basket"
+    assert len(await extract(said, answer(fact("Prefers to buy software outright", said)))) == 1

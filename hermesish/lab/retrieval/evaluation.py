@@ -7,6 +7,7 @@ from statistics import fmean
 
 from hermesish.lab.probes import Probe
 from hermesish.lab.retrieval.datasets import Dataset, LoadedChat, Progress, load
+from hermesish.lab.retrieval.extraction import Extraction, count_scores
 from hermesish.retrieval.parameters import Parameters
 from hermesish.retrieval.request import SearchRequest
 
@@ -39,13 +40,15 @@ def measure(
     embeddings: bool,
     left_out: Sequence[str | None],
     progress: Progress,
+    extraction: Extraction | None = None,
 ) -> list[Figure]:
     split = parameters.about.get("fitted_on", {})
     scores: dict[tuple[str, str, str | None], list[tuple[float, bool]]] = defaultdict(list)
     for dataset in chats:
         with load(dataset, embeddings, progress) as chat:
-            for done, probe in enumerate(dataset.probes):
-                progress(f"Asking {dataset.group}/{dataset.name}", done / len(dataset.probes))
+            probes = extraction.prepare(dataset, chat) if extraction else dataset.probes
+            for done, probe in enumerate(probes):
+                progress(f"Asking {dataset.group}/{dataset.name}", done / len(probes))
                 is_held_out = not dataset.is_training_probe(split, probe)
                 for signal in left_out if probe.evidence else [None]:
                     for name, value in _scores(chat, probe, _without(parameters, signal)):
@@ -80,6 +83,10 @@ def _scores(chat: LoadedChat, probe: Probe, parameters: Parameters) -> Iterator[
             yield f"recall@{k}", share
         if len(evidence) > 1:
             yield "recall@10, several messages", share
+    elif probe.kind == "count" and workspace.long_term.memory_state.extraction_cursors:
+        request = replace(request, now=chat.now(probe))
+        hits = workspace.retriever.recall(request, scope, workspace.recall_options())
+        yield from count_scores(chat, probe, hits)
     elif probe.kind in _RECALL_MEASURES:
         request = replace(request, now=chat.now(probe))
         hits = workspace.retriever.recall(request, scope, workspace.recall_options())[:3]

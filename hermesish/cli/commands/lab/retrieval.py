@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hermesish.cli.options import AsJson
+from hermesish.cli.commands.lab.extraction import extraction_run
+from hermesish.cli.options import AsJson, ModelName, Yes
 from hermesish.cli.output import print_json, print_text, warn
 from hermesish.cli.progress import ProgressLine
 from hermesish.text import format_table
@@ -33,6 +35,18 @@ def recall(
         bool, typer.Option("--signals", help="Also measure with each signal left out.")
     ] = False,
     weights: Annotated[Path | None, typer.Option(help="A file that `lab fit` wrote.")] = None,
+    extract: Annotated[
+        bool, typer.Option("--extract", help="Extract memories first. -m and --sample imply this.")
+    ] = False,
+    sample: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="Extract from N sessions with evidence in each chat."
+        ),
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Chooses the sample.")] = 0,
+    model: ModelName = None,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Measure search and automatic recall. Without DIR, on bundled, model-written chats."""
@@ -46,9 +60,12 @@ def recall(
     # Only the built-in model: a provider's would be paid for, and would get the whole data set.
     has_builtin = model_in_use(load_settings().recall.embeddings) == "builtin"
     progress, figures = ProgressLine(), []
-    for embeddings in [False, True] if meaning or (meaning is None and has_builtin) else [False]:
-        left_out = [None, *(signal_names(chosen, embeddings) if signals else ())]
-        figures += measure(datasets, chosen, embeddings, left_out, progress.show)
+    modes = [False, True] if meaning or (meaning is None and has_builtin) else [False]
+    run = extraction_run(datasets, model, sample, seed, yes=yes)
+    with run if extract or model or sample else nullcontext() as extraction:
+        for embeddings in modes:
+            left_out = [None, *(signal_names(chosen, embeddings) if signals else ())]
+            figures += measure(datasets, chosen, embeddings, left_out, progress.show, extraction)
     progress.clear()
     if as_json:
         for figure in figures:
