@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from hermesish.config import ModelSettings
 from hermesish.errors import HermesishError
 from hermesish.llm.builtin.catalog import EMBEDDINGS
+from hermesish.llm.builtin.child import usable_cores
 from hermesish.llm.builtin.download import download
-from hermesish.llm.builtin.server import Server, start_server
+from hermesish.llm.builtin.encoder import Encoder, start_encoder
 from hermesish.llm.http_client import configured_key, new_client
 from hermesish.llm.providers.litellm_model import embed_with_litellm
 from hermesish.llm.types import Activity, Reporter
@@ -49,16 +50,17 @@ class Embedder:
         """No settings means the built-in model. `low_priority` uses half of the cores."""
         self.name = settings.name if settings else EMBEDDINGS.name
         self.is_builtin = settings is None
-        self.batch = 32 if settings else 1 if low_priority else 8
+        self.batch = 32 if settings else 8 if low_priority else 32 * usable_cores()
+        """How many passages to embed at once. A turn can pause the work only between batches."""
         self.ready = False
         self.cache: dict[str, Vectors] | None = None
         """Set this to a dict if the same texts are embedded repeatedly."""
         self._settings = settings
         self.report = report
         self._low_priority = low_priority
-        self._server: Server | None = None
+        self._encoder: Encoder | None = None
         self._client: httpx.AsyncClient | None = None
-        self._centre: Vectors | None = None
+        self._centre: Vectors = np.zeros(1, np.float32)
         self._starting = asyncio.Lock()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._run_loop, daemon=True).start()
@@ -91,6 +93,9 @@ class Embedder:
 
     async def _start(self) -> None:
         async with self._starting:
+            if self._encoder and not self._encoder.is_running:
+                await self._encoder.stop()
+                self._encoder, self.ready = None, False
             if self.ready:
                 return
             if self._settings:
@@ -104,26 +109,21 @@ class Embedder:
                         await download(EMBEDDINGS, self.report, None)
                     finally:
                         self.report(Activity(""))
-                self._server = await start_server(
-                    EMBEDDINGS, EMBEDDINGS.window, low_priority=self._low_priority
-                )
+                self._encoder = await start_encoder(low_priority=self._low_priority)
             self.ready = True
 
     async def _embed(self, texts: Sequence[str]) -> Vectors:
         await self._start()
-        vectors = await self._request(texts)
-        return vectors if self._centre is None else unit(vectors - self._centre)
+        if self._encoder:
+            return unit(await self._encoder.embed(texts))
+        return unit(await self._request(texts) - self._centre)
 
     async def _request(self, texts: Sequence[str]) -> Vectors:
         settings = self._settings
-        if settings and not (settings.provider == "openai" and settings.api_base):
+        assert settings
+        if not (settings.provider == "openai" and (base := settings.api_base)):
             return unit(np.array(await embed_with_litellm(settings, list(texts)), np.float32))
-        if self._server:
-            base, client = f"{self._server.address}/v1", self._server.http
-        else:
-            assert settings and settings.api_base
-            base = settings.api_base
-            client = self._client = self._client or new_client(base, configured_key(settings))
+        client = self._client = self._client or new_client(base, configured_key(settings))
         body = {"model": self.name.partition("/")[2], "input": list(texts)}
         try:
             response = await client.post(f"{base}/embeddings", json=body, timeout=120)
@@ -141,8 +141,8 @@ class Embedder:
         await asyncio.gather(*others, return_exceptions=True)
         if self._client:
             await self._client.aclose()
-        if self._server:
-            await self._server.stop()
+        if self._encoder:
+            await self._encoder.stop()
 
 
 def unit(vectors: Vectors) -> Vectors:

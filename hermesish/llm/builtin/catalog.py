@@ -65,6 +65,7 @@ class CatalogEntry:
     guided_tools: bool = False
     """It is asked for its next step first, and then for that tool's arguments."""
     embeds: bool = False
+    """It is the embedding model, which needs no llama.cpp."""
 
     @property
     def path(self) -> Path:
@@ -77,7 +78,7 @@ class CatalogEntry:
 
     @property
     def slots(self) -> int:
-        return 3 if self.guided_tools else 2 if self.info.can_summarise and not self.embeds else 1
+        return 3 if self.guided_tools else 2 if self.info.can_summarise else 1
 
     def memory_bytes(self, window: int) -> float:
         slot = window * self.cache_bytes_per_token + (CHECKPOINTS + 1) * self.checkpoint_bytes
@@ -161,8 +162,6 @@ EMBEDDINGS = CatalogEntry(
     description="multilingual MiniLM: search and recall by meaning",
     sources=(Source("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 471e6),),
     weight_bytes=0.13e9,
-    window=512,
-    max_window=512,
     embeds=True,
 )
 

@@ -6,11 +6,16 @@ import os
 import sys
 import tempfile
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
+import psutil
+
 from hermesish.llm.types import Json
+
+_MAX_MESSAGE_BYTES = 2**30
 
 
 @dataclass(frozen=True)
@@ -50,19 +55,26 @@ class Child:
             await self.process.wait()
 
 
-async def start_child(module: str, task: Json) -> Child:
+async def start_child(module: str, task: Json, env: Mapping[str, str] | None = None) -> Child:
     log = tempfile.TemporaryFile()  # noqa: SIM115
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", f"hermesish.llm.builtin.{module}"),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         stderr=log,
-        env=os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"},
+        limit=_MAX_MESSAGE_BYTES,
+        env={**os.environ, "HF_HUB_DISABLE_TELEMETRY": "1", **(env or {})},
         start_new_session=True,  # Ctrl+C is the parent's to handle.
     )
     child = Child(process, log)
     child.send(task)  # Through stdin, because other users can read a command line.
     return child
+
+
+def usable_cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    # Hyper-threads only help where there are very few cores.
+    return min(allowed or 1, max(2, psutil.cpu_count(logical=False) or 2), 16)
 
 
 class Parent:

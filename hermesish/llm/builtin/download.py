@@ -24,7 +24,8 @@ class DownloadFailed(HermesishError):
 
 
 async def download(entry: CatalogEntry, report: Reporter, confirm: Confirm | None) -> None:
-    require_runtime(entry.name)
+    if not entry.embeds:
+        require_runtime(entry.name)
     for source in entry.sources[:-1]:
         with suppress(RefusedByHub):
             return await _download(entry.name, source, report, confirm)

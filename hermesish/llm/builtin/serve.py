@@ -1,14 +1,12 @@
 """The child process that runs llama.cpp's server, closed to everyone but its parent."""
 
-import os
 import threading
 from pathlib import Path
 
-import psutil
 import xllamacpp
 
-from hermesish.llm.builtin.catalog import CHAT_MODELS, CHECKPOINTS, EMBEDDINGS
-from hermesish.llm.builtin.child import Parent
+from hermesish.llm.builtin.catalog import CHAT_MODELS, CHECKPOINTS
+from hermesish.llm.builtin.child import Parent, usable_cores
 
 # The server notices a cancelled request only between batches. A CPU reads a small batch as
 # fast as a large one, so background work yields to the user within seconds.
@@ -19,7 +17,7 @@ def main() -> None:
     parent = Parent()
     task = parent.receive()
     parent.exit_with_parent()
-    entry = next(entry for entry in (*CHAT_MODELS, EMBEDDINGS) if entry.name == task["name"])
+    entry = next(entry for entry in CHAT_MODELS if entry.name == task["name"])
 
     params = xllamacpp.CommonParams()
     params.model.path = str(entry.path)
@@ -34,13 +32,8 @@ def main() -> None:
     params.ui = params.endpoint_slots = params.cors_credentials = False
     params.cors_origins = "http://127.0.0.1"
     params.verbosity = 1
-    # Threads synchronise often, which is slow when the chat model is using the cores too.
-    threads = max(1, _threads() // 2) if task["low_priority"] else _threads()
-    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
-    if entry.embeds:
-        params.embedding = True
-        params.n_batch = params.n_ubatch = params.n_ctx
-    elif not _has_gpu():
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = usable_cores()
+    if not _has_gpu():
         params.n_batch = params.n_ubatch = _CPU_BATCH
         # On a CPU it reads no faster, and writes more slowly as the context grows.
         params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
@@ -53,12 +46,6 @@ def _has_gpu() -> bool:
     kinds = xllamacpp.ggml_backend_dev_type
     others = (kinds.GGML_BACKEND_DEVICE_TYPE_CPU, kinds.GGML_BACKEND_DEVICE_TYPE_ACCEL)
     return any(device["type"] not in others for device in xllamacpp.get_device_info())
-
-
-def _threads() -> int:
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    # Hyper-threads only help where there are very few cores.
-    return min(allowed or 1, max(2, psutil.cpu_count(logical=False) or 2), 16)
 
 
 if __name__ == "__main__":

@@ -27,21 +27,21 @@ class Server:
         await self.child.stop()
 
 
-async def start_server(entry: CatalogEntry, window: int, *, low_priority: bool = False) -> Server:
+async def start_server(entry: CatalogEntry, window: int) -> Server:
     require_runtime(entry.name)
     key = secrets.token_urlsafe(24)
-    task = {"name": entry.name, "window": window, "key": key, "low_priority": low_priority}
+    task = {"name": entry.name, "window": window, "key": key}
     child = await start_child("serve", task)
     try:
         if message := await child.receive():
             return Server(child, message["address"], key, new_client(message["address"], key))
-        raise _startup_error(entry, child.process.returncode, child.log_tail())
+        raise startup_error(entry, child.process.returncode, child.log_tail())
     except BaseException:
         await child.stop()
         raise
 
 
-def _startup_error(entry: CatalogEntry, exit_code: int | None, log: str) -> HermesishError:
+def startup_error(entry: CatalogEntry, exit_code: int | None, log: str) -> HermesishError:
     killed_by_the_system = exit_code == -9
     if killed_by_the_system or re.search("failed to allocate|out of memory|bad_alloc", log, re.I):
         return Unavailable("memory ran out while it loaded")

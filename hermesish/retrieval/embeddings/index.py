@@ -137,7 +137,7 @@ class EmbeddingIndex:
                 self._idle.set()
 
     def _report(self, done: int, total: int) -> None:
-        if total > _MIN_TOTAL_FOR_PROGRESS and (done % 10 == 0 or done == total):
+        if total > _MIN_TOTAL_FOR_PROGRESS:
             self.embedder.report(Activity("embedding" if done < total else "", done / total))
 
     def _warn_of_failure(self, error: HermesishError) -> None:

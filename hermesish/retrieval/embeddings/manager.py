@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from hermesish.errors import UsageError
-from hermesish.llm.builtin.catalog import EMBEDDINGS, runtime_is_installed
+from hermesish.llm.builtin.catalog import EMBEDDINGS
 from hermesish.store.index import Index
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ class EmbeddingManager:
     def can_download(self) -> bool:
         """Whether all that is missing is the user's consent to the download."""
         is_auto = self._settings().recall.embeddings == "auto"
-        return is_auto and not EMBEDDINGS.path.exists() and runtime_is_installed()
+        return is_auto and not EMBEDDINGS.path.exists()
 
     def get(self, required: bool | None = None) -> "EmbeddingIndex | None":
         """True downloads the model if need be, False declines it, and None follows the settings."""
