@@ -2,7 +2,6 @@
 
 import asyncio
 import threading
-import unicodedata
 from collections.abc import Coroutine, Sequence
 from concurrent.futures import CancelledError
 from typing import Any, TypeVar
@@ -21,26 +20,10 @@ from hermesish.llm.http_client import configured_key, new_client
 from hermesish.llm.providers.litellm_model import embed_with_litellm
 from hermesish.llm.types import Activity, Reporter
 from hermesish.prompts import prompt
-from hermesish.text import mask_secrets, one_line, split_passages, split_sentences
+from hermesish.text import mask_secrets, one_line
 
 T = TypeVar("T")
 Vectors = NDArray[np.float32]
-
-# The built-in model was made for 128 tokens, and refuses more than 512.
-_MIN_CHUNK_BYTES, _MAX_CHUNK_BYTES = 40, 450
-
-
-def chunks(text: str) -> list[str]:
-    """A sentence or so each: one vector for a long message would dilute a single fact."""
-    pieces: list[str] = []
-    for sentence in split_sentences(mask_secrets(text)):
-        plain = " ".join(unicodedata.normalize("NFKC", sentence).split())
-        length = _MAX_CHUNK_BYTES * len(plain) // max(1, len(plain.encode()))
-        for piece in split_passages(plain, length):
-            if pieces and len(pieces[-1].encode()) < _MIN_CHUNK_BYTES:
-                piece = f"{pieces.pop()} {piece}"
-            pieces.append(piece.strip())
-    return list(filter(None, pieces)) or ["."]
 
 
 class Embedder:

@@ -20,9 +20,10 @@ class Candidates(NamedTuple):
     """Found by emotion or entity link. They reach the gate however low they rank."""
 
 
-def gather_candidates(context: QueryContext, k: int) -> Candidates:
+def gather_candidates(context: QueryContext, scores: dict[int, float], k: int) -> Candidates:
+    """`scores` are from `word_scores`."""
     reader, query, scope = context.reader, context.query, context.scope
-    limits, scores = context.parameters.limits, _word_scores(context)
+    limits = context.parameters.limits
     by_words = _best_first(context, scores, scope)
     pools = [
         list(islice(by_words, max(limits["candidates.by_words"], 2 * k))),
@@ -49,7 +50,7 @@ def gather_candidates(context: QueryContext, k: int) -> Candidates:
     return Candidates(rows, neighbours, {row.key for row in associated})
 
 
-def _word_scores(context: QueryContext) -> dict[int, float]:
+def word_scores(context: QueryContext) -> dict[int, float]:
     """Summed IDF by passage id. Postings are read rarest term first, until a budget is spent."""
     reader, query = context.reader, context.query
     scores: dict[int, float] = defaultdict(float)
@@ -112,7 +113,7 @@ def _by_date(context: QueryContext, scores: dict[int, float], k: int) -> Iterato
 
 def _by_emotion(context: QueryContext) -> list[Passage]:
     """Strongly emotional passages, which need not be among the nearest to be recalled."""
-    query, parameters = context.emotion_query, context.parameters
+    query, parameters = context.builtin_query, context.parameters
     if not (query and context.query.is_chat_message):
         return []
     min_intensity = parameters.constants["candidates.min_emotion"]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from hermesish.nlp.rarity import total_rarity
 from hermesish.retrieval.features import CandidateFeatures
+from hermesish.retrieval.features.message import grammar_features, message_features
 from hermesish.retrieval.parameters import Features, weighted_sum
 from hermesish.retrieval.query_context import QueryContext
 from hermesish.retrieval.rank import ScoredPassage
@@ -45,9 +46,13 @@ def gate_features(
 ) -> Features:
     query, size = features.context.query, features.context.workspace_size
     constants = features.context.parameters.constants
-    values = features.relevance.for_gate(row) | features.memory.for_gate(row)
-    # Raise the threshold after a recent recall, unless the user asks or refers back.
-    recalls = 0 if query.is_question or query.refers_to_past else recent_recalls
+    values = message_features(query, recent_recalls) | grammar_features(query)
+    values |= (
+        features.relevance.for_gate(row)
+        | features.memory.for_gate(row)
+        | _rank_features(features, row)
+    )
+    recalls = values["recent_recalls"]
 
     def is_strong(value: float, name: str) -> bool:
         penalty = size * constants[f"{name}.per_size"] + recalls * constants[f"{name}.per_recall"]
@@ -56,18 +61,28 @@ def gate_features(
 
     is_associated = row.key in features.candidates.associated_keys
     return values | {
-        "recent_recalls": recalls,
-        "excess_size": max(0, size - 1),
+        # The same words again are worth a count, even if they are a request.
+        "repeat": len(query.words) > 2
+        and min(values["share"], values["their_share"]) >= constants["gate.repeat.min_share"],
         "low_content": not is_associated and features.relevance.has_low_content(row),
         # A request seldom refers to the past, but one for Kenta's cake needs his allergy.
         "named_entity": recalls < constants["gate.named_entity.recalls_below"]
         and not query.is_pleasantry
         and features.memory.is_about_named_entity(row),
         # The fitted weights rely on shared words, which these two may lack.
-        "paraphrase": is_strong(values.get("whole_cosine", 0), "gate.paraphrase"),
+        "paraphrase": is_strong(values.get("whole_cosine", 0), "gate.paraphrase")
+        and values["statement"],
         "warning": is_strong(values["stirred"], "gate.warning") and features.memory.is_warning(row),
         "linked_to_accepted": link_accepted,
     }
+
+
+def _rank_features(features: CandidateFeatures, row: Passage) -> Features:
+    """A chance match is one of many as good, in other sessions. A true one stands out."""
+    relevance = features.relevance_scores
+    others = (other for other in features.candidates.rows if other.source != row.source)
+    margin = relevance[row.id] - max((relevance[other.id] for other in others), default=0)
+    return {"relevance": relevance[row.id] / 10, "margin": max(-3, min(5, margin)) / 5}
 
 
 def is_decided(features: Features) -> bool:
@@ -75,9 +90,9 @@ def is_decided(features: Features) -> bool:
 
 
 def _gate_score(context: QueryContext, features: Features) -> float:
-    """Shifts to the stricter `large` weights as the workspace, and so chance matches, grow."""
-    gates, profile = context.parameters.gate, "meaning" if "cosine" in features else "words"
-    usual = weighted_sum(features, gates[profile])
-    large = weighted_sum(features, gates.get(f"{profile}, large", gates[profile]))
+    """A file from an earlier `lab fit` has stricter `large` weights, to shift to with size."""
+    gates, mode = context.parameters.gate, "meaning" if "cosine" in features else "words"
+    usual = weighted_sum(features, gates[mode])
+    large = weighted_sum(features, gates.get(f"{mode}, large", gates[mode]))
     share = min(1, context.workspace_size / context.parameters.constants["gate.large_from_size"])
     return (1 - share) * usual + share * large

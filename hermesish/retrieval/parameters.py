@@ -22,12 +22,13 @@ Weights = dict[str, float]
 @dataclass(frozen=True)
 class Parameters:
     rank: dict[str, Weights]
-    """By profile: `words` without embeddings, and `meaning` with them."""
+    """By mode: `words` without embeddings, and `meaning` with them."""
     gate: dict[str, Weights]
-    """By the same profiles, and optionally by `words, large` and `meaning, large`."""
+    """By the same modes. Older files also have `words, large` and `meaning, large`."""
     about: dict[str, Any]
+    profile_gate: dict[str, Weights] = field(default_factory=dict)
     not_fitted: dict[str, list[str]] = field(default_factory=dict)
-    """The weights of `rank` and `gate` that `lab fit` copies: chat files cannot measure them."""
+    """The weights that `lab fit` copies: chat files cannot measure them."""
     limits: dict[str, int] = field(default_factory=dict)
     constants: dict[str, float] = field(default_factory=dict)
 
@@ -63,21 +64,23 @@ def read_parameters(path: Path) -> Parameters:
         given = msgspec.json.decode(read_text(path).text, type=Parameters)
     except (FileNotFoundError, msgspec.DecodeError) as error:
         raise UsageError(f"{path} is not a file of weights from `lab fit`: {error}.") from None
-    if any({"words", "meaning"} - profiles.keys() for profiles in (given.rank, given.gate)):
-        raise UsageError(f"{path} lacks the weights for `words` or for `meaning`.")
     bundled = bundled_parameters()
+    profile_gate = given.profile_gate or bundled.profile_gate
+    if any({"words", "meaning"} - modes.keys() for modes in (given.rank, given.gate, profile_gate)):
+        raise UsageError(f"{path} lacks the weights for `words` or for `meaning`.")
     for numbers, known in ((given.limits, bundled.limits), (given.constants, bundled.constants)):
         for name, value in numbers.items():
             if name not in known:
                 raise UsageError(f"{path}: `{name}` is unknown.{did_you_mean(name, list(known))}")
             if not 0 < value <= 10**9:
                 raise UsageError(f"{path}: `{name}` should be above 0 and at most a billion.")
-    gate = {profile: fixed_weights("gate") | weights for profile, weights in given.gate.items()}
+    gate = {mode: fixed_weights("gate") | weights for mode, weights in given.gate.items()}
     limits, constants = bundled.limits | given.limits, bundled.constants | given.constants
-    return Parameters(given.rank, gate, given.about, bundled.not_fitted, limits, constants)
+    not_fitted = bundled.not_fitted
+    return Parameters(given.rank, gate, given.about, profile_gate, not_fitted, limits, constants)
 
 
 def fixed_weights(stage: str) -> Weights:
-    """The bundled weights of `rank` or `gate` that are not fitted."""
+    """The bundled weights of a stage that are not fitted."""
     bundled = bundled_parameters()
     return {name: getattr(bundled, stage)["words"][name] for name in bundled.not_fitted[stage]}

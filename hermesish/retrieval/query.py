@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable
 from datetime import datetime
+from functools import cached_property
 
 from hermesish.nlp import salience
 from hermesish.nlp.dates import find_date_mention
 from hermesish.nlp.rarity import content_words, total_rarity
+from hermesish.nlp.sentence_classifier import bundled_classifiers
 from hermesish.nlp.tokenizer import is_stop_word, normalize, normalize_line, tokenize
 
 _MAX_CHARACTERS = 2000
@@ -39,7 +41,8 @@ _REFERS_TO_PAST = re.compile(
 )
 _REQUEST = re.compile(
     r"^(?:please|(?:can|could|would|will|do|are) you|how (?:do|can|to|should)|i (?:need|want)"
-    r"|tell me|give me|show me|write|explain|help)\b|教えて|ください|書いて|作って|方法|とは"
+    r"|tell me|give me|show me|write|explain|help)\b"
+    r"|教えて|ください|書いて|作って|方法|とは(?:何|なん|どう|\W*$)"
 )
 _PLEASANTRY = re.compile(
     r"\b(?:hello|hi|hey|(?:good ?)?bye|thanks?|see you|how(?:'ve| are| have) you|good (?:morning"
@@ -90,11 +93,16 @@ class Query:
         """A word or two, for which a message that does not contain them would be noise."""
         self.asks_when = bool(_ASKS_WHEN.search(normalized))
         self.refers_to_past = bool(_REFERS_TO_PAST.search(normalized))
-        self.is_request = bool(_REQUEST.search(normalized))
+        self.is_request = is_request(normalized)
         self.is_pleasantry = is_pleasantry(normalized)
         self.is_personal = bool(_PERSONAL.search(normalized))
         is_about_user = self.is_personal or self.refers_to_past or self.role
         self.is_about_assistant = not is_about_user and bool(_SECOND_PERSON.search(normalized))
+
+    @cached_property
+    def personal_request_odds(self) -> float:
+        """The log-odds that the right answer depends on who is asking."""
+        return bundled_classifiers().personal_request.log_odds(self.normalized)
 
     def allows(self, text: str) -> bool:
         """Whether the text satisfies the quoted phrases and the minus words."""
@@ -135,6 +143,10 @@ class Query:
         rest = pattern.sub(" ", self.topic)
         if self.date_spans or not all(map(is_stop_word, tokenize(rest))):
             self.topic = rest
+
+
+def is_request(normalized: str) -> bool:
+    return _REQUEST.search(normalized) is not None
 
 
 def is_pleasantry(normalized: str) -> bool:

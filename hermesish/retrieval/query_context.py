@@ -25,8 +25,8 @@ class QueryContext:
     memory_state: MemoryState
     excluded_keys: frozenset[str]
     vector_query: "VectorQuery | None"
-    emotion_query: "VectorQuery | None"
-    """The same, if it comes from the model that the emotion classifier was fitted on."""
+    builtin_query: "VectorQuery | None"
+    """The same, if it comes from the built-in model, which the classifiers were fitted on."""
 
     @cached_property
     def linked(self) -> dict[str, int]:

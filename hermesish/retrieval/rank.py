@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from hermesish.retrieval.features import CandidateFeatures
-from hermesish.retrieval.parameters import weighted_sum
 from hermesish.retrieval.request import RecallOptions
 from hermesish.retrieval.snippet import snippet
 from hermesish.schema.results import Hit
@@ -18,10 +17,13 @@ class ScoredPassage:
     score: float
     why: dict[str, float]
     features: CandidateFeatures
+    sentence: str | None = None
+    """The part to show, if it is not the one that has the query's words."""
 
     def to_hit(self) -> Hit:
         row, context, query = self.row, self.features.context, self.features.context.query
-        line, highlights = snippet(row.text, query.terms, (*query.phrases, query.normalized)[0])
+        phrase = (*query.phrases, query.normalized)[0]
+        line, highlights = snippet(self.sentence or row.text, query.terms, phrase)
         memory = context.memory_state.memories.get(row.key)
         successor = self.features.memory.successor(row)
         return Hit(
@@ -45,10 +47,10 @@ class ScoredPassage:
 
 def rank(features: CandidateFeatures, k: int) -> list[ScoredPassage]:
     """Each document's best passage. Only the most relevant get the costlier memory features."""
-    weights, best = features.context.rank_weights, dict[str, Passage]()
+    best: dict[str, Passage] = {}
 
     def by_relevance(row: Passage) -> tuple[float, object]:
-        return -round(weighted_sum(features.relevance_by_id[row.id], weights), 4), row.order
+        return -round(features.relevance_scores[row.id], 4), row.order
 
     for row in sorted(features.candidates.rows, key=by_relevance):
         best.setdefault(row.key, row)

@@ -76,10 +76,10 @@ class Retriever:
                 embeddings.catch_up_if_quick()
 
         def read(reader: IndexReader) -> T:
-            state, vector_query, emotion_query = self._memory.memory_state, None, None
+            state, vector_query, builtin_query = self._memory.memory_state, None, None
             if embeddings and matrix is not None:
                 vector_query = embeddings.stored_vectors(reader).query(matrix)
-                emotion_query = vector_query if embeddings.embedder.is_builtin else None
+                builtin_query = vector_query if embeddings.embedder.is_builtin else None
             context = QueryContext(
                 reader,
                 query,
@@ -89,7 +89,7 @@ class Retriever:
                 state,
                 request.excluded_keys | state.erased_ids | frozenset(state.undone),
                 vector_query,
-                emotion_query,
+                builtin_query,
             )
             return stages(context)
 

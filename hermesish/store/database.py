@@ -11,7 +11,8 @@ from hermesish.files import make_private_folder
 
 T = TypeVar("T")
 
-# Raise it when the tables, the tokenizer, the masking or the splitting into documents change.
+# Raise it when the tables change, or how text is split, masked, tokenized or classified.
+VERSION = 5
 VERSION = 4
 BUSY_SECONDS = 2.0
 
@@ -25,11 +26,14 @@ CREATE INDEX damaged_sources ON sources(path) WHERE damage != '[]';
 CREATE TABLE documents(
     id INTEGER PRIMARY KEY, source INT, place INT, part INT, key TEXT, kind TEXT, role TEXT,
     name TEXT, time TEXT, epoch REAL, length INT, echo INT, undone INT, digest INT,
-    unembedded INT, text TEXT);
+    unembedded INT, lasting REAL, text TEXT);
 CREATE UNIQUE INDEX documents_in_order ON documents(source, place, part);
 CREATE INDEX documents_by_key ON documents(key);
 CREATE INDEX documents_by_time ON documents(epoch);
 CREATE INDEX documents_by_digest ON documents(digest);
+CREATE INDEX documents_of_profile ON documents(lasting, epoch, key, digest)
+    WHERE lasting IS NOT NULL AND NOT undone;
+CREATE INDEX future_requests ON documents(epoch, key, digest) WHERE kind = 'future_request';
 CREATE INDEX documents_to_embed ON documents(epoch) WHERE unembedded;
 CREATE TABLE speakers(name TEXT, source INT, PRIMARY KEY(name, source)) WITHOUT ROWID;
 CREATE VIRTUAL TABLE words USING fts5(

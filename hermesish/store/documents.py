@@ -9,14 +9,20 @@ from datetime import datetime
 from pathlib import Path
 
 from hermesish.files import decode
+from hermesish.nlp.sentence_classifier import bundled_classifiers
 from hermesish.schema.events import ERASED, Message, parse_timestamp
 from hermesish.schema.journal import MemoriesAdded
 from hermesish.store.markdown import CORE_FILES, without_comments
 from hermesish.store.skill_files import skill_paths
-from hermesish.text import mask_secrets
+from hermesish.text import mask_secrets, split_sentences
 
 SEARCH_TOOL = "search_sessions"
 KINDS = ("message", "memory", "note", "core", "skill", "attachment")
+FUTURE_REQUEST = "future_request"
+"""The kind of a document that only leads recall to its memory, and is never a hit itself."""
+MEMORY_LASTING = 3.0
+"""The log-odds that a memory is lasting. No sentence counts as more so."""
+_MIN_LASTING = -1.5
 
 _PASSAGE_BREAK = re.compile(r"\n\s*\n|\n(?=[-*+] |\d+[.)] |・)|^#{1,6} .*$", re.M)
 
@@ -31,6 +37,16 @@ class Document:
     text: str
     echo: bool = False
     """A reply that may only repeat what was recalled, and so does not count as a repeat."""
+    about_user: bool = False
+    """It is what the user typed or a memory, and so may belong to the profile."""
+
+    def lasting(self, passage: str) -> float | None:
+        """The log-odds that this part says something lasting about the user, unless very low."""
+        if self.kind == "memory" or not self.about_user:
+            return MEMORY_LASTING if self.about_user else None
+        classifier = bundled_classifiers().lasting
+        odds = max(map(classifier.log_odds, split_sentences(passage)), default=_MIN_LASTING)
+        return round(min(odds, MEMORY_LASTING - 0.01), 2) if odds > _MIN_LASTING else None
 
 
 def source_files(root: Path) -> dict[str, str]:
@@ -62,9 +78,9 @@ def from_message(message: Message, *, echo: bool) -> Iterator[Document]:
         return
     if message.text.strip() and message.text != ERASED:
         text = mask_secrets(message.text)
-        yield Document(
-            message.id, "message", message.role, message.name, message.created_at, text, echo
-        )
+        about_user = message.role == "user" and not message.piped
+        speaker = message.role, message.name
+        yield Document(message.id, "message", *speaker, message.created_at, text, echo, about_user)
     for number, attachment in enumerate(message.attachments, 1):
         text = mask_secrets(f"{attachment.path}\n{attachment.text}")
         yield Document(f"{message.id}.{number}", "attachment", None, None, message.created_at, text)
@@ -74,7 +90,16 @@ def from_memories(entry: MemoriesAdded) -> Iterator[Document]:
     for memory in entry.memories:
         with suppress(ValueError):
             time = parse_timestamp(memory.time)
-            yield Document(memory.id, "memory", None, None, time, mask_secrets(memory.text))
+            about_user = not memory.namespace.startswith("/summaries")
+            text = mask_secrets(memory.text)
+            yield Document(memory.id, "memory", None, None, time, text, about_user=about_user)
+            for number, request in enumerate(memory.future_requests, 1):
+                key, text = f"{memory.id}#{number}", mask_secrets(request)
+                yield Document(key, FUTURE_REQUEST, None, None, time, text)
+
+
+def memory_of_request(key: str) -> str:
+    return key.rpartition("#")[0]
 
 
 def from_markdown(source: str, data: bytes, modified: float) -> Iterator[Document]:

@@ -156,11 +156,12 @@ def _insert(db: sqlite3.Connection, source: _Source, docs: Iterable[Document]) -
         for part, text in enumerate(split_passages(doc.text, PASSAGE_CHARACTERS)):
             words = tokenize(text)
             row = db.execute(
-                "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?)",
+                f"INSERT INTO documents VALUES (NULL, {'?, ' * 11} 0, ?, ?, ?, ?)",
                 (
                     *(source.id, source.places, part, doc.key, doc.kind, doc.role, doc.name),
                     *(doc.time.isoformat(), doc.time.timestamp(), len(words), doc.echo),
-                    *(_digest(text), should_embed and part < _MAX_EMBEDDED_PARTS, text),
+                    *(_digest(text), should_embed and part < _MAX_EMBEDDED_PARTS),
+                    *(doc.lasting(text), text),
                 ),
             )
             terms = " ".join(words)

@@ -1,6 +1,7 @@
 """Queries on the full-text index."""
 
 import json
+import math
 import sqlite3
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from hermesish.schema.results import SessionInfo
-from hermesish.store.documents import session_of
+from hermesish.store.documents import FUTURE_REQUEST, session_of
 
 _FROM = "FROM documents d JOIN sources s ON s.id = d.source"
 _IN_JSON_LIST = "IN (SELECT value FROM json_each(?))"
@@ -57,6 +58,13 @@ class PassageInfo(NamedTuple):
     source: str
 
 
+class ProfileEntry(NamedTuple):
+    id: int
+    key: str
+    digest: int
+    lasting: float
+
+
 @dataclass(frozen=True)
 class SearchFilter:
     """Which documents a query covers."""
@@ -77,6 +85,7 @@ class SearchFilter:
             "d.role = ?": self.role,
             "s.path = ?": source,
             f"d.kind {_IN_JSON_LIST}": json.dumps(self.kinds) if self.kinds else None,
+            "d.kind != ?": None if self.kinds else FUTURE_REQUEST,
             "NOT d.undone AND d.role IS NOT ?": "tool" if self.recallable else None,
         }
         given = {sql: value for sql, value in conditions.items() if value is not None}
@@ -149,6 +158,17 @@ class IndexReader:
     def latest(self, scope: SearchFilter, limit: int) -> list[Passage]:
         return self._rows("d.part = 0", [], scope, f"ORDER BY d.epoch DESC, d.key LIMIT {limit}")
 
+    def profile(self, limit: int, until: float | None) -> list[ProfileEntry]:
+        """The passages that are most likely to say something lasting about the user."""
+        where = "lasting IS NOT NULL AND NOT undone"
+        return self._profile_entries("lasting", where, "lasting DESC, epoch DESC", limit, until)
+
+    def future_requests(self, limit: int, until: float | None) -> list[ProfileEntry]:
+        return self._profile_entries("0", f"kind = '{FUTURE_REQUEST}'", "epoch DESC", limit, until)
+
+    def future_request_rows(self, ids: Iterable[int]) -> list[Passage]:
+        return self.rows(ids, SearchFilter(kinds=(FUTURE_REQUEST,)))
+
     def containing(self, text: str, scope: SearchFilter, limit: int) -> list[Passage]:
         """A scan, for text that is not a whole term: punctuation, emoji, part of a word."""
         # The plus keeps SQLite to one pass over the table, instead of a seek for each row.
@@ -207,6 +227,16 @@ class IndexReader:
 
     def size(self) -> int:
         return int(self.db.execute("SELECT total(places) FROM sources").fetchone()[0])
+
+    def _profile_entries(
+        self, lasting: str, where: str, order: str, limit: int, until: float | None
+    ) -> list[ProfileEntry]:
+        rows = self.db.execute(
+            f"SELECT id, key, digest, {lasting} FROM documents WHERE {where} AND +epoch <= ? "
+            f"ORDER BY {order}, key DESC LIMIT ?",
+            (math.inf if until is None else until, limit),
+        )
+        return list(map(ProfileEntry._make, rows))
 
     def _rows_for_each(
         self, match: str, wanted: Sequence[object], scope: SearchFilter

@@ -269,6 +269,8 @@ def ranking_signals(server):
     (shipped,) = Path(hermesish.__file__).parent.rglob("weights.json")
     weights = json.loads(shipped.read_text(encoding="utf-8"))
     found = {part: set(flatten(weights[part])) for part in ("rank", "gate")}
+    # A user's `large` weights apply to the same features, though none are shipped.
+    found["gate"] |= {name.replace(".", ", large.", 1) for name in found["gate"]}
     install_released_workspace()
     latest = max(line["time"] for line in stored_lines(home_folder() / "workspace" / "sessions"))
     queries = [QUESTION, "oolong tea", "green tea", "Lisbon bees", "apples", "one two", "Tagged"]

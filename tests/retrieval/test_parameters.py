@@ -102,6 +102,7 @@ def test_the_gate_s_exceptions_are_weights_like_any_other(workspace, weights, us
     workspace.remember(friend, entities=["Kenta", "Hiro"])
     workspace.remember("Hiro dislikes chocolate", entities=["Hiro"])
     request, weights = "Suggest a birthday cake for Kenta", with_gate_weight(weights, "bias", -100)
+    weights["profile_gate"]["words"]["bias"] = -100
     assert texts(using(weights, "strict.json").recall(request))[2:] == ["Hiro dislikes chocolate"]
     unlinked = using(with_gate_weight(weights, "linked_to_accepted", 0), "unlinked.json")
     assert set(texts(unlinked.recall(request))) == {allergy, friend}

@@ -11,7 +11,9 @@ from hermesish.lab.retrieval.extraction import Extraction, count_scores
 from hermesish.retrieval.parameters import Parameters
 from hermesish.retrieval.request import SearchRequest
 
-_RECALL_MEASURES = {"cue": "cues", "mention": "mentions", "unrelated": "unrelated"}
+_RECALL_MEASURES = {"cue": "cues", "mention": "mentions"} | {
+    kind: kind for kind in ("implicit", "update", "work", "unrelated")
+}
 
 
 @dataclass(frozen=True)
@@ -92,3 +94,5 @@ def _scores(chat: LoadedChat, probe: Probe, parameters: Parameters) -> Iterator[
         hits = workspace.retriever.recall(request, scope, workspace.recall_options())[:3]
         recalled = any(hit.id in evidence for hit in hits) if probe.evidence else bool(hits)
         yield _RECALL_MEASURES[probe.kind], float(recalled)
+        if probe.group and probe.kind in ("implicit", "unrelated"):
+            yield f"{probe.kind}, {probe.group}", float(recalled)

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,17 +13,15 @@ from hermesish.errors import UsageError
 from hermesish.lab.probes import read_probes
 from hermesish.lab.retrieval.datasets import Progress
 from hermesish.lab.training import regression
+from hermesish.lab.training.embedding import embed_all
 from hermesish.llm.embeddings import Embedder, unit
 from hermesish.memory.emotion_classifier import EmotionClassifier
-from hermesish.retrieval.embeddings.index import embed_texts
 from hermesish.schema.results import EMOTIONS, SCENES
 from hermesish.store.chat_file import read_records
 from hermesish.store.vectors import Matrix
 
 EXAMPLES = Path(__file__).parent / "emotion_examples.json"
 """Model-written: sentences for each scene, and everyday ones that are neutral or emotional."""
-
-_BATCH_SIZE = 16
 
 
 @dataclass(frozen=True)
@@ -40,13 +39,7 @@ def fit(folder: Path, embedder: Embedder, progress: Progress) -> tuple[EmotionCl
     tasks = [probe.query for probe in probes if probe.group != "talk"]
     examples = json.loads(EXAMPLES.read_bytes())
 
-    def embed(texts: Sequence[str]) -> Matrix:
-        matrices = []
-        for start in range(0, len(texts), _BATCH_SIZE):
-            progress("Embedding", start / len(texts))
-            matrices += embed_texts(embedder, texts[start : start + _BATCH_SIZE])
-        return np.array([matrix[0] for matrix in matrices], np.float32).reshape(len(texts), -1)
-
+    embed = partial(embed_all, embedder, progress=progress)
     vectors = embed([text for text, _ in lines])
     labels = np.array([[name in names for name in EMOTIONS] for _, names in lines])
     held_out, emotional = np.array([_is_held_out(text, 5) for text, _ in lines]), labels.any(axis=1)

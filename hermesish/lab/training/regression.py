@@ -1,13 +1,21 @@
-"""Two small regressions, by Newton's method, which needs no learning rate and no seed."""
+"""Small regressions that need no seed. The dense ones use Newton's method."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 
-_MAX_ITERATIONS = 25
+_MAX_ITERATIONS, _SPARSE_ITERATIONS = 25, 300
+
+
+def as_matrix(rows: Sequence[Mapping[str, float]], names: Sequence[str]) -> Array:
+    return np.array([[features.get(name, 0) for name in names] for features in rows], np.float64)
+
+
+def as_weights(names: Sequence[str], values: Array) -> dict[str, float]:
+    return {name: round(float(value), 3) for name, value in zip(names, values, strict=True)}
 
 
 def logistic(inputs: Array, targets: Array, importance: Array, penalty: float) -> Array:
@@ -22,6 +30,21 @@ def logistic(inputs: Array, targets: Array, importance: Array, penalty: float) -
         if np.abs(step).max() < 1e-5:
             break
     return weights
+
+
+def sparse_logistic(
+    cells: Sequence[tuple[int, int, float]], targets: Array, importance: Array, penalty: float
+) -> Array:
+    """`cells` are the inputs that are not zero: row, column and value. Fitted with AdaGrad."""
+    rows, columns, values = map(np.array, zip(*cells, strict=True))
+    weights, squares = np.zeros((2, columns.max() + 1))
+    for _ in range(_SPARSE_ITERATIONS):
+        scores = np.bincount(rows, values * weights[columns])
+        errors = importance * (1 / (1 + np.exp(-np.clip(scores, -30, 30))) - targets)
+        gradient = np.bincount(columns, values * errors[rows]) + penalty * weights
+        squares += gradient**2
+        weights -= gradient / np.sqrt(squares + 1e-9)
+    return np.asarray(weights)
 
 
 def listwise(lists: Sequence[tuple[Array, Array]], penalty: float) -> Array:

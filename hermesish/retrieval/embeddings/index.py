@@ -7,9 +7,10 @@ from contextlib import suppress
 import numpy as np
 
 from hermesish.errors import HermesishError
-from hermesish.llm.embeddings import Embedder, chunks, unit
+from hermesish.llm.embeddings import Embedder, unit
 from hermesish.llm.types import Activity
 from hermesish.memory.emotion_classifier import bundled_classifier
+from hermesish.nlp.chunks import chunks
 from hermesish.retrieval.embeddings.vector_query import StoredVectors
 from hermesish.store import vectors
 from hermesish.store.index import Index

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import accumulate, pairwise, starmap
+
+import numpy as np
 
 from hermesish.store import vectors
 from hermesish.store.reader import IndexReader
@@ -24,6 +27,14 @@ class StoredVectors:
         if missing := wanted - self._loaded.keys():
             self._loaded |= vectors.load(self.db, missing)
         return {digest: self._loaded[digest] for digest in wanted if digest in self._loaded}
+
+    def sentences(self, digests: Iterable[int]) -> tuple[Matrix, dict[int, slice]]:
+        """The sentences of these texts in one matrix, and which rows belong to each text."""
+        loaded = sorted(self.load(digests).items())
+        matrices = [matrix[1:] if len(matrix) > 1 else matrix for _, matrix in loaded]
+        spans = starmap(slice, pairwise(accumulate(map(len, matrices), initial=0)))
+        stacked = np.vstack(matrices) if matrices else np.empty((0, 0), np.float32)
+        return stacked, {digest: span for (digest, _), span in zip(loaded, spans, strict=True)}
 
     def query(self, matrix: Matrix) -> "VectorQuery":
         return VectorQuery(self, matrix)

@@ -45,7 +45,7 @@ class MemoryFeatures:
         }
 
     def for_gate(self, row: Passage) -> Features:
-        tags, query = self.tags(row), self._context.emotion_query
+        tags, query = self.tags(row), self._context.builtin_query
         cosine = query.cosines([row.digest]).get(row.digest, 0) if query else 0
         excess = cosine - self._constants["features.stirred.min_cosine"]
         closeness = _clamp(excess / self._constants["features.stirred.cosine_range"])
@@ -58,7 +58,7 @@ class MemoryFeatures:
 
     def tags(self, row: Passage) -> Tags:
         if row.id not in self._tags:
-            query = self._context.emotion_query
+            query = self._context.builtin_query
             matrix = query.stored.load([row.digest]).get(row.digest) if query else None
             tags = estimate_tags(row.text, matrix)
             if memory := self._state.memories.get(row.key):
@@ -96,7 +96,7 @@ class MemoryFeatures:
 
     @cached_property
     def _query_tags(self) -> Tags:
-        query = self._context.emotion_query
+        query = self._context.builtin_query
         return estimate_tags(self._context.query.normalized, query.matrix if query else None)
 
     def _retention(self, row: Passage) -> float:

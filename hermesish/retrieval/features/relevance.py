@@ -14,6 +14,7 @@ from hermesish.nlp.rarity import Word, content_words, matched_rarity, total_rari
 from hermesish.nlp.tokenizer import is_stop_word, normalize_line, tokenize
 from hermesish.retrieval.candidates import Candidates
 from hermesish.retrieval.parameters import Features
+from hermesish.retrieval.query import is_request
 from hermesish.retrieval.query_context import QueryContext
 from hermesish.store.reader import Passage
 
@@ -30,6 +31,10 @@ class _TextAnalysis:
         self.is_personal = bool(salience.PERSONAL.search(text))
         self.has_date = bool(salience.WHEN.search(text))
         self.has_name = bool(salience.NAME.search(text))
+
+    @property
+    def is_request(self) -> bool:
+        return is_request(self.normalized)
 
 
 _analyze = lru_cache(maxsize=4096)(_TextAnalysis)
@@ -116,8 +121,16 @@ class RelevanceFeatures:
         query_rarity, matched = total_rarity(query.words) or 1, matched_rarity(query.words, terms)
         own_words, new_size = content_words(row.text), self._limits["gate.new_workspace"]
         shared_words = (word for word in query.words if word.share_in(terms) == 1)
+        telling = max(map(self._distinctiveness, shared_words), default=0)
+        exchange_idf = math.fsum(self._idf[term] for term in self._idf.keys() & exchange_terms)
+        # A reply is as much a part of an earlier request as the request is.
+        prompt = (before if before and row.role != "user" else match).text
+        was_asked = match.is_message and (prompt.is_question or prompt.is_request)
+        is_users = row.role == "user" or not match.is_message
+        is_personal = match.text.is_personal or row.kind == "memory"
+        is_new_request = (query.is_question or query.is_request) and not query.refers_to_past
+        is_general = is_new_request and not query.is_personal
         features = {
-            "bias": 1.0,
             "mass": math.log1p(matched),
             "share": matched / query_rarity,
             "rarest": max((matched_rarity([word], terms) for word in query.words), default=0) / 10,
@@ -125,19 +138,23 @@ class RelevanceFeatures:
             "stretch": self._rarity_coverage(_all_terms(self._window(match))),
             "their_share": matched_rarity(own_words, self._idf) / (total_rarity(own_words) or 1),
             "known": self._rarity_coverage(self._found_terms),
-            "query_weight": math.log1p(min(query_rarity, 100)),
-            "about_the_past": query.refers_to_past,
-            "request": query.is_request,
-            "pleasantry": query.is_pleasantry,
-            "about_the_assistant": query.is_about_assistant,
-            "own_affairs": query.is_personal,
-            "telling": max(map(self._distinctiveness, shared_words), default=0),
+            # Above 0 when less than one passage would have all of these words by chance.
+            "surprise": max(-8, min(15, exchange_idf - math.log(max(size, 10)))) / 10,
+            "telling": telling,
+            "statement": is_users and not was_asked,
+            "telling_in_statement": telling * (is_users and not was_asked and not is_general),
+            "from_user": is_users,
+            "personal": is_personal,
+            "earlier_question": match.is_message and prompt.is_question,
+            "earlier_request": match.is_message and prompt.is_request,
+            "similar_request": is_new_request and was_asked,
             "new_workspace": min(1, max(0, math.log(new_size / max(1, size), 6))),
-            "size": math.log(min(max(size, 10), 5000)) - 6,
+            "size": math.log(max(size, 10)) - 6,
         }
         if match.cosine is not None:
             features["cosine"] = match.cosine
             features["whole_cosine"] = self._whole_cosines[row.digest]
+            features["personal_cosine"] = is_personal * self._whole_cosines[row.digest]
             features["exchange_cosine"] = max(match.cosine, self._cosine(before) if before else 0)
         return features
 

@@ -7,6 +7,7 @@ app = command_group("Measure recall, compression and models, without changing yo
 app.command()(retrieval.recall)
 app.command()(retrieval.fit)
 app.command()(retrieval.feelings)
+app.command()(retrieval.profile)
 app.command("model")(model_check.check_model)
 app.command("endless-eight")(endless_eight.endless_eight)
 app.command()(compress.compress)

@@ -1,4 +1,4 @@
-"""`hermesish lab recall`, `lab fit` and `lab feelings`."""
+"""`hermesish lab recall`, `lab fit`, `lab feelings` and `lab profile`."""
 
 import json
 from collections.abc import Sequence
@@ -47,6 +47,9 @@ def recall(
     seed: Annotated[int, typer.Option(help="Chooses the sample.")] = 0,
     model: ModelName = None,
     yes: Yes = False,
+    filler: Annotated[
+        Path | None, typer.Option(help="A chat file to load beside every chat, as a long history.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure search and automatic recall. Without DIR, on bundled, model-written chats."""
@@ -56,7 +59,8 @@ def recall(
     from hermesish.retrieval.embeddings.manager import model_in_use
     from hermesish.retrieval.parameters import BUNDLED_FILE, read_parameters
 
-    datasets, chosen = find_datasets(folder or EVERYDAY), read_parameters(weights or BUNDLED_FILE)
+    datasets = find_datasets(folder or EVERYDAY, filler)
+    chosen = read_parameters(weights or BUNDLED_FILE)
     # Only the built-in model: a provider's would be paid for, and would get the whole data set.
     has_builtin = model_in_use(load_settings().recall.embeddings) == "builtin"
     progress, figures = ProgressLine(), []
@@ -82,17 +86,17 @@ def recall(
 def fit(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="As for `lab recall`.")],
     output: Output = Path("weights.json"),
+    only_gates: Annotated[
+        bool, typer.Option("--gates", help="Keep the bundled ranking, and fit only the gates.")
+    ] = False,
 ) -> None:
-    """Fit the ranking weights on part of DIR, holding out the rest for testing."""
+    """Fit the ranking and the gates on part of DIR, holding out the rest for testing."""
     from hermesish.files import replace_file
     from hermesish.lab.retrieval.datasets import find_datasets
-    from hermesish.lab.training.filler_chats import read_filler_sentences
-    from hermesish.lab.training.ranker import fit as fit_weights
+    from hermesish.lab.training.weights import fit as fit_weights
 
-    filler_file = folder / "emotions.jsonl"
-    sentences = read_filler_sentences(filler_file) if filler_file.is_file() else []
     with ProgressLine() as progress:
-        weights = fit_weights(find_datasets(folder), sentences, progress.show)
+        weights = fit_weights(find_datasets(folder), progress.show, only_gates=only_gates)
     replace_file(output, (json.dumps(asdict(weights), indent=1) + "\n").encode())
     print_text(f"Wrote {output}. Measure it with: hermesish lab recall {folder} --weights {output}")
 
@@ -124,6 +128,40 @@ def feelings(
         print_text(
             f"{calm:.1%} of {figures.task_requests:,} task requests stay under 0.5 on all eight."
         )
+
+
+def profile(
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="DIR", help="Examples to use instead of the bundled.")
+    ] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The folder to write to.")
+    ] = Path(),
+) -> None:
+    """Train the models that find what is lasting about the user, and when it matters."""
+    from contextlib import closing
+
+    from hermesish.files import replace_file
+    from hermesish.lab.training import profile as training
+    from hermesish.lab.training.embedding import embed_all
+    from hermesish.llm.embeddings import Embedder
+    from hermesish.nlp.sentence_classifier import CLASSIFIERS_FILE
+    from hermesish.retrieval.embeddings.profile_model import MODEL_FILE
+
+    examples = training.Examples.read(folder or training.EXAMPLES)
+    classifiers = asdict(training.fit_classifiers(examples))
+    with (
+        ProgressLine() as line,
+        closing(Embedder(None, line.report, low_priority=False)) as embedder,
+    ):
+        model = training.fit_model(examples, lambda texts: embed_all(embedder, texts, line.show))
+    as_json = json.dumps(classifiers, ensure_ascii=False, separators=(",", ":")) + "\n"
+    for name, data in (
+        (CLASSIFIERS_FILE.name, as_json.encode()),
+        (MODEL_FILE.name, model.to_bytes()),
+    ):
+        replace_file(output / name, data)
+        print_text(f"Wrote {output / name}.")
 
 
 def _figures_table(figures: Sequence["Figure"]) -> str:
