@@ -100,6 +100,14 @@ def locate(folder: Path | str) -> Location:
     return Location(replace_surrogates(folder), replace_surrogates(folder))
 
 
+def project_of(folder: Path | None) -> str:
+    """That of the current folder by default, and empty if that has been deleted."""
+    try:
+        return locate(Path(folder or Path.cwd())).project
+    except OSError:
+        return ""
+
+
 def for_display(path: Path) -> str:
     try:
         return str("~" / path.relative_to(Path.home()))

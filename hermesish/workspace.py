@@ -173,10 +173,19 @@ class Workspace:
             scope = replace(scope, kinds=("memory",))
         return self.retriever.search(request, k, scope)
 
-    def recall(self, text: str, *, now: datetime | None = None) -> list[Hit]:
-        """What this message brings up, with repeats folded. Often nothing. Nothing is logged."""
+    def recall(
+        self, text: str, *, now: datetime | None = None, folder: Path | None = None
+    ) -> list[Hit]:
+        """What this message brings up, with repeats folded. Often nothing. Nothing is logged.
+
+        `folder` decides the project. By default it is the current folder.
+        """
         moment = self.clock() if now is None else with_timezone(now)
-        scope = replace(RECALLABLE, until=moment.timestamp() if now else None)
+        scope = replace(
+            RECALLABLE,
+            until=moment.timestamp() if now else None,
+            projects=(paths.project_of(folder),),
+        )
         recap = recall_recap(text, moment, recall_budget(sys.maxsize), self.timeline)
         if recap.rest is None:
             return recap.hits
@@ -184,7 +193,13 @@ class Workspace:
         return self.retriever.recall(request, scope, self.recall_options()) + recap.hits
 
     def recall_for_prompt(
-        self, text: str, *, window: int, excluded_ids: frozenset[str], **options: Any
+        self,
+        text: str,
+        *,
+        window: int,
+        excluded_ids: frozenset[str],
+        project: str = "",
+        **options: Any,
     ) -> tuple[list[Hit], list[RecalledHit]]:
         """Recall within a conversation: the hits, and the lines that tell a model of them.
 
@@ -195,11 +210,13 @@ class Workspace:
         if recap.rest is None:
             return recap.hits, recap.lines
         request = replace(self.search_request(recap.rest), excluded_keys=excluded_ids)
-        hits = self.retriever.recall(request, RECALLABLE, replace(self.recall_options(), **options))
+        project = project or paths.project_of(None)
+        scope = replace(RECALLABLE, projects=(project,))
+        hits = self.retriever.recall(request, scope, replace(self.recall_options(), **options))
         replies = self.index.read(
-            lambda reader: replies_to_questions(reader, hits, excluded_ids), fresh=False
+            lambda reader: replies_to_questions(reader, hits, excluded_ids, scope), fresh=False
         )
-        lines = format_recalled_hits(hits, replies, recap.budget_left)
+        lines = format_recalled_hits(hits, replies, recap.budget_left, project)
         return hits + recap.hits, lines + recap.lines
 
     def timeline(self, period: Period, excluded_ids: frozenset[str] = frozenset()) -> Timeline:
@@ -229,8 +246,12 @@ class Workspace:
         scenes: Iterable[str] = (),
         entities: Iterable[str] | None = None,
         by: str = "user",
+        folder: Path | None = None,
     ) -> Memory:
-        """Keep a memory. If it is known already, that one is counted as said again."""
+        """Keep a memory. If it is known already, that one is counted as said again.
+
+        One about "this project" is kept for the project of `folder`, or of the current folder.
+        """
         draft = self.long_term.draft(
             text,
             namespace=namespace,
@@ -240,6 +261,7 @@ class Workspace:
             scenes=scenes,
             entities=entities,
             by=by,
+            said_in=paths.project_of(folder),
         )
         return self.long_term.describe(self.long_term.find(self.long_term.save([draft])[0]))
 
@@ -280,9 +302,9 @@ class Workspace:
         occasions.remove_occasion(self.long_term, found, parsed)
         return self.long_term.describe(self.long_term.find(found.id))
 
-    def pins(self) -> dict[str, str]:
-        """The texts that are in every context, by memory id."""
-        return {entry.id: entry.stored.text for entry in self.long_term.pins()}
+    def pins(self, project: str | None = None) -> dict[str, str]:
+        """The texts that are in every context, by memory id: all, or those for one project."""
+        return {entry.id: entry.stored.text for entry in self.long_term.pins(project)}
 
     def graph(self, name: str) -> str:
         """A drawing of the memories within two hops of a person, project or topic."""
@@ -339,9 +361,13 @@ class Workspace:
 
         return self.index.read(read, fresh=False)
 
-    def sessions(self) -> list[SessionInfo]:
-        """The most recently used first."""
-        return self.index.read(IndexReader.sessions)
+    def sessions(self, folder: Path | None = None) -> list[SessionInfo]:
+        """The most recently used first. With a folder, only those of its project."""
+        sessions, project = (
+            self.index.read(IndexReader.sessions),
+            folder and paths.project_of(folder),
+        )
+        return [session for session in sessions if not project or project in session.projects]
 
     def last_chat(self) -> str | None:
         """The id of the last chat on this machine, or else of the latest that was not imported."""

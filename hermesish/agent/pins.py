@@ -41,7 +41,9 @@ def pin(session: Session, text: str, source: str | None = None) -> None:
     if session.incognito:
         session.record(Pin(text=text))
         return
-    displaced = session.workspace.long_term.pin_text(text, session=session.log.id, source=source)
+    displaced = session.workspace.long_term.pin_text(
+        text, session=session.log.id, source=source, said_in=session.location.project
+    )
     sync_to_session(session)
     if displaced:
         oldest = one_line(displaced.stored.text, 60)
@@ -58,7 +60,7 @@ def unpin(session: Session, text: str) -> None:
 
 def sync_to_session(session: Session) -> None:
     conversation = session.conversation
-    wanted = [entry.stored.text for entry in session.workspace.long_term.pins()]
+    wanted = list(session.workspace.pins(session.location.project).values())
     for text in [pin for pin in conversation.pins if pin not in wanted and not session.incognito]:
         session.record(Drop(text=text))
     for text in wanted:
@@ -83,7 +85,8 @@ def _keep_unpinned(session: Session, text: str, source: str) -> None:
     outcome = "Pin a shorter text with /pin."
     if not session.incognito and len(text) <= MAX_MEMORY_CHARACTERS:
         memory = session.workspace.long_term
-        memory.save([replace(memory.draft(text, session=session.log.id), source=source)])
+        draft = memory.draft(text, session=session.log.id, said_in=session.location.project)
+        memory.save([replace(draft, source=source)])
         outcome = "It is kept whole as a memory."
     session.emit(Notice(f"That is over a pin's {MAX_PIN_CHARACTERS} characters. {outcome}"))
 

@@ -69,6 +69,7 @@ async def recall_without_logging(session: Session, text: str, message_id: str = 
             context_text=context_text,
             recent_recalls=sum(message.id in conversation.recalls for message in recent),
             rng=session.rng,
+            project=session.location.project,
         )
         skills = _unlisted_skills(session, text, context_text, recently_recalled)
         return RecallResult(hits, lines + skills)

@@ -75,7 +75,7 @@ class Session:
         self.conversation = Conversation(self.log.events)
         self.location = locate(self.folder)
         if not self.log.events:  # The log writes its opening line itself.
-            self.conversation.folder = self.location.folder
+            self.conversation.folder, self.conversation.project = self.location
         self.erase_count = workspace.long_term.erase_count
         self.recall_awaiting_feedback: Recall | None = None
         self.recalled: list[Hit] = []

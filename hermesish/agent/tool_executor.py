@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from hermesish.agent.earlier_fixes import recall_fixes
 from hermesish.agent.session import Session
 from hermesish.agent.updates import CommandOutput
 from hermesish.errors import HermesishError
@@ -37,7 +38,11 @@ class ToolExecutor:
         self._history: list[tuple[tuple[str, str], str]] = []
         files = user_message.attachments
         self._context.skills_used.update(file.skill for file in files if file.skill)
-        if user_message.piped or any(not file.skill for file in files):
+        # A record of work may quote an error, which is a command's output.
+        quotes_output = any(
+            hit.kind == "work" and "\nError: " in hit.text for hit in session.recalled
+        )
+        if user_message.piped or quotes_output or any(not file.skill for file in files):
             self._context.untrusted_sources.add("local")
 
     async def run(self, call: ToolCall) -> None:
@@ -58,7 +63,8 @@ class ToolExecutor:
             tool_call_id=call.id,
             seen_files=context.seen_files,
         )
-        session.record(message, or_hold=True)
+        message = session.record(message, or_hold=True)
+        await recall_fixes(session, call, message)
         if is_looping and results[-1] == _REPEAT_ERROR:
             raise HermesishError(f"Stopped, because the model kept repeating one {call.name} call.")
 

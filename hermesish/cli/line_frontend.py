@@ -173,9 +173,14 @@ class LineFrontend:
         """Line mode has no draft to put it in."""
 
     async def pick_session(self) -> str | None:
-        sessions = format_sessions(self._agent.workspace.sessions()[:20])
-        hint = "\nChoose one with /resume ID." if sessions else "There are no sessions yet."
-        self.show(sessions + hint)
+        sessions, project = self._agent.workspace.sessions(), self._agent.session.location.project
+        here = [session for session in sessions if project in session.projects][:15]
+        others = [session for session in sessions if project not in session.projects]
+        parts = [format_sessions(here), format_sessions(others[: 20 - len(here)])]
+        if all(parts):
+            parts = ["In this project:", parts[0], "Others:", parts[1]]
+        hint = "Choose one with /resume ID." if sessions else "There are no sessions yet."
+        self.show("\n".join(filter(None, [*parts, hint])))
         return None
 
     async def pick_model(self) -> ModelChoice | None:

@@ -74,6 +74,8 @@ async def _search(agent: Agent, frontend: Frontend, argument: str) -> None:
     if hit.kind == "memory":
         memory = await asyncio.to_thread(agent.workspace.memory, hit.id)
         frontend.show("\n".join([memory.text, *memory_details(memory)]))
+    elif hit.kind == "work":
+        frontend.show(f"{hit.time:%Y-%m-%d %H:%M}, session {hit.session}\n{hit.text}")
     elif hit.session is None:
         frontend.show(f"{agent.workspace.path / hit.source}\n{hit.text}")
     elif not frontend.scroll_to(hit.id):

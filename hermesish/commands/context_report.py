@@ -68,6 +68,6 @@ def describe_recall(conversation: Conversation) -> str:
         lines += [
             f"{number}. {one_line(address_to_user(hit.line), 200)}",
             f"   {hit.source}, id {hit.id}",
-            f"   {format_why(hit.score, hit.why)}",
+            f"   {'the same error' if hit.kind == 'fix' else format_why(hit.score, hit.why)}",
         ]
     return "\n".join(lines)

@@ -49,7 +49,8 @@ async def _memory(agent: Agent, frontend: Frontend, argument: str) -> None:
 async def _remember(agent: Agent, frontend: Frontend, argument: str) -> None:
     if agent.incognito:
         raise UsageError("Nothing of an incognito chat is stored.")
-    frontend.show(f"Kept: {formatting.memory_line(agent.workspace.remember(argument))}")
+    memory = agent.workspace.remember(argument, folder=agent.folder)
+    frontend.show(f"Kept: {formatting.memory_line(memory)}")
 
 
 @command("events", "[add|remove NAME DAY]", "List recurring events, or correct a count")

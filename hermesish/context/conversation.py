@@ -44,6 +44,9 @@ class Conversation:
         self.title = ""
         self.folder: str | None = None
         """Where the log says that the session last ran."""
+        self.project: str | None = None
+        self.projects: dict[str, str | None] = {}
+        """The project in which each message was said, by its id."""
         self.cost = 0.0
         self.cost_is_partial = False
         self.calibration = Calibration()
@@ -130,7 +133,7 @@ class Conversation:
             case ev.Threshold():
                 self.threshold, self.compression_postponed = event.value, False
             case ev.SessionStart() | ev.FolderChanged():
-                self.folder = event.folder
+                self.folder, self.project = event.folder, ev.known(event.project)
             case ev.Title():
                 self.title = event.text
 
@@ -147,6 +150,7 @@ class Conversation:
     def _add_message(self, message: ev.Message) -> None:
         self._positions[message.id] = len(self.messages)
         self.messages.append(message)
+        self.projects[message.id] = self.project
         if message.role == "user":  # An instruction that is given again applies again.
             dropped = self.dropped_instructions
             dropped -= {text for text in dropped if text in message.text}

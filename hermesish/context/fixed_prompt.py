@@ -11,6 +11,7 @@ from hermesish.context.conversation import Conversation
 from hermesish.context.previous_session import describe_ending
 from hermesish.llm import tokens
 from hermesish.llm.types import Json, ModelInfo
+from hermesish.paths import project_of
 from hermesish.prompts import prompt
 from hermesish.schema import events as ev
 from hermesish.store.blobs import BlobStore
@@ -128,7 +129,10 @@ class FixedPrompt:
 
     def _previous_session(self, info: ModelInfo) -> list[_Section]:
         previous = self.previous_conversation()
-        text = previous and describe_ending(previous, info.window, user_only=info.simple_prompt)
+        project = project_of(self.project_folder) if previous else ""
+        text = previous and describe_ending(
+            previous, info.window, project, user_only=info.simple_prompt
+        )
         return [_Section("Previous session", "hint", text)] if text else []
 
     def _truncate_to_fit(self, sections: list[_Section], tokens_left: int) -> list[_Section]:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from hermesish.nlp import salience
+from hermesish.nlp.project_references import is_about_person, project_name
 from hermesish.retrieval.request import RECALLABLE
 from hermesish.schema.events import RecalledHit
 from hermesish.schema.results import Hit, format_occasions
-from hermesish.store.reader import IndexReader
+from hermesish.store.reader import IndexReader, SearchFilter
 from hermesish.text import one_line, split_sentences
 
 _WINDOW_SHARE, _MAX_TOKENS = 0.1, 800
@@ -22,13 +23,14 @@ def recall_budget(window: int) -> int:
 
 
 def format_recalled_hits(
-    hits: Sequence[Hit], replies: dict[str, str], budget: int
+    hits: Sequence[Hit], replies: dict[str, str], budget: int, project: str = ""
 ) -> list[RecalledHit]:
     """Short hits are sent whole, and long ones share the rest. A question comes with its reply."""
     lines: dict[str, str] = {}
     by_size = sorted(hits, key=lambda hit: len(hit.text[:4000]) + len(replies.get(hit.id, "")))
     for done, hit in enumerate(by_size):
-        lines[hit.id] = _format_hit(hit, replies.get(hit.id, ""), budget // (len(hits) - done))
+        share = budget // (len(hits) - done)
+        lines[hit.id] = _format_hit(hit, replies.get(hit.id, ""), share, project)
         budget -= estimate_tokens(lines[hit.id]) + 2
     return [
         RecalledHit(
@@ -39,9 +41,24 @@ def format_recalled_hits(
     ]
 
 
-def _format_hit(hit: Hit, reply: str, budget: int) -> str:
+def project_label(project: str | None, here: str) -> str:
+    """So that "we use pnpm", said in another project, is not taken to be about this one."""
+    if not project or project == here:
+        return ""
+    return f" (in another project, {one_line(project_name(project), 40)})"
+
+
+def _format_hit(hit: Hit, reply: str, budget: int, project: str) -> str:
+    label = (
+        ""
+        if hit.role == "user" and is_about_person(hit.text[:4000])
+        else project_label(hit.project, project)
+    )
+    if hit.kind == "work":
+        prefix = f"{hit.time:%Y-%m-%d}{label}, a record of work: "
+        return prefix + _truncate(hit.text.replace("\n", " | "), budget - estimate_tokens(prefix))
     speaker = _SPEAKERS.get(hit.role or "", f"a {hit.kind}")
-    prefix = f"{hit.when}, {speaker}: "
+    prefix = f"{hit.when}{label}, {speaker}: "
     newer = one_line(hit.superseded_by or "", 150)
     newer = f" | Since superseded by: {newer}" if hit.superseded_by else ""
     if hit.event:
@@ -68,7 +85,7 @@ def estimate_tokens(text: str) -> int:
 
 
 def replies_to_questions(
-    reader: IndexReader, hits: Sequence[Hit], excluded_ids: frozenset[str]
+    reader: IndexReader, hits: Sequence[Hit], excluded_ids: frozenset[str], scope: SearchFilter
 ) -> dict[str, str]:
     """By hit id, the assistant's reply to each hit that is a question of the user's."""
     replies = {}
@@ -76,6 +93,7 @@ def replies_to_questions(
         sentences = split_sentences(hit.text[-300:]) if hit.role == "user" else []
         if any(map(salience.is_question, sentences)) and (row := reader.by_key(hit.id)):
             after = reader.around(row, 0, 4, RECALLABLE)[1:]
+            after = reader.rows([reply.id for reply in after[:1]], scope)
             is_reply = after and after[0].role == "assistant" and after[0].key not in excluded_ids
             if is_reply and not any(other.text.startswith(after[0].text) for other in hits):
                 replies[hit.id] = after[0].text

@@ -138,6 +138,9 @@ def _messages(
         if message.role == "tool":
             if (call_id := _call_id(message.tool_call_id or "", with_reasoning)) in unanswered:
                 unanswered.remove(call_id)
+                if (fixes := conversation.recalls.get(id)) and fixes.hits and id not in masked:
+                    lines = "\n".join(f"- {hit.line}" for hit in fixes.hits)
+                    text += "\n\n" + prompt("recalled-fixes", lines=lines)
                 yield id, _tool_result(call_id, text)
             continue
         yield from ((id, _tool_result(call, interrupted)) for call in unanswered)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from hermesish.errors import UsageError
 from hermesish.importers.claude_code import session_name, typed_text
 from hermesish.importers.parsing import folder_in
+from hermesish.paths import locate, project_of
 from hermesish.prompts import prompt
 from hermesish.schema.events import Event, Message, Recall, stamped
 from hermesish.store.jsonl import Record
@@ -36,7 +37,7 @@ def handle_event(workspace: Workspace, payload: Record) -> Record | None:
     text = replace_surrogates(text) if isinstance(text, str) else ""
     folder = folder_in([payload])
     if event == "SessionStart":
-        context = _profile(workspace)
+        context = _profile(workspace, folder)
     elif event == "UserPromptSubmit" and (typed := typed_text(text)).strip():
         context = _log_and_recall(workspace, session, typed, folder)
     elif event == "Stop" and text.strip():
@@ -48,8 +49,12 @@ def handle_event(workspace: Workspace, payload: Record) -> Record | None:
     return {"hookSpecificOutput": output} if context else None
 
 
-def _profile(workspace: Workspace) -> str:
-    pins = "\n".join(f"- {text}" for text in workspace.pins().values())
+def _project(folder: str) -> str:
+    return locate(folder).project if folder else project_of(None)
+
+
+def _profile(workspace: Workspace, folder: str) -> str:
+    pins = "\n".join(f"- {text}" for text in workspace.pins(_project(folder)).values())
     parts = [prompt("standing-instructions", lines=pins)] if pins else []
     room = (_MAX_CHARACTERS - len("".join(parts))) // 2 - 100
     for name in ("USER.md", "MEMORY.md"):
@@ -73,7 +78,8 @@ def _log_and_recall(workspace: Workspace, session: str, text: str, folder: str) 
         recently_recalled=frozenset(
             hit.id for recall in recalls for hit in recall.hits if not is_recap(hit)
         ),
-        context_text=_profile(workspace),
+        context_text=_profile(workspace, folder),
+        project=_project(folder),
     )
     if not lines:
         return ""

@@ -8,6 +8,7 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
 from hermesish.errors import HermesishError
+from hermesish.paths import project_of
 from hermesish.schema.results import Hit, to_json_dict
 from hermesish.store.markdown import CORE_FILES
 from hermesish.text import mask_secrets
@@ -77,7 +78,7 @@ class Tools:
         if text in self._memory.memory_state.memories:
             self._memory.pin(text)
         else:
-            self._memory.pin_text(text, by="MCP client")
+            self._memory.pin_text(text, by="MCP client", said_in=project_of(None))
         return self.list_pins()
 
     def unpin(self, id: str) -> Json:

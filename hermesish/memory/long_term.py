@@ -12,10 +12,11 @@ from hermesish.errors import HermesishError, UsageError
 from hermesish.memory import decay, tagging
 from hermesish.memory.graph import entities_in
 from hermesish.memory.state import OCCURRENCE_GAP_SECONDS, MemoryEntry, MemoryState, is_summary
+from hermesish.nlp.project_references import is_about_project
 from hermesish.nlp.same_text import text_key
 from hermesish.nlp.tokenizer import normalize_line
 from hermesish.schema import journal
-from hermesish.schema.events import Clock, new_id, parse_timestamp
+from hermesish.schema.events import Clock, known, new_id, parse_timestamp
 from hermesish.schema.results import Memory, Tags
 from hermesish.store.journal import Journal
 from hermesish.text import replace_surrogates, sanitize
@@ -72,7 +73,9 @@ class LongTermMemory:
         entities: Iterable[str] | None = None,
         by: str = "user",
         session: str | None = None,
+        said_in: str | None = None,
     ) -> journal.StoredMemory:
+        """`said_in` is the project that the text means, if it speaks of "this project"."""
         text = sanitize(text).strip()
         if not text or len(text) > MAX_MEMORY_CHARACTERS:
             raise UsageError(f"A memory has from 1 to {MAX_MEMORY_CHARACTERS:,} characters.")
@@ -89,6 +92,7 @@ class LongTermMemory:
             urgency=tagging.checked_fraction("urgency", urgency),
             scenes=tagging.checked_scenes(scenes),
             entities=tuple(sanitize(name).strip() for name in names if name.strip()),
+            project=said_in if said_in and is_about_project(text) else None,
         )
 
     def save(
@@ -107,19 +111,21 @@ class LongTermMemory:
         `upto` moves the extraction cursor. `dates` has the day on which a draft's event happened.
         """
         current = self.memory_state.current() if drafts else []
-        known = {_duplicate_key(memory.stored): memory.id for memory in current}
+        ids_by_key = {_duplicate_key(memory.stored): memory.id for memory in current}
         new, occurrences, ids = [], [], []
         for draft in drafts:
             key = _duplicate_key(draft)
             may_merge = not draft.supersedes and not is_summary(draft.namespace)
-            duplicate = (repeats or {}).get(draft.id) or (known.get(key) if may_merge else None)
+            duplicate = (repeats or {}).get(draft.id) or (
+                ids_by_key.get(key) if may_merge else None
+            )
             if duplicate:
                 occurrences.append(
                     journal.Occurrence(duplicate, draft.time, draft.session, draft.source)
                 )
             else:
                 new.append(draft)
-                known[key] = draft.id
+                ids_by_key[key] = draft.id
             ids.append(duplicate or draft.id)
         occasions = tuple(
             journal.Occasion(new_id(), id, str(dates[draft.id]), draft.session, draft.source)
@@ -163,7 +169,7 @@ class LongTermMemory:
         entities = (name for name in old.entities if normalize_line(name) in normalize_line(text))
         names = tuple(dict.fromkeys([*entities, *draft.entities]))
         draft = replace(draft, importance=old.importance, scenes=old.scenes, entities=names)
-        return self.save([replace(draft, supersedes=(memory.id,))])[0]
+        return self.save([replace(draft, supersedes=(memory.id,), project=old.project)])[0]
 
     def pin(
         self, id: str, session: str | None = None, source: str | None = None
@@ -176,10 +182,15 @@ class LongTermMemory:
         return next((state.memories[old] for old in before if old not in state.pins), None)
 
     def pin_text(
-        self, text: str, by: str = "user", session: str | None = None, source: str | None = None
+        self,
+        text: str,
+        by: str = "user",
+        session: str | None = None,
+        source: str | None = None,
+        said_in: str | None = None,
     ) -> MemoryEntry | None:
         """`source` is the id of the message that asked for it, whose undoing takes it back."""
-        draft = replace(self.draft(text, by=by, session=session), source=source)
+        draft = replace(self.draft(text, by=by, session=session, said_in=said_in), source=source)
         _check_pin(draft.text)
         return self.pin(self.save([draft])[0], session, source)
 
@@ -194,9 +205,10 @@ class LongTermMemory:
         lines = self.entries_of(journal.MemoriesAdded)
         return [item for line in lines for item in line.dropped][::-1]
 
-    def pins(self) -> list[MemoryEntry]:
+    def pins(self, project: str | None = None) -> list[MemoryEntry]:
         state = self.memory_state
-        return [state.memories[id] for id in state.pins]
+        pins = [state.memories[id] for id in state.pins]
+        return [pin for pin in pins if not project or known(pin.stored.project) in (None, project)]
 
     def describe(
         self, memory: MemoryEntry, estimate: Callable[[str], Tags] = tagging.keyword_tags
@@ -229,6 +241,7 @@ class LongTermMemory:
             superseded_by=memory.successor.id if memory.successor else None,
             history=tuple((old.created_at, old.stored.text) for old in memory.history()),
             occasions=None if memory.occasions is None else tuple(memory.dates()),
+            project=known(stored.project),
         )
 
 
@@ -244,8 +257,8 @@ def is_in_namespace(namespace: str, wanted: str | None) -> bool:
     return f"{namespace}/".casefold().startswith(prefix.casefold())
 
 
-def _duplicate_key(memory: journal.StoredMemory) -> tuple[str, str]:
-    return memory.namespace, text_key(memory.text)
+def _duplicate_key(memory: journal.StoredMemory) -> tuple[str, str, str | None]:
+    return memory.namespace, text_key(memory.text), memory.project
 
 
 def _check_pin(text: str) -> None:

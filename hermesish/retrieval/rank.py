@@ -28,11 +28,12 @@ class ScoredPassage:
         successor = self.features.memory.successor(row)
         return Hit(
             id=row.key,
-            text=context.reader.full_document(row).text,
+            text=context.reader.full_document(row, context.scope.projects).text,
             snippet=line,
             highlights=highlights,
             kind=row.kind,
             role=row.role,
+            project=row.project,
             session=memory.stored.session if memory else row.session,
             source=row.source,
             time=row.time,

@@ -12,7 +12,7 @@ from hermesish.store.reader import SearchFilter
 if TYPE_CHECKING:
     from hermesish.retrieval.embeddings.index import EmbeddingIndex
 
-RECALLABLE = SearchFilter(kinds=("message", "memory", "note"), recallable=True)
+RECALLABLE = SearchFilter(kinds=("message", "memory", "note", "work"), recallable=True)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
 """The entry point: prepares a query and its embedding, then runs the pipeline on the index."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from hermesish.memory.long_term import LongTermMemory
+from hermesish.nlp.project_references import asks_about_past_work, is_about_project, names_project
 from hermesish.retrieval import pipeline
 from hermesish.retrieval.events import with_occasions
 from hermesish.retrieval.parameters import Parameters
@@ -13,6 +15,7 @@ from hermesish.retrieval.query_context import QueryContext
 from hermesish.retrieval.recurring import Recurring, find_recurring
 from hermesish.retrieval.repeats import RepeatFinder
 from hermesish.retrieval.request import RECALLABLE, RecallOptions, SearchRequest
+from hermesish.retrieval.work_records import prefer_records, with_their_messages, with_their_records
 from hermesish.schema.results import Hit
 from hermesish.store.index import Index
 from hermesish.store.reader import IndexReader, SearchFilter
@@ -22,6 +25,8 @@ if TYPE_CHECKING:
     from hermesish.retrieval.embeddings.index import EmbeddingIndex
 
 T = TypeVar("T")
+
+_MAX_SCANNED_CHARACTERS = 4000
 
 
 class Retriever:
@@ -36,7 +41,12 @@ class Retriever:
     def recall(
         self, request: SearchRequest, scope: SearchFilter, options: RecallOptions
     ) -> list[Hit]:
-        hits = self.run(partial(pipeline.recall, options=options), request, scope, is_recall=True)
+        options = replace(options, recently_recalled=with_their_messages(options.recently_recalled))
+
+        def stages(context: QueryContext) -> list[Hit]:
+            return prefer_records(context.reader, pipeline.recall(context, options), context.scope)
+
+        hits = self.run(stages, request, scope, is_recall=True)
         return with_occasions(hits, self._memory.memory_state, scope.until, is_recall=True)
 
     def recurring(
@@ -54,7 +64,8 @@ class Retriever:
         def read(reader: IndexReader) -> list[Recurring]:
             vectors = embeddings.stored_vectors(reader) if embeddings else None
             state = self._memory.memory_state
-            finder = RepeatFinder(reader, RECALLABLE, state, vectors, parameters)
+            said = replace(RECALLABLE, kinds=("message", "memory", "note"))
+            finder = RepeatFinder(reader, said, state, vectors, parameters)
             return find_recurring(finder, among)
 
         return self._index.read(read, fresh=False)
@@ -84,13 +95,25 @@ class Retriever:
                 reader,
                 query,
                 request.now,
-                scope,
+                _widened(scope, request.text, reader),
                 request.parameters,
                 state,
-                request.excluded_keys | state.erased_ids | frozenset(state.undone),
+                with_their_records(request.excluded_keys)
+                | state.erased_ids
+                | frozenset(state.undone),
                 vector_query,
                 builtin_query,
             )
             return stages(context)
 
         return self._index.read(read, fresh=False)
+
+
+def _widened(scope: SearchFilter, text: str, reader: IndexReader) -> SearchFilter:
+    """A message may name another project, or ask about work that was done anywhere."""
+    if not scope.projects:
+        return scope
+    text = text[:_MAX_SCANNED_CHARACTERS]
+    named = (project for project in reader.projects() if names_project(text, project))
+    all_work = asks_about_past_work(text) and not is_about_project(text)
+    return replace(scope, projects=(*scope.projects, *named), all_work=all_work)

@@ -27,6 +27,11 @@ def new_id() -> str:
     return secrets.token_hex(6)
 
 
+def known(text: str | None) -> str | None:
+    """None for a field that is empty or was erased."""
+    return None if text in ("", ERASED) else text
+
+
 class LogValue(msgspec.Struct, frozen=True, omit_defaults=True):
     """A value inside an event."""
 

@@ -56,6 +56,8 @@ class Memory:
     """What it has superseded, the latest first."""
     occasions: tuple[date, ...] | None = None
     """For a recurring event, the days on which it happened, the oldest first."""
+    project: str | None = None
+    """The root folder of the one project in which it is recalled. None is everywhere."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +86,8 @@ class Hit:
     """The name of the recurring event that it is, or tells of."""
     occasions: tuple[date, ...] = ()
     """The days on which that event happened, the oldest first."""
+    project: str | None = None
+    """The root folder of the project in which it was said."""
     highlights: tuple[tuple[int, int], ...] = field(default=(), repr=False)
 
     @property
@@ -101,6 +105,8 @@ class SessionInfo:
     started: datetime
     updated: datetime
     messages: int
+    projects: tuple[str, ...] = ()
+    """The root folders of the projects in which it has run, the latest last."""
 
 
 def format_occasions(days: Sequence[date], limit: int = 12) -> str:

@@ -10,7 +10,6 @@ from hermesish.schema.events import ERASED
 from hermesish.store import jsonl
 from hermesish.store.documents import session_of
 from hermesish.store.reader import IndexReader, Passage
-from hermesish.text import one_line
 
 _SAID = (
     "d.epoch >= :start AND d.epoch < :end AND d.kind = 'message' AND d.role != 'tool' "
@@ -28,7 +27,6 @@ _IN_SESSION = (
     f"AND d.place BETWEEN :first_place AND :last_place AND {_SAID} AND {_NOT_COPIED}"
 )
 _MAX_HEADER_BYTES = 65_536
-_TITLE_CHARACTERS = 60
 
 
 class SessionActivity(NamedTuple):
@@ -93,20 +91,8 @@ class ActivityReader:
         return self._reader.rows([*ids[:head], *ids[head::step]])
 
     def title(self, source: str) -> str:
-        """The index names a session after its first message, even one that was taken back."""
-        values = {"source": source}
-        titles = self._select("title FROM sources WHERE path = :source", values)
-        title = titles[0][0] if titles else ""
-        first_messages = (
-            "text FROM documents INDEXED BY documents_in_order "
-            f"WHERE source = {_SOURCE_ID.format('source')} AND role = 'user' AND part = 0 "
-            "AND undone = {} ORDER BY place LIMIT 1"
-        )
-        undone, kept = (
-            "".join(one_line(text, _TITLE_CHARACTERS) for (text,) in self._select(query, values))
-            for query in map(first_messages.format, (1, 0))
-        )
-        return kept if title in (undone, ERASED) else str(title)
+        titles = self._select("title FROM sources WHERE path = :source", {"source": source})
+        return str(titles[0][0]) if titles else ""
 
     def _header(self, source: str) -> tuple[str | None, str | None]:
         """The original and the folder, from the log's first line."""

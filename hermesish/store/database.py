@@ -21,12 +21,13 @@ CREATE TABLE sources(
     id INTEGER PRIMARY KEY, path TEXT UNIQUE, stamp TEXT, offset INT, lines INT, checksum INT,
     title TEXT, started TEXT, updated TEXT, updated_epoch REAL, messages INT,
     last_message TEXT, origin TEXT,
-    places INT, passages INT, terms INT, echoing INT, damage TEXT);
+    places INT, passages INT, terms INT, echoing INT, damage TEXT,
+    titled INT, projects TEXT, about_project INT, has_work INT);
 CREATE INDEX damaged_sources ON sources(path) WHERE damage != '[]';
 CREATE TABLE documents(
     id INTEGER PRIMARY KEY, source INT, place INT, part INT, key TEXT, kind TEXT, role TEXT,
     name TEXT, time TEXT, epoch REAL, length INT, echo INT, undone INT, digest INT,
-    unembedded INT, lasting REAL, text TEXT);
+    unembedded INT, lasting REAL, project TEXT, project_only INT, text TEXT);
 CREATE UNIQUE INDEX documents_in_order ON documents(source, place, part);
 CREATE INDEX documents_by_key ON documents(key);
 CREATE INDEX documents_by_time ON documents(epoch);
@@ -35,6 +36,11 @@ CREATE INDEX documents_of_profile ON documents(lasting, epoch, key, digest)
     WHERE lasting IS NOT NULL AND NOT undone;
 CREATE INDEX future_requests ON documents(epoch, key, digest) WHERE kind = 'future_request';
 CREATE INDEX documents_to_embed ON documents(epoch) WHERE unembedded;
+CREATE INDEX documents_of_one_project ON documents(project) WHERE project_only;
+CREATE TABLE errors(
+    signature TEXT, source INT, key TEXT, time TEXT, epoch REAL, project TEXT, fix TEXT, ended INT);
+CREATE INDEX errors_by_signature ON errors(signature);
+CREATE INDEX errors_by_source ON errors(source);
 CREATE TABLE speakers(name TEXT, source INT, PRIMARY KEY(name, source)) WITHOUT ROWID;
 CREATE VIRTUAL TABLE words USING fts5(
     terms, content='', detail=none, columnsize=0, tokenize="ascii tokenchars '+#'");

@@ -4,20 +4,22 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
 from hermesish.files import decode
+from hermesish.nlp.project_references import split_by_subject
 from hermesish.nlp.sentence_classifier import bundled_classifiers
-from hermesish.schema.events import ERASED, Message, parse_timestamp
+from hermesish.schema.events import ERASED, Message, known, parse_timestamp
 from hermesish.schema.journal import MemoriesAdded
 from hermesish.store.markdown import CORE_FILES, without_comments
 from hermesish.store.skill_files import skill_paths
-from hermesish.text import mask_secrets, split_sentences
+from hermesish.store.work.records import TurnRecord
+from hermesish.text import mask_secrets, split_passages, split_sentences
 
 SEARCH_TOOL = "search_sessions"
-KINDS = ("message", "memory", "note", "core", "skill", "attachment")
+KINDS = ("message", "memory", "note", "core", "skill", "attachment", "work")
 FUTURE_REQUEST = "future_request"
 """The kind of a document that only leads recall to its memory, and is never a hit itself."""
 MEMORY_LASTING = 3.0
@@ -39,6 +41,17 @@ class Document:
     """A reply that may only repeat what was recalled, and so does not count as a repeat."""
     about_user: bool = False
     """It is what the user typed or a memory, and so may belong to the profile."""
+    project: str | None = None
+    """Where it was said."""
+    project_only: bool = False
+    """It is about that project, and is not recalled in another."""
+
+    def passages(self, length: int) -> Iterator[tuple[str, bool]]:
+        """Each with its own `project_only`: one message may also speak of the person."""
+        is_mixed = self.project_only and self.role == "user"
+        pieces = split_by_subject(self.text) if is_mixed else [(self.text, self.project_only)]
+        for text, project_only in pieces:
+            yield from ((passage, project_only) for passage in split_passages(text, length))
 
     def lasting(self, passage: str) -> float | None:
         """The log-odds that this part says something lasting about the user, unless very low."""
@@ -72,7 +85,9 @@ def session_of(source: str) -> str | None:
     return source[len("sessions/") : -len(".jsonl")] if source.startswith("sessions/") else None
 
 
-def from_message(message: Message, *, echo: bool) -> Iterator[Document]:
+def from_message(
+    message: Message, project: str | None, *, echo: bool, project_only: bool
+) -> Iterator[Document]:
     # What a search returned is a copy of what is indexed already.
     if (message.role, message.name) == ("tool", SEARCH_TOOL):
         return
@@ -80,7 +95,17 @@ def from_message(message: Message, *, echo: bool) -> Iterator[Document]:
         text = mask_secrets(message.text)
         about_user = message.role == "user" and not message.piped
         speaker = message.role, message.name
-        yield Document(message.id, "message", *speaker, message.created_at, text, echo, about_user)
+        yield Document(
+            message.id,
+            "message",
+            *speaker,
+            message.created_at,
+            text,
+            echo,
+            about_user,
+            project,
+            project_only,
+        )
     for number, attachment in enumerate(message.attachments, 1):
         text = mask_secrets(f"{attachment.path}\n{attachment.text}")
         yield Document(f"{message.id}.{number}", "attachment", None, None, message.created_at, text)
@@ -92,10 +117,17 @@ def from_memories(entry: MemoriesAdded) -> Iterator[Document]:
             time = parse_timestamp(memory.time)
             about_user = not memory.namespace.startswith("/summaries")
             text = mask_secrets(memory.text)
-            yield Document(memory.id, "memory", None, None, time, text, about_user=about_user)
+            project = known(memory.project)
+            document = Document(memory.id, "memory", None, None, time, text, about_user=about_user)
+            yield replace(document, project=project, project_only=bool(project))
             for number, request in enumerate(memory.future_requests, 1):
                 key, text = f"{memory.id}#{number}", mask_secrets(request)
                 yield Document(key, FUTURE_REQUEST, None, None, time, text)
+
+
+def from_work(record: TurnRecord) -> Document:
+    document = Document(record.key, "work", None, None, record.request.created_at, str(record))
+    return replace(document, project=record.project, project_only=bool(record.project))
 
 
 def memory_of_request(key: str) -> str:

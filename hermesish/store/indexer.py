@@ -11,19 +11,35 @@ from pathlib import Path
 
 from hermesish.errors import StorageError
 from hermesish.files import MAX_TEXT_BYTES, too_large_error
+from hermesish.nlp.project_references import is_about_project, reply_is_about_project
 from hermesish.nlp.tokenizer import tokenize
-from hermesish.schema.events import Event, LogLine, Message, Recall, SessionStart, Title, Undo
+from hermesish.schema.events import (
+    ERASED,
+    Event,
+    FolderChanged,
+    LogLine,
+    Message,
+    Recall,
+    SessionStart,
+    Title,
+    Undo,
+    known,
+)
 from hermesish.schema.journal import JournalEntry, MemoriesAdded
 from hermesish.store import documents, jsonl
 from hermesish.store.documents import SEARCH_TOOL, Document
 from hermesish.store.jsonl import DamagedLine
 from hermesish.store.logs import parse_lines
-from hermesish.text import mask_secrets, one_line, split_passages
+from hermesish.store.work.errors import replace_errors
+from hermesish.store.work.records import read_work
+from hermesish.text import mask_secrets, one_line
 
 PASSAGE_CHARACTERS = 1000
 
 _BATCH_SECONDS = 0.3
 _MAX_EMBEDDED_PARTS = 8
+# Records of work lie before a session's messages, so that they are no message's neighbours.
+_FIRST_WORK_PLACE = -(10**9)
 
 
 @dataclass
@@ -46,12 +62,26 @@ class _Source:
     terms: int = 0
     echoing: bool = False
     damage: str = "[]"
+    titled: bool = False
+    """The title was given, and is not the start of the first message."""
+    projects: str = "[]"
+    """Those in which the session has run, the present one last."""
+    about_project: bool = False
+    has_work: bool = False
+
+    @property
+    def project(self) -> str | None:
+        return next(reversed(json.loads(self.projects)), None)
+
+    def enter(self, project: str | None) -> None:
+        others = [other for other in json.loads(self.projects) if other != project]
+        self.projects = json.dumps([*others, project] if others or project else [])
 
 
 def catch_up(db: sqlite3.Connection, root: Path, warn: Callable[[str], None]) -> None:
     files = documents.source_files(root)
-    known = dict(db.execute("SELECT path, stamp FROM sources"))
-    pending = sorted({path for path, _ in files.items() ^ known.items()}, reverse=True)
+    indexed = dict(db.execute("SELECT path, stamp FROM sources"))
+    pending = sorted({path for path, _ in files.items() ^ indexed.items()}, reverse=True)
     while pending:
         # Short transactions let other processes in during a long rebuild.
         with db:
@@ -88,6 +118,7 @@ def _update(
         source.id = db.execute("INSERT INTO sources(path) VALUES (?)", (path,)).lastrowid
     if is_log:
         _index_new_lines(db, source, data)
+        removed += _index_work(db, source, data) if source.has_work else []
     elif len(data) > MAX_TEXT_BYTES:
         warn(f"{too_large_error(root / path)} It is left out until then.")
     else:
@@ -117,10 +148,14 @@ def _index_new_lines(db: sqlite3.Connection, source: _Source, data: bytes) -> No
                 _insert(db, source, documents.from_memories(event))
             case SessionStart():
                 source.origin = event.origin
+                source.enter(known(event.project))
+            case FolderChanged():
+                source.enter(known(event.project))
             case Recall():
                 source.echoing = True
             case Title():
                 source.title = one_line(mask_secrets(event.text), 80)
+                source.titled = bool(source.title)
             case Undo():
                 db.execute(
                     "UPDATE documents SET undone = 1 WHERE source = :source AND place >= "
@@ -128,6 +163,8 @@ def _index_new_lines(db: sqlite3.Connection, source: _Source, data: bytes) -> No
                     "WHERE key = :key AND source = :source)",
                     {"source": source.id, "key": event.target},
                 )
+                if not (source.titled or _has_user_message(db, source)):
+                    source.title = ""
     source.offset, source.checksum = len(data), zlib.crc32(added, source.checksum)
     source.lines += added.count(b"\n")
     source.damage = json.dumps(damage)
@@ -136,12 +173,19 @@ def _index_new_lines(db: sqlite3.Connection, source: _Source, data: bytes) -> No
 def _add_message(db: sqlite3.Connection, source: _Source, message: Message) -> None:
     searched = (message.role, message.name) == ("tool", SEARCH_TOOL)
     source.echoing = message.role != "user" and (source.echoing or searched)
-    _insert(db, source, documents.from_message(message, echo=source.echoing))
+    source.has_work |= bool(message.tool_calls or (message.attachments and message.text[:1] == "!"))
+    project, about_project = source.project, False
+    if project and message.role == "user":
+        about_project = source.about_project = is_about_project(message.text)
+    elif project and message.role == "assistant":
+        about_project = bool(source.about_project) or reply_is_about_project(message.text)
+    docs = documents.from_message(message, project, echo=source.echoing, project_only=about_project)
+    _insert(db, source, docs)
     if message.role == "tool":
         return
     if message.name:
         db.execute("INSERT OR IGNORE INTO speakers VALUES (?, ?)", (message.name, source.id))
-    if message.role == "user" and not source.title:
+    if message.role == "user" and not source.title and message.text != ERASED:
         source.title = one_line(mask_secrets(message.text), 60)
     source.messages += 1
     source.last_message = message.id
@@ -149,25 +193,58 @@ def _add_message(db: sqlite3.Connection, source: _Source, message: Message) -> N
     source.updated, source.updated_epoch = message.time, message.created_at.timestamp()
 
 
+def _has_user_message(db: sqlite3.Connection, source: _Source) -> bool:
+    query = "SELECT 1 FROM documents WHERE source = ? AND role = 'user' AND NOT undone LIMIT 1"
+    return db.execute(query, (source.id,)).fetchone() is not None
+
+
+def _index_work(db: sqlite3.Connection, source: _Source, data: bytes) -> list[int]:
+    """A later line can change a record, so all are made again. Returns the digests removed."""
+    records, errors = read_work(
+        line for line in parse_lines(data, Event) if isinstance(line, Event)
+    )
+    replace_errors(db, source.id, errors)
+    wanted = {
+        _FIRST_WORK_PLACE + number: documents.from_work(record)
+        for number, record in enumerate(records)
+    }
+    query = "SELECT place, key, text FROM documents WHERE source = ? AND place < 0 ORDER BY id"
+    stored: dict[int, str] = {}
+    for place, key, text in db.execute(query, (source.id,)).fetchall():
+        stored[place] = stored.get(place, key) + text
+    removed = []
+    for place in sorted(wanted.keys() | stored.keys()):
+        doc = wanted.get(place)
+        if stored.get(place) != (doc and doc.key + doc.text):
+            removed += _delete_documents(db, source, place, place)
+            if doc:
+                _insert_at(db, source, doc, place)
+    return removed
+
+
 def _insert(db: sqlite3.Connection, source: _Source, docs: Iterable[Document]) -> None:
     for doc in docs:
         source.places += 1
-        should_embed = doc.role != "tool" and doc.kind != "attachment"
-        for part, text in enumerate(split_passages(doc.text, PASSAGE_CHARACTERS)):
-            words = tokenize(text)
-            row = db.execute(
-                f"INSERT INTO documents VALUES (NULL, {'?, ' * 11} 0, ?, ?, ?, ?)",
-                (
-                    *(source.id, source.places, part, doc.key, doc.kind, doc.role, doc.name),
-                    *(doc.time.isoformat(), doc.time.timestamp(), len(words), doc.echo),
-                    *(_digest(text), should_embed and part < _MAX_EMBEDDED_PARTS),
-                    *(doc.lasting(text), text),
-                ),
-            )
-            terms = " ".join(words)
-            db.execute("INSERT INTO words(rowid, terms) VALUES (?, ?)", (row.lastrowid, terms))
-            source.passages += 1
-            source.terms += len(words)
+        _insert_at(db, source, doc, source.places)
+
+
+def _insert_at(db: sqlite3.Connection, source: _Source, doc: Document, place: int) -> None:
+    should_embed = doc.role != "tool" and doc.kind != "attachment"
+    for part, (text, project_only) in enumerate(doc.passages(PASSAGE_CHARACTERS)):
+        words = tokenize(text)
+        row = db.execute(
+            f"INSERT INTO documents VALUES (NULL, {'?, ' * 11} 0, ?, ?, ?, ?, ?, ?)",
+            (
+                *(source.id, place, part, doc.key, doc.kind, doc.role, doc.name),
+                *(doc.time.isoformat(), doc.time.timestamp(), len(words), doc.echo),
+                *(_digest(text), should_embed and part < _MAX_EMBEDDED_PARTS),
+                *(doc.lasting(text), doc.project, project_only, text),
+            ),
+        )
+        terms = " ".join(words)
+        db.execute("INSERT INTO words(rowid, terms) VALUES (?, ?)", (row.lastrowid, terms))
+        source.passages += 1
+        source.terms += len(words)
 
 
 def _digest(text: str) -> int:
@@ -178,17 +255,28 @@ def _remove(db: sqlite3.Connection, source: _Source) -> list[int]:
     """Returns the digests of the texts that it held."""
     if source.id is None:
         return []
-    query = "SELECT id, text, digest FROM documents WHERE source = ? ORDER BY id"
-    rows = db.execute(query, (source.id,)).fetchall()
+    digests = _delete_documents(db, source, _FIRST_WORK_PLACE, source.places)
+    db.execute("DELETE FROM errors WHERE source = ?", (source.id,))
+    db.execute("DELETE FROM speakers WHERE source = ?", (source.id,))
+    db.execute("DELETE FROM sources WHERE id = ?", (source.id,))
+    return digests
+
+
+def _delete_documents(db: sqlite3.Connection, source: _Source, first: int, last: int) -> list[int]:
+    where, span = (
+        "FROM documents WHERE source = ? AND place BETWEEN ? AND ?",
+        (source.id, first, last),
+    )
+    rows = db.execute(f"SELECT id, text, digest, length {where} ORDER BY id", span).fetchall()
     # A contentless FTS5 table needs a row's terms to delete it.
     db.executemany(
         "INSERT INTO words(words, rowid, terms) VALUES ('delete', ?, ?)",
-        ((id, " ".join(tokenize(text))) for id, text, _ in rows),
+        ((id, " ".join(tokenize(text))) for id, text, *_ in rows),
     )
-    db.execute("DELETE FROM documents WHERE source = ?", (source.id,))
-    db.execute("DELETE FROM speakers WHERE source = ?", (source.id,))
-    db.execute("DELETE FROM sources WHERE id = ?", (source.id,))
-    return [digest for _, _, digest in rows]
+    db.execute(f"DELETE {where}", span)
+    source.passages -= len(rows)
+    source.terms -= sum(length for *_, length in rows)
+    return [digest for _, _, digest, _ in rows]
 
 
 def _drop_vectors(db: sqlite3.Connection, digests: list[int]) -> None:

@@ -34,6 +34,7 @@ class Passage(NamedTuple):
     digest: int
     """A hash of the text, under which its embedding is stored."""
     text: str
+    project: str | None = None
 
     @property
     def session(self) -> str | None:
@@ -76,9 +77,14 @@ class SearchFilter:
     kinds: tuple[str, ...] = ()
     recallable: bool = False
     """Leave out tool output, and what was undone."""
+    projects: tuple[str, ...] = ()
+    """If there are any, leave out what holds only in another project."""
+    all_work: bool = False
+    """Keep the records of work from other projects all the same."""
 
     def sql(self) -> tuple[str, list[object]]:
         source = None if self.session is None else f"sessions/{self.session}.jsonl"
+        is_shared = "NOT d.project_only" + " OR d.kind = 'work'" * self.all_work
         conditions: dict[str, object] = {
             "d.epoch >= ?": self.since,
             "d.epoch <= ?": self.until,
@@ -87,6 +93,9 @@ class SearchFilter:
             f"d.kind {_IN_JSON_LIST}": json.dumps(self.kinds) if self.kinds else None,
             "d.kind != ?": None if self.kinds else FUTURE_REQUEST,
             "NOT d.undone AND d.role IS NOT ?": "tool" if self.recallable else None,
+            f"({is_shared} OR d.project {_IN_JSON_LIST})": json.dumps(self.projects)
+            if self.projects
+            else None,
         }
         given = {sql: value for sql, value in conditions.items() if value is not None}
         return " AND ".join(given) or "1", list(given.values())
@@ -180,9 +189,11 @@ class IndexReader:
         found = self.with_keys([key])
         return self.full_document(min(found, key=lambda row: row.source)) if found else None
 
-    def full_document(self, row: Passage) -> Passage:
+    def full_document(self, row: Passage, projects: tuple[str, ...] = ()) -> Passage:
+        """With `projects`, without the parts of a message that hold only in another."""
+        scope = SearchFilter(projects=projects, all_work=True)
         where, place = "s.path = ? AND d.place = ?", [row.source, row.place]
-        parts = self._rows(where, place, EVERYTHING, "ORDER BY d.part")
+        parts = self._rows(where, place, scope, "ORDER BY d.part")
         return row._replace(text="".join(part.text for part in parts))
 
     def around(
@@ -195,14 +206,19 @@ class IndexReader:
     def speakers(self) -> list[str]:
         return [name for (name,) in self.db.execute("SELECT DISTINCT name FROM speakers")]
 
+    def projects(self) -> list[str]:
+        """Those that have documents of their own."""
+        query = "SELECT DISTINCT project FROM documents WHERE project_only"
+        return [project for (project,) in self.db.execute(query)]
+
     def recent_user_messages(self, limit: int) -> list[str]:
         rows = self.latest(SearchFilter(role="user"), limit)
         return list(dict.fromkeys(self.full_document(row).text for row in rows))
 
     def sessions(self, limit: int = -1) -> list[SessionInfo]:
         rows = self.db.execute(
-            "SELECT path, title, started, updated, messages FROM sources WHERE messages > 0 "
-            "ORDER BY updated_epoch DESC, path DESC LIMIT ?",
+            "SELECT path, title, started, updated, messages, projects FROM sources "
+            "WHERE messages > 0 ORDER BY updated_epoch DESC, path DESC LIMIT ?",
             (limit,),
         )
         return [
@@ -212,8 +228,9 @@ class IndexReader:
                 started=datetime.fromisoformat(started).astimezone(),
                 updated=datetime.fromisoformat(updated).astimezone(),
                 messages=messages,
+                projects=tuple(filter(None, json.loads(projects))),
             )
-            for path, title, started, updated, messages in rows
+            for path, title, started, updated, messages, projects in rows
         ]
 
     def last_message_ids(self, *, imported: bool) -> dict[str, str]:

@@ -83,7 +83,8 @@ Drag, then Ctrl+C copies · Ctrl+Q quits"""
         if all(session.id == self._agent.session_id for session in sessions):
             self.show("There is no other session yet.")
             return None
-        return await self._dialog(SessionPicker(sessions, self._agent.session_id))
+        project = self._agent.session.location.project
+        return await self._dialog(SessionPicker(sessions, self._agent.session_id, project))
 
     async def pick_model(self) -> ModelChoice | None:
         """Leaving the question for a key goes back to the list."""

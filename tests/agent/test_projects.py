@@ -5,7 +5,9 @@ import pytest
 from hermesish import Agent
 from hermesish.integrations.hook import handle_event
 from hermesish.schema.events import FolderChanged
+from tests.support import json_lines, run
 from tests.support.imports import run_import, write
+from tests.support.server import Say
 
 
 @pytest.fixture
@@ -76,3 +78,85 @@ def test_an_import_keeps_a_folder_that_is_not_here_as_it_is_written(workspace, t
         write(file := tmp_path / source / "a.jsonl", "\n".join(map(json.dumps, lines)) + "\n")
         run_import(source, str(file))
         assert location_of(workspace, f"{source}-a") == (folder, folder)
+
+
+@pytest.mark.parametrize(
+    ("said", "asked", "word"),
+    [
+        (
+            "This project uses pnpm as its package manager.",
+            "Which package manager do we use?",
+            "pnpm",
+        ),
+        ("We deploy to staging with Kamal here.", "How do we deploy to staging?", "Kamal"),
+        ("このリポジトリのデプロイはKamalで行う。", "デプロイは何で行うんだっけ？", "Kamal"),
+    ],
+)
+async def test_what_is_said_of_a_project_is_recalled_only_there(
+    chat, server, lantern, harbour, said, asked, word
+):
+    server.script(Say(f"Understood: {said}"))
+    await chat(lantern, said)
+    await chat(harbour, asked, interactive=True)
+    assert asked in server.last
+    assert word not in server.last
+    await chat(lantern / "src", asked)
+    assert word in server.last
+
+
+async def test_a_fact_about_the_person_is_recalled_everywhere(chat, server, lantern, harbour):
+    await chat(lantern, "This repo uses pnpm. Never run yarn. My daughter is allergic to peanuts.")
+    await chat(harbour, "What is my daughter allergic to?")
+    assert "the user said: My daughter is allergic to peanuts." in server.last
+    assert "pnpm" not in server.last
+    assert "yarn" not in server.last
+
+
+async def test_naming_a_project_recalls_it_from_another(chat, server, lantern, harbour):
+    await chat(lantern, "This project uses pnpm as its package manager.")
+    await chat(harbour, "Which package manager did I say we use in lantern?")
+    assert "(in another project, lantern), the user said: This project" in server.last
+
+
+async def test_a_session_without_a_project_is_recalled_everywhere(workspace, store, harbour):
+    store("This project uses pnpm as its package manager.")
+    assert workspace.recall("Which package manager do we use?", folder=harbour)
+
+
+async def test_a_resumed_session_speaks_of_where_it_is_now(workspace, chat, lantern, harbour):
+    session = await chat(lantern, "This project uses pnpm as its package manager.")
+    await chat(harbour, "This project uses yarn as its package manager.", resume=session)
+    for folder, word in ((lantern, "pnpm"), (harbour, "yarn")):
+        hits = workspace.recall("Which package manager do we use?", folder=folder)
+        assert [word in hit.text for hit in hits] == [True]
+        assert [found.id for found in workspace.sessions(folder)] == [session]
+
+
+async def test_memories_and_pins_of_a_project_stay_there(workspace, chat, server, lantern, harbour):
+    text = "This project uses pnpm as its package manager."
+    kept = workspace.remember(text, folder=lantern)
+    assert not workspace.recall("Which package manager do we use?", folder=harbour)
+    assert workspace.recall("Which package manager do we use?", folder=lantern)[0].id == kept.id
+    assert workspace.remember(text, folder=harbour).id != kept.id
+    await chat(lantern, "Remember that this repo is frozen until March")
+    await chat(harbour, "Hello")
+    assert "frozen" not in server.last
+    await chat(lantern, "Hello")
+    assert "frozen" in server.last
+
+
+async def test_sessions_here_and_the_last_one_anywhere(workspace, chat, clock, lantern, harbour):
+    first, last = await chat(lantern, "One"), await chat(harbour, "Two")
+    listed = run("sessions", "list", "--here", "--json", cwd=lantern / "src")
+    assert [line["session"] for line in json_lines(listed.stdout)] == [first]
+    assert workspace.last_chat() == last
+
+
+async def test_a_title_is_the_first_message_that_still_stands(workspace, agent):
+    await agent.send("A false start")
+    agent.undo()
+    await agent.send("The zebrafinch password")
+    assert workspace.sessions()[0].title == "The zebrafinch password"
+    await agent.send("The boiler")
+    workspace.forget("zebrafinch")
+    assert workspace.sessions()[0].title == "The boiler"

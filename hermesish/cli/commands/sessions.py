@@ -26,11 +26,16 @@ def format_sessions(sessions: Iterable[SessionInfo]) -> str:
 
 
 @app.command("list")
-def list_(workspace: WorkspaceName = None, as_json: AsJson = False) -> None:
+def list_(
+    here: Annotated[bool, Option("--here", help="Only those of this project.")] = False,
+    workspace: WorkspaceName = None,
+    as_json: AsJson = False,
+) -> None:
     """List sessions, the most recently used first."""
-    sessions = open_workspace(workspace).sessions()
+    sessions = open_workspace(workspace).sessions(Path() if here else None)
     records = ({"session": session.id} | to_json_dict(session) for session in sessions)
-    print_all(as_json, records, format_sessions(sessions), if_empty="There are no sessions yet.")
+    if_empty = f"There are no sessions {'in this project ' * here}yet."
+    print_all(as_json, records, format_sessions(sessions), if_empty=if_empty)
 
 
 @app.command()

@@ -17,6 +17,7 @@ from hermesish.timeline.recap import recap_with_ids
 from hermesish.tools.approval import ApprovalRequest
 from hermesish.tools.definition import ToolContext, define_tool
 
+_OUTSIDE_KINDS = ("attachment", "work")
 _MAX_HITS = 8
 
 
@@ -73,10 +74,11 @@ def _search(query: str, bounds: Period | None, context: ToolContext) -> str:
     hits = workspace.retriever.search(request, _MAX_HITS, scope)
     if not hits:
         return "Nothing found outside what you can see. Try other words."
-    if any(hit.role == "tool" or hit.kind == "attachment" for hit in hits):
+    if any(hit.role == "tool" or hit.kind in _OUTSIDE_KINDS for hit in hits):
         context.untrusted_sources.add("local")
     lines = (
-        f"[{hit.time:%Y-%m-%d} {hit.role or hit.kind}, id {hit.id}] {hit.snippet}"
+        f"[{hit.time:%Y-%m-%d} {hit.role or hit.kind}, id {hit.id}] "
+        + (hit.text.replace("\n", " | ") if hit.kind == "work" else hit.snippet)
         + " (superseded)" * bool(hit.superseded_by)
         for hit in hits
     )
@@ -90,7 +92,7 @@ def _read(reader: IndexReader, arguments: SearchArguments, context: ToolContext)
         raise UsageError(f"no message has the id {arguments.id}. {advice}")
     lines = []
     for near in [row] if arguments.offset else reader.around(row, 2, 3):
-        if near.role == "tool" or near.kind == "attachment":
+        if near.role == "tool" or near.kind in _OUTSIDE_KINDS:
             context.untrusted_sources.add("local")
         text = one_line(near.text, min(300, budget // 8))
         if near.key == row.key:

@@ -29,7 +29,7 @@ class SidePanel(Static):
             lines.append(Text(size, palette.warning if is_over_limit else palette.quiet))
             body = [line for line in text.split("\n") if line.strip() and line[0] != "#"]
             lines += [Text(printable(one_line(line, 80))) for line in body[-_PREVIEW_LINES:]]
-        if pins := agent.workspace.pins().values():
+        if pins := agent.workspace.pins(agent.session.location.project).values():
             lines += [Text(), Text("Pins", f"bold {palette.accent}")]
             lines += [Text(printable(one_line(text, 80))) for text in pins]
         self.update(Text("\n", no_wrap=True, overflow="ellipsis").join(lines))

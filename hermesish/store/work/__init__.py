@@ -1,0 +1,1 @@
+"""What the assistant did in a session, read from its log with no model."""
