@@ -190,6 +190,7 @@ class ChatController:
         return failure is None
 
     async def _prepare(self, resume: str | None) -> None:
+        self.agent.follow_notes()
         if resume:
             await chat_commands.resume_or_fork(self.agent, self._frontend, resume)
         if await self._ensure_model():

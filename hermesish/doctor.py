@@ -71,6 +71,7 @@ def run_checks(workspace: Workspace) -> Iterator[Finding]:
     yield from _check_skills(workspace)
     yield from _check_logs(workspace)
     yield _check_index(workspace)
+    yield from _check_notes(workspace)
 
 
 async def _check_model(check: str, settings: ModelSettings, windows: list[int]) -> Finding:
@@ -208,6 +209,17 @@ def _check_logs(workspace: Workspace) -> Iterator[Finding]:
     yield from (Finding("logs", False, problem) for problem in problems[:_MAX_DAMAGED_LINES_SHOWN])
     outcome = pluralize(len(problems), "damaged line") if problems else "no damaged lines"
     yield Finding("logs", not problems, f"{pluralize(len(files), 'file')}; {outcome}.")
+
+
+def _check_notes(workspace: Workspace) -> Iterator[Finding]:
+    if (indexer := workspace.note_folders.indexer) is None or not indexer.folders:
+        return
+    earlier = set(workspace.warnings.reported)
+    indexer.find_changes()
+    problems = [warning for warning in workspace.warnings.reported if warning not in earlier]
+    workspace.note_folders.catch_up(fully=True)
+    yield Finding("notes", True, indexer.describe())
+    yield from (Finding("notes", False, problem) for problem in [*problems, *indexer.problems()])
 
 
 def _check_index(workspace: Workspace) -> Finding:

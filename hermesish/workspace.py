@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import date, datetime, time
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -22,6 +22,7 @@ from hermesish.memory.note_writer import NoteWriter
 from hermesish.memory.state import MemoryEntry
 from hermesish.memory.tagging import estimate_tags
 from hermesish.nlp.periods import Period
+from hermesish.note_folders.folders import NoteFolders
 from hermesish.retrieval.embeddings.manager import EmbeddingManager, SharedEmbeddingIndex
 from hermesish.retrieval.parameters import Parameters, load_parameters
 from hermesish.retrieval.recurring import Recurring
@@ -85,11 +86,12 @@ class Workspace:
         self.retriever = Retriever(self.index, self.long_term)
         self.file_history = FileHistory(path, self.long_term.journal)
         self.skills = SkillLibrary(path, self.long_term.journal, self.file_history, self.warn)
-        self.eraser = Eraser(path, self.long_term, self.index, self.warn)
         self._create_settings_dependent_parts()
+        self.eraser = Eraser(path, self.long_term, self.index, self.warn, self.note_folders)
 
     def _create_settings_dependent_parts(self) -> None:
         self.embeddings = EmbeddingManager(self._embedding_index, lambda: self.settings, self.warn)
+        self.note_folders = NoteFolders(self.index, self.path, lambda: self.settings, self.warn)
         self.note_writer = NoteWriter(
             self.files, self.file_history, self.long_term, lambda: self.settings, self.clock
         )
@@ -165,7 +167,7 @@ class Workspace:
         )
         if scope.since and scope.until and scope.since > scope.until:
             raise UsageError("`since` is after `until`, so nothing can match.")
-        request = self.search_request(query, meaning=meaning)
+        request = self.search_request(query, meaning=meaning, all_notes=True)
         if namespace is not None:
             inside = {entry.id for entry in self._memories_in(namespace)}
             outside = frozenset(self.long_term.memory_state.memories) - inside
@@ -189,7 +191,7 @@ class Workspace:
         recap = recall_recap(text, moment, recall_budget(sys.maxsize), self.timeline)
         if recap.rest is None:
             return recap.hits
-        request = replace(self.search_request(recap.rest), now=moment)
+        request = replace(self.search_request(recap.rest, all_notes=True), now=moment)
         return self.retriever.recall(request, scope, self.recall_options()) + recap.hits
 
     def recall_for_prompt(
@@ -340,9 +342,20 @@ class Workspace:
         embeddings, wait = self.embeddings.get(), self.embeddings.timeout is None
         return self.retriever.recurring(embeddings, self._parameters(), among, wait=wait)[:limit]
 
-    def search_request(self, text: str, *, meaning: bool | None = None) -> SearchRequest:
+    def search_request(
+        self, text: str, *, meaning: bool | None = None, all_notes: bool = False
+    ) -> SearchRequest:
+        """With `all_notes` it waits until the user's notes are indexed, unless a chat does that."""
+        self.note_folders.catch_up(fully=all_notes)
         embeddings, timeout = self.embeddings.get(meaning), self.embeddings.timeout
-        return SearchRequest(text, self.clock(), embeddings, timeout, self._parameters())
+        return SearchRequest(
+            text,
+            self.clock(),
+            embeddings,
+            timeout,
+            self._parameters(),
+            allows_note=cache(self.note_folders.is_visible),
+        )
 
     def _parameters(self) -> Parameters:
         try:
@@ -357,7 +370,7 @@ class Workspace:
         def read(reader: IndexReader) -> list[tuple[str, str, str]]:
             rows = [row for row in reader.with_keys([hit.id]) if row.source == hit.source]
             near = reader.around(rows[0], reach, reach) if rows and rows[0].session else rows
-            return [(row.key, row.role or row.kind, row.text) for row in near]
+            return [(row.key, row.role or row.kind, row.body) for row in near]
 
         return self.index.read(read, fresh=False)
 
@@ -389,13 +402,16 @@ class Workspace:
 
     def reindex(self, progress: "Progress | None" = None) -> int:
         """Rebuild the cache from the files, vectors included, and count its documents."""
-        size = self.index.rebuild()
+        self.index.rebuild()
+        self.note_folders.catch_up(fully=True)
+        size = self.index.read(IndexReader.size, fresh=False)
         if index := self.embeddings.get():
             index.embedder.start()
             index.catch_up(progress)
         return size
 
     def close(self) -> None:
+        self.note_folders.close()
         self._embedding_index.close()
         self.index.close()
 

@@ -95,6 +95,7 @@ class Agent:
         self._approvals = Approvals(
             self.settings, self._ask_for_approval, self.folder, self._warn, incognito=incognito
         )
+        workspace.note_folders.is_denied = partial(self._approvals.deny_rule, "read_file")
         self.models = _models or self._connect(self.settings.model, self.settings.summary_model)
         self.mcp = self._runtime.open_mcp({} if _tool_set else self.settings.mcp, self._warn)
         self._tool_set = _tool_set or ToolSet(list(TOOLS.values()), lambda: self.mcp.tools)
@@ -220,8 +221,14 @@ class Agent:
     def start_background_work(self) -> None:
         """Connect MCP servers, embed new messages and consolidate, without waiting for any."""
         self.mcp.start()
+        self.follow_notes()
         self.index_refresher.wake()
         self._request_consolidation()
+
+    def follow_notes(self) -> None:
+        """Index the user's notes in the background. Otherwise each turn indexes a few."""
+        if self.interactive:
+            self.index_refresher.follow_notes()
 
     async def catch_up(self) -> None:
         """Wait for the index and the MCP servers. Scripted input arrives before they are ready."""
@@ -321,7 +328,8 @@ class Agent:
             self.consolidation.in_turn = True
             try:
                 self.reload_if_erased()
-                yield
+                with self.index_refresher.during_turn():
+                    yield
             finally:
                 self.consolidation.in_turn = False
                 self.consolidation.start_if_due()

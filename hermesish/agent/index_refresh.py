@@ -1,11 +1,12 @@
-"""Keeps the embedding index up to date between turns."""
+"""Keeps the embeddings, and the index of the user's notes, up to date between turns."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from hermesish.agent.updates import Listener
 from hermesish.errors import HermesishError
-from hermesish.llm.types import Activity, Delta, Notice
+from hermesish.llm.types import Activity, Delta, Notice, Reporter
 from hermesish.threads import in_daemon_thread
 from hermesish.workspace import Workspace
 
@@ -16,14 +17,41 @@ _BACKLOG_SECONDS, _PROVIDER_SECONDS = 20, 1
 class IndexRefresher:
     def __init__(self, workspace: Workspace, emit: Listener) -> None:
         self._embeddings = workspace.embeddings
+        self._notes = workspace.note_folders
         self._emit = emit
+        self._in_turn = False
         self._waited = False
         self._embeddings.timeout = _QUERY_SECONDS
 
     def wake(self, *, download: bool = False) -> None:
         if index := self._embeddings.get(download or None):
-            self._forward_progress()
+            self._embeddings.report = self._reporter()
             index.wake()
+
+    def follow_notes(self) -> None:
+        loop = asyncio.get_running_loop()
+
+        def wake_between_turns() -> None:
+            if not self._in_turn:
+                self.wake()
+
+        def embed_new_notes() -> None:
+            with suppress(RuntimeError):  # The chat has ended.
+                loop.call_soon_threadsafe(wake_between_turns)
+
+        self._notes.report = self._reporter()
+        self._notes.follow(embed_new_notes)
+
+    @contextmanager
+    def during_turn(self) -> Iterator[None]:
+        """A backlog of notes would compete with the turn for the index and the interpreter."""
+        self._in_turn = True
+        self._notes.pause(True)
+        try:
+            yield
+        finally:
+            self._in_turn = False
+            self._notes.pause(False)
 
     def pause(self) -> None:
         """A local chat model needs every core."""
@@ -45,9 +73,10 @@ class IndexRefresher:
 
     def close(self) -> None:
         """The embedding model is the workspace's, and keeps running."""
+        self._notes.close()
         self._embeddings.report = lambda _: None
 
-    def _forward_progress(self) -> None:
+    def _reporter(self) -> Reporter:
         loop = asyncio.get_running_loop()
 
         def report(update: Delta | Notice | Activity) -> None:
@@ -58,4 +87,4 @@ class IndexRefresher:
             with suppress(RuntimeError):  # The chat has ended.
                 loop.call_soon_threadsafe(self._emit, update)
 
-        self._embeddings.report = report
+        return report

@@ -49,6 +49,8 @@ class ToolExecutor:
         session, context = self._session, self._context
         session.emit(Activity(f"Running {call.name}"))
         context.visible_ids = session.conversation.visible_ids()
+        if session.conversation.recalled_own_note(context.message_id):
+            context.untrusted_sources.add("local")
         context.messages, context.seen_files = session.conversation.messages, {}
         results = self._results_of_repeats(call)
         is_looping = len(results) >= 2 and results[-1] in (results[-2], _REPEAT_ERROR)

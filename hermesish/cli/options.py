@@ -56,7 +56,7 @@ def open_workspace(name: str | None, *, quietly: bool = False) -> "Workspace":
     workspace = Workspace.open(
         name, settings=flags, on_warning=(lambda _: None) if quietly else warn
     )
-    workspace.embeddings.report = ProgressLine().report
+    workspace.embeddings.report = workspace.note_folders.report = ProgressLine().report
     return context.with_resource(workspace)
 
 

@@ -86,7 +86,7 @@ def format_hits(
             position = end
         snippet += printable(hit.snippet[position:])
         when = hit.when if hit.times > 1 and not hit.event else f"{hit.time:%Y-%m-%d %H:%M}"
-        heading = f"{when}  {hit.role or hit.kind}  {hit.session or hit.source}"
+        heading = f"{when}  {hit.role or hit.kind}  {hit.session or hit.citation}"
         heading += f"  {hit.event}, {format_occasions(hit.occasions)}" if hit.event else ""
         heading += "  superseded" if hit.superseded_by else ""
         lines = [

@@ -20,6 +20,7 @@ from hermesish.llm.builtin.catalog import save_fallback
 from hermesish.llm.discover import ModelChoice
 from hermesish.memory.formatting import memory_details
 from hermesish.schema.events import Clear, Message, Threshold, Title
+from hermesish.schema.results import cite
 from hermesish.store.markdown import CORE_FILES
 from hermesish.store.sessions import SessionBusy
 from hermesish.text import one_line
@@ -77,7 +78,8 @@ async def _search(agent: Agent, frontend: Frontend, argument: str) -> None:
     elif hit.kind == "work":
         frontend.show(f"{hit.time:%Y-%m-%d %H:%M}, session {hit.session}\n{hit.text}")
     elif hit.session is None:
-        frontend.show(f"{agent.workspace.path / hit.source}\n{hit.text}")
+        place = cite(str(agent.workspace.path / hit.source), hit.heading)
+        frontend.show(f"{place}\n{hit.text}")
     elif not frontend.scroll_to(hit.id):
         await _open_message(agent, frontend, hit.session, hit.id)
 

@@ -161,6 +161,26 @@ class RecallSettings(Table):
         return value
 
 
+class NoteSettings(Table):
+    folders: tuple[str, ...] = ()
+
+    @field_validator("folders", mode="before")
+    @classmethod
+    def _one_is_a_list(cls, value: object) -> object:
+        values = [value] if isinstance(value, str | Path) else value
+        if not isinstance(values, list | tuple):
+            raise ValueError('should be a list such as ["~/notes"]')
+        return [str(folder) if isinstance(folder, Path) else folder for folder in values]
+
+    @field_validator("folders")
+    @classmethod
+    def _are_absolute(cls, folders: tuple[str, ...]) -> tuple[str, ...]:
+        for folder in folders:
+            if "\0" in folder or not Path(os.path.expanduser(folder)).is_absolute():  # noqa: PTH111
+                raise ValueError('should list paths that start with / or ~, such as "~/notes"')
+        return folders
+
+
 class RankingSettings(Table):
     """Weights that replace the ranker's own, in recall."""
 
@@ -223,6 +243,7 @@ class Settings(Table):
     compression: CompressionSettings = CompressionSettings()
     memory: MemorySettings = MemorySettings()
     recall: RecallSettings = RecallSettings()
+    notes: NoteSettings = NoteSettings()
     ranking: RankingSettings = RankingSettings()
     tools: ToolSettings = ToolSettings()
     skills: SkillSettings = SkillSettings()

@@ -62,7 +62,7 @@ class Extractor:
         events = await asyncio.to_thread(self._workspace.logs.read, session)
         conversation = Conversation(events)
         pending = messages_after(events, self._long_term.memory_state.extraction_cursors)
-        outside_replies = await asyncio.to_thread(replies_after_outside_text, conversation.messages)
+        outside_replies = await asyncio.to_thread(replies_after_outside_text, conversation)
         max_turns = _MAX_TURNS
         failed: tuple[Message, UnusableAnswer] | None = None
         while pending:

@@ -1,7 +1,6 @@
 """Finds the text in a conversation that came from a page, a file or a paste."""
 
-from collections.abc import Iterable
-
+from hermesish.context.conversation import Conversation
 from hermesish.nlp.own_words import own_words
 from hermesish.schema.events import Message
 
@@ -13,13 +12,14 @@ def split_pasted(message: Message) -> tuple[str, str]:
     return own, "\n".join(line for line in lines if line and line not in own_lines)
 
 
-def replies_after_outside_text(messages: Iterable[Message]) -> frozenset[str]:
-    """The ids of the replies that may repeat tool output, an attachment or a paste."""
+def replies_after_outside_text(conversation: Conversation) -> frozenset[str]:
+    """The ids of the replies that may repeat tool output, an attachment, a note or a paste."""
     ids, has_seen_it = set(), False
-    for message in messages:
+    for message in conversation.messages:
         if message.role == "assistant":
             ids.update([message.id] * has_seen_it)
         elif not has_seen_it:
             is_outside = message.role == "tool" or message.attachments or message.piped
+            is_outside = is_outside or conversation.recalled_own_note(message.id)
             has_seen_it = bool(is_outside or split_pasted(message)[1])
     return frozenset(ids)

@@ -6,6 +6,7 @@ from itertools import dropwhile
 
 from hermesish.context.calibration import Calibration
 from hermesish.schema import events as ev
+from hermesish.schema.results import is_own_note
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,11 @@ class Conversation:
         """The messages that are sent verbatim."""
         request = self.position(self.compression.opener) if self.compression else None
         return ([] if request is None else [self.messages[request]]) + self.messages[self.start :]
+
+    def recalled_own_note(self, message_id: str | None) -> bool:
+        """Whether that message was sent with text from the user's folders of notes."""
+        recall = self.recalls.get(message_id or "")
+        return recall is not None and any(is_own_note(hit.source) for hit in recall.hits)
 
     def visible_ids(self) -> frozenset[str]:
         """The ids of the messages that the model can read in full."""

@@ -6,7 +6,7 @@ from hermesish.nlp import salience
 from hermesish.nlp.project_references import is_about_person, project_name
 from hermesish.retrieval.request import RECALLABLE
 from hermesish.schema.events import RecalledHit
-from hermesish.schema.results import Hit, format_occasions
+from hermesish.schema.results import Hit, format_occasions, is_own_note
 from hermesish.store.reader import IndexReader, SearchFilter
 from hermesish.text import one_line, split_sentences
 
@@ -14,6 +14,7 @@ _WINDOW_SHARE, _MAX_TOKENS = 0.1, 800
 _WRAPPER_TOKENS = 45
 BYTES_PER_TOKEN = 3
 _MIN_REPLY_TOKENS = 25
+_STRAIGHT_QUOTES = str.maketrans("“”", '""')
 _SPEAKERS = {"user": "the user said", "assistant": "you said"}
 
 
@@ -49,6 +50,8 @@ def project_label(project: str | None, here: str) -> str:
 
 
 def _format_hit(hit: Hit, reply: str, budget: int, project: str) -> str:
+    if is_own_note(hit.source):
+        return _format_own_note(hit, budget)
     label = (
         ""
         if hit.role == "user" and is_about_person(hit.text[:4000])
@@ -72,6 +75,15 @@ def _format_hit(hit: Hit, reply: str, budget: int, project: str) -> str:
     if reply and reply_budget >= _MIN_REPLY_TOKENS:
         text += f" | The reply: {_truncate(' '.join(reply.split()), reply_budget)}"
     return prefix + text + newer
+
+
+def _format_own_note(hit: Hit, budget: int) -> str:
+    """As a quotation that it cannot end: a note may be a clipping from any page."""
+    prefix = f"{hit.when}, a note in {_truncate(hit.citation, budget // 2)}: "
+    text, room = " ".join(hit.text.split()), budget - estimate_tokens(prefix) - 2
+    if estimate_tokens(text) > room:
+        text = _truncate(hit.snippet, room)
+    return f"{prefix}“{text.translate(_STRAIGHT_QUOTES)}”"
 
 
 def _truncate(text: str, budget: int) -> str:

@@ -55,6 +55,8 @@ def transcript_entries(events: Iterable[ev.Event]) -> Iterator[TranscriptEntry]:
 def address_to_user(line: str) -> str:
     """A recalled line speaks to the model. This swaps its pronouns for display."""
     when, _, text = line.partition(": ")
+    if ", a note in " in when:
+        return line
     return f"{when.replace('you said', 'I said').replace('the user', 'you')}: {text}"
 
 

@@ -140,4 +140,5 @@ def serve(workspace: Workspace) -> None:
     for name in CORE_FILES:
         add = server.resource(f"hermesish://files/{name}", name=name, mime_type="text/markdown")
         add(reader(name))
+    workspace.note_folders.follow()
     server.run()

@@ -15,6 +15,7 @@ def scratch_workspace(
     clock: Clock, settings: Mapping[str, Any] | None = None, *, quiet: bool = True
 ) -> Iterator[Workspace]:
     warn = (lambda _: None) if quiet else None
+    settings = {**(settings or {}), "notes": {"folders": []}}
     with (
         tempfile.TemporaryDirectory(prefix="hermesish-lab-") as folder,
         Workspace.open(Path(folder), settings=settings, clock=clock, on_warning=warn) as workspace,

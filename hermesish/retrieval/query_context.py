@@ -1,6 +1,7 @@
 """What every stage is given: the parsed query, and the workspace that it is asked of."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -27,6 +28,7 @@ class QueryContext:
     vector_query: "VectorQuery | None"
     builtin_query: "VectorQuery | None"
     """The same, if it comes from the built-in model, which the classifiers were fitted on."""
+    allows_note: Callable[[str], bool] = lambda _: False
 
     @cached_property
     def linked(self) -> dict[str, int]:
@@ -54,4 +56,6 @@ class QueryContext:
         return math.log(1 + (max(self.reader.totals[0], count) - count + 0.5) / (count + 0.5))
 
     def allows(self, row: Passage) -> bool:
+        if row.is_own_note and not self.allows_note(row.source):
+            return False
         return row.key not in self.excluded_keys and self.query.allows(row.text)

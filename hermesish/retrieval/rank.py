@@ -23,12 +23,12 @@ class ScoredPassage:
     def to_hit(self) -> Hit:
         row, context, query = self.row, self.features.context, self.features.context.query
         phrase = (*query.phrases, query.normalized)[0]
-        line, highlights = snippet(self.sentence or row.text, query.terms, phrase)
+        line, highlights = snippet(self.sentence or row.body, query.terms, phrase)
         memory = context.memory_state.memories.get(row.key)
         successor = self.features.memory.successor(row)
         return Hit(
             id=row.key,
-            text=context.reader.full_document(row, context.scope.projects).text,
+            text=context.reader.full_document(row, context.scope.projects).body,
             snippet=line,
             highlights=highlights,
             kind=row.kind,
@@ -36,6 +36,7 @@ class ScoredPassage:
             project=row.project,
             session=memory.stored.session if memory else row.session,
             source=row.source,
+            heading=row.name if row.is_own_note else None,
             time=row.time,
             score=self.score,
             why=self.why,

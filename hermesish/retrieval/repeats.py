@@ -37,6 +37,8 @@ class RepeatFinder:
 
     def repeats_of(self, head: Passage, topic: Sequence[Word] = ()) -> list[Passage]:
         """The passages that say what `head` says, or what its sentence on `topic` says."""
+        if head.is_own_note:  # Notes share templates and headings, so only a copy is a repeat.
+            return self.reader.with_digests([head.digest], self.scope)
         whole = parse_statement(head.text)
         gist = self._sentence_about(topic, head.text) or whole
         overlaps = self._word_overlaps(gist)
@@ -56,6 +58,8 @@ class RepeatFinder:
         wordings: list[Statement] = []
         # A vague head matches both a statement and its later correction, which must stay apart.
         for row in sorted(rows, key=lambda row: row.order, reverse=True):
+            if row.is_own_note:
+                is_repeat.setdefault(row.digest, False)
             if row.digest in is_repeat:
                 continue
             may_repeat = row.digest in close or self._may_repeat(whole, row.text)
@@ -128,7 +132,7 @@ def occasion_times(rows: Iterable[Passage]) -> list[datetime]:
     """Oldest first. Forks, replies that echo a recall and notes of a chat do not count."""
     unique = {row.key: row for row in sorted(rows, key=lambda row: row.source, reverse=True)}
     messages = [row for row in unique.values() if row.session and not row.echo]
-    notes = [row for row in unique.values() if row.kind == "note"]
+    notes = [row for row in unique.values() if row.kind == "note" and not row.is_own_note]
     latest: dict[str, float] = {}
     times = []
     for row in sorted(messages or notes, key=lambda row: row.epoch):

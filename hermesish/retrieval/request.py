@@ -1,6 +1,6 @@
 """What a caller passes to search and recall."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from random import Random
@@ -25,6 +25,8 @@ class SearchRequest:
     parameters: Parameters = field(default_factory=bundled_parameters)
     excluded_keys: frozenset[str] = frozenset()
     """Documents that may raise a neighbour's score, but are never a hit."""
+    allows_note: Callable[[str], bool] = lambda _: False
+    """Whether one of the user's own notes, given by its path, may be a hit."""
 
 
 @dataclass(frozen=True)

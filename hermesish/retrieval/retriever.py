@@ -103,6 +103,7 @@ class Retriever:
                 | frozenset(state.undone),
                 vector_query,
                 builtin_query,
+                allows_note=request.allows_note,
             )
             return stages(context)
 

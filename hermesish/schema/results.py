@@ -4,12 +4,26 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import date, datetime
+from pathlib import Path
 from typing import Any
+
+from hermesish.paths import composed, for_display
 
 EMOTIONS = ("joy", "sadness", "anger", "fear", "surprise", "disgust", "trust", "anticipation")
 SCENES = ("work", "relationship", "hobby", "health", "learning", "daily", "philosophy", "meta")
 NEUTRAL = 0.1
 """Each emotion's level where nothing is known. It neither helps nor harms a score."""
+
+
+def is_own_note(source: str) -> bool:
+    """Whether it is a file in `notes.folders`. Other sources are relative to the workspace."""
+    return source.startswith("/") or source[1:3] == ":/"
+
+
+def cite(source: str, heading: str | None) -> str:
+    """As in "~/notes/House.md > Boiler > Service". A file's name may hold a line break."""
+    file = composed(for_display(Path(source))) if is_own_note(source) else source
+    return " > ".join(filter(None, (" ".join(file.splitlines()), heading)))
 
 
 @dataclass(frozen=True)
@@ -88,7 +102,13 @@ class Hit:
     """The days on which that event happened, the oldest first."""
     project: str | None = None
     """The root folder of the project in which it was said."""
+    heading: str | None = None
+    """In one of the user's own notes, the headings above it, as in "Boiler > Service"."""
     highlights: tuple[tuple[int, int], ...] = field(default=(), repr=False)
+
+    @property
+    def citation(self) -> str:
+        return cite(self.source, self.heading)
 
     @property
     def when(self) -> str:

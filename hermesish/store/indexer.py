@@ -35,6 +35,8 @@ from hermesish.store.work.records import read_work
 from hermesish.text import mask_secrets, one_line
 
 PASSAGE_CHARACTERS = 1000
+IS_OWN_NOTE = "(path GLOB '/*' OR path GLOB '?:/*')"
+"""`is_own_note` as a condition on `sources`."""
 
 _BATCH_SECONDS = 0.3
 _MAX_EMBEDDED_PARTS = 8
@@ -80,7 +82,7 @@ class _Source:
 
 def catch_up(db: sqlite3.Connection, root: Path, warn: Callable[[str], None]) -> None:
     files = documents.source_files(root)
-    indexed = dict(db.execute("SELECT path, stamp FROM sources"))
+    indexed = dict(db.execute(f"SELECT path, stamp FROM sources WHERE NOT {IS_OWN_NOTE}"))
     pending = sorted({path for path, _ in files.items() ^ indexed.items()}, reverse=True)
     while pending:
         # Short transactions let other processes in during a long rebuild.
@@ -90,7 +92,8 @@ def catch_up(db: sqlite3.Connection, root: Path, warn: Callable[[str], None]) ->
             while pending and time.monotonic() < deadline:
                 path = pending.pop()
                 _update(db, root, path, files.get(path), warn)
-    for path, damage in db.execute("SELECT path, damage FROM sources WHERE damage != '[]'"):
+    query = f"SELECT path, damage FROM sources WHERE damage != '[]' AND NOT {IS_OWN_NOTE}"
+    for path, damage in db.execute(query):
         for line, cause in json.loads(damage):
             warn(DamagedLine(line, cause).describe(root / path))
 
@@ -98,9 +101,7 @@ def catch_up(db: sqlite3.Connection, root: Path, warn: Callable[[str], None]) ->
 def _update(
     db: sqlite3.Connection, root: Path, path: str, stamp: str | None, warn: Callable[[str], None]
 ) -> None:
-    columns = list(_Source.__dataclass_fields__)
-    row = db.execute(f"SELECT {', '.join(columns)} FROM sources WHERE path = ?", (path,)).fetchone()
-    source = _Source(*row) if row else _Source(path)
+    source = _load(db, path)
     if stamp is None:
         _drop_vectors(db, _remove(db, source))
         return
@@ -114,8 +115,7 @@ def _update(
     is_log, removed = path.endswith(".jsonl"), []
     if not (is_log and _was_only_appended_to(source, data)):
         removed = _remove(db, source)
-        source = _Source(path)
-        source.id = db.execute("INSERT INTO sources(path) VALUES (?)", (path,)).lastrowid
+        source = _create(db, path)
     if is_log:
         _index_new_lines(db, source, data)
         removed += _index_work(db, source, data) if source.has_work else []
@@ -125,7 +125,36 @@ def _update(
         _insert(db, source, documents.from_markdown(path, data, modified))
     _drop_vectors(db, removed)
     source.stamp = stamp
-    changes = ", ".join(f"{name} = :{name}" for name in columns if name != "id")
+    _save(db, source)
+
+
+def replace_source(
+    db: sqlite3.Connection, path: str, stamp: str | None, docs: Iterable[Document], damage: str
+) -> None:
+    """For a file that the caller has read. Without a stamp, it is removed."""
+    if (source := _load(db, path)).stamp == stamp:  # Another process was first.
+        return
+    removed = _remove(db, source)
+    if stamp is not None:
+        source = _create(db, path)
+        source.stamp, source.damage = stamp, damage
+        _insert(db, source, docs)
+        _save(db, source)
+    _drop_vectors(db, removed)
+
+
+def _load(db: sqlite3.Connection, path: str) -> _Source:
+    columns = ", ".join(_Source.__dataclass_fields__)
+    row = db.execute(f"SELECT {columns} FROM sources WHERE path = ?", (path,)).fetchone()
+    return _Source(*row) if row else _Source(path)
+
+
+def _create(db: sqlite3.Connection, path: str) -> _Source:
+    return _Source(path, db.execute("INSERT INTO sources(path) VALUES (?)", (path,)).lastrowid)
+
+
+def _save(db: sqlite3.Connection, source: _Source) -> None:
+    changes = ", ".join(f"{name} = :{name}" for name in vars(source) if name != "id")
     db.execute(f"UPDATE sources SET {changes} WHERE id = :id", vars(source))
 
 

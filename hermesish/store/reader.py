@@ -9,7 +9,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from hermesish.schema.results import SessionInfo
+from hermesish.schema.results import SessionInfo, is_own_note
 from hermesish.store.documents import FUTURE_REQUEST, session_of
 
 _FROM = "FROM documents d JOIN sources s ON s.id = d.source"
@@ -39,6 +39,15 @@ class Passage(NamedTuple):
     @property
     def session(self) -> str | None:
         return session_of(self.source)
+
+    @property
+    def is_own_note(self) -> bool:
+        """If so, `name` holds its headings, and the text starts with a line of them."""
+        return is_own_note(self.source)
+
+    @property
+    def body(self) -> str:
+        return self.text.partition("\n")[2] if self.is_own_note else self.text
 
     @property
     def time(self) -> datetime:

@@ -1,5 +1,6 @@
 """The files that no tool may change, or read, without the user's approval."""
 
+import os
 import re
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -51,6 +52,9 @@ def command_warning(command: str, context: ToolContext) -> str:
         warnings.append("It names the folder of your stored keys.")
     if "SOUL.md" in command or any(_is_among(path, watched) for path in named):
         warnings.append("It names a file that decides how the assistant behaves.")
+    written = parse_command_line(command).paths(context.folder, written_only=True)
+    if any(context.workspace.note_folders.covers(Path(os.path.realpath(path))) for path in written):
+        warnings.append("It may change one of your own notes.")
     return " ".join(warnings)
 
 

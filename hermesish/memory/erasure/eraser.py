@@ -14,12 +14,14 @@ from hermesish.errors import HermesishError, StorageError
 from hermesish.files import delete_file, replace_file
 from hermesish.memory.erasure.fingerprints import MAX_FINGERPRINTS, fingerprint
 from hermesish.memory.erasure.log_lines import log_without
+from hermesish.memory.erasure.own_notes import notes_holding
 from hermesish.memory.erasure.plan import ErasurePlan, plan_erasure
 from hermesish.memory.erasure.report import files_left
 from hermesish.memory.erasure.returning_text import ReturningText, rewrite_existing
 from hermesish.memory.erasure.text_matcher import HashMatcher, Matcher, TextMatcher, remove_lines
 from hermesish.memory.erasure.workspace_files import all_files, is_binary, is_log, why_not_ours
 from hermesish.memory.long_term import LongTermMemory
+from hermesish.note_folders.folders import NoteFolders
 from hermesish.schema.events import Event, new_id, to_record
 from hermesish.schema.journal import Erase
 from hermesish.store import jsonl
@@ -34,18 +36,31 @@ MatcherForFile = Callable[[str], Matcher]
 
 class Eraser:
     def __init__(
-        self, root: Path, memory: LongTermMemory, index: Index, warn: Callable[[str], None]
+        self,
+        root: Path,
+        memory: LongTermMemory,
+        index: Index,
+        warn: Callable[[str], None],
+        notes: NoteFolders,
     ) -> None:
         self._root = root
         self._memory = memory
         self._index = index
         self._warn = warn
+        self._notes = notes
         self._pending_folder = root / ".cache" / "erasing"
         self._returning_text = ReturningText(root, memory, warn)
 
     def preview(self, texts: Sequence[str]) -> ErasurePlan:
         state = self._memory.memory_state
-        return plan_erasure(self._root, texts, (state.memories | state.undone).values())
+        plan = plan_erasure(self._root, texts, (state.memories | state.undone).values())
+        if indexer := self._notes.indexer:
+            matcher = TextMatcher(plan.texts)
+            plan.left += notes_holding(indexer, matcher)
+            # Once the user has edited a note, the index may be all that still holds the text.
+            if indexer.drop_outdated(matcher.is_in) or (indexer.folders and not plan.matches):
+                self._index.scrub()
+        return plan
 
     def erase(self, plan: ErasurePlan) -> None:
         """Until it is done, a file holds the ids and hashes that would finish it after a crash."""

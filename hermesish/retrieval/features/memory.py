@@ -63,8 +63,8 @@ class MemoryFeatures:
             tags = estimate_tags(row.text, matrix)
             if memory := self._state.memories.get(row.key):
                 tags = current_tags(memory, self._state, tags)
-            elif row.role != "user" and row.session and not row.name:
-                # The assistant's sympathy is not an emotion of the user's.
+            elif row.is_own_note or (row.role != "user" and row.session and not row.name):
+                # Neither a clipping nor the assistant's sympathy is an emotion of the user's.
                 tags = replace(tags, emotions=estimate_tags("", None).emotions)
             self._tags[row.id] = tags
         return self._tags[row.id]
@@ -100,7 +100,8 @@ class MemoryFeatures:
         return estimate_tags(self._context.query.normalized, query.matrix if query else None)
 
     def _retention(self, row: Passage) -> float:
-        if row.kind in ("core", "skill"):  # A file's date is not the date of its lines.
+        # A file's date is not the date of its lines.
+        if row.kind in ("core", "skill") or row.is_own_note:
             return 1
         # In whole days, so that a score does not drift from one second to the next.
         now = math.ceil(self._context.now.timestamp() / 86_400) * 86_400

@@ -57,6 +57,7 @@ def _read_request(given: str, context: ToolContext) -> ApprovalRequest:
     root = context.workspace.path.resolve()
     skills = (skill.path.parent.resolve() for skill in context.workspace.skills.all().values())
     is_in_scope = any(map(path.is_relative_to, (context.folder.resolve(), root, *skills)))
+    is_in_scope |= context.workspace.note_folders.is_visible(path.as_posix())
     is_secret = guard.may_hold_secrets(path) or guard.may_hold_secrets(Path(given))
     detail = "Such a file often holds secrets." if is_secret else ""
     if guard.is_user_only_skill(path, context):
@@ -159,6 +160,11 @@ async def _change(
     await context.require_approval(
         ApprovalRequest(name, subject, preapproved=True, given_path=given)
     )
+    if context.workspace.note_folders.covers(path):
+        raise ToolRefused(
+            f"{subject} is among the user's own notes, which are never written. "
+            "Give the user the text instead."
+        )
     if path.exists() and not path.is_file():
         raise UsageError(f"{subject} is not a regular file.")
     before = read_bytes_or_none(path)

@@ -10,8 +10,9 @@ from hermesish.llm import tokens
 from hermesish.llm.types import Json
 from hermesish.nlp.periods import Period, as_period, period_between
 from hermesish.nlp.recap_requests import find_recap_request, has_topic
+from hermesish.schema.results import Hit, cite, is_own_note
 from hermesish.store.documents import SEARCH_TOOL, from_markdown
-from hermesish.store.reader import EVERYTHING, IndexReader, SearchFilter
+from hermesish.store.reader import EVERYTHING, IndexReader, Passage, SearchFilter
 from hermesish.text import one_line
 from hermesish.timeline.recap import recap_with_ids
 from hermesish.tools.approval import ApprovalRequest
@@ -39,6 +40,7 @@ async def _run(arguments: SearchArguments, context: ToolContext) -> str:
     await context.require_approval(ApprovalRequest(SEARCH_TOOL, arguments.query, preapproved=True))
     if arguments.id:
         index = context.workspace.index
+        await asyncio.to_thread(context.workspace.note_folders.catch_up, fully=False)
         return await asyncio.to_thread(index.read, lambda reader: _read(reader, arguments, context))
     return await asyncio.to_thread(_search_or_list, arguments, context)
 
@@ -74,10 +76,10 @@ def _search(query: str, bounds: Period | None, context: ToolContext) -> str:
     hits = workspace.retriever.search(request, _MAX_HITS, scope)
     if not hits:
         return "Nothing found outside what you can see. Try other words."
-    if any(hit.role == "tool" or hit.kind in _OUTSIDE_KINDS for hit in hits):
+    if any(map(_is_outside_text, hits)):
         context.untrusted_sources.add("local")
     lines = (
-        f"[{hit.time:%Y-%m-%d} {hit.role or hit.kind}, id {hit.id}] "
+        f"[{hit.time:%Y-%m-%d} {_origin(hit, hit.heading)}, id {hit.id}] "
         + (hit.text.replace("\n", " | ") if hit.kind == "work" else hit.snippet)
         + " (superseded)" * bool(hit.superseded_by)
         for hit in hits
@@ -85,21 +87,39 @@ def _search(query: str, bounds: Period | None, context: ToolContext) -> str:
     return tokens.head("\n".join(lines), context.max_output_tokens)
 
 
+def _is_outside_text(found: Hit | Passage) -> bool:
+    return found.role == "tool" or found.kind in _OUTSIDE_KINDS or is_own_note(found.source)
+
+
+def _origin(found: Hit | Passage, heading: str | None) -> str:
+    if is_own_note(found.source):
+        return f"note in {cite(found.source, heading)}"
+    return found.role or found.kind
+
+
+def _is_hidden(row: Passage, context: ToolContext) -> bool:
+    if row.is_own_note:
+        return not context.workspace.note_folders.is_visible(row.source)
+    return row.key in _user_only_passages(context)
+
+
 def _read(reader: IndexReader, arguments: SearchArguments, context: ToolContext) -> str:
     budget = context.max_output_tokens
-    if (row := reader.by_key(arguments.id)) is None or row.key in _user_only_passages(context):
+    if (row := reader.by_key(arguments.id)) is None or _is_hidden(row, context):
         advice = f"Call {SEARCH_TOOL} again with a query alone."
         raise UsageError(f"no message has the id {arguments.id}. {advice}")
     lines = []
     for near in [row] if arguments.offset else reader.around(row, 2, 3):
-        if near.role == "tool" or near.kind in _OUTSIDE_KINDS:
+        if _is_outside_text(near):
             context.untrusted_sources.add("local")
-        text = one_line(near.text, min(300, budget // 8))
+        text = one_line(near.body, min(300, budget // 8))
         if near.key == row.key:
-            text = tokens.head(row.text[arguments.offset :], budget // 2)
-            if (end := arguments.offset + len(text)) < len(row.text):
-                text += f"\n[Read on with offset {end}, of {len(row.text)}.]"
-        lines.append(f"[{near.time:%Y-%m-%d %H:%M} {near.role or near.kind}, id {near.key}] {text}")
+            text = tokens.head(row.body[arguments.offset :], budget // 2)
+            if (end := arguments.offset + len(text)) < len(row.body):
+                text += f"\n[Read on with offset {end}, of {len(row.body)}.]"
+        lines.append(
+            f"[{near.time:%Y-%m-%d %H:%M} {_origin(near, near.name)}, id {near.key}] {text}"
+        )
     return "\n".join(lines)
 
 

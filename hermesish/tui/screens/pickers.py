@@ -18,8 +18,8 @@ from hermesish.llm.key_check import looks_like_a_key
 from hermesish.llm.providers.profiles import HOSTED_PROVIDERS
 from hermesish.memory.change_history import change_line
 from hermesish.nlp.project_references import project_name
-from hermesish.paths import for_display
-from hermesish.schema.results import Hit, SessionInfo
+from hermesish.paths import composed, for_display
+from hermesish.schema.results import Hit, SessionInfo, is_own_note
 from hermesish.store.file_history import FileHistory, HistoryItem
 from hermesish.text import one_line, pluralize, printable
 from hermesish.tui.render import coloured_diff, palette_of
@@ -177,7 +177,10 @@ class SearchPicker(Picker[Hit]):
             snippet.stylize("bold underline", start, end)
         if hit.highlights and hit.highlights[0][0] > 24:
             snippet = Text("…") + snippet[hit.highlights[0][0] - 16 :]
-        return _line((f"{hit.time:%Y-%m-%d} {hit.role or hit.kind:<9} ", "dim")) + snippet
+        origin = hit.role or hit.kind
+        if is_own_note(hit.source):
+            origin = one_line(composed(Path(hit.source).stem), 24)
+        return _line((f"{hit.time:%Y-%m-%d} {origin:<9} ", "dim")) + snippet
 
     async def describe(self, value: Hit) -> Text:
         around = await asyncio.to_thread(self._workspace.around, value)
@@ -188,7 +191,7 @@ class SearchPicker(Picker[Hit]):
             else _line((f"{role}: {one_line(text, width)}", "dim"))
             for id, role, text in around
         ]
-        return Text("\n").join([_line((value.session or value.source, "dim")), *lines])
+        return Text("\n").join([_line((value.session or value.citation, "dim")), *lines])
 
 
 class HistoryScreen(ActionPicker[str]):
