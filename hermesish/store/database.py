@@ -13,7 +13,6 @@ T = TypeVar("T")
 
 # Raise it when the tables change, or how text is split, masked, tokenized or classified.
 VERSION = 5
-VERSION = 4
 BUSY_SECONDS = 2.0
 
 _SCHEMA = """
