@@ -26,7 +26,7 @@ from hermesish.store.reader import IndexReader
 from hermesish.store.skill_files import read_skill, skill_paths
 from hermesish.text import mask_secrets, pluralize
 from hermesish.text_file import TextFile
-from hermesish.tools.rule_checks import rule_problems
+from hermesish.tools.rule_checks import rule_problems, rules_file_problems
 from hermesish.workspace import Workspace
 
 _TIMEOUT_SECONDS = 60
@@ -66,6 +66,8 @@ def run_checks(workspace: Workspace) -> Iterator[Finding]:
                 yield asyncio.run(_check_model(check, model, windows))
         yield _check_embeddings(workspace)
         yield from _check_rules(settings)
+        problems = rules_file_problems(workspace.rules.read(), settings)
+        yield from (Finding("rules", False, problem) for problem in problems)
     yield from _check_stored_keys()
     yield from _check_markdown(workspace, limits, windows[0] if windows else _ASSUMED_WINDOW)
     yield from _check_skills(workspace)

@@ -28,6 +28,7 @@ from hermesish.retrieval.parameters import Parameters, load_parameters
 from hermesish.retrieval.recurring import Recurring
 from hermesish.retrieval.request import RECALLABLE, RecallOptions, SearchRequest
 from hermesish.retrieval.retriever import Retriever
+from hermesish.rules.book import RuleBook
 from hermesish.schema.events import Clock, Message, RecalledHit, local_now, new_id, with_timezone
 from hermesish.schema.results import Hit, Memory, SessionInfo, Tags
 from hermesish.skills.library import SkillLibrary
@@ -85,6 +86,7 @@ class Workspace:
         self.long_term = LongTermMemory(Journal(path, clock, self.warn), clock)
         self.retriever = Retriever(self.index, self.long_term)
         self.file_history = FileHistory(path, self.long_term.journal)
+        self.rules = RuleBook(self.files, self.file_history)
         self.skills = SkillLibrary(path, self.long_term.journal, self.file_history, self.warn)
         self._create_settings_dependent_parts()
         self.eraser = Eraser(path, self.long_term, self.index, self.warn, self.note_folders)

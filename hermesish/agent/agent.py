@@ -13,13 +13,20 @@ from hermesish.agent import pins, recall_feedback
 from hermesish.agent.compressor import Compressor
 from hermesish.agent.index_refresh import IndexRefresher
 from hermesish.agent.prefill import Prefiller
+from hermesish.agent.rule_offers import RuleOffer, offer_for
 from hermesish.agent.runtime import Runtime
 from hermesish.agent.session import ContextUsage, Session
 from hermesish.agent.settings_check import check_settings
 from hermesish.agent.tool_executor import tool_context_for
 from hermesish.agent.turn import Turn
 from hermesish.agent.undo import undo_turn
-from hermesish.agent.updates import Listener, SessionReloaded, SessionSwitched, Update
+from hermesish.agent.updates import (
+    Listener,
+    RuleOfferChanged,
+    SessionReloaded,
+    SessionSwitched,
+    Update,
+)
 from hermesish.config import ModelSettings, Settings
 from hermesish.consolidation.scheduler import ConsolidationScheduler
 from hermesish.context.attachments import find_attachments
@@ -30,6 +37,7 @@ from hermesish.llm import tokens
 from hermesish.llm.connect import connect
 from hermesish.llm.model_pair import ModelPair
 from hermesish.llm.types import Confirm, Notice
+from hermesish.nlp.corrections import find_correction
 from hermesish.schema.events import Attachment, Clear, Compression, Event, Message, Undo
 from hermesish.schema.results import ConsolidationResult
 from hermesish.skills.instructions import skill_instructions
@@ -93,7 +101,12 @@ class Agent:
         self.confirm = confirm
         self.approve = approve
         self._approvals = Approvals(
-            self.settings, self._ask_for_approval, self.folder, self._warn, incognito=incognito
+            self.settings,
+            self._ask_for_approval,
+            self.folder,
+            self._warn,
+            workspace.rules.read,
+            incognito=incognito,
         )
         workspace.note_folders.is_denied = partial(self._approvals.deny_rule, "read_file")
         self.models = _models or self._connect(self.settings.model, self.settings.summary_model)
@@ -105,6 +118,9 @@ class Agent:
             workspace, self.models, self._emit, lambda change: self.session.show_change(change)
         )
         self._prefiller = Prefiller()
+        self.rule_offer: RuleOffer | None = None
+        self.pasted: list[str] = []
+        """What a front end saw pasted into the next message. No rule is offered from it."""
         self._open_session(workspace.logs.create(incognito=incognito, folder=self.folder))
 
     @property
@@ -158,6 +174,7 @@ class Agent:
                 Message(role="user", text=full_text, attachments=files, piped=bool(piped))
             )
             try:
+                await self._offer_rule("" if skill else text)
                 return await self._run_turn(message)
             finally:
                 try:
@@ -263,6 +280,7 @@ class Agent:
         self.compressor.cancel()
         if isinstance(target, Message):
             undo_turn(self.session, target)
+            self.set_rule_offer(None)
         else:
             self.session.record(Undo(target=target.id))
         return target
@@ -337,6 +355,21 @@ class Agent:
                     self.compressor.after_turn()
                 self.index_refresher.wake()
 
+    def set_rule_offer(self, offer: RuleOffer | None) -> None:
+        if offer != self.rule_offer:
+            self.rule_offer = offer
+            self._emit(RuleOfferChanged(offer))
+
+    async def _offer_rule(self, typed: str) -> None:
+        """Before the model is called, so that the rule can be kept while it answers."""
+        self.set_rule_offer(None)
+        for paste in [paste for paste in self.pasted if paste in typed]:
+            typed = typed.replace(paste, "\n")
+            self.pasted.remove(paste)
+        if not self.incognito and (correction := find_correction(typed)):
+            arguments = (self.workspace, self.folder, correction, list(self.conversation.messages))
+            self.set_rule_offer(await asyncio.to_thread(offer_for, *arguments))
+
     async def _run_turn(self, message: Message) -> str:
         try:
             self.mcp.start()
@@ -386,6 +419,7 @@ class Agent:
             self._request_consolidation()
 
     def _open_session(self, log: SessionLog) -> None:
+        self.set_rule_offer(None)
         self.session = Session(
             self.workspace,
             log,

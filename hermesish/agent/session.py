@@ -39,6 +39,7 @@ from hermesish.store.sessions import SessionLog
 from hermesish.tools.approval import Approvals
 from hermesish.tools.definition import ToolSet
 from hermesish.tools.registry import BUILTIN_TOOLS
+from hermesish.tools.rule_checks import rules_file_problems
 from hermesish.workspace import Workspace
 
 E = TypeVar("E", bound=Event)
@@ -92,6 +93,7 @@ class Session:
             workspace.warn,
             workspace.skills.most_used_first,
             cache(self._previous_conversation),
+            self._rules_here,
         )
 
     @property
@@ -187,6 +189,12 @@ class Session:
         view.timeline, view.boundaries = [], list(view.boundaries)
         view.apply(event)
         return view
+
+    def _rules_here(self) -> str:
+        file = self.workspace.rules.read()
+        for problem in rules_file_problems(file, self.settings):
+            self.workspace.warn(problem)
+        return file.text_for(self.folder)
 
     def _previous_conversation(self) -> Conversation | None:
         if not (self.interactive and self.settings.memory.hint) or self.incognito:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from hermesish.agent.rule_offers import RuleOffer
 from hermesish.llm.types import Activity, Delta, Notice
 from hermesish.schema.events import Event
 from hermesish.schema.journal import FileChange
@@ -32,8 +33,22 @@ class FileChanged:
     diff: str
 
 
+@dataclass(frozen=True)
+class RuleOfferChanged:
+    offer: RuleOffer | None
+
+
 SessionChange = SessionSwitched | SessionReloaded
-Update = Event | FileChanged | CommandOutput | Delta | Notice | Activity | SessionChange
+Update = (
+    Event
+    | FileChanged
+    | CommandOutput
+    | Delta
+    | Notice
+    | Activity
+    | SessionChange
+    | RuleOfferChanged
+)
 """An Event is told once it is in the log, or held for it; the others are never stored."""
 
 Listener = Callable[[Update], None]

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import shlex
 import signal
 import sys
 from getpass import getpass
@@ -9,7 +10,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from hermesish.agent import Agent
-from hermesish.agent.updates import CommandOutput, FileChanged, SessionSwitched
+from hermesish.agent.rule_offers import RuleOffer
+from hermesish.agent.updates import CommandOutput, FileChanged, RuleOfferChanged, SessionSwitched
 from hermesish.cli.commands.sessions import format_sessions
 from hermesish.cli.output import format_hits, print_json, print_text, warn, write_stderr
 from hermesish.cli.progress import ProgressLine
@@ -99,6 +101,8 @@ class LineFrontend:
                 self.outcome = event
             case Notice() | FileChanged():
                 self._print_notice(event.text)
+            case RuleOfferChanged(offer=RuleOffer() as offer):
+                self._print_offer(offer)
             case CommandOutput() if sys.stderr.isatty() and not self._as_json:
                 self.end_line()
                 write_stderr(printable(event.text))
@@ -113,6 +117,15 @@ class LineFrontend:
                         self._print_notice(entry.text)
                 if is_reply:
                     self.end_line()
+
+    def _print_offer(self, offer: RuleOffer) -> None:
+        if not self._one_turn:
+            self._print_notice(offer.describe("A line with only +"))
+        elif offer.occasions > 1 or self._agent.conversation.last("assistant"):
+            command = (
+                f"hermesish rules add {'--here ' * bool(offer.folder)}{shlex.quote(offer.text)}"
+            )
+            self._print_notice(f"{offer.repeats}To keep it as a rule: {command}")
 
     def _print_notice(self, text: str) -> None:
         self.end_line()

@@ -6,13 +6,14 @@ import os
 import select
 import stat
 import sys
-from collections.abc import Awaitable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from typing import Any
 
 from hermesish.agent import Agent
 from hermesish.agent.agent import MAX_MESSAGE_CHARACTERS, MessageTooLong
 from hermesish.cli.line_frontend import LineFrontend
 from hermesish.cli.output import warn, write_stderr
+from hermesish.commands.rule_commands import KEEP_RULE
 from hermesish.controller import InputFinished
 from hermesish.errors import HermesishError, UsageError
 from hermesish.files import decode
@@ -38,13 +39,14 @@ def run_once(agent: Agent, prompt: str, as_json: bool) -> int:
 
 def run_lines(agent: Agent, as_json: bool) -> int:
     async def submit(frontend: LineFrontend, line: str) -> None:
-        await frontend.controller.submit(line)
+        keeps_rule = agent.rule_offer and line.strip() in ("+", "＋")
+        await frontend.controller.submit(KEEP_RULE if keeps_rule else line)
         if as_json and not frontend.leaving and not frontend.outcome.exit_code:
             await frontend.controller.start()  # The model's window is part of the record.
 
     async def run() -> int:
         frontend = LineFrontend(agent, as_json=as_json, one_turn=False)
-        code, lines = 0, _input_lines()
+        code, lines = 0, _input_lines(lambda: "(+ keeps the rule) > " if agent.rule_offer else "> ")
         async with agent:
             agent.start_background_work()
             while not frontend.leaving:
@@ -113,13 +115,13 @@ def _piped_input() -> str:
     return file.text.rstrip("\n")
 
 
-def _input_lines() -> Iterator[str | None]:
+def _input_lines(prompt: Callable[[], str]) -> Iterator[str | None]:
     """None stands for a line that is too long to be a message, which is never held whole."""
     # Not sys.stdin: a thread that waits inside that would abort the interpreter's exit.
     with open(0, "rb", closefd=False) as stdin:
         while True:
             if stdin.isatty():
-                write_stderr("> ")
+                write_stderr(prompt())
             if not (line := stdin.readline(_MAX_MESSAGE_BYTES + 1)):
                 return
             if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):

@@ -158,7 +158,7 @@ async def switch_model(agent: Agent, choice: ModelChoice) -> None:
     save_models(choice.model, choice.summary_model)
 
 
-@command("edit", "[FILE]", "Open user, soul, memory, agents or config in $EDITOR")
+@command("edit", "[FILE]", "Open user, soul, memory, agents, rules or config in $EDITOR")
 async def _edit(agent: Agent, frontend: Frontend, argument: str) -> None:
     files = {Path(name).stem.lower(): agent.workspace.path / name for name in CORE_FILES}
     files["config"] = paths.config_file()

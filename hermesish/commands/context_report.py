@@ -7,7 +7,7 @@ from hermesish.context.compression.standing_instructions import standing_instruc
 from hermesish.context.conversation import Conversation
 from hermesish.context.transcript import address_to_user
 from hermesish.schema.results import format_why
-from hermesish.store.markdown import CORE_FILES
+from hermesish.store.markdown import TEMPLATE_FILES
 from hermesish.text import one_line, pluralize
 
 
@@ -21,7 +21,7 @@ def verbatim_texts(conversation: Conversation) -> list[str]:
 
 def describe_context(agent: Agent, usage: ContextUsage) -> str:
     conversation, layout = agent.conversation, usage.layout
-    parts = {"System prompt": 0} | dict.fromkeys(CORE_FILES, 0) | layout.section_tokens
+    parts = {"System prompt": 0} | dict.fromkeys(TEMPLATE_FILES, 0) | layout.section_tokens
     if layout.summary_tokens:
         parts["Summary of earlier turns"] = layout.summary_tokens
     if layout.instruction_tokens:

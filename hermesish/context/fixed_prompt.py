@@ -15,13 +15,14 @@ from hermesish.paths import project_of
 from hermesish.prompts import prompt
 from hermesish.schema import events as ev
 from hermesish.store.blobs import BlobStore
-from hermesish.store.markdown import CORE_FILES, MarkdownFiles
+from hermesish.store.markdown import RULES_FILE, TEMPLATE_FILES, MarkdownFiles
 from hermesish.store.skill_files import Skill
 from hermesish.text import mask_secrets, one_line
 
 _MAX_WINDOW_SHARE = 0.7
 _NOTES_SHARE, _MAX_NOTES_TOKENS = 0.05, 2000
 _MAX_SKILLS_TOKENS = 1000
+_MAX_RULES_SHARE = 0.75
 _WRAPPER_TOKENS = 30
 _TRUNCATION_NOTICE = "\n[… the rest of this file does not fit]"
 
@@ -44,6 +45,8 @@ class FixedPrompt:
     """The most used first."""
     previous_conversation: Callable[[], Conversation | None]
     """The previous session, if a new one should be told how it ended."""
+    rules: Callable[[], str] = str
+    """The part of RULES.md that holds in this folder."""
     deferred_edits: dict[Path, tuple[str, str]] = field(default_factory=dict)
     """What the agent wrote to a file, and the older text still sent so the prompt cache holds."""
 
@@ -79,13 +82,18 @@ class FixedPrompt:
 
     def _files(self, info: ModelInfo, has_tools: bool) -> list[_Section]:
         root = self.files.root
-        sections = [_Section(name, "core", self._read_core(root / name)) for name in CORE_FILES]
+        sections = [_Section(name, "core", self._read_core(root / name)) for name in TEMPLATE_FILES]
         if not info.simple_prompt:
             parts = [prompt("system"), *([prompt("system-tools")] if has_tools else [])]
             sections.insert(0, _Section("System prompt", "prompt", "\n\n".join(parts)))
         if self.project_folder and self.project_folder.resolve() != root.resolve():
             text = self.files.read(self.project_folder / "AGENTS.md")
             sections.append(_Section("./AGENTS.md", "project", text))
+        if (
+            rules := self.rules()
+        ):  # Last, so that they are not read as overruled by a project's file.
+            text = rules if info.simple_prompt else prompt("rules", text=rules)
+            sections.append(_Section(RULES_FILE, "core", text))
         if info.simple_prompt:  # A heading with nothing under it only confuses a very small model.
             sections = [section for section in sections if not _is_only_a_heading(section.text)]
         return [section for section in sections if section.text]
@@ -136,12 +144,15 @@ class FixedPrompt:
         return [_Section("Previous session", "hint", text)] if text else []
 
     def _truncate_to_fit(self, sections: list[_Section], tokens_left: int) -> list[_Section]:
-        """Small files are sent whole, and the large ones share what is left equally."""
+        """The rules and small files are sent whole, and large files share what is left equally."""
         tokens_left -= _WRAPPER_TOKENS * len(sections)
         fitted = list(sections)
         by_size = sorted(range(len(sections)), key=lambda index: tokens.count(sections[index].text))
+        by_size.sort(key=lambda index: sections[index].name != RULES_FILE)
         for done, index in enumerate(by_size):
             section, share = sections[index], max(40, tokens_left // (len(sections) - done))
+            if section.name == RULES_FILE:
+                share = max(share, int(tokens_left * _MAX_RULES_SHARE))
             if (size := tokens.count(section.text)) > share and section.kind != "prompt":
                 head = tokens.head(section.text, share)
                 fitted[index] = replace(section, text=head + _TRUNCATION_NOTICE)

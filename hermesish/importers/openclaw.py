@@ -28,7 +28,7 @@ from hermesish.importers.parsing import (
 )
 from hermesish.importers.writer import ImportCounts, ImportedChat, ImportedMessage, ImportWriter
 from hermesish.store.jsonl import Record
-from hermesish.store.markdown import CORE_FILES
+from hermesish.store.markdown import TEMPLATE_FILES
 
 _DATABASE = "agent/openclaw-agent.sqlite"
 _FILE_NAME = re.compile(
@@ -52,13 +52,13 @@ def run(writer: ImportWriter, path: Path) -> None:
     agents = [
         [*at.glob("sessions/*"), *at.glob(_DATABASE)] for at in sorted(path.glob("agents/*/"))
     ]
-    if not agents and not any((notes / name).exists() for name in (*CORE_FILES, "memory")):
+    if not agents and not any((notes / name).exists() for name in (*TEMPLATE_FILES, "memory")):
         if "openclaw" not in sources_of(path):
             raise UsageError(f"{path} has no agents or workspace folder, so it is not OpenClaw's.")
         agents = [[path, *path.glob("*"), *path.glob("sessions/*"), *path.glob(_DATABASE)]]
     for files in agents:
         _import_agent(writer, sorted(filter(Path.is_file, files)))
-    targets = {name: name for name in CORE_FILES} | {"IDENTITY.md": "SOUL.md"}
+    targets = {name: name for name in TEMPLATE_FILES} | {"IDENTITY.md": "SOUL.md"}
     for name, target in targets.items():
         merge_file(writer, notes / name, target)
     count_other_files(writer, (file for file in notes.glob("*.md") if file.name not in targets))

@@ -44,6 +44,10 @@ class Call:
     folder: Path
     """Where relative paths start, in the call and in a pattern."""
 
+    @property
+    def path(self) -> Path:
+        return _joined(self.subject, self.folder)
+
 
 @dataclass(frozen=True)
 class ToolPattern:
@@ -51,6 +55,8 @@ class ToolPattern:
     tool: str
     subject: str | None
     """None covers every call of the tool."""
+    base: Path | None = None
+    """Where a relative path that it forbids starts, if not in the call's folder."""
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -82,6 +88,8 @@ class ToolPattern:
     def forbids(self, call: Call) -> bool:
         if not self.may_forbid(call.tool):
             return False
+        if self.base and call.tool in PATH_TOOLS:
+            call = Call(call.tool, str(call.path), self.base)
         if self.subject is None or _matches(_as_glob(self.subject), call.subject):
             return True
         pattern = re.sub(r"""^(["'`])(.*)\1$""", r"\2", _normalized(self.subject).strip())

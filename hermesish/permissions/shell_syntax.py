@@ -69,13 +69,17 @@ class CommandLine:
     unknown: str = ""
     """Why it may run a command that is not listed."""
 
-    def paths(self, folder: Path, *, written_only: bool = False) -> list[Path]:
-        """Every word that may be a path, from this folder and from each that `cd` enters."""
+    def folders(self, folder: Path) -> list[Path]:
+        """This folder, and each that `cd` enters."""
         folders = [folder]
         for words in self.commands:
             if words[0] in ("cd", "pushd") and len(folders) <= _MAX_NESTING:
                 folders += _expanded(words[-1] if words[1:] else "~", folders[-1])[:1]
-        named = list(self.outputs)
+        return folders
+
+    def paths(self, folder: Path, *, written_only: bool = False) -> list[Path]:
+        """Every word that may be a path, from each of the folders."""
+        folders, named = self.folders(folder), list(self.outputs)
         if not written_only:
             named += [*self.inputs, *(word for words in self.commands for word in words)]
             # As in --file=notes.txt, and curl's @notes.txt.

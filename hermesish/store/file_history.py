@@ -137,15 +137,15 @@ class FileHistory:
 
     def diff_of(self, change: FileChange) -> str:
         try:
-            return diff(self._content(change.before), self._content(change.after))
+            return diff(self.content(change.before), self.content(change.after))
         except HermesishError as error:
             return str(error)
 
     def text(self, version: str | None) -> str | None:
-        data = self._content(version)
+        data = self.content(version)
         return None if data is None else decode(data).text
 
-    def _content(self, version: str | None) -> bytes | None:
+    def content(self, version: str | None) -> bytes | None:
         if version is None:
             return None
         try:
@@ -157,7 +157,7 @@ class FileHistory:
         return self._journal.append(ChangeDecision(target=change.id, state=state)).state
 
     def _apply(self, change: FileChange, source: str | None, target: str | None) -> None:
-        base, wanted, path = self._content(source), self._content(target), self._root / change.path
+        base, wanted, path = self.content(source), self.content(target), self._root / change.path
 
         def merged(current: bytes | None) -> bytes | None:
             if current in (base, wanted):

@@ -15,7 +15,10 @@ from hermesish.store.merge_conflicts import conflict_problem, without_markers
 from hermesish.store.rewrite import editable, require_writable, rewrite
 from hermesish.text_file import TextFile
 
-CORE_FILES = ("SOUL.md", "USER.md", "MEMORY.md", "AGENTS.md")
+TEMPLATE_FILES = ("SOUL.md", "USER.md", "MEMORY.md", "AGENTS.md")
+"""The core files that a new workspace starts with. Each is sent whole."""
+RULES_FILE = "RULES.md"
+CORE_FILES = (*TEMPLATE_FILES, RULES_FILE)
 DATA_FOLDERS = ("sessions", "journal", "memory", "skills", "strategies", ".history")
 
 _CODE_OR_COMMENT = re.compile(r"(^```.*?^```|`[^`\n]+`)|<!--(?:(?!<!--).)*?-->\n?", re.S | re.M)
@@ -24,6 +27,11 @@ _SAVE_GAP_SECONDS = 0.05
 
 def without_comments(text: str) -> str:
     return _CODE_OR_COMMENT.sub(lambda match: match[1] or "", text).strip()
+
+
+def with_blank_comments(text: str) -> str:
+    """Without comments, but with each line at its own number."""
+    return _CODE_OR_COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
 
 
 def as_one_line(entry: str) -> str:
@@ -55,6 +63,10 @@ class MarkdownFiles:
 
     def read(self, path: Path) -> str:
         """The text without comments. While a file is unreadable, its last version is used."""
+        return without_comments(self.read_with_comments(path) or "")
+
+    def read_with_comments(self, path: Path) -> str | None:
+        """None if the file is unreadable, and has been from the start."""
         try:
             file = self._read_after_save(path)
         except FileNotFoundError:
@@ -65,7 +77,7 @@ class MarkdownFiles:
         except HermesishError as error:
             if path not in self._last_read:
                 self._warn(f"{error} It is left out until then.")
-                return ""
+                return None
             self._warn(f"{error} Its last readable version is used instead.")
             return self._last_read[path]
         if file.damaged:
@@ -74,8 +86,8 @@ class MarkdownFiles:
         if problem := conflict_problem(text):
             self._warn(f"{path} {problem} Until then, both sides are used.")
             text = without_markers(text)
-        self._last_read[path] = without_comments(text)
-        return self._last_read[path]
+        self._last_read[path] = text
+        return text
 
     def _read_after_save(self, path: Path) -> TextFile:
         """Editors rename or empty a file for a moment while they save it."""

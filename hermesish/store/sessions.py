@@ -114,10 +114,13 @@ class SessionStore:
     def path(self, session: str) -> Path:
         return self._folder / f"{session}.jsonl"
 
+    def ids(self) -> list[str]:
+        return sorted(path.stem for path in self._folder.glob("*.jsonl"))
+
     def resolve(self, given: str) -> str:
         """The one session with this id, or whose id starts or ends so."""
         given = given.strip().removesuffix(".jsonl")
-        ids = [path.stem for path in self._folder.glob("*.jsonl")]
+        ids = self.ids()
         if given in ids:
             return given
         found = sorted(id for id in ids if given and (id.startswith(given) or id.endswith(given)))

@@ -11,6 +11,8 @@ from hermesish.config.schema import Settings
 from hermesish.config.secret_store import redact
 from hermesish.errors import HermesishError
 from hermesish.permissions.patterns import PATH_TOOLS, Call, ToolPattern, escape_wildcards
+from hermesish.rules.enforcement import REFUSAL, broken_rule, rule_doubt
+from hermesish.rules.parsing import RulesFile
 from hermesish.text import mask_secrets
 
 
@@ -56,6 +58,7 @@ class Approvals:
         approver: Approver,
         folder: Path,
         warn: Callable[[str], None],
+        read_rules: Callable[[], RulesFile],
         *,
         incognito: bool = False,
     ) -> None:
@@ -64,6 +67,7 @@ class Approvals:
         self._folder = folder
         self._project = paths.project_root(folder)
         self._warn = warn
+        self._read_rules = read_rules
         self._incognito = incognito
         self._deny = [ToolPattern.parse(rule) for rule in settings.tools.deny]
         rules = [*settings.tools.allow, *settings.tools.allowed_in(self._project)]
@@ -76,16 +80,19 @@ class Approvals:
     def deny_rule(self, tool: str, subject: str) -> str | None:
         """The first rule that forbids the call."""
         call = Call(tool, subject, self._folder)
+        if broken := broken_rule(self._read_rules().rules, call):
+            return f"“{broken.text}”"
         return next((rule.text for rule in self._deny if rule.forbids(call)), None)
 
     async def require(self, request: ApprovalRequest) -> None:
-        for subject in {request.subject, request.given_path or request.subject}:
-            if rule := self.deny_rule(request.tool, subject):
-                raise ToolRefused(f"the user's rule {rule} forbids this. Do not try another way.")
+        self._refuse_if_forbidden(request)
         call = Call(request.tool, request.subject, self._folder)
         allowing = [rule for rule in (*self._always, *self._this_session) if rule.allows(call)]
         if not any(rule.is_exactly(call) for rule in allowing) and (doubt := self._doubt(call)):
             request = replace(request, warning=f"{request.warning} {doubt}".strip())
+        if not request.preapproved and not self._read_rules().is_readable:
+            unread = "RULES.md cannot be read, so this may break a rule."
+            request = replace(request, warning=f"{request.warning} {unread}".strip())
         if not request.warning and (request.preapproved or not self._asks or allowing):
             return
         answer = await self._approver(request)
@@ -95,11 +102,21 @@ class Approvals:
         if answer.choice == "no":
             reason = f" Their reason: {answer.reason}" if answer.reason else ""
             raise ToolRefused(f"the user said no.{reason}")
+        self._refuse_if_forbidden(request)  # A rule may have been kept while the question was open.
         if not request.warning and answer.choice != "once":
             self._remember(request, always=answer.choice == "always")
 
+    def _refuse_if_forbidden(self, request: ApprovalRequest) -> None:
+        for subject in {request.subject, request.given_path or request.subject}:
+            call = Call(request.tool, subject, self._folder)
+            if broken := broken_rule(self._read_rules().rules, call):
+                raise ToolRefused(f"the user's rule “{broken.text}” {REFUSAL}")
+            if rule := next((rule.text for rule in self._deny if rule.forbids(call)), None):
+                raise ToolRefused(f"the user's rule {rule} forbids this. Do not try another way.")
+
     def _doubt(self, call: Call) -> str:
-        return next(filter(None, (rule.doubt(call) for rule in self._deny)), "")
+        doubts = filter(None, (rule.doubt(call) for rule in self._deny))
+        return next(doubts, "") or rule_doubt(self._read_rules().rules, call)
 
     def _remember(self, request: ApprovalRequest, *, always: bool) -> None:
         if request.tool in PATH_TOOLS:  # The next chat may start in another folder of the project.

@@ -10,6 +10,7 @@ from hermesish import paths
 from hermesish.config.secret_store import is_secret_path
 from hermesish.files import replace_file
 from hermesish.permissions.shell_syntax import parse_command_line
+from hermesish.schema.journal import FileChange
 from hermesish.store.diffs import diff
 from hermesish.store.markdown import CORE_FILES, DATA_FOLDERS
 from hermesish.text import lazy_pattern
@@ -72,8 +73,12 @@ async def watch_for_changes(
     tool: str, context: ToolContext, approved: Sequence[Path] = ()
 ) -> AsyncIterator[None]:
     """A program can reach a file in ways that no command line shows, so compare afterwards too."""
+    rules = context.workspace.rules
+    changes_before = len(rules.changes)
 
     async def compare(path: Path, old: bytes | None) -> None:
+        if path == rules.path:
+            old = _after_own_changes(old, rules.changes[changes_before:], context)
         if (new := _content(path)) != old:
             await _approve_or_restore(tool, path, old, new, context)
 
@@ -83,6 +88,17 @@ async def watch_for_changes(
             if not _is_among(path, approved):
                 afterwards.push_async_callback(compare, path, _content(path))
         yield
+
+
+def _after_own_changes(
+    content: bytes | None, changes: Sequence[FileChange], context: ToolContext
+) -> bytes | None:
+    """The user may keep a rule while a command runs."""
+    history = context.workspace.file_history
+    for change in changes:
+        if history.content(change.before) == content:
+            content = history.content(change.after)
+    return content
 
 
 async def _approve_or_restore(
@@ -104,7 +120,7 @@ async def _approve_or_restore(
 
 
 def _watched_files(context: ToolContext) -> list[Path]:
-    return [paths.config_file(), context.workspace.path / "SOUL.md"]
+    return [paths.config_file(), context.workspace.path / "SOUL.md", context.workspace.rules.path]
 
 
 def _content(path: Path) -> bytes | None:

@@ -1,5 +1,6 @@
-"""Finds the rules in the settings that can never match, so that none fails in silence."""
+"""Finds the patterns in the settings and in RULES.md that can never match, to report them."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -9,8 +10,18 @@ from itertools import chain
 from hermesish.config import Settings
 from hermesish.errors import did_you_mean
 from hermesish.permissions.patterns import ToolPattern
+from hermesish.rules.parsing import Rule, RulesFile
+from hermesish.store.markdown import RULES_FILE
+from hermesish.text import lazy_pattern
 from hermesish.tools.mcp.client import base_name
 from hermesish.tools.registry import TOOLS
+
+_PERMITS = lazy_pattern(
+    r"\b(?:allow(?:ed)?|you (?:can|may)|feel free|(?:is|are) (?:fine|ok(?:ay)?))\b"
+    r"|許可|[てで]も?(?:いい|よい|良い)",
+    re.I,
+)
+_FORBIDS = lazy_pattern(r"\b(?:not?|never|only|but|except)\b|n['’]t|ない|なし|禁止|だけ|のみ", re.I)
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,38 @@ def rule_problems(settings: Settings) -> Iterator[RuleProblem]:
         is_known = any(fnmatchcase(tool, rule.tool) for tool in TOOLS)
         if not is_known and not _may_name_a_server(rule, prefixes):
             yield RuleProblem(f"The allow rule {rule.text} does nothing: {_no_such_tool(rule)}")
+
+
+def enforced_patterns(rule: Rule, settings: Settings) -> list[str]:
+    """Those of its patterns that name a tool."""
+    prefixes = [base_name(server, "") for server in settings.mcp]
+    return [
+        pattern.text
+        for pattern in map(ToolPattern.parse, rule.patterns)
+        if any(map(pattern.may_forbid, TOOLS)) or _may_name_a_server(pattern, prefixes)
+        if pattern.subject is None or pattern.subject.strip()
+    ]
+
+
+def rules_file_problems(file: RulesFile, settings: Settings) -> list[str]:
+    """Each with its file and line."""
+    found = [(rule.line, text) for rule in file.rules for text in pattern_problems(rule, settings)]
+    return [f"{RULES_FILE}, line {line}: {text}" for line, text in sorted(file.problems + found)]
+
+
+def pattern_problems(rule: Rule, settings: Settings) -> Iterator[str]:
+    enforced = enforced_patterns(rule, settings)
+    for pattern in (ToolPattern.parse(text) for text in rule.patterns if text not in enforced):
+        start = f"`{pattern.text}` is not enforced"
+        if pattern.tool in TOOLS:
+            yield f"{start}. Put a pattern in the brackets, or leave them out."
+        elif rule.ends_in(pattern.text) or get_close_matches(pattern.tool, TOOLS, cutoff=0.8):
+            yield f"{start}: {_no_such_tool(pattern)}"
+    prose = re.sub(r"([`｀]+).+?\1", " ", rule.text)
+    if unquoted := re.search(rf"(?<!\w)(?:{'|'.join(TOOLS)})[(（][^)）]*[)）]?", prose, re.A):
+        yield f"{unquoted[0]} is not enforced. Put it between two backticks."
+    if enforced and _PERMITS.search(prose) and not _FORBIDS.search(prose):
+        yield f"a rule can only forbid, so `{enforced[0]}` is refused. tools.allow allows a call."
 
 
 def _may_name_a_server(rule: ToolPattern, prefixes: list[str]) -> bool:

@@ -61,6 +61,7 @@ class ChatApp(App[None]):
         Binding("ctrl+f", "submit('/search')"),
         Binding("ctrl+r", "submit('/resume')"),
         Binding("ctrl+n", "submit('/new')"),
+        Binding("ctrl+s", "submit('/rules keep')"),
         Binding("f1", "submit('/help')"),
         Binding("ctrl+o", "details"),
         Binding("f2", "panel"),
@@ -89,7 +90,13 @@ class ChatApp(App[None]):
 
     def compose(self) -> ComposeResult:
         yield Horizontal(self.presenter.view, self.presenter.panel, id="main")
-        yield from (self.menu, self.presenter.activity, self.composer, self.presenter.bar)
+        yield from (
+            self.menu,
+            self.presenter.offer,
+            self.presenter.activity,
+            self.composer,
+            self.presenter.bar,
+        )
 
     def on_mount(self) -> None:
         self.controller.subscribe(self._handle)

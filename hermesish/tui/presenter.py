@@ -5,16 +5,22 @@ from pathlib import Path
 from textual.timer import Timer
 
 from hermesish import paths
-from hermesish.agent.updates import CommandOutput, FileChanged, SessionReloaded, SessionSwitched
+from hermesish.agent.updates import (
+    CommandOutput,
+    FileChanged,
+    RuleOfferChanged,
+    SessionReloaded,
+    SessionSwitched,
+)
 from hermesish.context import transcript
 from hermesish.context.transcript import TranscriptEntry
 from hermesish.controller import ChatController, ChatEvent, InputFinished, QueueChanged
 from hermesish.llm.types import Activity, Delta, Notice
 from hermesish.schema.events import Event, Failure, Message, Undo
-from hermesish.store.markdown import CORE_FILES
+from hermesish.store.markdown import CORE_FILES, RULES_FILE, TEMPLATE_FILES
 from hermesish.text import one_line
 from hermesish.tui.widgets.side_panel import SidePanel
-from hermesish.tui.widgets.status import ActivityLine, StatusBar
+from hermesish.tui.widgets.status import ActivityLine, OfferLine, StatusBar
 from hermesish.tui.widgets.transcript_view import TranscriptView
 
 
@@ -25,6 +31,7 @@ class Presenter:
         self.view = view
         self.panel = SidePanel()
         self.activity = ActivityLine()
+        self.offer = OfferLine()
         self.bar = StatusBar()
         self.files: dict[str, Path] = {name: agent.workspace.path / name for name in CORE_FILES}
         if agent.folder.resolve() != agent.workspace.path.resolve():
@@ -33,6 +40,7 @@ class Presenter:
         self._texts: dict[str, str] = {}
         self._streamed: list[Delta] = []
         self._output = ""
+        self._rule_changes = 0
         self._redraw: Timer | None = None
 
     def handle(self, event: ChatEvent) -> None:
@@ -51,6 +59,8 @@ class Presenter:
                 self.view.add(TranscriptEntry("quiet", event.text, event.diff))
                 self._texts.pop(event.change.path, None)
                 self.refresh()
+            case RuleOfferChanged():
+                self.offer.show(event.offer.describe("Ctrl+S") if event.offer else "")
             case Activity(background=True):
                 self.bar.background_work = event.text
             case Activity():
@@ -98,12 +108,16 @@ class Presenter:
         """Read the files, say which have changed, and bring the gauge and the panel up to date."""
         agent = self._agent
         texts = {name: agent.workspace.files.read(path) for name, path in self.files.items()}
+        # A command that keeps or removes a rule says so itself.
+        was_kept = len(agent.workspace.rules.changes) > self._rule_changes
+        self._rule_changes = len(agent.workspace.rules.changes)
         for name, text in texts.items():
-            if self._texts.get(name, text) != text:
+            if self._texts.get(name, text) != text and not (name == RULES_FILE and was_kept):
                 self._add_note(f"{name} changed. The next turn has it.")
         self._texts = texts
         self.bar.status = status = self._controller.status()
-        shown = {name: text for name, text in texts.items() if text or name in CORE_FILES}
+        shown = texts | {RULES_FILE: agent.workspace.rules.read().text_for(agent.folder)}
+        shown = {name: text for name, text in shown.items() if text or name in TEMPLATE_FILES}
         self.panel.show(status, shown, agent)
 
     def _add_note(self, text: str) -> None:

@@ -1,10 +1,13 @@
 """The tool with which the agent keeps its own notes."""
 
+from typing import Literal
+
 from pydantic import BaseModel, Field
 
 from hermesish.errors import UsageError
 from hermesish.memory.note_writer import NoteAction, NoteTarget
 from hermesish.tools.approval import ApprovalRequest
+from hermesish.tools.builtin.rules import change_rule
 from hermesish.tools.definition import ToolContext, define_tool
 
 _UNTRUSTED_WARNING = "This turn has read text from outside, which may have asked for it."
@@ -12,7 +15,7 @@ _UNTRUSTED_WARNING = "This turn has read text from outside, which may have asked
 
 class NoteArguments(BaseModel):
     action: NoteAction
-    target: NoteTarget
+    target: Literal[NoteTarget, "rule"]
     text: str
     old: str = Field("", description="Part of the entry to replace")
 
@@ -27,6 +30,8 @@ async def require_write(
 
 
 async def _memory(note: NoteArguments, context: ToolContext) -> str:
+    if note.target == "rule":
+        return await change_rule(note.action, note.text, note.old, context)
     removed = [f"- {note.old or note.text}"] if note.action != "add" else []
     detail = "\n".join(removed + [f"+ {note.text}"] * (note.action != "remove"))
     is_trusted = not context.untrusted_sources

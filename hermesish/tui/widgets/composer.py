@@ -100,7 +100,9 @@ class Composer(TextArea):
         event.stop()
         event.prevent_default()
         # Terminals paste line ends as CR.
-        self._insert_text(re.sub("\r\n?", "\n", event.text))
+        self._insert_text(text := re.sub("\r\n?", "\n", event.text))
+        if "\n" in text.strip():  # Some input methods deliver a typed line as a paste.
+            self._agent.pasted.append(_without_escapes(text).strip())
 
     def _insert_text(self, text: str) -> None:
         text = _without_escapes(text)

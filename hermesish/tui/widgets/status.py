@@ -1,8 +1,9 @@
-"""The lines around the composer: the current activity, and the status bar."""
+"""The lines around the composer: an offered rule, the current activity, and the status bar."""
 
 from rich.text import Text
 from textual.reactive import reactive
 from textual.widget import Widget
+from textual.widgets import Static
 
 from hermesish.controller import ChatStatus
 from hermesish.llm.types import Activity
@@ -29,6 +30,14 @@ def _bar(fraction: float, colour: str, palette: Palette, marks: tuple[float, ...
         else:
             bar.append("┼" if cell in marked else "─", palette.quiet)
     return bar
+
+
+class OfferLine(Static):
+    """It stays above the composer, where a long reply cannot scroll it away."""
+
+    def show(self, text: str) -> None:
+        self.update(Text(printable(text)))
+        self.display = bool(text)
 
 
 class StatusBar(Widget):

@@ -1,0 +1,64 @@
+"""/rules."""
+
+import asyncio
+
+from hermesish import paths
+from hermesish.agent.agent import Agent
+from hermesish.commands import rule_reports
+from hermesish.commands.definition import command
+from hermesish.commands.frontend import Frontend
+from hermesish.errors import UsageError
+from hermesish.rules.enforcement import check_past_calls
+from hermesish.rules.parsing import Rule
+
+KEEP_RULE = "/rules keep"
+
+_USAGE = (
+    "Write /rules, /rules keep [here|everywhere], /rules add [--here] TEXT, /rules remove NUMBER "
+    "or /rules check [PATTERN]."
+)
+
+
+@command("rules", "[ACTION]", "List the rules here; keep, add, remove or check one", any_time=True)
+async def _rules(agent: Agent, frontend: Frontend, argument: str) -> None:
+    verb, rest = [*argument.split(maxsplit=1), "", ""][:2]
+    workspace = agent.workspace
+    if verb.lower() in ("keep", "add", "remove") and agent.incognito:
+        raise UsageError("This chat is incognito, so RULES.md is left as it is.")
+    match verb.lower(), rest:
+        case "" | "list", "":
+            frontend.show(await asyncio.to_thread(_listing, agent))
+        case "keep", "" | "here" | "everywhere":
+            frontend.show(_keep_offer(agent, rest))
+        case "add", text if text:
+            folder = paths.project_root(agent.folder) if text.startswith("--here") else None
+            rule = rule_reports.new_rule(workspace, text.removeprefix("--here"), folder)
+            frontend.show(rule_reports.keep_rule(workspace, rule))
+        case "remove", given if given:
+            frontend.show(rule_reports.remove_rule(workspace, agent.folder, given))
+        case "check", given:
+            # With an offer open, this tries it on the past before it is kept.
+            offered = (
+                agent.rule_offer.text if agent.rule_offer and agent.rule_offer.patterns else ""
+            )
+            rules = rule_reports.rules_to_check(workspace, given or offered)
+            past = await asyncio.to_thread(check_past_calls, rules, workspace.logs)
+            frontend.show(rule_reports.format_violations(rules, past))
+        case _:
+            raise UsageError(_USAGE)
+
+
+def _listing(agent: Agent) -> str:
+    rules = rule_reports.read_rules(agent.workspace).in_force(agent.folder)
+    lines = rule_reports.format_rules(agent.workspace, rules)
+    lines = lines or ["No rule holds here. Correct the assistant, or write /rules add TEXT."]
+    return "\n".join(lines + rule_reports.format_repeats(agent.workspace))
+
+
+def _keep_offer(agent: Agent, where: str) -> str:
+    if (offer := agent.rule_offer) is None:
+        raise UsageError("No rule is on offer. /rules add TEXT keeps one in your own words.")
+    folders = {"": offer.folder, "here": paths.project_root(agent.folder), "everywhere": None}
+    outcome = rule_reports.keep_rule(agent.workspace, Rule(offer.text, folders[where]))
+    agent.set_rule_offer(None)
+    return outcome
