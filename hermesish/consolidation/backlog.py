@@ -14,6 +14,7 @@ from hermesish.consolidation.future_requests import (
     write_future_requests,
 )
 from hermesish.consolidation.note_review import review_notes
+from hermesish.consolidation.own_work import explained_work
 from hermesish.consolidation.safety_review import (
     MEMORIES_PER_REVIEW,
     review_safety,
@@ -65,7 +66,12 @@ def find_backlog(workspace: Workspace, *, min_review_turns: int, imported: bool)
         messages = Conversation(events).messages
         if last not in extracted:
             backlog.sessions_to_extract.append(session)
-            worth_extracting = worth_extracting or has_content(messages_after(events, extracted))
+            pending = messages_after(events, extracted)
+            worth_extracting = (
+                worth_extracting
+                or has_content(pending)
+                or not explained_work(events).keys().isdisjoint(message.id for message in pending)
+            )
         if needs_review:
             unseen = {message.id for message in messages_after(events, cursors["notes"])}
             said = (message for message in messages if message.role == "user")

@@ -15,11 +15,13 @@ from hermesish.consolidation.extraction_checks import (
     quoted_messages,
 )
 from hermesish.consolidation.extraction_request import Batch
+from hermesish.consolidation.project_scope import holds_only_there
 from hermesish.errors import UsageError
 from hermesish.llm.json_answers import get_text
 from hermesish.llm.types import Json
 from hermesish.memory.long_term import LongTermMemory
 from hermesish.memory.state import MemoryEntry, is_summary
+from hermesish.nlp.project_references import is_about_project
 from hermesish.nlp.relative_dates import resolved_dates, with_resolved_dates
 from hermesish.nlp.same_text import text_key
 from hermesish.nlp.tokenizer import normalize_line, tokenize
@@ -71,9 +73,19 @@ class ExtractionAnswer:
         namespace = namespaces.get(claim.kind, f"/{claim.kind}")
         text = with_resolved_dates(text, source.created_at)
         draft = self._draft(text, namespace, claim, source, item)
+        if (
+            superseded
+            and draft.project
+            and not superseded.stored.project
+            and claim.kind != "summary"
+        ):
+            superseded = None  # One project's exception leaves what holds elsewhere true.
         if superseded and (claim.kind == "summary" or superseded.created_at <= source.created_at):
-            draft = replace(draft, supersedes=(superseded.id,))
-        elif repeated := self._repeated(claim, source):
+            scope = draft.project or superseded.stored.project
+            draft = replace(draft, supersedes=(superseded.id,), project=scope)
+        elif (
+            repeated := self._repeated(claim, source)
+        ) and repeated.stored.project == draft.project:
             self.repeats[draft.id] = repeated.id
         self.drafts.append(draft)
 
@@ -147,7 +159,16 @@ class ExtractionAnswer:
             by="extractor",
             session=self._batch.session,
         )
-        return replace(draft, time=source.time, source=source.id, quote=claim.quote)
+        is_local = holds_only_there(text, claim.quote, source) or (
+            claim.kind == "summary"
+            and any(
+                is_about_project(said.text) for said in self._batch.messages if said.role == "user"
+            )
+        )
+        project = self._batch.project if is_local else None
+        return replace(
+            draft, time=source.time, source=source.id, quote=claim.quote, project=project
+        )
 
 
 def _claim(item: Json) -> Claim:

@@ -38,6 +38,7 @@ class Batch:
     known: Sequence[MemoryEntry]
     outside_replies: frozenset[str]
     """The ids of the replies that may repeat a page, a file or a paste."""
+    project: str | None = None
 
     @cached_property
     def known_by_short_id(self) -> dict[str, MemoryEntry]:

@@ -4,8 +4,9 @@ The journal records the last message done (the cursor), so any process can resum
 """
 
 import asyncio
-from collections.abc import Collection, Sequence
-from itertools import zip_longest
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from itertools import takewhile, zip_longest
 
 from msgspec.structs import replace
 
@@ -14,13 +15,15 @@ from hermesish.consolidation.extraction_answer import ExtractionAnswer
 from hermesish.consolidation.extraction_request import Batch, answer_schema, format_message, prompts
 from hermesish.consolidation.known_memories import known_memories
 from hermesish.consolidation.outside_text import replies_after_outside_text
+from hermesish.consolidation.own_work import OwnMemories, explained_work, extract_own_work
 from hermesish.context.conversation import Conversation, turn_starts
 from hermesish.llm import tokens
 from hermesish.llm.errors import ContextTooLong
 from hermesish.nlp.rarity import content_words, total_rarity
 from hermesish.prompts import prompt
 from hermesish.schema.events import ERASED, Event, Message
-from hermesish.schema.journal import DroppedMemory
+from hermesish.schema.journal import DroppedMemory, StoredMemory
+from hermesish.store.work.records import TurnRecord
 from hermesish.text import mask_secrets, one_line
 from hermesish.workspace import Workspace
 
@@ -63,18 +66,26 @@ class Extractor:
         conversation = Conversation(events)
         pending = messages_after(events, self._long_term.memory_state.extraction_cursors)
         outside_replies = await asyncio.to_thread(replies_after_outside_text, conversation)
+        work = await asyncio.to_thread(explained_work, events)
         max_turns = _MAX_TURNS
         failed: tuple[Message, UnusableAnswer] | None = None
         while pending:
-            messages = self._next_batch(pending, max_turns)
+            project = conversation.projects[pending[0].id]
+            messages = self._next_batch(_said_in(project, pending, conversation), max_turns)
+            turns = [work[message.id] for message in messages if message.id in work]
             usable = self._shown(messages, conversation)
             try:
                 if (kinds := _memory_kinds(self._workspace)) and has_content(usable):
                     known = await asyncio.to_thread(
-                        known_memories, self._workspace, session, usable, self._batch_tokens
+                        known_memories,
+                        self._workspace,
+                        session,
+                        usable,
+                        self._batch_tokens,
+                        project,
                     )
-                    batch = Batch(session, usable, kinds, known, outside_replies)
-                    await self._extract(batch, messages[-1].id, erase_count)
+                    batch = Batch(session, usable, kinds, known, outside_replies, project)
+                    await self._extract(batch, turns, messages[-1].id, erase_count)
                     if failed:
                         self._workspace.warn(
                             f"{failed[1]}, so the turn of {failed[0].created_at:%Y-%m-%d %H:%M} in "
@@ -82,15 +93,22 @@ class Extractor:
                         )
                     failed = None
                 elif not failed:
-                    self._long_term.save([], upto=messages[-1].id)
+                    own = await self._own_work(session, turns)
+                    with (
+                        self._long_term.unless_erased_since(erase_count) if turns else nullcontext()
+                    ):
+                        ids = self._long_term.save(
+                            own.drafts, upto=messages[-1].id, dropped=own.dropped
+                        )
+                    self._count(own.drafts, ids, own.dropped)
             except ContextTooLong:
                 self._batch_tokens //= 2
                 if self._batch_tokens < 100:
                     raise
                 continue
             except UnusableAnswer as error:
-                if (turns := len(turn_starts(messages))) > 1:
-                    max_turns = turns // 2
+                if (count := len(turn_starts(messages))) > 1:
+                    max_turns = count // 2
                     continue
                 if failed:
                     raise
@@ -99,7 +117,7 @@ class Extractor:
         if failed:
             raise failed[1]
 
-    def _next_batch(self, pending: Sequence[Message], max_turns: int) -> list[Message]:
+    def _next_batch(self, pending: Iterable[Message], max_turns: int) -> list[Message]:
         messages: list[Message] = []
         tokens_left = self._batch_tokens
         for message in pending:
@@ -133,7 +151,9 @@ class Extractor:
                 shown.append(replace(message, text=one_line(message.text, _MAX_REPLY_CHARACTERS)))
         return shown
 
-    async def _extract(self, batch: Batch, cursor: str, erase_count: int) -> None:
+    async def _extract(
+        self, batch: Batch, turns: Sequence[TurnRecord], cursor: str, erase_count: int
+    ) -> None:
         info = self._model.info
         items = await self._model.ask_for_objects(
             "extraction",
@@ -143,12 +163,30 @@ class Extractor:
             key="text",
         )
         answer = ExtractionAnswer(batch, items, self._long_term)
+        own = await self._own_work(batch.session, turns)
+        drafts, dropped = answer.drafts + own.drafts, answer.dropped + own.dropped
         with self._long_term.unless_erased_since(erase_count):
             ids = self._long_term.save(
-                answer.drafts, answer.repeats, cursor, dates=answer.dates, dropped=answer.dropped
+                drafts, answer.repeats, cursor, dates=answer.dates, dropped=dropped
             )
-        self.added += sum(draft.id == id for draft, id in zip(answer.drafts, ids, strict=True))
-        self.dropped += answer.dropped
+        self._count(drafts, ids, dropped)
+
+    async def _own_work(self, session: str, turns: Sequence[TurnRecord]) -> OwnMemories:
+        is_on = self._workspace.settings.memory.facts
+        return await extract_own_work(self._model, session, turns if is_on else [])
+
+    def _count(
+        self, drafts: Sequence[StoredMemory], ids: Sequence[str], dropped: Sequence[DroppedMemory]
+    ) -> None:
+        self.added += sum(draft.id == id for draft, id in zip(drafts, ids, strict=True))
+        self.dropped += dropped
+
+
+def _said_in(
+    project: str | None, messages: Iterable[Message], conversation: Conversation
+) -> Iterator[Message]:
+    """A batch ends where the session moves to another project."""
+    return takewhile(lambda message: conversation.projects[message.id] == project, messages)
 
 
 def _may_repeat_context(reply: Message, conversation: Conversation) -> bool:

@@ -6,7 +6,7 @@ from hermesish.consolidation.budgeted_model import BudgetedModel
 from hermesish.llm.json_schema import TEXT, list_of, object_of, one_of
 from hermesish.memory.state import MemoryEntry, MemoryState, is_summary
 from hermesish.prompts import prompt
-from hermesish.schema.journal import FutureRequests, MemoriesAdded
+from hermesish.schema.journal import BY_ASSISTANT, FutureRequests, MemoriesAdded
 from hermesish.text import mask_secrets, one_line, sanitize
 
 MEMORIES_PER_CALL = 8
@@ -20,6 +20,7 @@ def without_future_requests(state: MemoryState) -> list[MemoryEntry]:
         memory
         for memory in reversed(state.current())
         if not (memory.has_future_requests or is_summary(memory.stored.namespace))
+        and memory.stored.by != BY_ASSISTANT
     ]
 
 

@@ -15,7 +15,11 @@ _HITS_PER_MESSAGE = 8
 
 
 def known_memories(
-    workspace: Workspace, session: str, messages: Sequence[Message], max_tokens: int
+    workspace: Workspace,
+    session: str,
+    messages: Sequence[Message],
+    max_tokens: int,
+    project: str | None = None,
 ) -> list[MemoryEntry]:
     """The session's summary and every current memory, or those likeliest to matter that fit.
 
@@ -25,7 +29,8 @@ def known_memories(
     current = [
         memory
         for memory in workspace.long_term.memory_state.current()
-        if memory.stored.namespace == summary or not is_summary(memory.stored.namespace)
+        if memory.stored.namespace == summary
+        or (memory.stored.project in (None, project) and not is_summary(memory.stored.namespace))
     ]
     if len(list(_fitting(current, max_tokens))) == len(current):
         return current

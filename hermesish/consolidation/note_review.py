@@ -14,6 +14,7 @@ from hermesish.llm.json_schema import TEXT, list_of, object_of, one_of
 from hermesish.memory.entry_edits import UnclearEdit
 from hermesish.memory.note_writer import NoteAction, NoteTarget
 from hermesish.nlp.own_words import own_words
+from hermesish.nlp.project_references import is_about_project, split_by_subject
 from hermesish.nlp.rarity import content_words, matched_rarity, total_rarity
 from hermesish.nlp.relative_dates import with_resolved_dates
 from hermesish.nlp.salience import is_question
@@ -94,6 +95,8 @@ def _source_of(entry: str, messages: Sequence[Message]) -> str | None:
 
 def _format_message(message: Message) -> str:
     own = own_words(mask_secrets(message.text), piped=message.piped)
+    # The notes are sent in every project.
+    own = "".join(piece for piece, project_only in split_by_subject(own) if not project_only)
     text = with_resolved_dates(one_line(own, 600), message.created_at)
     return f"[{message.created_at:%Y-%m-%d}] {text}"
 
@@ -107,20 +110,21 @@ def _is_small_talk(text: str, turns: str) -> bool:
 def _describe_recurring(workspace: Workspace, messages: Sequence[Message]) -> str:
     """What the user has said most often, and the memories that were used most often."""
     state = workspace.long_term.memory_state
+    memories = [memory for memory in state.current() if memory.is_about_user_everywhere]
     repeats = {
         memory.stored.text: len(
             memory.occurrences if memory.occasions is None else memory.occasions
         )
-        for memory in state.current()
+        for memory in memories
     }
     for message in messages[-_MAX_MESSAGES_CHECKED_FOR_REPEATS:]:
         repeats |= {hit.text: hit.times for hit in workspace.recurring(1, [message.id])}
         time.sleep(0.002)  # Lets a turn's recall take the index's lock.
-    uses = Counter({memory.id: state.recall_stats(memory.id).uses for memory in state.current()})
+    uses = Counter({memory.id: state.recall_stats(memory.id).uses for memory in memories})
     rows = [("", count, text) for text, count in Counter(repeats).most_common(10)]
     rows += [("used ", count, state.memories[id].stored.text) for id, count in uses.most_common(10)]
     return "\n".join(
         f"{prefix}{count} times: {one_line(text, 200)}"
         for prefix, count, text in rows
-        if count >= _MIN_REPEATS
+        if count >= _MIN_REPEATS and not is_about_project(text)
     )

@@ -35,6 +35,7 @@ def unreviewed_memories(workspace: Workspace) -> list[MemoryEntry]:
         if memory.id not in reviewed
         and memory.stored.by in _TRUSTED_WRITERS
         and not is_summary(memory.stored.namespace)
+        and memory.is_about_user_everywhere
     ]
 
 

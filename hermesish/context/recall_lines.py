@@ -61,6 +61,8 @@ def _format_hit(hit: Hit, reply: str, budget: int, project: str) -> str:
         prefix = f"{hit.time:%Y-%m-%d}{label}, a record of work: "
         return prefix + _truncate(hit.text.replace("\n", " | "), budget - estimate_tokens(prefix))
     speaker = _SPEAKERS.get(hit.role or "", f"a {hit.kind}")
+    if (hit.kind, hit.role) == ("memory", "assistant"):
+        speaker = "a memory of your own work"
     prefix = f"{hit.when}{label}, {speaker}: "
     newer = one_line(hit.superseded_by or "", 150)
     newer = f" | Since superseded by: {newer}" if hit.superseded_by else ""

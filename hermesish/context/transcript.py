@@ -57,7 +57,8 @@ def address_to_user(line: str) -> str:
     when, _, text = line.partition(": ")
     if ", a note in " in when:
         return line
-    return f"{when.replace('you said', 'I said').replace('the user', 'you')}: {text}"
+    when = when.replace("you said", "I said").replace("your own", "my own")
+    return f"{when.replace('the user', 'you')}: {text}"
 
 
 def _message_entries(message: ev.Message) -> Iterator[TranscriptEntry]:

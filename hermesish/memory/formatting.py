@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from hermesish.errors import UsageError, did_you_mean
 from hermesish.memory.diversity import emotion_entropy
 from hermesish.memory.state import MemoryEntry, MemoryState, is_summary
+from hermesish.nlp.project_references import project_name
 from hermesish.nlp.tokenizer import normalize
 from hermesish.schema.journal import DroppedMemory
 from hermesish.schema.results import Memory, format_occasions
@@ -16,6 +17,7 @@ _MAX_LINKS_PER_ENTITY = 12
 
 def memory_line(memory: Memory) -> str:
     labels = ["pinned"] * memory.pinned + ["superseded"] * bool(memory.superseded_by)
+    labels += [f"only in {project_name(memory.project)}"] if memory.project else []
     if memory.occasions is not None:
         labels.append(format_occasions(memory.occasions, limit=5))
     elif memory.times > 1:

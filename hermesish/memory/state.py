@@ -46,6 +46,11 @@ class MemoryEntry:
     def id(self) -> str:
         return self.stored.id
 
+    @property
+    def is_about_user_everywhere(self) -> bool:
+        """Only such a memory may be copied to a file that is in every request."""
+        return not self.stored.project and self.stored.by != journal.BY_ASSISTANT
+
     @cached_property
     def created_at(self) -> datetime:
         return parse_timestamp(self.stored.time)

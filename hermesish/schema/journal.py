@@ -9,6 +9,8 @@ from hermesish.schema.events import LogLine, LogValue, Usage
 RecallOutcome = Literal["used", "ignored", "rejected"]
 ChangeState = Literal["applied", "proposed", "undone", "declined"]
 ReviewJob = Literal["notes", "skills"]
+BY_ASSISTANT = "assistant"
+"""The `by` of a memory of the assistant's own work, which says nothing about the user."""
 
 
 class StoredMemory(LogValue, frozen=True):

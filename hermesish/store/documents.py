@@ -12,7 +12,7 @@ from hermesish.files import decode
 from hermesish.nlp.project_references import split_by_subject
 from hermesish.nlp.sentence_classifier import bundled_classifiers
 from hermesish.schema.events import ERASED, Message, known, parse_timestamp
-from hermesish.schema.journal import MemoriesAdded
+from hermesish.schema.journal import BY_ASSISTANT, MemoriesAdded
 from hermesish.store.markdown import CORE_FILES, without_comments
 from hermesish.store.skill_files import skill_paths
 from hermesish.store.work.records import TurnRecord
@@ -115,10 +115,11 @@ def from_memories(entry: MemoriesAdded) -> Iterator[Document]:
     for memory in entry.memories:
         with suppress(ValueError):
             time = parse_timestamp(memory.time)
-            about_user = not memory.namespace.startswith("/summaries")
+            role = "assistant" if memory.by == BY_ASSISTANT else None
+            about_user = not (role or memory.namespace.startswith("/summaries"))
             text = mask_secrets(memory.text)
             project = known(memory.project)
-            document = Document(memory.id, "memory", None, None, time, text, about_user=about_user)
+            document = Document(memory.id, "memory", role, None, time, text, about_user=about_user)
             yield replace(document, project=project, project_only=bool(project))
             for number, request in enumerate(memory.future_requests, 1):
                 key, text = f"{memory.id}#{number}", mask_secrets(request)

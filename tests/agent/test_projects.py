@@ -7,7 +7,7 @@ from hermesish.integrations.hook import handle_event
 from hermesish.schema.events import FolderChanged
 from tests.support import json_lines, run
 from tests.support.imports import run_import, write
-from tests.support.server import Say
+from tests.support.server import Say, all_text
 
 
 @pytest.fixture
@@ -160,3 +160,40 @@ async def test_a_title_is_the_first_message_that_still_stands(workspace, agent):
     await agent.send("The boiler")
     workspace.forget("zebrafinch")
     assert workspace.sessions()[0].title == "The boiler"
+
+
+async def test_extracted_memories_hold_where_their_words_do(
+    workspace, chat, server, lantern, harbour
+):
+    async def extract(folder, said, *memories):
+        items = [{"kind": "facts", "text": text, "quote": text} | more for text, more in memories]
+        server.script(json.dumps({"memories": items}), model="extract")
+        await chat(folder, said)
+        async with Agent(workspace, folder=folder) as agent:
+            await agent.consolidate()
+
+    usual = workspace.remember("The user installs packages with npm.")
+    await extract(
+        lantern,
+        "In this project, packages are installed with pnpm. My daughter is allergic to peanuts.",
+        ("packages are installed with pnpm", {"supersedes": usual.id}),
+        ("My daughter is allergic to peanuts", {}),
+    )
+    await extract(
+        harbour,
+        "In this repo, packages are installed with pnpm.",
+        ("packages are installed with pnpm", {}),
+    )
+    assert all_text(server.sent("extract")[-1]).count("pnpm") == 1
+    assert [memory.project for memory in workspace.memories("/facts")].count(None) == 2
+    assert {memory.project for memory in workspace.memories() if "pnpm" in memory.text} == {
+        str(lantern),
+        str(harbour),
+    }
+
+
+async def test_the_models_note_about_a_project_names_it(workspace, chat, server, lantern):
+    note = {"action": "add", "target": "memory", "text": "Uses pnpm"}
+    server.script(Say(calls=[("memory", note)]), "Noted.")
+    await chat(lantern, "This project uses pnpm.")
+    assert "/lantern)" in (workspace.path / "MEMORY.md").read_text()

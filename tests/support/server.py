@@ -16,6 +16,7 @@ from hermesish.llm import tokens
 
 JOBS = {
     "extract": "You keep the long-term memory",
+    "work": "You keep an assistant's notes on its own work",
     "requests": "You predict when",
     "safety": "You check an assistant's memories",
     "review": "You look after an assistant's two",

@@ -24,7 +24,7 @@ def search(
     role: Annotated[str | None, Option(metavar="user|assistant|tool", help="Who wrote it.")] = None,
     session: Annotated[str | None, Option(metavar="ID", help="Only this session.")] = None,
     kind: Annotated[
-        str | None, Option(help="message, memory, note, core, skill or attachment.")
+        str | None, Option(help="message, memory, note, core, skill, attachment or work.")
     ] = None,
     meaning: Annotated[
         bool, Option("--meaning", help="Match by meaning too. May download a model.")

@@ -1,7 +1,7 @@
 """A short record of each turn that did something, and each error with what ended it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from hermesish.nlp.error_lines import file_names
 from hermesish.schema import events as ev
@@ -79,7 +79,11 @@ class TurnRecord:
     project: str | None
     steps: list[Edit | Run] = field(default_factory=list)
     incidents: list[Incident] = field(default_factory=list)
+    messages: list[ev.Message] = field(default_factory=list)
     reply: str = ""
+
+    def without_reply(self) -> "TurnRecord":
+        return replace(self, reply="")
 
     @property
     def key(self) -> str:
@@ -147,6 +151,8 @@ class _WorkReader:
                 for signature, incident in self._latest.items()
                 if incident.last_turn >= oldest and incident.project == self.project
             }
+        if self.turns:
+            self.turns[-1].messages.append(message)
         if message.text == ev.ERASED:  # It may have been part of a fix.
             self._latest = {}
         elif not self.turns or self.turns[-1].request.text == ev.ERASED:

@@ -1,11 +1,14 @@
 """The tool with which the agent keeps its own notes."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from hermesish.errors import UsageError
 from hermesish.memory.note_writer import NoteAction, NoteTarget
+from hermesish.nlp.project_references import is_about_person, is_about_project
+from hermesish.paths import for_display, project_of
 from hermesish.tools.approval import ApprovalRequest
 from hermesish.tools.builtin.rules import change_rule
 from hermesish.tools.definition import ToolContext, define_tool
@@ -29,9 +32,20 @@ async def require_write(
     await context.require_approval(ApprovalRequest(name, subject, detail, preapproved, warning))
 
 
+def _naming_its_project(note: NoteArguments, context: ToolContext) -> str:
+    """The notes are sent in every project, so one about this project has to say which that is."""
+    said = next((one.text for one in context.messages if one.id == context.message_id), "")
+    is_personal = note.target == "user" or is_about_person(note.text)
+    is_local = is_about_project(note.text) or (is_about_project(said) and not is_personal)
+    if not (is_local and note.action == "add" and note.text.strip()):
+        return note.text
+    return f"{note.text} (only in {for_display(Path(project_of(context.folder)))})"
+
+
 async def _memory(note: NoteArguments, context: ToolContext) -> str:
     if note.target == "rule":
         return await change_rule(note.action, note.text, note.old, context)
+    note.text = _naming_its_project(note, context)
     removed = [f"- {note.old or note.text}"] if note.action != "add" else []
     detail = "\n".join(removed + [f"+ {note.text}"] * (note.action != "remove"))
     is_trusted = not context.untrusted_sources
