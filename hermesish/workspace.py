@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from hermesish import paths
-from hermesish.context.recall_lines import format_recalled_hits, recall_budget, replies_to_questions
+from hermesish.context.recall_lines import format_recall, recall_budget
 from hermesish.errors import UsageError, did_you_mean
 from hermesish.memory import formatting, occasions
 from hermesish.memory.erasure.eraser import Eraser
@@ -184,17 +184,13 @@ class Workspace:
 
         `folder` decides the project. By default it is the current folder.
         """
-        moment = self.clock() if now is None else with_timezone(now)
-        scope = replace(
-            RECALLABLE,
-            until=moment.timestamp() if now else None,
-            projects=(paths.project_of(folder),),
-        )
+        moment, scope = self._as_of(now, paths.project_of(folder))
         recap = recall_recap(text, moment, recall_budget(sys.maxsize), self.timeline)
         if recap.rest is None:
             return recap.hits
         request = replace(self.search_request(recap.rest, all_notes=True), now=moment)
-        return self.retriever.recall(request, scope, self.recall_options()) + recap.hits
+        found = self.retriever.recall_with_occasions(request, scope, self.recall_options())
+        return found.hits + sorted(found.likely_occasions, key=lambda hit: hit.time) + recap.hits
 
     def recall_for_prompt(
         self,
@@ -203,25 +199,34 @@ class Workspace:
         window: int,
         excluded_ids: frozenset[str],
         project: str = "",
+        now: datetime | None = None,
+        parameters: Parameters | None = None,
         **options: Any,
     ) -> tuple[list[Hit], list[RecalledHit]]:
         """Recall within a conversation: the hits, and the lines that tell a model of them.
 
         `options` are the fields of `RecallOptions` that describe the conversation.
         """
+        project = project or paths.project_of(None)
+        moment, scope = self._as_of(now, project)
         timeline = partial(self.timeline, excluded_ids=excluded_ids)
-        recap = recall_recap(text, self.clock(), recall_budget(window), timeline)
+        recap = recall_recap(text, moment, recall_budget(window), timeline)
         if recap.rest is None:
             return recap.hits, recap.lines
-        request = replace(self.search_request(recap.rest), excluded_keys=excluded_ids)
-        project = project or paths.project_of(None)
-        scope = replace(RECALLABLE, projects=(project,))
-        hits = self.retriever.recall(request, scope, replace(self.recall_options(), **options))
-        replies = self.index.read(
-            lambda reader: replies_to_questions(reader, hits, excluded_ids, scope), fresh=False
+        request = replace(self.search_request(recap.rest), now=moment, excluded_keys=excluded_ids)
+        found = self.retriever.recall_with_occasions(
+            replace(request, parameters=parameters or request.parameters),
+            scope,
+            replace(self.recall_options(), **options),
         )
-        lines = format_recalled_hits(hits, replies, recap.budget_left, project)
+        hits, lines = format_recall(found, recap.budget_left, project)
         return hits + recap.hits, lines + recap.lines
+
+    def _as_of(self, now: datetime | None, project: str) -> tuple[datetime, SearchFilter]:
+        moment = self.clock() if now is None else with_timezone(now)
+        return moment, replace(
+            RECALLABLE, until=moment.timestamp() if now else None, projects=(project,)
+        )
 
     def timeline(self, period: Period, excluded_ids: frozenset[str] = frozenset()) -> Timeline:
         erased_ids = self.long_term.memory_state.erased_ids

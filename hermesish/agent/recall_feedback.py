@@ -1,13 +1,11 @@
 """Records whether recalled memories were of use, which strengthens or weakens them."""
 
-from itertools import filterfalse
-
 from hermesish.agent.session import Session
+from hermesish.context.recall_lines import RELATED, is_ranked
 from hermesish.errors import UsageError
 from hermesish.memory import feedback
 from hermesish.schema.events import Recall, RecalledHit
 from hermesish.schema.journal import RecallFeedback, RecallOutcome
-from hermesish.timeline.recap import is_recap
 
 
 def record_implicit_feedback(session: Session, next_message: str = "") -> None:
@@ -20,7 +18,7 @@ def record_implicit_feedback(session: Session, next_message: str = "") -> None:
     message, *after = conversation.messages[position:]
     reply = " ".join(later.text for later in after if later.role == "assistant")
     outcomes: dict[str, RecallOutcome] = {}
-    for hit in filterfalse(is_recap, recall.hits):
+    for hit in filter(is_ranked, recall.hits):
         text = hit.line.partition(": ")[2]
         outcomes[hit.id] = feedback.classify_outcome(text, message.text, reply, next_message)
     _append_to_journal(session, recall, outcomes, first=True)
@@ -35,7 +33,9 @@ def record_explicit_feedback(
         raise UsageError("There is no recall to give feedback on.")
     if number is not None and not 1 <= number <= len(recall.hits):
         raise UsageError(f"Give a number from 1 to {len(recall.hits)}, as /why lists them.")
-    hits = list(recall.hits) if number is None else [recall.hits[number - 1]]
+    # A correction that came with an irrelevant hit is not itself at fault.
+    own = [hit for hit in recall.hits if hit.kind != RELATED]
+    hits = own if number is None else [recall.hits[number - 1]]
     first, session.recall_awaiting_feedback = session.recall_awaiting_feedback is recall, None
     _append_to_journal(session, recall, {hit.id: outcome for hit in hits}, first=first)
     return hits
@@ -44,7 +44,7 @@ def record_explicit_feedback(
 def _append_to_journal(
     session: Session, recall: Recall, outcomes: dict[str, RecallOutcome], *, first: bool
 ) -> None:
-    hits = filterfalse(is_recap, recall.hits if first else ())
+    hits = filter(is_ranked, recall.hits if first else ())
     feelings = tuple(hit.emotion or "neutral" for hit in hits)
     entry = RecallFeedback(recall=recall.id, outcomes=outcomes, feelings=feelings)
     session.workspace.long_term.journal.append(entry)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from hermesish.agent.session import Session
 from hermesish.context.conversation import Conversation
+from hermesish.context.recall_lines import recalled_keys
 from hermesish.llm.types import Notice
 from hermesish.memory.long_term import ErasedMeanwhile
 from hermesish.nlp.rarity import content_words, total_rarity
@@ -15,7 +16,6 @@ from hermesish.schema.events import Message, Recall, RecalledHit
 from hermesish.schema.results import Hit
 from hermesish.text import one_line
 from hermesish.threads import in_daemon_thread
-from hermesish.timeline.recap import is_recap
 
 _TIMEOUT_SECONDS = 10
 _COOLDOWN_TURNS = 5
@@ -95,7 +95,7 @@ def _recently_recalled(conversation: Conversation) -> frozenset[str]:
     recent = user_ids[-_COOLDOWN_TURNS:] if conversation.compression else []
     targets = [*recent, *(message.id for message in conversation.in_context())]
     recalls = (conversation.recalls[id] for id in targets if id in conversation.recalls)
-    return frozenset(hit.id for recall in recalls for hit in recall.hits if not is_recap(hit))
+    return recalled_keys(hit for recall in recalls for hit in recall.hits)
 
 
 def _context_text(session: Session) -> str:

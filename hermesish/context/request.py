@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from hermesish.context.conversation import Conversation
+from hermesish.context.recall_lines import OCCASION
 from hermesish.context.signed_thinking import EXPECTED_PREFIX, drop_stale_thinking
 from hermesish.llm import tokens
 from hermesish.llm.providers.stored_reasoning import without_signature
@@ -174,9 +175,11 @@ def _recalled_lines(hits: tuple[ev.RecalledHit, ...], context: ev.ContextSnapsho
     As a statement: such a model would copy an instruction into its reply.
     """
     most_repeated = max(hits, key=lambda hit: hit.times)
+    # With other likely occasions listed, the count is not known.
+    is_stated = not context.simple_prompt and all(hit.kind != OCCASION for hit in hits)
     for hit in hits:
         yield f"- {hit.line}"
-        if hit is most_repeated and hit.times > 1 and not context.simple_prompt:
+        if hit is most_repeated and hit.times > 1 and is_stated:
             yield prompt("recalled-repeat-count", times=hit.times)
 
 

@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Sequence
 
+from hermesish.context.recall_lines import recalled_keys
 from hermesish.errors import UsageError
 from hermesish.importers.claude_code import session_name, typed_text
 from hermesish.importers.parsing import folder_in
@@ -13,7 +14,6 @@ from hermesish.schema.events import Event, Message, Recall, stamped
 from hermesish.store.jsonl import Record
 from hermesish.store.sessions import SessionBusy
 from hermesish.text import mask_secrets, replace_surrogates
-from hermesish.timeline.recap import is_recap
 from hermesish.workspace import Workspace
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
@@ -75,9 +75,7 @@ def _log_and_recall(workspace: Workspace, session: str, text: str, folder: str) 
         text,
         window=_WINDOW,
         excluded_ids=frozenset([message.id, *(event.id for event in earlier)]),
-        recently_recalled=frozenset(
-            hit.id for recall in recalls for hit in recall.hits if not is_recap(hit)
-        ),
+        recently_recalled=recalled_keys(hit for recall in recalls for hit in recall.hits),
         context_text=_profile(workspace, folder),
         project=_project(folder),
     )

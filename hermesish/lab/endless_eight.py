@@ -12,6 +12,7 @@ from random import Random
 from typing import Any
 
 from hermesish.agent import Agent
+from hermesish.agent.recall_step import recall_without_logging
 from hermesish.config import Settings
 from hermesish.consolidation.budgeted_model import background_calls_today
 from hermesish.lab.options import check_language
@@ -42,17 +43,26 @@ class Summer:
     """The script. Each outing has several wordings; `notices` and `homework` are regexes."""
 
     outings: list[list[str]]
+    how_many: list[str]
     reply: str
     closing: str
     impressions: str
     way_out: str
     notices: str
     homework: str
+    varied: bool = False
+
+    def wording(self, outing: int, loop: int, rng: Random) -> str:
+        """Varied ones are taken in turn, so that none returns before all have been used."""
+        wordings = self.outings[outing]
+        return wordings[(loop + outing) % len(wordings)] if self.varied else rng.choice(wordings)
 
 
-def read_summer(language: str, outings: int) -> Summer:
+def read_summer(language: str, outings: int, *, varied: bool = False) -> Summer:
     summer = json.loads((SAMPLES / "summer.json").read_bytes())[check_language(language)]
-    return Summer(**summer | {"outings": summer["outings"][:outings]})
+    wordings = zip(summer["outings"], summer.pop("retellings"), strict=True)
+    told = [[like[0], *retold] if varied else like for like, retold in wordings]
+    return Summer(**summer | {"outings": told[:outings], "varied": varied})
 
 
 @dataclass
@@ -66,6 +76,10 @@ class LoopResult:
     count_shown: int = 0
     outings_counted_right: int = 0
     count_is_right: bool = False
+    tellings_shown: int = 0
+    """Of each outing's earlier tellings, those that were quoted or counted when it was told."""
+    tellings_shown_if_asked: int | None = None
+    """In the last loop, the same for a question of how many times it happened."""
     events: int = 0
     records: int = 0
     """The number of memories or, without any, of outings after repeats are folded."""
@@ -114,9 +128,12 @@ async def _run_loop(
         shown.extend(agent.session.recalled)
         return reply
 
+    if loop.loop == experiment.loops:
+        loop.tellings_shown_if_asked = await _ask_how_many(summer, agent, loop)
     replies = []
-    for wordings in summer.outings:
-        replies.append(await say(rng.choice(wordings)))
+    for number, wordings in enumerate(summer.outings):
+        replies.append(await say(summer.wording(number, loop.loop, rng)))
+        loop.tellings_shown += _tellings(agent.session.recalled, wordings, loop)
         counts = [hit.times for hit in agent.session.recalled if hit.text in wordings]
         loop.outings_counted_right += counts == [loop.loop - 1]
     replies += [await say(summer.closing), await say(summer.impressions)]
@@ -136,6 +153,20 @@ async def _run_loop(
         await agent.consolidate()
     _count_stored(loop, experiment, agent)
     return loop
+
+
+async def _ask_how_many(summer: Summer, agent: Agent, loop: LoopResult) -> int:
+    """Each as if it were the session's first message. Nothing is logged, so no loop is revealed."""
+    total = 0
+    for question, wordings in zip(summer.how_many, summer.outings, strict=False):
+        if agent.settings.recall.enabled:
+            found = await recall_without_logging(agent.session, question)
+            total += _tellings(found.hits, wordings, loop)
+    return total
+
+
+def _tellings(hits: list[Hit], wordings: list[str], loop: LoopResult) -> int:
+    return min(loop.loop - 1, sum(hit.times for hit in hits if hit.text in wordings))
 
 
 def _count_stored(loop: LoopResult, experiment: Experiment, agent: Agent) -> None:
@@ -165,10 +196,13 @@ def results_table(experiment: Experiment, runs: dict[str, list[LoopResult]]) -> 
 
     loops, later_loops = experiment.loops, max(0, experiment.loops - 2)
     later_outings = later_loops * len(experiment.summer.outings)
+    earlier = (loops - 1) * len(experiment.summer.outings)
     rows = [
         ["What the model was shown", *runs],
         ["Hits in the last loop", *last("{hits}")],
         ["  distinct things among them", *last("{distinct_things}")],
+        ["  earlier tellings they cover", *last(f"{{tellings_shown}} of {earlier}")],
+        ["  if asked how many times", *last(f"{{tellings_shown_if_asked}} of {earlier}")],
         ["Right count, from loop 3", *total("count_is_right", f"{{}} of {later_loops}")],
         ["  outing by outing", *total("outings_counted_right", f"{{}} of {later_outings}", skip=2)],
         ["Records for the events", *last("{records} for {events}")],

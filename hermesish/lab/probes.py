@@ -28,6 +28,8 @@ class Probe:
     group: str = ""
     count: int | None = None
     """How often the event happened, if not once for each message of the evidence."""
+    form: str = ""
+    """How a `count` probe is put, such as `how-many`. Each form is measured apart."""
 
     def is_answered_in(self, normalized_text: str) -> bool:
         """Whole words only: the answer 20 is not in 2026."""
@@ -56,9 +58,8 @@ def read_probes(path: Path, messages: set[int] | None = None) -> list[Probe]:
         now, group = parse_time(record.get("now"), where), str(record.get("group", ""))
         count = str(record.get("count", "")).strip().removesuffix(".0")
         times = int(count) if count.isdecimal() else None
-        probes.append(
-            Probe(kind, replace_surrogates(query), evidence, answer, now, group, count=times)
-        )
+        query, form = replace_surrogates(query), str(record.get("form", ""))
+        probes.append(Probe(kind, query, evidence, answer, now, group, times, form))
     return probes
 
 

@@ -24,7 +24,7 @@ def gather_candidates(context: QueryContext, scores: dict[int, float], k: int) -
     """`scores` are from `word_scores`."""
     reader, query, scope = context.reader, context.query, context.scope
     limits = context.parameters.limits
-    by_words = _best_first(context, scores, scope)
+    by_words = best_first(context, scores, scope)
     pools = [
         list(islice(by_words, max(limits["candidates.by_words"], 2 * k))),
         _by_embedding(context, max(limits["candidates.by_embedding"], k)),
@@ -68,7 +68,7 @@ def word_scores(context: QueryContext) -> dict[int, float]:
     return scores
 
 
-def _best_first(
+def best_first(
     context: QueryContext, scores: dict[int, float], scope: SearchFilter
 ) -> Iterator[Passage]:
     """Reads growing batches, each cut between two scores, so that ids never decide a tie."""
@@ -106,7 +106,7 @@ def _by_date(context: QueryContext, scores: dict[int, float], k: int) -> Iterato
     for start, end in query.date_spans[: limits["candidates.date_spans"]]:
         period = replace(scope, since=max(start, scope.since or start), until=min(end, until))
         extended = replace(period, until=min(end + limits["features.soon_after_seconds"], until))
-        yield list(islice(_best_first(context, scores, extended), limit))
+        yield list(islice(best_first(context, scores, extended), limit))
         if query.is_question or not query.terms:  # Any message may answer "what did I do then?"
             yield list(filter(context.allows, context.reader.latest(period, max(2 * limit, k))))
 

@@ -1,7 +1,7 @@
 """The stages of retrieval, each in the module of the same name.
 
 search: query -> candidates -> features -> rank
-recall: query -> candidates -> features -> rank -> gate -> fold -> diversify
+recall: query -> candidates -> features -> rank -> gate -> fold -> diversify -> related
               -> profile -----------------------------^
 """
 
@@ -16,6 +16,7 @@ from hermesish.retrieval.gate import apply_gate, has_enough_content
 from hermesish.retrieval.profile import recall_profile
 from hermesish.retrieval.query_context import QueryContext
 from hermesish.retrieval.rank import ScoredPassage, rank, rank_for_recall
+from hermesish.retrieval.related import with_related
 from hermesish.retrieval.request import RecallOptions
 from hermesish.schema.results import Hit
 
@@ -41,7 +42,8 @@ def recall(context: QueryContext, options: RecallOptions) -> list[Hit]:
             log = apply_gate(remaining, log, options.recent_recalls, folded_keys)
         return _alternate(log, [one for one in profile if one.row.key not in folded_keys])
 
-    return diversify(context, fold_repeats(context, find_relevant, options), options)
+    hits = diversify(context, fold_repeats(context, find_relevant, options), options)
+    return with_related(context, hits)
 
 
 def _alternate(log: list[ScoredPassage], profile: list[ScoredPassage]) -> list[ScoredPassage]:

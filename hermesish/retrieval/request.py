@@ -1,4 +1,4 @@
-"""What a caller passes to search and recall."""
+"""What a caller passes to search and recall, and what recall returns."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ from random import Random
 from typing import TYPE_CHECKING
 
 from hermesish.retrieval.parameters import Parameters, bundled_parameters
+from hermesish.schema.results import Hit
 from hermesish.store.reader import SearchFilter
 
 if TYPE_CHECKING:
@@ -46,3 +47,16 @@ class RecallOptions:
     """How many of the last few messages recalled something."""
     rng: Random | None = None
     """For the diversify stage. Without it, the same message always gives the same hits."""
+
+
+@dataclass(frozen=True)
+class Recalled:
+    hits: list[Hit]
+    likely_occasions: list[Hit] = field(default_factory=list)
+    """For "how many times…?" and "again". The likeliest first."""
+    asks_count: bool = False
+
+
+def listed_key(id: str) -> str:
+    """Stands in `recently_recalled` for a message that was only listed as a likely occasion."""
+    return f"listed {id}"

@@ -6,15 +6,17 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from hermesish.memory.long_term import LongTermMemory
+from hermesish.nlp.count_requests import find_count_request
 from hermesish.nlp.project_references import asks_about_past_work, is_about_project, names_project
 from hermesish.retrieval import pipeline
 from hermesish.retrieval.events import with_occasions
+from hermesish.retrieval.likely_occasions import add_likely_occasions
 from hermesish.retrieval.parameters import Parameters
 from hermesish.retrieval.query import Query
 from hermesish.retrieval.query_context import QueryContext
 from hermesish.retrieval.recurring import Recurring, find_recurring
 from hermesish.retrieval.repeats import RepeatFinder
-from hermesish.retrieval.request import RECALLABLE, RecallOptions, SearchRequest
+from hermesish.retrieval.request import RECALLABLE, Recalled, RecallOptions, SearchRequest
 from hermesish.retrieval.work_records import prefer_records, with_their_messages, with_their_records
 from hermesish.schema.results import Hit
 from hermesish.store.index import Index
@@ -48,6 +50,15 @@ class Retriever:
 
         hits = self.run(stages, request, scope, is_recall=True)
         return with_occasions(hits, self._memory.memory_state, scope.until, is_recall=True)
+
+    def recall_with_occasions(
+        self, request: SearchRequest, scope: SearchFilter, options: RecallOptions
+    ) -> Recalled:
+        hits = self.recall(request, scope, options)
+        if not (options.fold and (count := find_count_request(request.text))):
+            return Recalled(hits)
+        stages = partial(add_likely_occasions, hits=hits, options=options, asked=count.is_question)
+        return self.run(stages, replace(request, text=count.topic), scope, is_recall=False)
 
     def recurring(
         self,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from hermesish.paths import composed, for_display
 
@@ -74,6 +74,21 @@ class Memory:
     """The root folder of the one project in which it is recalled. None is everywhere."""
 
 
+Relation = Literal["reply", "answer", "choice", "earlier_reply", "later", "same_message"]
+
+
+@dataclass(frozen=True)
+class RelatedText:
+    """A message or memory, or a part of one, that is recalled along with a hit."""
+
+    id: str
+    relation: Relation
+    text: str
+    role: str | None
+    source: str
+    time: datetime
+
+
 @dataclass(frozen=True, kw_only=True)
 class Hit:
     """A message, a memory or a passage of Markdown that matched."""
@@ -99,7 +114,9 @@ class Hit:
     event: str | None = None
     """The name of the recurring event that it is, or tells of."""
     occasions: tuple[date, ...] = ()
-    """The days on which that event happened, the oldest first."""
+    """The days on which that event happened, or a repeat came up. The oldest first."""
+    related: tuple[RelatedText, ...] = ()
+    """What completes it or may have replaced it. Only recall looks for these."""
     project: str | None = None
     """The root folder of the project in which it was said."""
     heading: str | None = None

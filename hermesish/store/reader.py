@@ -212,6 +212,18 @@ class IndexReader:
         span = [row.source, row.place - before, row.place + after]
         return self._rows(where, span, scope, "ORDER BY d.place")
 
+    def nearest_message(self, row: Passage, scope: SearchFilter, *, after: bool) -> Passage | None:
+        """The next message of its session that is in the scope, or the previous one."""
+        comparison, order = (">", "ASC") if after else ("<", "DESC")
+        where = (
+            "d.source = (SELECT id FROM sources WHERE path = ?) "
+            f"AND d.place {comparison} ? AND d.part = 0 AND d.kind = 'message'"
+        )
+        rows = self._rows(
+            where, [row.source, row.place], scope, f"ORDER BY d.place {order} LIMIT 1"
+        )
+        return rows[0] if rows else None
+
     def speakers(self) -> list[str]:
         return [name for (name,) in self.db.execute("SELECT DISTINCT name FROM speakers")]
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import zip_longest
 from typing import NamedTuple
 
-from hermesish.context.recall_lines import BYTES_PER_TOKEN, estimate_tokens
+from hermesish.context.recall_lines import BYTES_PER_TOKEN, TIMELINE, estimate_tokens
 from hermesish.nlp.periods import Period
 from hermesish.nlp.recap_requests import find_recap_request, has_topic
 from hermesish.prompts import prompt
@@ -15,7 +15,6 @@ from hermesish.schema.results import Hit
 from hermesish.store.reader import Passage
 from hermesish.timeline.timeline import Timeline
 
-_KIND = "timeline"
 _REST_SHARE = 0.25
 _HEADING_TOKENS = 65
 _DATE_TOKENS, _DATE_AND_ID_TOKENS = 11, 26
@@ -55,20 +54,18 @@ def recall_recap(
     return RecalledRecap([], [], text, budget)
 
 
-def is_recap(line: RecalledHit) -> bool:
-    """An excerpt chosen for its date says nothing of relevance, and is not the whole message."""
-    return line.kind == _KIND
-
-
 def _hits_and_lines(timeline: Timeline, budget: int) -> tuple[list[Hit], list[RecalledHit]]:
     """One line for each message, under its id, so that erasing the message removes the line."""
     recap, period = _recap(timeline, budget, _DATE_TOKENS), timeline.period
     start = period.local_time(period.start).isoformat()
-    hits, lines = [], [RecalledHit(f"{_KIND} {period}", recap.heading, _KIND, "sessions", start)]
+    hits, lines = (
+        [],
+        [RecalledHit(f"{TIMELINE} {period}", recap.heading, TIMELINE, "sessions", start)],
+    )
     for row, text in recap.excerpts:
         time = period.local_time(row.epoch)
         line = f"{time:%a %Y-%m-%d}: {text}"
-        lines.append(RecalledHit(row.key, line, _KIND, row.source, row.iso_time))
+        lines.append(RecalledHit(row.key, line, TIMELINE, row.source, row.iso_time))
         hits.append(
             Hit(
                 id=row.key,

@@ -54,3 +54,12 @@ def test_without_the_count_the_same_outings_are_still_recalled():
         "default": 3,
     }
     assert last["no count"]["hits"] > 0 and last["default"]["events"] == 8
+
+
+@pytest.mark.parametrize("language", ["en", "ja"])
+def test_retellings_in_other_words_get_no_count_and_a_question_finds_some(language):
+    options = ("--varied", "--loops", 5, "--lang", language, "--conditions", "no-memory,default")
+    loops = json_lines(run("lab", "endless-eight", *options, "--json").stdout)
+    assert {loop["count_shown"] for loop in loops} == {0}
+    assert loops[4]["tellings_shown_if_asked"] == 0
+    assert 0 < loops[9]["tellings_shown_if_asked"] < 40

@@ -97,3 +97,17 @@ def test_fitted_weights_work_on_text_that_they_were_not_fitted_on(
     assert hit.text == "My pottery kiln is overheating"
     assert fitted.search("kiln")[0].score != workspace.search("kiln")[0].score
     assert fitted.recall("Write a function that sorts a list") == []
+
+
+def test_what_is_in_the_request_is_measured_from_the_lines_that_are_sent(tmp_path):
+    texts = ["The kiln cracked a vase", "Kiln trouble ruined my mugs", "A bowl exploded"]
+    asked = {"query": "How many times has my kiln failed?", "now": "2026-02-01"}
+    probes = [
+        asked | {"kind": "count", "form": "how-many", "evidence": [0, 1, 2]},
+        asked | {"kind": "update", "evidence": [1]},
+        asked | {"kind": "work", "evidence": [2]},
+    ]
+    folder = write_dataset(tmp_path / "pots", texts, probes)
+    values = {row["measure"]: row["value"] for row in measure(folder)}
+    assert values["occasions in the request, how-many"] == pytest.approx(2 / 3, abs=0.001)
+    assert values["implicit, update and work, in the request"] == 0.5

@@ -10,6 +10,7 @@ from hermesish.cli.options import AsJson, WorkspaceName, open_workspace
 from hermesish.cli.output import format_hits, print_all, print_json, print_text, warn
 from hermesish.errors import UsageError
 from hermesish.schema.results import format_why, to_json_dict
+from hermesish.text import one_line
 
 DateOption = Annotated[
     str | None, Option(metavar="DATE", help='Such as 2026-03-14, 2026-03 or "last week".')
@@ -71,6 +72,9 @@ def recall(
             print_json(to_json_dict(hit))
         else:
             print(format_hits([hit]))
+            for related in hit.related:
+                label = f"{related.relation.replace('_', ' ')}, {related.time:%Y-%m-%d}"
+                print_text(f"  ↳ {label}: {one_line(related.text, 200)}")
             print_text(f"  {format_why(hit.score, hit.why)}")
     if not hits:
         warn("Nothing is relevant enough to recall.")

@@ -14,6 +14,8 @@ from hermesish.retrieval.request import SearchRequest
 _RECALL_MEASURES = {"cue": "cues", "mention": "mentions"} | {
     kind: kind for kind in ("implicit", "update", "work", "unrelated")
 }
+_NEEDS_EVIDENCE = ("implicit", "update", "work")
+_WINDOW = 8192
 
 
 @dataclass(frozen=True)
@@ -87,12 +89,44 @@ def _scores(chat: LoadedChat, probe: Probe, parameters: Parameters) -> Iterator[
             yield "recall@10, several messages", share
     elif probe.kind == "count" and workspace.long_term.memory_state.extraction_cursors:
         request = replace(request, now=chat.now(probe))
-        hits = workspace.retriever.recall(request, scope, workspace.recall_options())
-        yield from count_scores(chat, probe, hits)
+        found = workspace.retriever.recall_with_occasions(
+            request, scope, workspace.recall_options()
+        )
+        yield from count_scores(chat, probe, found.hits)
     elif probe.kind in _RECALL_MEASURES:
         request = replace(request, now=chat.now(probe))
-        hits = workspace.retriever.recall(request, scope, workspace.recall_options())[:3]
-        recalled = any(hit.id in evidence for hit in hits) if probe.evidence else bool(hits)
+        found = workspace.retriever.recall_with_occasions(
+            request, scope, workspace.recall_options()
+        )
+        recalled = any(hit.id in evidence for hit in found.hits[:3])
+        if not probe.evidence:
+            recalled = bool(found.hits or found.likely_occasions)
         yield _RECALL_MEASURES[probe.kind], float(recalled)
         if probe.group and probe.kind in ("implicit", "unrelated"):
             yield f"{probe.kind}, {probe.group}", float(recalled)
+    if probe.kind in _NEEDS_EVIDENCE and evidence:
+        is_sent = float(bool(_evidence_in_request(chat, probe, parameters)))
+        yield f"{probe.kind}, in the request", is_sent
+        yield "implicit, update and work, in the request", is_sent
+    elif probe.kind == "count" and evidence:
+        share = len(_evidence_in_request(chat, probe, parameters)) / len(probe.evidence)
+        yield "occasions in the request" + (f", {probe.form}" if probe.form else ""), share
+
+
+def _evidence_in_request(chat: LoadedChat, probe: Probe, parameters: Parameters) -> set[str]:
+    """The ids of the messages that a line quotes, or whose date it gives as one of a repeat."""
+    workspace = chat.workspace
+    hits, lines = workspace.recall_for_prompt(
+        probe.query,
+        window=_WINDOW,
+        excluded_ids=frozenset(),
+        now=chat.now(probe),
+        parameters=parameters,
+    )
+    evidence, sent = chat.evidence(probe), {line.id for line in lines}
+    counted = {hit.id for hit in hits if hit.id in evidence and hit.times > 1}
+    dates = " ".join(line.line for line in lines if line.id in counted)
+    memories = workspace.long_term.memory_state.memories
+    sent |= {memories[id].stored.source or "" for id in sent & memories.keys()}
+    messages = workspace.index.read(lambda reader: reader.with_keys(evidence - memories.keys()))
+    return {row.key for row in messages if row.key in sent or f"{row.time:%Y-%m-%d}" in dates}

@@ -61,6 +61,13 @@ class VectorQuery:
         own, loaded = self.matrix.T, self.stored.load(digests).items()
         return {digest: round(float((rows @ own).max()), _DIGITS) for digest, rows in loaded}
 
+    def moved_toward(self, digests: Iterable[int], share: float) -> "VectorQuery":
+        """A blend of this text and those, each by its sentence that is closest to this one."""
+        whole, loaded = self.matrix[0], sorted(self.stored.load(digests).items())
+        closest = [rows[(rows @ whole).argmax()] for _, rows in loaded] or [whole]
+        blend = (1 - share) * whole + share * np.mean(closest, axis=0)
+        return VectorQuery(self.stored, blend[None] / np.linalg.norm(blend))
+
     def nearest(self, limit: int = _NEAREST_LIMIT) -> list[int]:
         """Approximate nearest neighbours, as digests."""
         return self.stored.signs.nearest(self.stored.db, self.matrix[0], limit)

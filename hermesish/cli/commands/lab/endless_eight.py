@@ -19,6 +19,9 @@ def endless_eight(
         str, typer.Option(metavar="LIST", help="no-memory, top-five, no-count, default.")
     ] = "no-memory,top-five,default",
     lang: Annotated[str, typer.Option(metavar="en|ja", help="The chat's language.")] = "en",
+    varied: Annotated[
+        bool, typer.Option("--varied", help="Tell each outing in other words from loop to loop.")
+    ] = False,
     answer: Annotated[
         bool, typer.Option("--answer", help="Have a real model reply. -m implies this.")
     ] = False,
@@ -37,7 +40,7 @@ def endless_eight(
     from hermesish.llm.connect import connect
 
     flags = setting_flags(model)
-    settings, summer = load_settings(flags), lab.read_summer(lang, outings)
+    settings, summer = load_settings(flags), lab.read_summer(lang, outings, varied=varied)
     names = parse_choices("--conditions", conditions, lab.CONDITIONS)
     chat_model = summary_model = None
     if answer or model:
