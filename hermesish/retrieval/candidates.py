@@ -1,7 +1,6 @@
 """Stage 2: the passages worth scoring, found by word, embedding, date, emotion or entity link."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -9,6 +8,8 @@ from typing import NamedTuple
 
 from hermesish.nlp.tokenizer import tokenize
 from hermesish.retrieval.query_context import QueryContext
+from hermesish.retrieval.word_scores import WordScores
+from hermesish.store import bitsets
 from hermesish.store.reader import Passage, SearchFilter
 
 
@@ -20,8 +21,7 @@ class Candidates(NamedTuple):
     """Found by emotion or entity link. They reach the gate however low they rank."""
 
 
-def gather_candidates(context: QueryContext, scores: dict[int, float], k: int) -> Candidates:
-    """`scores` are from `word_scores`."""
+def gather_candidates(context: QueryContext, scores: WordScores, k: int) -> Candidates:
     reader, query, scope = context.reader, context.query, context.scope
     limits = context.parameters.limits
     by_words = best_first(context, scores, scope)
@@ -50,36 +50,27 @@ def gather_candidates(context: QueryContext, scores: dict[int, float], k: int) -
     return Candidates(rows, neighbours, {row.key for row in associated})
 
 
-def word_scores(context: QueryContext) -> dict[int, float]:
-    """Summed IDF by passage id. Postings are read rarest term first, until a budget is spent."""
+def word_scores(context: QueryContext) -> WordScores:
+    """Each passage's summed IDF. A search's quoted phrases leave only those with their terms."""
     reader, query = context.reader, context.query
-    scores: dict[int, float] = defaultdict(float)
-    budget = max(context.parameters.limits["candidates.postings"], reader.totals[0] // 3)
-    for term in sorted(query.terms, key=lambda term: (reader.count(term), term)):
-        budget -= reader.count(term)
-        if budget < 0 and scores:
-            break
-        idf = context.idf(term)
-        for id in reader.ids_with_terms(term) if reader.count(term) else ():
-            scores[id] += idf
+    terms = sorted(query.terms, key=lambda term: (reader.count(term), term))
+    words = [(reader.with_terms(term), context.idf(term)) for term in terms]
     required = [term for phrase in query.phrases for term in tokenize(phrase) if reader.count(term)]
     if required and not query.is_question:
-        return {id: scores[id] or 1 for id in reader.ids_with_terms(*required)}
-    return scores
+        allowed = reader.with_terms(*required)
+        words = [(bits & allowed, idf) for bits, idf in words]
+        words.append((allowed & ~WordScores(words).matching, 1))
+    return WordScores(words)
 
 
-def best_first(
-    context: QueryContext, scores: dict[int, float], scope: SearchFilter
-) -> Iterator[Passage]:
+def best_first(context: QueryContext, words: WordScores, scope: SearchFilter) -> Iterator[Passage]:
     """Reads growing batches, each cut between two scores, so that ids never decide a tie."""
-    reader, limits = context.reader, context.parameters.limits
-    ids = sorted(scores, key=scores.__getitem__, reverse=True)
-    start, batch_size, scanned, page_size = 0, 300, 0, limits["candidates.by_words"]
-    while start < len(ids) and scanned < limits["candidates.scanned"]:
-        end, mean = min(len(ids), start + batch_size), reader.totals[1]
-        while end < len(ids) and scores[ids[end]] == scores[ids[end - 1]]:
-            end += 1
-        infos = reader.passage_infos(ids[start:end], scope)
+    reader, limits, mean = context.reader, context.parameters.limits, context.reader.totals[1]
+    remaining, page_size = words.matching, limits["candidates.by_words"]
+    batch_size, scanned = 300, 0
+    while remaining and scanned < limits["candidates.scanned"]:
+        scores = words.best(batch_size, remaining)
+        infos = reader.passage_infos(scores, scope)
         batch = sorted(
             (-scores[id] / (3 + length / mean), -epoch, key, part, source, id)
             for id, length, epoch, key, part, source in infos
@@ -89,7 +80,11 @@ def best_first(
             page = [id for *_, id in batch[offset : offset + page_size]]
             rows = {row.id: row for row in reader.rows(page)}
             yield from (rows[id] for id in page if id in rows and context.allows(rows[id]))
-        start, batch_size, scanned = end, batch_size * 4, scanned + len(batch)
+        batch_size, scanned = batch_size * 4, scanned + len(batch)
+        remaining ^= bitsets.from_ids(scores)
+        is_narrow = len(infos) < len(scores) / 10
+        if is_narrow and remaining.bit_count() > limits["candidates.scanned"]:
+            remaining &= reader.in_scope(scope)
 
 
 def _by_embedding(context: QueryContext, limit: int) -> list[Passage]:
@@ -100,7 +95,7 @@ def _by_embedding(context: QueryContext, limit: int) -> list[Passage]:
     return _closest(context, cosines, context.parameters.constants[name], limit)
 
 
-def _by_date(context: QueryContext, scores: dict[int, float], k: int) -> Iterator[list[Passage]]:
+def _by_date(context: QueryContext, scores: WordScores, k: int) -> Iterator[list[Passage]]:
     query, scope, limits = context.query, context.scope, context.parameters.limits
     limit, until = limits["candidates.by_date"], scope.until or math.inf
     for start, end in query.date_spans[: limits["candidates.date_spans"]]:

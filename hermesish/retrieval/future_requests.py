@@ -1,11 +1,12 @@
 """Finds the memories for which the extractor foresaw a request like this one."""
 
 import heapq
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from hermesish.nlp.rarity import content_words, matched_rarity, total_rarity
 from hermesish.nlp.tokenizer import tokenize
 from hermesish.retrieval.query_context import QueryContext
+from hermesish.retrieval.word_scores import WordScores
 from hermesish.store.documents import memory_of_request
 from hermesish.store.reader import Passage, ProfileEntry
 
@@ -14,7 +15,7 @@ _SCORE_PER_MARGIN = 10
 
 
 def match_future_requests(
-    context: QueryContext, word_scores: Mapping[int, float]
+    context: QueryContext, word_scores: WordScores
 ) -> list[tuple[float, Passage]]:
     """Each such memory, with a score above 0."""
     limit = context.parameters.limits["profile.future_requests"]
@@ -30,11 +31,12 @@ def match_future_requests(
 
 
 def _by_words(
-    context: QueryContext, entries: list[ProfileEntry], word_scores: Mapping[int, float]
+    context: QueryContext, entries: list[ProfileEntry], word_scores: WordScores
 ) -> Iterator[tuple[float, str]]:
     query, parameters = context.query, context.parameters
-    ids = (entry.id for entry in entries if entry.id in word_scores)
-    best = heapq.nlargest(parameters.limits["profile.by_words"], ids, word_scores.__getitem__)
+    scores = word_scores.of([entry.id for entry in entries])
+    ids = (entry.id for entry in entries if entry.id in scores)
+    best = heapq.nlargest(parameters.limits["profile.by_words"], ids, scores.__getitem__)
     for row in context.reader.future_request_rows(best):
         words = content_words(row.text)
         shared = matched_rarity(words, query.terms)

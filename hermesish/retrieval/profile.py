@@ -22,6 +22,7 @@ from hermesish.retrieval.future_requests import match_future_requests
 from hermesish.retrieval.parameters import Features, weighted_sum
 from hermesish.retrieval.query_context import QueryContext
 from hermesish.retrieval.rank import ScoredPassage
+from hermesish.retrieval.word_scores import WordScores
 from hermesish.store.documents import MEMORY_LASTING
 from hermesish.store.reader import Passage, ProfileEntry
 
@@ -43,7 +44,7 @@ class Statement:
 
 
 def recall_profile(
-    context: QueryContext, word_scores: Mapping[int, float], recent_recalls: int
+    context: QueryContext, word_scores: WordScores, recent_recalls: int
 ) -> list[ScoredPassage]:
     """Those that pass the profile's gate, the best first."""
     gate = context.parameters.profile_gate
@@ -61,16 +62,17 @@ def recall_profile(
 
 
 def find_statements(
-    context: QueryContext, word_scores: Mapping[int, float], recent_recalls: int = 0
+    context: QueryContext, word_scores: WordScores, recent_recalls: int = 0
 ) -> Iterator[Statement]:
     limits = context.parameters.limits
     entries = context.reader.profile(limits["profile.passages"], context.scope.until)
     entries = [entry for entry in entries if entry.key not in context.excluded_keys]
+    scores = word_scores.of([entry.id for entry in entries])
 
     def by_words(entry: ProfileEntry) -> float:
-        return word_scores.get(entry.id, 0) * (2 + min(entry.lasting, MEMORY_LASTING))
+        return scores[entry.id] * (2 + min(entry.lasting, MEMORY_LASTING))
 
-    matching = (entry for entry in entries if entry.id in word_scores)
+    matching = (entry for entry in entries if entry.id in scores)
     digests = {one.digest for one in heapq.nlargest(limits["profile.by_words"], matching, by_words)}
     by_meaning = _compare_vectors(context, entries, digests)
     digests |= by_meaning.keys()

@@ -1,6 +1,5 @@
 """Finds every time that a thing was said, and counts the occasions."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,6 +16,7 @@ from hermesish.nlp.near_duplicates import (
 from hermesish.nlp.rarity import Word, matched_rarity, total_rarity
 from hermesish.nlp.tokenizer import tokenize
 from hermesish.retrieval.parameters import Parameters
+from hermesish.retrieval.word_scores import WordScores
 from hermesish.schema.events import parse_timestamp
 from hermesish.store.reader import IndexReader, Passage, SearchFilter
 from hermesish.text import split_sentences
@@ -115,17 +115,12 @@ class RepeatFinder:
 
     def _word_overlaps(self, statement: Statement) -> dict[int, float]:
         """The share of the statement's words in each passage that has enough of them."""
-        matched: dict[int, float] = defaultdict(float)
-        total = remaining = total_rarity(statement.words)
-        required = self.parameters.constants["fold.min_overlap"] * total
-        count = self.reader.count
-        for word in sorted(statement.words, key=lambda word: min(map(count, word.terms))):
-            # Once the remaining words cannot reach the minimum, no new passage can qualify.
-            ids = self.reader.ids_with_terms(*word.terms)
-            for id in ids if remaining >= required else matched.keys() & ids:
-                matched[id] += word.rarity
-            remaining -= word.rarity
-        return {id: rarity / total for id, rarity in matched.items() if rarity >= required}
+        total = total_rarity(statement.words)
+        scores = WordScores(
+            (self.reader.with_terms(*word.terms), word.rarity) for word in statement.words
+        )
+        matched = scores.at_least(self.parameters.constants["fold.min_overlap"] * total)
+        return {id: rarity / total for id, rarity in matched.items()}
 
 
 def occasion_times(rows: Iterable[Passage]) -> list[datetime]:

@@ -12,7 +12,7 @@ from hermesish.files import make_private_folder
 T = TypeVar("T")
 
 # Raise it when the tables change, or how text is split, masked, tokenized or classified.
-VERSION = 5
+VERSION = 6
 BUSY_SECONDS = 2.0
 
 _SCHEMA = """
@@ -23,9 +23,10 @@ CREATE TABLE sources(
     places INT, passages INT, terms INT, echoing INT, damage TEXT,
     titled INT, projects TEXT, about_project INT, has_work INT);
 CREATE INDEX damaged_sources ON sources(path) WHERE damage != '[]';
+CREATE INDEX source_sizes ON sources(passages, terms);
 CREATE TABLE documents(
-    id INTEGER PRIMARY KEY, source INT, place INT, part INT, key TEXT, kind TEXT, role TEXT,
-    name TEXT, time TEXT, epoch REAL, length INT, echo INT, undone INT, digest INT,
+    id INTEGER PRIMARY KEY AUTOINCREMENT, source INT, place INT, part INT, key TEXT, kind TEXT,
+    role TEXT, name TEXT, time TEXT, epoch REAL, length INT, echo INT, undone INT, digest INT,
     unembedded INT, lasting REAL, project TEXT, project_only INT, text TEXT);
 CREATE UNIQUE INDEX documents_in_order ON documents(source, place, part);
 CREATE INDEX documents_by_key ON documents(key);
@@ -44,6 +45,9 @@ CREATE TABLE speakers(name TEXT, source INT, PRIMARY KEY(name, source)) WITHOUT 
 CREATE VIRTUAL TABLE words USING fts5(
     terms, content='', detail=none, columnsize=0, tokenize="ascii tokenchars '+#'");
 CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, row);
+CREATE TABLE bitmaps(term TEXT, block INT, bits BLOB, UNIQUE(term, block));
+CREATE TABLE blocks_with_bitmaps(count INT);
+INSERT INTO blocks_with_bitmaps VALUES (0);
 CREATE TABLE embedding_model(name TEXT);
 CREATE TABLE vectors(
     id INTEGER PRIMARY KEY AUTOINCREMENT, digest INT UNIQUE, signs BLOB, intensity REAL,

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -62,16 +62,20 @@ class Document:
         return round(min(odds, MEMORY_LASTING - 0.01), 2) if odds > _MIN_LASTING else None
 
 
-def source_files(root: Path) -> dict[str, str]:
-    """Each searchable file, by its path from the root, with its size and modification time."""
+def source_files(root: Path, logs: Iterable[str] | None = None) -> dict[str, str]:
+    """Each searchable file, by its path from the root, with its size and modification time.
+
+    If `logs` is given, no other session's log is looked at.
+    """
     found = {}
-    for folder, suffix in (("sessions", ".jsonl"), ("journal", ".jsonl"), ("memory", ".md")):
+    folders = {"journal": ".jsonl", "memory": ".md"}
+    for folder, suffix in (folders | {"sessions": ".jsonl"} if logs is None else folders).items():
         with suppress(OSError), os.scandir(root / folder) as entries:
             for entry in entries:
                 if entry.name.endswith(suffix):
                     with suppress(OSError):
                         found[f"{folder}/{entry.name}"] = _stamp(entry.stat())
-    for path in [*(root / name for name in CORE_FILES), *skill_paths(root)]:
+    for path in [*(root / name for name in (*CORE_FILES, *(logs or ()))), *skill_paths(root)]:
         with suppress(OSError):
             found[path.relative_to(root).as_posix()] = _stamp(path.stat())
     return found

@@ -2,14 +2,19 @@
 
 import sqlite3
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from hermesish.store.database import Database
+from hermesish.store.folder_watch import FolderWatch
 from hermesish.store.indexer import catch_up
 from hermesish.store.reader import IndexReader
 
 T = TypeVar("T")
+
+# Fewer files than this are all looked at within a few milliseconds.
+MIN_FILES_TO_WATCH = 1000
 
 
 class Index(Database):
@@ -17,13 +22,16 @@ class Index(Database):
         super().__init__(root / ".cache" / "index.db", warn)
         self._root = root
         self._caught_up: sqlite3.Connection | None = None
+        self._watch: FolderWatch | None = None
+        self._unreadable: set[str] = set()
 
     def read(self, query: Callable[[IndexReader], T], *, fresh: bool = True) -> T:
         """Without `fresh`, the files are not checked again after an earlier query."""
 
         def run(db: sqlite3.Connection) -> T:
             if fresh or db is not self._caught_up:
-                catch_up(db, self._root, self._warn)
+                logs, self._caught_up = self._changed_logs(db), None
+                self._unreadable = catch_up(db, self._root, self._warn, logs)
                 self._caught_up = db
             return query(IndexReader(db))
 
@@ -47,3 +55,24 @@ class Index(Database):
 
         if not self.read(work):
             self.discard()
+
+    def close(self) -> None:
+        with self._lock:
+            self._stop_watching()
+            super().close()
+
+    def _changed_logs(self, db: sqlite3.Connection) -> set[str] | None:
+        """Those that may have changed since the last catch-up, or None if any may have."""
+        if self._watch and db is self._caught_up and (names := self._watch.changed()) is not None:
+            logs = {f"sessions/{name}" for name in names if name.endswith(".jsonl")}
+            return logs | self._unreadable
+        self._stop_watching()
+        if db.execute("SELECT count(*) FROM sources").fetchone()[0] >= MIN_FILES_TO_WATCH:
+            with suppress(OSError):
+                self._watch = FolderWatch(self._root / "sessions")
+        return None
+
+    def _stop_watching(self) -> None:
+        if self._watch:
+            self._watch.close()
+        self._watch = None

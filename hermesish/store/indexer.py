@@ -5,8 +5,9 @@ import json
 import sqlite3
 import time
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from hermesish.errors import StorageError
@@ -26,7 +27,7 @@ from hermesish.schema.events import (
     known,
 )
 from hermesish.schema.journal import JournalEntry, MemoriesAdded
-from hermesish.store import documents, jsonl
+from hermesish.store import documents, jsonl, postings
 from hermesish.store.documents import SEARCH_TOOL, Document
 from hermesish.store.jsonl import DamagedLine
 from hermesish.store.logs import parse_lines
@@ -80,38 +81,64 @@ class _Source:
         self.projects = json.dumps([*others, project] if others or project else [])
 
 
-def catch_up(db: sqlite3.Connection, root: Path, warn: Callable[[str], None]) -> None:
-    files = documents.source_files(root)
-    indexed = dict(db.execute(f"SELECT path, stamp FROM sources WHERE NOT {IS_OWN_NOTE}"))
-    pending = sorted({path for path, _ in files.items() ^ indexed.items()}, reverse=True)
+def catch_up(
+    db: sqlite3.Connection, root: Path, warn: Callable[[str], None], logs: Collection[str] | None
+) -> set[str]:
+    """`logs` are the only session logs that may have changed. Returns the unreadable files."""
+    files, unreadable = documents.source_files(root, logs), set()
+
+    def update(path: str) -> None:
+        if not _update(db, root, path, files.get(path), warn):
+            unreadable.add(path)
+
+    _write_each(db, {path for path, _ in files.items() ^ _stamps(db, logs).items()}, update)
+    blocks = postings.full_blocks(db)
+    if db.execute("SELECT count FROM blocks_with_bitmaps").fetchone()[0] < blocks:
+        _write_each(db, postings.common_terms(db), partial(postings.store_bitmaps, db))
+        db.execute("UPDATE blocks_with_bitmaps SET count = ?", (blocks,))
+    query = f"SELECT path, damage FROM sources WHERE damage != '[]' AND NOT {IS_OWN_NOTE}"
+    for path, damage in db.execute(query):
+        for line, cause in json.loads(damage):
+            warn(DamagedLine(line, cause).describe(root / path))
+    return unreadable
+
+
+def _stamps(db: sqlite3.Connection, logs: Collection[str] | None) -> dict[str, str]:
+    query = f"SELECT path, stamp FROM sources WHERE NOT {IS_OWN_NOTE}"
+    if logs is None:
+        return dict(db.execute(query))
+    # As ranges, so that SQLite skips the other logs. "0" is the character after "/".
+    parts = "path < 'sessions/'", "path >= 'sessions0'", "path IN (SELECT value FROM json_each(?))"
+    union = " UNION ALL ".join(f"{query} AND {part}" for part in parts)
+    return dict(db.execute(union, (json.dumps(list(logs)),)))
+
+
+def _write_each(db: sqlite3.Connection, items: Iterable[str], write: Callable[[str], None]) -> None:
+    pending = sorted(items, reverse=True)
     while pending:
         # Short transactions let other processes in during a long rebuild.
         with db:
             db.execute("BEGIN IMMEDIATE")
             deadline = time.monotonic() + _BATCH_SECONDS
             while pending and time.monotonic() < deadline:
-                path = pending.pop()
-                _update(db, root, path, files.get(path), warn)
-    query = f"SELECT path, damage FROM sources WHERE damage != '[]' AND NOT {IS_OWN_NOTE}"
-    for path, damage in db.execute(query):
-        for line, cause in json.loads(damage):
-            warn(DamagedLine(line, cause).describe(root / path))
+                write(pending.pop())
 
 
 def _update(
     db: sqlite3.Connection, root: Path, path: str, stamp: str | None, warn: Callable[[str], None]
-) -> None:
+) -> bool:
+    """False if the file cannot be read."""
     source = _load(db, path)
     if stamp is None:
         _drop_vectors(db, _remove(db, source))
-        return
+        return True
     if source.stamp == stamp:
-        return
+        return True
     try:
         data, modified = (root / path).read_bytes(), (root / path).stat().st_mtime
     except OSError as error:
         warn(str(StorageError("read", root / path, error)))
-        return
+        return False
     is_log, removed = path.endswith(".jsonl"), []
     if not (is_log and _was_only_appended_to(source, data)):
         removed = _remove(db, source)
@@ -126,6 +153,7 @@ def _update(
     _drop_vectors(db, removed)
     source.stamp = stamp
     _save(db, source)
+    return True
 
 
 def replace_source(
@@ -297,11 +325,7 @@ def _delete_documents(db: sqlite3.Connection, source: _Source, first: int, last:
         (source.id, first, last),
     )
     rows = db.execute(f"SELECT id, text, digest, length {where} ORDER BY id", span).fetchall()
-    # A contentless FTS5 table needs a row's terms to delete it.
-    db.executemany(
-        "INSERT INTO words(words, rowid, terms) VALUES ('delete', ?, ?)",
-        ((id, " ".join(tokenize(text))) for id, text, *_ in rows),
-    )
+    postings.remove(db, {id: tokenize(text) for id, text, *_ in rows})
     db.execute(f"DELETE {where}", span)
     source.passages -= len(rows)
     source.terms -= sum(length for *_, length in rows)

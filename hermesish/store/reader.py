@@ -6,10 +6,12 @@ import sqlite3
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_
 from typing import NamedTuple
 
 from hermesish.schema.results import SessionInfo, is_own_note
+from hermesish.store import bitsets, postings
 from hermesish.store.documents import FUTURE_REQUEST, session_of
 
 _FROM = "FROM documents d JOIN sources s ON s.id = d.source"
@@ -116,6 +118,7 @@ EVERYTHING = SearchFilter()
 class IndexReader:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
+        self._postings: dict[str, int] = {}
         self._counts: dict[str, int] = {}
 
     @cached_property
@@ -128,18 +131,25 @@ class IndexReader:
     def count(self, term: str) -> int:
         """The number of passages that contain the term."""
         if term not in self._counts:
-            row = self.db.execute("SELECT doc FROM vocabulary WHERE term = ?", (term,)).fetchone()
-            self._counts[term] = row[0] if row else 0
+            self._counts[term] = self.with_terms(term).bit_count()
         return self._counts[term]
 
+    def with_terms(self, *terms: str) -> int:
+        """The bitset of the passages that have all of these terms."""
+        for term in set(terms) - self._postings.keys():
+            self._postings[term] = postings.read(self.db, term)
+        return reduce(and_, map(self._postings.__getitem__, terms))
+
     def ids_with_terms(self, *terms: str) -> list[int]:
-        """The passages that have all of these terms."""
-        # One JSON value crosses into Python several times faster than a row for each id.
+        return bitsets.to_ids(self.with_terms(*terms))
+
+    def in_scope(self, scope: SearchFilter) -> int:
+        """The bitset of the passages that the filter covers."""
+        where, values = scope.sql()
         (ids,) = self.db.execute(
-            "SELECT json_group_array(rowid) FROM words WHERE words MATCH ?",
-            (" AND ".join(f'"{term}"' for term in terms),),
+            f"SELECT json_group_array(d.id) {_FROM} WHERE {where}", values
         ).fetchone()
-        return list(json.loads(ids))
+        return bitsets.from_ids(json.loads(ids))
 
     def passage_infos(self, ids: Iterable[int], scope: SearchFilter) -> list[PassageInfo]:
         where, values = scope.sql()
