@@ -1,5 +1,6 @@
 """Turns a model's answer into memories, occasions of events, and a list of what was dropped."""
 
+import dataclasses
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -118,6 +119,7 @@ class ExtractionAnswer:
 
     def _add_event(self, claim: Claim, item: Json) -> None:
         """A retelling adds no date, but is linked to its event, for recall to show the count."""
+        claim = dataclasses.replace(claim, text=self._without_days(claim.text))
         key, status = _event_key(claim.text), _string(item, "status").lower()
         event_id = self._event_ids.get(key)
         is_wanted = status == "happened" or (status == "retold" and event_id)
@@ -141,6 +143,12 @@ class ExtractionAnswer:
             if status == "happened":
                 self._counted.add(occasion)
                 self.dates[draft.id] = day
+
+    def _without_days(self, name: str) -> str:
+        """Under "migraine yesterday", no later time would be filed."""
+        for words in resolved_dates(name, self._batch.messages[0].created_at):
+            name = name.replace(words, "").strip(" ,、のに") or name
+        return name
 
     def _draft(
         self, text: str, namespace: str, claim: Claim, source: Message, item: Json

@@ -12,7 +12,7 @@ from hermesish.files import decode
 from hermesish.nlp.project_references import split_by_subject
 from hermesish.nlp.sentence_classifier import bundled_classifiers
 from hermesish.schema.events import ERASED, Message, known, parse_timestamp
-from hermesish.schema.journal import BY_ASSISTANT, MemoriesAdded
+from hermesish.schema.journal import BY_ASSISTANT, FutureRequests, MemoriesAdded
 from hermesish.store.markdown import CORE_FILES, without_comments
 from hermesish.store.skill_files import skill_paths
 from hermesish.store.work.records import TurnRecord
@@ -125,9 +125,12 @@ def from_memories(entry: MemoriesAdded) -> Iterator[Document]:
             project = known(memory.project)
             document = Document(memory.id, "memory", role, None, time, text, about_user=about_user)
             yield replace(document, project=project, project_only=bool(project))
-            for number, request in enumerate(memory.future_requests, 1):
-                key, text = f"{memory.id}#{number}", mask_secrets(request)
-                yield Document(key, FUTURE_REQUEST, None, None, time, text)
+    inline = (FutureRequests(new.id, new.time, new.future_requests) for new in entry.memories)
+    for written in (*inline, *entry.future_requests):
+        with suppress(ValueError):
+            for number, request in enumerate(written.requests, 1):
+                key, time = f"{written.memory}#{number}", parse_timestamp(written.time)
+                yield Document(key, FUTURE_REQUEST, None, None, time, mask_secrets(request))
 
 
 def from_work(record: TurnRecord) -> Document:

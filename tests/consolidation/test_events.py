@@ -31,7 +31,12 @@ def tell(agent, server, workspace):
 async def migraine(tell, workspace):
     for said_on, said, day, name in [
         ("2026-02-02", "My head is splitting and I see zigzags", "2026-02-02", "migraine"),
-        ("2026-02-20", "Spent yesterday in a darkened bedroom", "2026-02-19", "Migraines"),
+        (
+            "2026-02-20",
+            "Spent yesterday in a darkened bedroom",
+            "2026-02-19",
+            "Migraines yesterday",
+        ),
         ("2026-03-01", "また片頭痛で会議を休んだ", "", "migraine"),
     ]:
         await tell(said_on, said, telling(said, day, text=name))

@@ -57,3 +57,11 @@ async def test_an_unusable_answer_is_retried_and_requests_go_with_their_memory(
     assert files_holding(workspace.path, "viewpoint")
     workspace.forget("afraid of heights")
     assert files_holding(workspace.path, "viewpoint") == []
+
+
+async def test_a_written_request_recalls_its_memory(agent, server, workspace):
+    memory = workspace.remember("Lactose disagrees with me")
+    server.script(answer(["Plan a birthday dinner"]), model="requests")
+    assert workspace.recall("Plan a birthday dinner") == []
+    await agent.consolidate()
+    assert [hit.id for hit in workspace.recall("Plan a birthday dinner")] == [memory.id]
