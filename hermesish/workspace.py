@@ -21,6 +21,7 @@ from hermesish.memory.long_term import LongTermMemory, is_in_namespace
 from hermesish.memory.note_writer import NoteWriter
 from hermesish.memory.state import MemoryEntry
 from hermesish.memory.tagging import estimate_tags
+from hermesish.memory.topics.sync import TopicPages
 from hermesish.nlp.periods import Period
 from hermesish.note_folders.folders import NoteFolders
 from hermesish.retrieval.embeddings.manager import EmbeddingManager, SharedEmbeddingIndex
@@ -30,6 +31,7 @@ from hermesish.retrieval.request import RECALLABLE, RecallOptions, SearchRequest
 from hermesish.retrieval.retriever import Retriever
 from hermesish.rules.book import RuleBook
 from hermesish.schema.events import Clock, Message, RecalledHit, local_now, new_id, with_timezone
+from hermesish.schema.journal import FileChange
 from hermesish.schema.results import Hit, Memory, SessionInfo, Tags
 from hermesish.skills.library import SkillLibrary
 from hermesish.store.documents import KINDS
@@ -88,8 +90,11 @@ class Workspace:
         self.file_history = FileHistory(path, self.long_term.journal)
         self.rules = RuleBook(self.files, self.file_history)
         self.skills = SkillLibrary(path, self.long_term.journal, self.file_history, self.warn)
+        self.pages = TopicPages(path, self.long_term, self.warn)
         self._create_settings_dependent_parts()
-        self.eraser = Eraser(path, self.long_term, self.index, self.warn, self.note_folders)
+        self.eraser = Eraser(
+            path, self.long_term, self.index, self.warn, self.note_folders, self.pages
+        )
 
     def _create_settings_dependent_parts(self) -> None:
         self.embeddings = EmbeddingManager(self._embedding_index, lambda: self.settings, self.warn)
@@ -116,8 +121,13 @@ class Workspace:
             raise UsageError(f"{path} is a file, but a workspace is a folder.")
         workspace = cls(path, clock, on_warning or logging.getLogger("hermesish").warning, settings)
         workspace.files.create_missing()
-        workspace.eraser.catch_up()
+        workspace.catch_up()
         return workspace
+
+    def catch_up(self) -> list[FileChange]:
+        """Take in what an editor or a sync has changed. Returns the user's edits of memories."""
+        self.eraser.catch_up()
+        return self.pages.sync()
 
     @cached_property
     def settings(self) -> "Settings":
@@ -169,6 +179,7 @@ class Workspace:
         )
         if scope.since and scope.until and scope.since > scope.until:
             raise UsageError("`since` is after `until`, so nothing can match.")
+        self.pages.sync()
         request = self.search_request(query, meaning=meaning, all_notes=True)
         if namespace is not None:
             inside = {entry.id for entry in self._memories_in(namespace)}
@@ -184,6 +195,7 @@ class Workspace:
 
         `folder` decides the project. By default it is the current folder.
         """
+        self.pages.sync()
         moment, scope = self._as_of(now, paths.project_of(folder))
         recap = recall_recap(text, moment, recall_budget(sys.maxsize), self.timeline)
         if recap.rest is None:
@@ -272,7 +284,10 @@ class Workspace:
             by=by,
             said_in=paths.project_of(folder),
         )
-        return self.long_term.describe(self.long_term.find(self.long_term.save([draft])[0]))
+        self.pages.sync()
+        memory = self.long_term.describe(self.long_term.find(self.long_term.save([draft])[0]))
+        self.pages.sync()
+        return memory
 
     def memories(
         self,
@@ -285,6 +300,7 @@ class Workspace:
         """Those in a namespace and below it, the newest first."""
         if offset < 0 or (limit is not None and limit < 0):
             raise UsageError("`limit` and `offset` cannot be negative.")
+        self.pages.sync()
         entries = self._memories_in(namespace)
         found = [entry for entry in entries if superseded or not entry.successor]
         found.sort(key=lambda entry: entry.created_at, reverse=True)
@@ -296,6 +312,7 @@ class Workspace:
 
     def memory(self, id: str) -> Memory:
         """One memory, by its id or the start of that."""
+        self.pages.sync()
         return self.long_term.describe(self.long_term.find(id), self.feel)
 
     def add_occasion(self, event: str, day: date | str) -> Memory:
@@ -313,10 +330,12 @@ class Workspace:
 
     def pins(self, project: str | None = None) -> dict[str, str]:
         """The texts that are in every context, by memory id: all, or those for one project."""
+        self.pages.sync()
         return {entry.id: entry.stored.text for entry in self.long_term.pins(project)}
 
     def graph(self, name: str) -> str:
         """A drawing of the memories within two hops of a person, project or topic."""
+        self.pages.sync()
         return formatting.graph_drawing(formatting.graph_edges(self.long_term.memory_state, name))
 
     def forget(self, text: str) -> int:
@@ -418,6 +437,7 @@ class Workspace:
         return size
 
     def close(self) -> None:
+        self.pages.write_pending()
         self.note_folders.close()
         self._embedding_index.close()
         self.index.close()

@@ -37,6 +37,7 @@ from hermesish.llm import tokens
 from hermesish.llm.connect import connect
 from hermesish.llm.model_pair import ModelPair
 from hermesish.llm.types import Confirm, Notice
+from hermesish.memory.topics.sync import is_large_deletion
 from hermesish.nlp.corrections import find_correction
 from hermesish.schema.events import Attachment, Clear, Compression, Event, Message, Undo
 from hermesish.schema.results import ConsolidationResult
@@ -241,6 +242,10 @@ class Agent:
         self.follow_notes()
         self.index_refresher.wake()
         self._request_consolidation()
+        if self.interactive:
+            workspace = self.workspace
+            history = workspace.file_history.list_changes()
+            workspace.pages.repeat_recent_deletions(history, workspace.clock())
 
     def follow_notes(self) -> None:
         """Index the user's notes in the background. Otherwise each turn indexes a few."""
@@ -256,6 +261,12 @@ class Agent:
     def _request_consolidation(self) -> None:
         if self.interactive and not self.incognito:
             self.consolidation.request_run()
+
+    def read_page_edits(self) -> None:
+        """Apply what the user has changed under topics/, and say what that did."""
+        for change in self.workspace.pages.sync():
+            if not is_large_deletion(change):  # That has a warning.
+                self._emit(Notice(f"{change.path}: {change.reason}. /history undoes it."))
 
     def reload_if_erased(self) -> None:
         """An erase, here or in another process, has rewritten the logs."""
@@ -346,9 +357,11 @@ class Agent:
             self.consolidation.in_turn = True
             try:
                 self.reload_if_erased()
+                self.read_page_edits()
                 with self.index_refresher.during_turn():
                     yield
             finally:
+                self.workspace.pages.write_pending()
                 self.consolidation.in_turn = False
                 self.consolidation.start_if_due()
                 with suppress(HermesishError):  # The next message reports the same failure.

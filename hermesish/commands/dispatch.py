@@ -56,7 +56,11 @@ def parse(line: str, workspace: Workspace) -> tuple[Command, str] | None:
 async def submit(agent: Agent, frontend: Frontend, line: str) -> None:
     """Run a command, or send a message."""
     if parsed := parse(line, agent.workspace):
-        await parsed[0].run(agent, frontend, parsed[1])
+        agent.read_page_edits()
+        try:
+            await parsed[0].run(agent, frontend, parsed[1])
+        finally:
+            agent.workspace.pages.write_pending()
     elif line.startswith("!!") or (line[:1] == "/" and _COMMAND_LINE.fullmatch(line[1:])):
         await agent.send(line[1:])  # The doubled mark is an escape.
     else:

@@ -86,6 +86,7 @@ class ConsolidationScheduler:
             result.stopped = str(error)
         finally:
             lock.close()
+            self.workspace.pages.write_pending()
             self.cost += result.cost
         result.expired = await asyncio.to_thread(self._delete_expired_sessions)
         return result

@@ -159,6 +159,8 @@ def _hit_line(hit: Hit, project: str, with_dates: bool) -> _Line:
     speaker, suffix = _SPEAKERS.get(hit.role or "", f"a {hit.kind}"), ""
     if (hit.kind, hit.role) == ("memory", "assistant"):
         speaker = "a memory of your own work"
+    if hit.subject and hit.subject.casefold() not in hit.text.casefold():
+        speaker += f" about {one_line(hit.subject, 60)}"
     if hit.event:
         name = "It" if hit.event == hit.text else f"“{one_line(hit.event, 80)}”"
         suffix = f" | {name} has happened {format_occasions(hit.occasions)}"

@@ -13,10 +13,11 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 from hermesish import paths
 from hermesish.config import secret_store
 from hermesish.errors import HermesishError, StorageError, UsageError
-from hermesish.files import make_private_folder, replace_file
+from hermesish.files import decode, make_private_folder, replace_file
 from hermesish.memory.erasure.backup_filter import BackupFilter
+from hermesish.memory.topics.page import Page
 from hermesish.store.locks import write_lock
-from hermesish.store.markdown import CORE_FILES, DATA_FOLDERS
+from hermesish.store.markdown import CORE_FILES, DATA_FOLDERS, TOPICS_FOLDER
 
 _ARCHIVE_COMMENT = b"hermesish backup 1"
 
@@ -99,6 +100,9 @@ def _restore(archive: ZipFile, root: Path, warn: Callable[[str], None], *, force
         is_log = path.suffix == ".jsonl"
         if current is not None and (current == data or (is_log and current.startswith(data))):
             continue
+        is_page = path.is_relative_to(root / TOPICS_FOLDER)
+        if is_page and current is not None and not force and not _has_other_prose(data, current):
+            continue  # The journals decide which memories it has.
         template = paths.workspace_template() / path.name
         is_default = path.parent == root and template.is_file() and current == template.read_bytes()
         if not (current is None or is_default or (is_log and data.startswith(current))):
@@ -129,6 +133,11 @@ def _restore(archive: ZipFile, root: Path, warn: Callable[[str], None], *, force
     if notice := erased.notice([path for _, path, _ in to_write]):
         warn(notice)
     return len(to_write)
+
+
+def _has_other_prose(page: bytes, current: bytes) -> bool:
+    wanted, present = (set(Page(decode(data).text).prose()) for data in (page, current))
+    return bool(wanted - present - {""})
 
 
 def _destination(name: str, root: Path) -> Path:

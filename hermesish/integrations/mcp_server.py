@@ -114,8 +114,10 @@ def _as_tool(workspace: Workspace, method: Callable[..., object]) -> Callable[..
     @wraps(method)
     def call(**arguments: object) -> object:
         try:
-            workspace.eraser.catch_up()  # A sync may have run since the last call.
-            return method(**arguments)
+            workspace.catch_up()  # An editor or a sync may have run since the last call.
+            result = method(**arguments)
+            workspace.pages.write_pending()
+            return result
         except HermesishError as error:  # The SDK hides the message of any other exception.
             raise ToolError(str(error)) from error
 

@@ -162,14 +162,23 @@ class LongTermMemory:
             if checked:
                 self.journal.append(journal.EmotionsUpdated(target=memory.id, emotions=checked))
             return memory.id
-        old, emotions = memory.stored, checked or memory.emotions
+        return self.save([self.draft_correction(memory, text, checked, by)])[0]
+
+    def draft_correction(
+        self,
+        memory: MemoryEntry,
+        text: str,
+        emotions: Mapping[str, float] | None = None,
+        by: str = "user",
+    ) -> journal.StoredMemory:
+        old, emotions = memory.stored, emotions or memory.emotions
         draft = self.draft(text, namespace=old.namespace, emotions=emotions, by=by)
         if memory.id in self.memory_state.pins:
             _check_pin(draft.text)
         entities = (name for name in old.entities if normalize_line(name) in normalize_line(text))
-        names = tuple(dict.fromkeys([*entities, *draft.entities]))
+        names = tuple(dict.fromkeys(filter(None, [old.subject, *entities, *draft.entities])))
         draft = replace(draft, importance=old.importance, scenes=old.scenes, entities=names)
-        return self.save([replace(draft, supersedes=(memory.id,), project=old.project)])[0]
+        return replace(draft, project=old.project, subject=old.subject, supersedes=(memory.id,))
 
     def pin(
         self, id: str, session: str | None = None, source: str | None = None

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from hermesish.memory.diversity import MAX_RECENT_EMOTIONS
 from hermesish.memory.feedback import RecallStats
 from hermesish.memory.graph import EntityGraph
+from hermesish.memory.page_edits import PageEdits, refiled
 from hermesish.schema import journal
 from hermesish.schema.events import parse_timestamp
 
@@ -25,6 +26,7 @@ _CHANGES_MEMORIES = (
     | journal.OccasionRemoved
     | journal.EmotionsUpdated
     | journal.Erase
+    | journal.ChangeDecision
     | _CHANGES_PINS
 )
 
@@ -84,7 +86,10 @@ class MemoryState:
         self.erasures = [entry for entry in entries if isinstance(entry, journal.Erase)]
         self.erased_ids = {id for entry in self.erasures for id in entry.ids}
         self.undone: dict[str, MemoryEntry] = {}
-        """The memories that went with an undone turn."""
+        """The memories that went with an undone turn, or an undone edit of a page."""
+        self.retired: dict[str, MemoryEntry] = {}
+        """The memories whose lines the user deleted, with their earlier versions."""
+        self._page_edits = PageEdits(entries)
         turns = (entry for entry in entries if isinstance(entry, journal.TurnUndone))
         self.undone_messages = {(turn.session, id) for turn in turns for id in turn.messages}
         self._confirmed_ids = self._confirmed_elsewhere(entries) if self.undone_messages else set()
@@ -95,6 +100,7 @@ class MemoryState:
         self._recalls_with_feedback: set[str] = set()
         for entry in entries:
             self._apply(entry)
+        self._set_retired_aside()
         self._apply_feedback(entries)
 
     def updated(self, entries: Sequence[journal.JournalEntry]) -> "MemoryState":
@@ -130,7 +136,7 @@ class MemoryState:
     def _needs_full_replay(self, entry: journal.JournalEntry) -> bool:
         if isinstance(entry, journal.RecallFeedback):
             return entry.recall in self._recalls_with_feedback
-        return isinstance(entry, _CHANGES_MEMORIES)
+        return _changes_memories(entry)
 
     def _apply_feedback(self, entries: Sequence[journal.JournalEntry]) -> None:
         """Later feedback on the same hit of the same recall replaces the earlier."""
@@ -150,6 +156,30 @@ class MemoryState:
 
     def current(self) -> list[MemoryEntry]:
         return [memory for memory in self.memories.values() if memory.successor is None]
+
+    def any_version(self, id: str) -> MemoryEntry | None:
+        return self.memories.get(id) or self.retired.get(id) or self.undone.get(id)
+
+    def newest_version(self, id: str) -> MemoryEntry | None:
+        """What stands in this memory's place now, which may be retired."""
+        memory = next(self._standing_for([id]), None)
+        return memory.current() if memory else None
+
+    def _standing_for(self, ids: Sequence[str]) -> Iterator[MemoryEntry]:
+        """These memories, with what an undone one had superseded in place of it."""
+        pending, seen = list(reversed(ids)), set()
+        while pending:
+            if memory := self.memories.get(id := pending.pop()) or self.retired.get(id):
+                yield memory
+            elif id in self.undone and id not in seen:
+                seen.add(id)
+                pending += self.undone[id].stored.supersedes
+
+    @cached_property
+    def retired_sources(self) -> frozenset[str]:
+        """The messages from which only retired memories were drawn."""
+        sources = {said.source for memory in self.retired.values() for said in memory.occurrences}
+        return frozenset(id for id in sources if id and id not in self.by_source_message)
 
     def events(self) -> list[MemoryEntry]:
         return [memory for memory in self.current() if memory.occasions is not None]
@@ -188,6 +218,34 @@ class MemoryState:
                 self.pins = [*others, entry.target][-MAX_PINS:]
             case journal.MemoryUnpinned() if entry.target in self.pins:
                 self.pins.remove(entry.target)
+            case journal.FileChange() if edit := self._page_edits.applied.get(entry.id):
+                self._apply_page_edit(edit)
+
+    def _apply_page_edit(self, edit: journal.PageEdit) -> None:
+        retired_ids = self._page_edits.retired_ids
+        for memory in self._standing_for(edit.retired):
+            retired_ids.update(each.id for each in (memory, *memory.history()))
+            if memory.id in self.pins:
+                self.pins.remove(memory.id)
+        for memory in self._standing_for(edit.restored):
+            retired_ids.difference_update(each.id for each in (memory, *memory.history()))
+        for move in edit.moves:
+            if moved := self.newest_version(move.memory):
+                moved.stored = refiled(moved.stored, move)
+
+    def _set_retired_aside(self) -> None:
+        for id in self._page_edits.retired_ids:
+            if (memory := self.memories.get(id)) and memory.successor is None:
+                self.retired |= {each.id: each for each in (memory, *memory.history())}
+        for id in self.retired:
+            del self.memories[id]
+        self.pins = [id for id in self.pins if id in self.memories]
+
+    def _would_overwrite_an_edit(self, new: MemoryEntry, old: MemoryEntry) -> bool:
+        """Whether a model wrote `new` from words or memories older than the user's edit."""
+        if old.id not in self._page_edits.typed_ids or new.stored.by == "user":
+            return False
+        return old.id not in new.stored.supersedes or new.created_at < old.created_at
 
     def _add_memories(self, entry: journal.MemoriesAdded) -> None:
         if entry.upto:
@@ -204,12 +262,13 @@ class MemoryState:
             is_undone = self._is_undone(occurrence) or (
                 covers_undone and is_summary(stored.namespace)
             )
-            if is_undone and stored.id not in self._confirmed_ids:
+            is_undone = is_undone and stored.id not in self._confirmed_ids
+            if is_undone or stored.id in self._page_edits.undone_ids:
                 self.undone[stored.id] = memory
                 continue
-            for target in stored.supersedes:
-                old = self.memories[target].current() if target in self.memories else None
-                if old and old is not memory:
+            for target in self._standing_for(stored.supersedes):
+                old = target.current()
+                if old is not memory and not self._would_overwrite_an_edit(memory, old):
                     old.successor = memory
                     memory.was_pinned |= old.was_pinned
                     memory.superseded.append(old)
@@ -234,6 +293,15 @@ class MemoryState:
                 event.occasions = event.occasions or []
                 if occasion.id not in self._removed_occasions and not self._is_undone(occasion):
                     event.occasions.append(occasion)
+
+
+def _changes_memories(entry: journal.JournalEntry) -> bool:
+    is_page_edit = isinstance(entry, journal.FileChange) and entry.edit is not None
+    return is_page_edit or isinstance(entry, _CHANGES_MEMORIES)
+
+
+def affects_pages(entry: journal.JournalEntry) -> bool:
+    return isinstance(entry, journal.PageRevision) or _changes_memories(entry)
 
 
 def is_summary(namespace: str) -> bool:

@@ -44,6 +44,7 @@ class ScoredPassage:
             last_seen=row.time,
             emotion=self.features.memory.tags(row).dominant,
             superseded_by=successor.stored.text if successor else None,
+            subject=(memory.stored.subject or None) if memory else None,
         )
 
 

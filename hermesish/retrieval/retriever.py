@@ -102,6 +102,9 @@ class Retriever:
             if embeddings and matrix is not None:
                 vector_query = embeddings.stored_vectors(reader).query(matrix)
                 builtin_query = vector_query if embeddings.embedder.is_builtin else None
+            excluded = with_their_records(request.excluded_keys).union(
+                state.erased_ids, state.undone, state.retired
+            )
             context = QueryContext(
                 reader,
                 query,
@@ -109,9 +112,7 @@ class Retriever:
                 _widened(scope, request.text, reader),
                 request.parameters,
                 state,
-                with_their_records(request.excluded_keys)
-                | state.erased_ids
-                | frozenset(state.undone),
+                excluded | state.retired_sources if is_recall else excluded,
                 vector_query,
                 builtin_query,
                 allows_note=request.allows_note,

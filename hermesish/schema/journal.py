@@ -36,6 +36,8 @@ class StoredMemory(LogValue, frozen=True):
     future_requests: tuple[str, ...] = ()
     """Things that the user may ask later, which this memory should affect. `MemoryState` fills
     them in from the later line that has its `FutureRequests`."""
+    subject: str = ""
+    """Who or what its page is about, if the user put it on that page."""
 
 
 class FutureRequests(LogValue, frozen=True):
@@ -71,6 +73,31 @@ class DroppedMemory(LogValue, frozen=True):
     reason: str
     session: str
     source: str
+
+
+class MemoryMove(LogValue, frozen=True):
+    """The user moved a memory's line to another page."""
+
+    memory: str
+    previous_path: str
+    namespace: str
+    subject: str = ""
+    project: str | None = None
+
+
+class PageEdit(LogValue, frozen=True):
+    """What the user's edit of a page did to memories. Undoing its change takes all of it back."""
+
+    machine: str
+    ids: tuple[str, ...] = ()
+    """The revisions of the pages that were edited."""
+    added: tuple[str, ...] = ()
+    """New memories, and new wordings."""
+    retired: tuple[str, ...] = ()
+    restored: tuple[str, ...] = ()
+    moves: tuple[MemoryMove, ...] = ()
+    emptied: bool = False
+    """No memory is left on the page."""
 
 
 class JournalEntry(LogLine, frozen=True):
@@ -151,6 +178,23 @@ class FileChange(JournalEntry, frozen=True, tag="change"):
     """Hashes of the lines that it added to a note, which identify them as the agent's."""
     source: str | None = None
     """The id of the user's message that a note was made from."""
+    edit: PageEdit | None = None
+    """For a page of memories, in place of `before` and `after`."""
+
+
+class PageRevision(JournalEntry, frozen=True, tag="page"):
+    """A page was written with the memories of `parent`, plus `added` and minus `removed`."""
+
+    revision: str
+    path: str
+    machine: str
+    namespace: str = "/facts"
+    parent: str | None = None
+    first_path: str | None = None
+    """Its name before the user renamed it."""
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    deleted: bool = False
 
 
 class ChangeDecision(JournalEntry, frozen=True, tag="settle"):

@@ -111,6 +111,8 @@ class Hit:
     emotion: str | None = None
     superseded_by: str | None = None
     """The text of the memory that superseded it."""
+    subject: str | None = None
+    """Who or what a memory is about, by the page that the user put it on."""
     event: str | None = None
     """The name of the recurring event that it is, or tells of."""
     occasions: tuple[date, ...] = ()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import AnyStr
 
 from hermesish.files import decode
+from hermesish.schema.journal import JournalEntry, MemoriesAdded, PageEdit
 from hermesish.text_file import TextFile
 
 
@@ -22,6 +23,21 @@ def diff_files(old: TextFile, new: TextFile) -> str:
     if not shown and old.bom + old.body != new.bom + new.body:
         shown.append("\\ Only the encoding or the line ends differ.")
     return "\n".join(shown)
+
+
+def page_edit_diff(edit: PageEdit, entries: Sequence[JournalEntry]) -> str:
+    """From the memories themselves, so that there is no copy of them to erase."""
+    lines = (entry for entry in entries if isinstance(entry, MemoriesAdded))
+    memories = {memory.id: memory for line in lines for memory in line.memories}
+    shown = [("-", id, "") for id in edit.retired] + [("+", id, "") for id in edit.restored]
+    for id in filter(memories.__contains__, edit.added):
+        shown += [*(("-", old, "") for old in memories[id].supersedes), ("+", id, "")]
+    shown += [("+", move.memory, f" (from {move.previous_path})") for move in edit.moves]
+    return "\n".join(
+        f"{sign}{' '.join(memories[id].text.split())}{note}"
+        for sign, id, note in shown
+        if id in memories
+    )
 
 
 def merge(base: TextFile, wanted: TextFile, current: TextFile) -> bytes | None:

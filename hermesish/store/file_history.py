@@ -8,7 +8,7 @@ from pathlib import Path
 from hermesish.errors import HermesishError, StorageError, UsageError
 from hermesish.files import decode, read_bytes_or_none, replace_file
 from hermesish.schema.journal import ChangeDecision, ChangeState, FileChange, JournalEntry
-from hermesish.store.diffs import diff, merge
+from hermesish.store.diffs import diff, merge, page_edit_diff
 from hermesish.store.journal import Journal
 from hermesish.store.rewrite import editable, require_writable, rewrite
 from hermesish.text import mask_secrets
@@ -136,6 +136,8 @@ class FileHistory:
         return self._record_decision(item.change, "applied")
 
     def diff_of(self, change: FileChange) -> str:
+        if change.edit:
+            return page_edit_diff(change.edit, self._journal.entries())
         try:
             return diff(self.content(change.before), self.content(change.after))
         except HermesishError as error:
@@ -157,6 +159,8 @@ class FileHistory:
         return self._journal.append(ChangeDecision(target=change.id, state=state)).state
 
     def _apply(self, change: FileChange, source: str | None, target: str | None) -> None:
+        if change.edit:  # The decision alone changes the memories, and the pages follow them.
+            return
         base, wanted, path = self.content(source), self.content(target), self._root / change.path
 
         def merged(current: bytes | None) -> bytes | None:

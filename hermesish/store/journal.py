@@ -1,7 +1,7 @@
 """The memory journal: a file for each machine, so that synced folders never conflict."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from heapq import merge
@@ -37,11 +37,16 @@ class Journal:
         self._merged: list[JournalEntry] = []
 
     def append(self, entry: E) -> E:
+        return self.append_all([entry])[0]
+
+    def append_all(self, entries: Sequence[E]) -> list[E]:
+        """In one write."""
         path = self._root / "journal" / f"{machine_id()}.jsonl"
-        entry = stamped(entry, self._clock())
-        with write_lock(self._root):
-            jsonl.append(path, [to_record(entry)])
-        return entry
+        written = [stamped(entry, self._clock()) for entry in entries]
+        if written:
+            with write_lock(self._root):
+                jsonl.append(path, map(to_record, written))
+        return written
 
     def locked(self) -> AbstractContextManager[None]:
         """No other writer appends while this is held."""

@@ -19,7 +19,8 @@ TEMPLATE_FILES = ("SOUL.md", "USER.md", "MEMORY.md", "AGENTS.md")
 """The core files that a new workspace starts with. Each is sent whole."""
 RULES_FILE = "RULES.md"
 CORE_FILES = (*TEMPLATE_FILES, RULES_FILE)
-DATA_FOLDERS = ("sessions", "journal", "memory", "skills", "strategies", ".history")
+TOPICS_FOLDER = "topics"
+DATA_FOLDERS = ("sessions", "journal", "memory", TOPICS_FOLDER, "skills", "strategies", ".history")
 
 _CODE_OR_COMMENT = re.compile(r"(^```.*?^```|`[^`\n]+`)|<!--(?:(?!<!--).)*?-->\n?", re.S | re.M)
 _SAVE_GAP_SECONDS = 0.05

@@ -41,7 +41,7 @@ async def test_text_is_erased_everywhere_and_every_session_resumes(open_agent, s
     agent.new_session()
     await agent.send("What was my codeword again?")
     folders = {path.relative_to(workspace.path).parts[0] for path in files_with_secret(workspace)}
-    assert folders == {"USER.md", "sessions", "journal", "memory", ".history", ".cache"}
+    assert folders == {"USER.md", "sessions", "journal", "memory", "topics", ".history", ".cache"}
 
     assert run("forget", SECRET).returncode == 2
     report = run("forget", SECRET, "--yes").stdout
@@ -239,7 +239,8 @@ def test_every_field_of_every_record_is_erased(workspace, base, folder, knows_te
     path, data = workspace.path / folder / "all.jsonl", jsonl.encode(records)
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(data)
-    assert workspace.forget(PHRASE) == sum(PHRASE in jsonl.dumps(record) for record in records)
+    listed = (record for record in records if record["type"] != "page")
+    assert workspace.forget(PHRASE) == sum(PHRASE in jsonl.dumps(record) for record in listed)
     if not knows_text:
         path.write_bytes(data)
         Workspace.open(workspace.path).close()
@@ -250,7 +251,8 @@ def test_every_field_of_every_record_is_erased(workspace, base, folder, knows_te
 def test_text_beside_the_memories_of_a_record_does_not_take_them_with_it(workspace):
     workspace.remember("a walrus")
     (path,) = (workspace.path / "journal").iterdir()
-    data = jsonl.encode([json.loads(path.read_text()) | {"remarks": [SECRET, "kept"]}])
+    remembered, page = map(json.loads, path.read_text().splitlines())
+    data = jsonl.encode([remembered | {"remarks": [SECRET, "kept"]}, page])
     path.write_bytes(data)
     assert workspace.forget(SECRET) == 1
     assert '["kept"]' in path.read_text()

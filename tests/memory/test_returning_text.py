@@ -140,7 +140,7 @@ def test_an_erase_that_recorded_only_ids_outlives_a_replaced_journal(workspace, 
     erase = {"v": 1, "id": "e", "time": "2026-01-01T00:00:00Z", "type": "erase", "ids": [memory.id]}
     journal.write_text(json.dumps(erase) + "\n")
     restore_backup(tmp_path / "saved.zip", workspace.path, warnings.append, force=True)
-    assert (holding(workspace.path), len(workspace.memories())) == ([], 1)
+    assert (len(workspace.memories()), holding(workspace.path)) == (1, [])
     assert workspace.long_term.memory_state.erased_ids == {memory.id}
 
 

@@ -6,7 +6,9 @@ from pathlib import Path
 from hermesish.files import read_bytes_or_none
 from hermesish.memory.erasure.fingerprints import ErasedLines
 from hermesish.memory.erasure.log_lines import lines_and_records, log_without
+from hermesish.memory.erasure.page_lines import is_page, page_without
 from hermesish.memory.erasure.returning_text import without_lines
+from hermesish.memory.erasure.text_matcher import NO_TEXT
 from hermesish.memory.erasure.workspace_files import is_binary, is_log
 from hermesish.schema.events import to_record
 from hermesish.schema.journal import Erase, JournalEntry
@@ -31,7 +33,12 @@ class BackupFilter:
         if path in self._files:
             return None
         if not is_log(path):
-            return data if is_binary(path, data) else without_lines(data, self._lines.last_erasure)
+            if is_binary(path, data):
+                return data
+            data = without_lines(data, self._lines.last_erasure)
+            return (
+                page_without(data, NO_TEXT, self._ids) if is_page(self._root, path, data) else data
+            )
         if current is not None and _record_ids(data) <= _record_ids(current) | self._ids:
             return None
         data = log_without(data, self._ids, again=True)

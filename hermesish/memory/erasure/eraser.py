@@ -15,12 +15,15 @@ from hermesish.files import delete_file, replace_file
 from hermesish.memory.erasure.fingerprints import MAX_FINGERPRINTS, fingerprint
 from hermesish.memory.erasure.log_lines import log_without
 from hermesish.memory.erasure.own_notes import notes_holding
+from hermesish.memory.erasure.page_lines import is_page, page_without
 from hermesish.memory.erasure.plan import ErasurePlan, plan_erasure
 from hermesish.memory.erasure.report import files_left
 from hermesish.memory.erasure.returning_text import ReturningText, rewrite_existing
 from hermesish.memory.erasure.text_matcher import HashMatcher, Matcher, TextMatcher, remove_lines
 from hermesish.memory.erasure.workspace_files import all_files, is_binary, is_log, why_not_ours
 from hermesish.memory.long_term import LongTermMemory
+from hermesish.memory.topics.folder import remove_empty_folders
+from hermesish.memory.topics.sync import TopicPages
 from hermesish.note_folders.folders import NoteFolders
 from hermesish.schema.events import Event, new_id, to_record
 from hermesish.schema.journal import Erase
@@ -42,7 +45,9 @@ class Eraser:
         index: Index,
         warn: Callable[[str], None],
         notes: NoteFolders,
+        pages: TopicPages,
     ) -> None:
+        self._pages = pages
         self._root = root
         self._memory = memory
         self._index = index
@@ -52,8 +57,10 @@ class Eraser:
         self._returning_text = ReturningText(root, memory, warn)
 
     def preview(self, texts: Sequence[str]) -> ErasurePlan:
+        self._pages.sync()
         state = self._memory.memory_state
-        plan = plan_erasure(self._root, texts, (state.memories | state.undone).values())
+        memories = state.memories | state.undone | state.retired
+        plan = plan_erasure(self._root, texts, memories.values())
         if indexer := self._notes.indexer:
             matcher = TextMatcher(plan.texts)
             plan.left += notes_holding(indexer, matcher)
@@ -135,6 +142,7 @@ class Eraser:
                 break
             self._memory.journal.append(Erase(ids=()))
         if not failures:
+            self._pages.sync()
             self._returning_text.erase()
         self._index.scrub()
         if failures:
@@ -156,11 +164,15 @@ class Eraser:
     ) -> bool:
         """Whether anything changed. Files unchanged since `visited` are skipped."""
 
-        def without_text(path: Path, data: bytes) -> bytes:
+        def without_text(path: Path, data: bytes) -> bytes | None:
             matcher = matcher_for(path.relative_to(self._root).as_posix())
             if is_log(path):
                 return log_without(data, ids, matcher)
-            return data if is_binary(path, data) else remove_lines(data, matcher.lines_in)[0]
+            if is_binary(path, data):
+                return data
+            if is_page(self._root, path, data):
+                return page_without(data, matcher, ids)
+            return remove_lines(data, matcher.lines_in)[0]
 
         changed = False
         for path in all_files(self._root):
@@ -174,6 +186,7 @@ class Eraser:
                 visited[path] = version
                 try:
                     changed |= rewrite_existing(self._root, path, partial(without_text, path))
+                    remove_empty_folders(self._root, path)
                 except StorageError as error:
                     failures.append(error)
         return changed

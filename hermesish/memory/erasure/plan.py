@@ -8,6 +8,13 @@ from pathlib import Path
 from hermesish.errors import UsageError
 from hermesish.files import MAX_TEXT_BYTES, decode
 from hermesish.memory.erasure.log_lines import lines_and_records, objects_in
+from hermesish.memory.erasure.page_lines import (
+    erased_items,
+    erased_prose,
+    is_page,
+    page_without,
+    typed_text,
+)
 from hermesish.memory.erasure.record_text import strings_in
 from hermesish.memory.erasure.returning_text import COPY_FOLDERS
 from hermesish.memory.erasure.text_matcher import TextMatcher, remove_lines, text_hash
@@ -19,6 +26,7 @@ from hermesish.memory.erasure.workspace_files import (
     why_not_ours,
 )
 from hermesish.memory.state import MemoryEntry
+from hermesish.memory.topics.page import Page, without_markers
 from hermesish.nlp.tokenizer import normalize_line
 from hermesish.store.jsonl import Record
 from hermesish.text import replace_surrogates
@@ -63,6 +71,7 @@ def plan_erasure(root: Path, texts: Sequence[str], memories: Iterable[MemoryEntr
         if memory.stored.source in plan.ids and memory.id not in plan.ids:
             plan.ids.add(memory.id)
             plan.matches.append(ErasureMatch("journal", "memory", memory.stored.text))
+    search.add_pages()
     return plan
 
 
@@ -72,22 +81,27 @@ class _Search:
         self._plan = plan
         self._matcher = TextMatcher(plan.texts)
         self.kept_lines: set[str] = set()
+        self._pages: dict[str, bytes] = {}
+        self._page_records: list[ErasureMatch] = []
 
     def add_file(self, path: Path) -> None:
         source, left = path.relative_to(self._root).as_posix(), self._plan.left
-        name = source.removesuffix(path.suffix).split("/", 1)[-1]
-        if self._matcher.is_in([name, re.sub("[-_]", " ", name)]):
-            left.append(f"{source} (in its name)")
-        reason = why_not_ours(self._root, path)
+        reason, data = why_not_ours(self._root, path), None
         try:
             if reason and path.stat().st_size > MAX_TEXT_BYTES:
                 left.append(f"{source} (too large to search)")
-                return
-            data = path.read_bytes()
+            else:
+                data = path.read_bytes()
         except FileNotFoundError:
             return
         except OSError as error:
             left.append(f"{source} (cannot be read: {error.strerror})")
+        is_text = data is not None and not (reason or is_log(path) or is_binary(path, data))
+        if data is not None and is_text and is_page(self._root, path, data):
+            self._pages[source] = data
+            return
+        self._name_if_name_holds_text(source)
+        if data is None:
             return
         if reason or is_binary(path, data):
             self._name_if_it_holds_text(source, data, reason or "not a text file")
@@ -100,6 +114,34 @@ class _Search:
                     self._add_record(source, record)
         else:
             self._name_if_it_holds_text(source, self._add_lines(source, data), "in mixed encodings")
+
+    def add_pages(self) -> None:
+        """Last, when it is known which memories go. Their lines are not counted a second time."""
+        plan, matcher = self._plan, self._matcher
+        for source, data in self._pages.items():
+            if (rest := page_without(data, matcher, plan.ids)) is not None:
+                self._name_if_name_holds_text(source)
+                text = without_markers(decode(rest).text)
+                unread = rest if decode(rest).damaged else text.encode()
+                self._name_if_it_holds_text(source, unread, "in mixed encodings")
+            if rest == data:
+                continue
+            page = Page(decode(data).text)
+            items = [item for item in erased_items(page, matcher, ()) if item.id not in plan.ids]
+            prose = [page.lines[index] for index in sorted(erased_prose(page, matcher))]
+            texts = [*(typed_text(page, item) for item in items), *filter(str.strip, prose)]
+            plan.hashes.update(text_hash(source, text) for text in texts)
+            # A title comes back with its page, when the user speaks of that subject again.
+            title = page.lines[0] if page.lines[0].startswith("# ") else None
+            plan.lines += (line for line in prose if line.strip() and line != title)
+            shown = (text for text in texts if text != title or not plan.matches)
+            plan.matches += [ErasureMatch(source, "line", text) for text in shown]
+        plan.matches = plan.matches or self._page_records
+
+    def _name_if_name_holds_text(self, source: str) -> None:
+        name = source.removesuffix(Path(source).suffix).split("/", 1)[-1]
+        if self._matcher.is_in([name, re.sub("[-_]", " ", name)]):
+            self._plan.left.append(f"{source} (in its name)")
 
     def _name_if_it_holds_text(self, source: str, data: bytes, reason: str) -> None:
         found = holds_text(data, self._matcher)
@@ -137,4 +179,6 @@ class _Search:
             # A memory or a message is erased whole, and so is shown by its own text.
             text = str(part.get("text") or "")
             text = text if text and not self._matcher.is_in(text) else shown[0]
-            self._plan.matches.append(ErasureMatch(source, _RECORD_LABELS.get(kind, kind), text))
+            # Each write of a page records its name, which would swamp the preview.
+            matches = self._page_records if kind == "page" else self._plan.matches
+            matches.append(ErasureMatch(source, _RECORD_LABELS.get(kind, kind), text))

@@ -13,6 +13,7 @@ from hermesish.memory.erasure.log_lines import log_without
 from hermesish.memory.erasure.text_matcher import remove_lines
 from hermesish.memory.erasure.workspace_files import is_log, why_not_ours
 from hermesish.memory.long_term import LongTermMemory
+from hermesish.memory.topics.folder import read_pages
 from hermesish.schema.journal import Erase, FileChange
 from hermesish.store.documents import source_files
 from hermesish.store.file_history import line_hash
@@ -35,7 +36,7 @@ class ReturningText:
             return False
         applied, checked = self._last_check()
         has_new_erasure = applied != self._erasure_ids()
-        stamps, changed = source_files(self._root), False
+        stamps, changed = source_files(self._root) | self._page_stamps(), False
         erased_lines, kept = ErasedLines(self._memory.memory_state.erasures), set[str]()
         clean_log = partial(log_without, ids=self._memory.memory_state.erased_ids)
         for source, stamp in list(stamps.items()):
@@ -53,6 +54,13 @@ class ReturningText:
             with suppress(StorageError):  # A read-only workspace is checked at each start.
                 replace_file(self._checked_file, json.dumps(record).encode())
         return changed or has_new_erasure
+
+    def _page_stamps(self) -> dict[str, str]:
+        """Their memories are erased by id, but the user's prose among them is not."""
+        if not any(erasure.lines for erasure in self._memory.memory_state.erasures):
+            return {}
+        pages = (page for page in read_pages(self._root, self._warn) if page.data)
+        return {page.path.relative_to(self._root).as_posix(): page.digest for page in pages}
 
     def _check_lines(self, source: str, erased_lines: ErasedLines) -> set[str]:
         """Erase the lines that a merge brought back. Returns the erased lines that stay."""
@@ -117,7 +125,7 @@ def without_lines(data: bytes, is_erased: Callable[[str], object]) -> bytes:
     return remove_lines(data, select)[0]
 
 
-def rewrite_existing(root: Path, path: Path, edit: Callable[[bytes], bytes]) -> bool:
+def rewrite_existing(root: Path, path: Path, edit: Callable[[bytes], bytes | None]) -> bool:
     """Whether the file changed. One that needs no change is not locked."""
     data = read_bytes_or_none(path)
     if data is None or edit(data) == data:
