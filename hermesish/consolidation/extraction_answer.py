@@ -147,7 +147,7 @@ class ExtractionAnswer:
     def _without_days(self, name: str) -> str:
         """Under "migraine yesterday", no later time would be filed."""
         for words in resolved_dates(name, self._batch.messages[0].created_at):
-            name = name.replace(words, "").strip(" ,、のに") or name
+            name = re.sub(f"{re.escape(words)}の?", "", name).strip(" ,、") or name
         return name
 
     def _draft(
