@@ -25,12 +25,16 @@ _COMPLAINT = lazy_pattern(
     r"|エラー|失敗|ありません|できません|見つかりません",
     re.I,
 )
-# Source code in a traceback, warnings, and the lines that only say that something above failed.
-_NO_CAUSE = lazy_pattern(
-    r"^(?:raise|throw|except|at|File|Traceback|During handling)\b|^[>|#]|^\d+ +\|"
-    r"|(?i:\bwarn(?:ing)?\b\W|\b\d+ (?:errors?|failed|failures?|previous errors?)\b)"
-    r"|^make\S*: \*\*\* \[|^npm (?:error|ERR!) (?:code|path|command|location|workspace|Lifecycle"
-    r"|A complete log)"
+# These only say that something above failed.
+_SUMMARY = lazy_pattern(
+    r"(?:^|[=,:] +|Found |due to )[1-9]\d* (?:errors?|failed|failures?|previous errors?)"
+    r"(?:$|[,.;]| in | generated)|due to previous errors?"
+    r"|^make\S*: \*\*\* \[|^npm (?:error|ERR!) (?:code \d|path|command|location|workspace"
+    r"|Lifecycle|A complete log)"
+)
+_SOURCE_OR_WARNING = lazy_pattern(
+    r'^(?:raise |throw |except |at |File "|Traceback|During handling|[>|]|\d+ +\|)'
+    r"|(?:^|: |^npm )\w*(?i:warn(?:ing)?)[: ]"
 )
 _PATH = lazy_pattern(
     r"(?<![\w@/\\.~:-])(?:(?:[A-Za-z]:|~)?[\w.-]*(?:[/\\][\w.@+-]+)+/?"
@@ -68,19 +72,31 @@ class ErrorLine(NamedTuple):
 
 def find_errors(output: str, *, failed: bool) -> list[ErrorLine]:
     """Each different error, in order. Without `failed`, only what is plainly a report of one."""
-    if len(output) > 2 * _END_CHARACTERS:
-        output = f"{output[:_END_CHARACTERS]}\n{output[-_END_CHARACTERS:]}"
-    lines = [line.strip() for line in _ESCAPE_SEQUENCE.sub("", output).splitlines()]
-    lines = [line for line in lines if line and not _NO_CAUSE.search(line[:_MAX_LINE_CHARACTERS])]
+    lines = [line for line in _lines(output) if not _says_no_cause(line[:_MAX_LINE_CHARACTERS])]
     found = [line for line in lines if _REPORT.search(line[:_MAX_LINE_CHARACTERS])]
     if failed and not found:
         complaints = [line for line in lines if _COMPLAINT.search(line[:_MAX_LINE_CHARACTERS])]
-        found = complaints or lines[-1:]
+        found = complaints or lines[-1:] or _lines(output)[-1:]
     errors: dict[str, ErrorLine] = {}
     for error in map(_parse, found[: 10 * _MAX_ERRORS]):
         errors.setdefault(error.signature, error)
     specific = [error for error in errors.values() if not error.is_generic]
     return (specific or list(errors.values()))[:_MAX_ERRORS]
+
+
+def reports_failure(output: str) -> bool:
+    """Whether it sums up a failure, whose cause a pipe into `tail` may have cut off."""
+    return any(_SUMMARY.search(line[:_MAX_LINE_CHARACTERS]) for line in _lines(output))
+
+
+def _lines(output: str) -> list[str]:
+    if len(output) > 2 * _END_CHARACTERS:
+        output = f"{output[:_END_CHARACTERS]}\n{output[-_END_CHARACTERS:]}"
+    return list(filter(None, map(str.strip, _ESCAPE_SEQUENCE.sub("", output).splitlines())))
+
+
+def _says_no_cause(line: str) -> bool:
+    return bool(_SUMMARY.search(line) or _SOURCE_OR_WARNING.search(line))
 
 
 def file_names(error: str) -> list[str]:

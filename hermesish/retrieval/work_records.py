@@ -17,13 +17,13 @@ def with_their_messages(keys: frozenset[str]) -> frozenset[str]:
 
 
 def prefer_records(reader: IndexReader, hits: Sequence[Hit], scope: SearchFilter) -> list[Hit]:
-    """Only where the record quotes all of the message, so that nothing the user said is lost."""
+    """A record quotes only the start of a long message, so that stays unless work is asked of."""
     keys = (hit.id + RECORD_SUFFIX for hit in hits if hit.role == "user")
     records = {row.key: reader.full_document(row).text for row in reader.with_keys(keys, scope)}
     unique: dict[str, Hit] = {}
     for hit in hits:
         text = records.get(key := hit.id + RECORD_SUFFIX, "")
-        if " ".join(hit.text.split()) in text:
+        if text and (scope.all_work or " ".join(hit.text.split()) in text):
             record = replace(hit, id=key, kind="work", role=None, text=text, highlights=())
             unique.setdefault(key, replace(record, snippet=" | ".join(text.split("\n"))))
         else:

@@ -57,6 +57,7 @@ def test_what_ended_an_error(steps, fix):
         ("python a.py 2>&1 | wc -l", "2"),
         ("python a.py", "Error: the user said no."),
         ("python --version", "3.12"),
+        ("python a.py", "== 2 failed, 7 passed in 0.3s =="),
     ],
 )
 def test_what_does_not_end_an_error(step):
@@ -87,6 +88,14 @@ def test_another_tool_is_fixed_by_other_arguments():
 
 def test_reading_about_an_error_is_not_meeting_it():
     assert outcomes(("cat old.log | grep Error", "KeyError: 'id'"), ("grep x a.py", FAILED)) == []
+
+
+@pytest.mark.parametrize(
+    "line", ["Error: migration 0042 failed", "File not found: a.csv", "error: 3 rows have a warning"]
+)
+def test_the_cause_is_found_among_warnings_and_summaries(line):
+    output = f"a.py:3: DeprecationWarning: cannot last\n{line}\nmake: *** [all] Error 1"
+    assert [error.text for error in find_errors(output, failed=True)] == [line]
 
 
 def signatures(output):

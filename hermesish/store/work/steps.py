@@ -8,7 +8,7 @@ from itertools import takewhile
 from operator import eq
 from typing import Any
 
-from hermesish.nlp.error_lines import ErrorLine, find_errors
+from hermesish.nlp.error_lines import ErrorLine, find_errors, reports_failure
 from hermesish.permissions.shell_syntax import parse_command_line, program_name
 from hermesish.schema.events import Message, ToolCall
 from hermesish.text import lazy_pattern, mask_secrets, one_line
@@ -117,7 +117,7 @@ def command_step(command: str, result: Message, output: str) -> Edit | Run | Non
     # A pipe into `tail` hides the exit status, so the output is read whatever that is.
     output = output[failure.end() :] if failure else output
     errors = find_errors(output, failed=bool(failure))
-    failed = bool(failure or errors)
+    failed = bool(failure or errors) or reports_failure(output)
     return Run(_short(command, _COMMAND_CHARACTERS), acting, result, output, failed, errors)
 
 
