@@ -11,6 +11,7 @@ from typing import Any, Self
 from hermesish import plugins
 from hermesish.agent import pins, recall_feedback
 from hermesish.agent.compressor import Compressor
+from hermesish.agent.earlier_fixes import recall_fixes
 from hermesish.agent.index_refresh import IndexRefresher
 from hermesish.agent.prefill import Prefiller
 from hermesish.agent.rule_offers import RuleOffer, offer_for
@@ -43,6 +44,7 @@ from hermesish.schema.events import Attachment, Clear, Compression, Event, Messa
 from hermesish.schema.results import ConsolidationResult
 from hermesish.skills.instructions import skill_instructions
 from hermesish.store.sessions import SessionLog
+from hermesish.store.work.steps import command_step
 from hermesish.text import replace_surrogates
 from hermesish.threads import in_daemon_thread
 from hermesish.tools.approval import ApprovalAnswer, ApprovalRequest, Approvals, Approver
@@ -207,7 +209,8 @@ class Agent:
             output = limit_output(output, context)
             attached = (Attachment("the command's output", output),)
             message = Message(role="user", text=f"!{command}", attachments=attached)
-            self.session.record(message, or_hold=True)
+            message = self.session.record(message, or_hold=True)
+            await recall_fixes(self.session, command_step(command, message, output))
             try:
                 self.session.save_held()
             except HermesishError as error:

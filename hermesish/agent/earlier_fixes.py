@@ -8,12 +8,12 @@ from hermesish.agent.session import Session
 from hermesish.context.recall_lines import project_label
 from hermesish.memory.long_term import ErasedMeanwhile
 from hermesish.nlp.error_lines import ErrorLine
-from hermesish.schema.events import Message, Recall, RecalledHit, ToolCall, parse_timestamp
+from hermesish.schema.events import Recall, RecalledHit, parse_timestamp
 from hermesish.store.documents import session_of
 from hermesish.store.reader import IndexReader
 from hermesish.store.work.errors import PastError, past_errors
 from hermesish.store.work.records import describe_outcome
-from hermesish.store.work.steps import Run, step_of
+from hermesish.store.work.steps import Edit, Run
 from hermesish.text import one_line
 from hermesish.threads import in_daemon_thread
 
@@ -21,9 +21,8 @@ _TIMEOUT_SECONDS = 5
 _MAX_FIXES = 2
 
 
-async def recall_fixes(session: Session, call: ToolCall, result: Message) -> None:
-    """Log the fixes that are to be sent with this result."""
-    run = step_of(call, result)
+async def recall_fixes(session: Session, run: Edit | Run | None) -> None:
+    """Log the fixes that are to be sent with this step's result."""
     if not (session.settings.recall.enabled and isinstance(run, Run) and run.errors):
         return
     find = partial(_find_fixes, session, run)
@@ -32,7 +31,7 @@ async def recall_fixes(session: Session, call: ToolCall, result: Message) -> Non
             hits = await in_daemon_thread(lambda: session.workspace.index.read(find))
         if hits:
             with session.unless_erased():
-                session.record(Recall(target=result.id, hits=hits), or_hold=True)
+                session.record(Recall(target=run.result.id, hits=hits), or_hold=True)
 
 
 def _find_fixes(session: Session, run: Run, reader: IndexReader) -> tuple[RecalledHit, ...]:

@@ -10,6 +10,7 @@ from hermesish.errors import HermesishError
 from hermesish.llm.types import Activity, Notice
 from hermesish.schema.events import Message, ToolCall
 from hermesish.schema.journal import SkillUse
+from hermesish.store.work.steps import step_of
 from hermesish.tools.definition import ERROR_PREFIX, MEMORY_TOOLS, ToolContext
 
 _REPEAT_ERROR = (
@@ -66,7 +67,7 @@ class ToolExecutor:
             seen_files=context.seen_files,
         )
         message = session.record(message, or_hold=True)
-        await recall_fixes(session, call, message)
+        await recall_fixes(session, step_of(call, message))
         if is_looping and results[-1] == _REPEAT_ERROR:
             raise HermesishError(f"Stopped, because the model kept repeating one {call.name} call.")
 

@@ -5,7 +5,7 @@ import pytest
 from hermesish import Agent
 from hermesish.integrations.hook import handle_event
 from hermesish.schema.events import FolderChanged
-from tests.support import json_lines, run
+from tests.support import files_holding, json_lines, run
 from tests.support.imports import run_import, write
 from tests.support.server import Say, all_text
 
@@ -150,6 +150,16 @@ async def test_sessions_here_and_the_last_one_anywhere(workspace, chat, clock, l
     listed = run("sessions", "list", "--here", "--json", cwd=lantern / "src")
     assert [line["session"] for line in json_lines(listed.stdout)] == [first]
     assert workspace.last_chat() == last
+
+
+async def test_a_forgotten_folder_leaves_a_session_with_no_project(
+    workspace, chat, lantern, warnings
+):
+    session = await chat(lantern, "Hello")
+    workspace.forget("lantern")
+    assert [(one.id, one.projects) for one in workspace.sessions()] == [(session, ())]
+    assert files_holding(workspace.path, "lantern") == []
+    assert warnings == []
 
 
 async def test_a_title_is_the_first_message_that_still_stands(workspace, agent):

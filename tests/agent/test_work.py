@@ -86,6 +86,14 @@ async def test_the_earlier_fix_rides_on_the_same_error_with_a_count(workspace, w
     assert replayed.messages[-1]["content"] == result
 
 
+async def test_the_users_own_command_brings_up_the_fix_too(work, server):
+    await work(RUN, FIX, RUN)
+    agent = await work(goal="Hello")
+    await agent.run_command("sh import.sh")
+    await agent.send("Well?")
+    assert "the same error: Fix: edited settings.ini" in server.last
+
+
 async def test_a_fix_is_sent_once_while_it_is_in_the_context(work, server):
     await work(RUN, FIX, RUN)
     await work(RUN, ("shell", {"command": "touch other"}), RUN)

@@ -91,7 +91,8 @@ def test_reading_about_an_error_is_not_meeting_it():
 
 
 @pytest.mark.parametrize(
-    "line", ["Error: migration 0042 failed", "File not found: a.csv", "error: 3 rows have a warning"]
+    "line",
+    ["Error: migration 0042 failed", "File not found: a.csv", "error: 3 rows have a warning"],
 )
 def test_the_cause_is_found_among_warnings_and_summaries(line):
     output = f"a.py:3: DeprecationWarning: cannot last\n{line}\nmake: *** [all] Error 1"

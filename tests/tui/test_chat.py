@@ -8,6 +8,7 @@ import pytest
 from textual import events
 
 from hermesish.config import load_settings
+from hermesish.schema.events import Message
 from tests.support import chatter, until
 from tests.support.server import Say, StrictServer, refuse
 
@@ -163,6 +164,19 @@ async def test_the_picker_resumes_and_a_busy_session_is_offered_as_a_fork(
         await user.press("y")
         await user.see("Hoot.")
         assert user.app.agent.session_id != busy.id
+
+
+async def test_the_resume_picker_starts_on_this_project(start, server, workspace, tmp_path):
+    async with start() as user:
+        for folder, text in ((user.app.agent.folder, "about owls"), (tmp_path / "hive", "on bees")):
+            log = workspace.logs.create(folder=folder)
+            log.append(Message(role="user", text=text))
+            log.close()
+        await user.submit("/resume")
+        await user.see("about owls")
+        assert "on bees" not in user.screen
+        await user.press("tab")
+        await user.see("hive: on bees")
 
 
 async def test_a_compression_is_a_quiet_line_that_expands(start, server):
