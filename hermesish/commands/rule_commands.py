@@ -4,10 +4,13 @@ import asyncio
 
 from hermesish import paths
 from hermesish.agent.agent import Agent
+from hermesish.agent.rule_offers import RuleOffer, offer_for
 from hermesish.commands import rule_reports
 from hermesish.commands.definition import command
 from hermesish.commands.frontend import Frontend
+from hermesish.context.conversation import turn_starts
 from hermesish.errors import UsageError
+from hermesish.nlp.corrections import as_correction
 from hermesish.rules.enforcement import check_past_calls
 from hermesish.rules.parsing import Rule
 
@@ -29,7 +32,10 @@ async def _rules(agent: Agent, frontend: Frontend, argument: str) -> None:
         case "" | "list", "":
             frontend.show(await asyncio.to_thread(_listing, agent))
         case "keep", "" | "here" | "everywhere":
-            frontend.show(_keep_offer(agent, rest))
+            if agent.rule_offer:
+                frontend.show(_keep_offer(agent, agent.rule_offer, rest))
+            else:
+                agent.set_rule_offer(await asyncio.to_thread(_last_message_as_offer, agent))
         case "add", text if text:
             folder = paths.project_root(agent.folder) if text.startswith("--here") else None
             rule = rule_reports.new_rule(workspace, text.removeprefix("--here"), folder)
@@ -55,9 +61,20 @@ def _listing(agent: Agent) -> str:
     return "\n".join(lines + rule_reports.format_repeats(agent.workspace))
 
 
-def _keep_offer(agent: Agent, where: str) -> str:
-    if (offer := agent.rule_offer) is None:
+def _last_message_as_offer(agent: Agent) -> RuleOffer:
+    """For a correction that was not noticed. It is only offered, in case the key was a slip."""
+    messages = list(agent.conversation.messages)
+    last = max(turn_starts(messages), default=None)
+    typed = "" if last is None or messages[last].piped else messages[last].text
+    if not (correction := as_correction(typed)):
         raise UsageError("No rule is on offer. /rules add TEXT keeps one in your own words.")
+    upto = messages[: (last or 0) + 1]
+    if offer := offer_for(agent.workspace, agent.folder, correction, upto):
+        return offer
+    raise UsageError("That is a rule already.")
+
+
+def _keep_offer(agent: Agent, offer: RuleOffer, where: str) -> str:
     folders = {"": offer.folder, "here": paths.project_root(agent.folder), "everywhere": None}
     outcome = rule_reports.keep_rule(agent.workspace, Rule(offer.text, folders[where]))
     agent.set_rule_offer(None)

@@ -88,7 +88,11 @@ def format_violations(rules: Sequence[Rule], past: PastCalls) -> str:
         if found := [violation for violation in past.violations if violation.rule == rule]:
             lines += [rule.text, *map(_violation_line, found)]
     broken = len({(found.message.id, found.call) for found in past.violations})
-    lines.append(f"{broken:,} of {pluralize(past.count, 'logged tool call')} broke a rule.")
+    refused = len({(found.message.id, found.call) for found in past.violations if found.refused})
+    stopped = f" A rule refused {refused:,} of them at the time." * bool(refused)
+    lines.append(
+        f"{broken:,} of {pluralize(past.count, 'logged tool call')} broke a rule.{stopped}"
+    )
     if past.without_folder and any(rule.folder for rule in rules):
         lines.append(
             f"The folder of {past.without_folder:,} was not logged, so a folder's rules were "

@@ -40,7 +40,7 @@ _STYLE_VERB = (
     r"|speak|talk|write)(?: \w+){0,3} (?:in|with|using)|call me|address me|refer to me)\b"
 )
 _POINTER = (
-    r"(?:it|them|that|this|those|these|him|her|so|one|the (?:\w+ ){0,2}(?:other|first|second|third"
+    r"(?:it|them|that|this|those|these|him|her|so$|one|the (?:other|first|second|third"
     r"|last|previous|same|old|new|one|original|latter|former)|(?:lines?|option|step|number) \d+)\b"
 )
 _PLACE = r"(?:this|our|the|my) (?:project|repo(?:sitory)?|code ?base|team|folder|company|machine)"
@@ -79,7 +79,7 @@ LEAD_IN = lazy_pattern(
     r"|also|and|but|so|please|pl[sz]|kindly|just|come on|by the way|one (?:more )?thing|heads up"
     r"|for the (?:\w+ )time|as I (?:said|told you|mentioned)(?: before| earlier)?|like I said)"
     r"(?:[\s,.!:;—–]+|$)(?:- )?"
-    r"|(?:いや+|いえ|いいえ|ううん|[違ち]が?う(?:よ|って)?|違います|ちがいます|そうじゃな(?:い"
+    r"|(?:いや+|いえ|いいえ|ううん|(?:違う|ちがう)+(?:よ|って)?|違います|ちがいます|そうじゃな(?:い"
     r"|くて)|だめ|ダメ"
     r"|待って|ちょっと(?:待って)?|あの|えっと|あと|それと|また|あ|おい|ごめん|すみません|お願い"
     r"|もう)"
@@ -94,7 +94,10 @@ TRAILER = lazy_pattern(
     r"|[\s.!。！…])+$",
     re.I,
 )
-_SAID = r"(?:i(?:'ve| have)? (?:already |just )?(?:told|asked) you|i (?:already |just )?said"
+_SAID = (
+    r"(?:i(?:'ve| have)? (?:already |just )?(?:told|asked) you|i(?:'ve| have)? (?:already "
+    r"|just )?said(?: this| it)?"
+)
 _SAID += (
     r"|(?:did|have)n'?t i (?:tell|told|ask|asked) you"
     r"|how many times .{0,30}?(?:tell you|say(?: it| this)?))"
@@ -110,6 +113,7 @@ COMPLAINTS = [
             "stop ",
         ),
         (r"^you(?:'re| are) still (?=using)|^you(?:'re| are) (?=\w+ing .* again\b)", "stop "),
+        (r"^it(?:'d| would) be \w+ if you (?:did ?n[o']t|would ?n[o']t) ", "do not "),
         (r"^why do you always |^why (?:did|would) you (?=use \w+\W*$)", "do not "),
         (
             rf"^(?:(?:there'?s|there is) )?no need (?:for you )?to (?={_ACT})"
@@ -149,7 +153,8 @@ COMPLAINTS = [
             r"|always|never|stick|drop|refrain)",
             "",
         ),
-        (r"^would you mind not (?=\w+ing)", "stop "),
+        (r"^would you (?:mind not|(?:kindly |please )?refrain from) (?=\w+ing)", "stop "),
+        (r"^i (?:really )?(?:hate|dislike|don'?t like) (?:it )?when (?:you|u) ", "do not "),
         (
             r"^i(?:'d| would)? (?:rather|prefer(?: it)?(?: if| that)?|appreciate it if|wish) you "
             r"(?:did ?n[o']t|do ?n[o']t|would ?n[o']t|not) ",
@@ -181,7 +186,9 @@ COMPLAINTS = [
 
 OBJECTION = _any_of(
     r"^(?:(?:oh|ugh|um|hmm|wait)\W+)?(?:no+|nope|nah|wrong|stop|again|not quite|not \w+[,.!]|u+gh+"
-    r"|a+rgh+|ffs)\b(?! (?:problem|worries|idea|thanks|one))",
+    r"|a+rgh+|ffs)(?:\W*$| ?[,.!:;—–-]| (?:no|we|i|you|use|it'?s|this|that|don'?t|do|not"
+    r"|please)\b)",
+    r"^(?:nope|nah|u+gh+|ffs|noo+)\b|\b(?:second|third|\w+th) time you",
     rf"\b{_SAID}|\bas i (?:said|told)|\blike i said|\bfor the (?:last|\w+(?:th|nd|rd)) time",
     r"\b(?:that'?s|that is|this is) (?:wrong|not (?:right|how|what))"
     r"|^(?:that'?s |that was )?(?:way |far |much )?too \w+",
@@ -196,7 +203,7 @@ OBJECTION = _any_of(
 FROM_NOW_ON = _any_of(
     r"\b(?:from now on|from here on|going forward|in (?:the )?future,|in future|next time,? (?!i\b)"
     r"|for future reference|as a rule|by default|ever again)",
-    r"今後|これから[はも]|次から|次回から|以後|以降は|二度と",
+    r"今後(?!の)|これから[はも]|次から|次回から|以後|以降は|二度と",
 )
 LASTING = _any_of(
     FROM_NOW_ON.pattern,
@@ -209,8 +216,8 @@ LASTING = _any_of(
 )
 THIS_ONCE = _any_of(
     r"\b(?:this (?:time|once|one|case)|for now|right now|yet|today|tonight|for the moment|just now"
-    r"|for this (?!project|repo|codebase)\w+)\b",
-    r"今回|今は|今だけ|今日は|まだ|とりあえず|一旦|いったん|ひとまず",
+    r"|for this (?!project|repo|codebase)\w+|until (?!i |you |the tests|ci ))\b",
+    r"終わるまで|今回|今は|今だけ|今日は|まだ|とりあえず|一旦|いったん|ひとまず",
 )
 TASK = _any_of(
     r"^(?:(?:please|now|also|can you|could you|would you),? )*(?:(?:write|create|make|generate|give"
@@ -220,7 +227,8 @@ TASK = _any_of(
     r"|(?:explain|describe|summari[sz]e|translate|rewrite"
     r"|rephrase|list|solve|calculate|fix|help|compare|imagine|continue"
     r"|convert)\b(?! (?:in|with) ))",
-    r"^write (?!in |with |them |it |all )(?!.*\b(?:in|not|with)\b.{0,20}$)|\bwrite (?:me )?an? ",
+    r"^write (?!to me |in |with |them |it |all )(?!.*\b(?:in|not|with)\b.{0,20}$)"
+    r"|\bwrite (?:me )?an? ",
     r"^(?:what|which|how|who|where|is|are|does|do you|should|can i)\b.*\?$",
     r"(?:を|について)(?:\w{0,6})(?:教えて|作って|考えて|作成して|翻訳して|要約して)",
 )
@@ -235,8 +243,21 @@ REPORTED = _any_of(
     r"|らしい$",
 )
 
+# A file, an option or a name from code.
+_CODE = r"(?:[\w-]*[._/(][a-z)][\w()./-]*|--[\w-]+)"
 ENGLISH = Forms(
     rule=_any_of(
+        rf"^(?:{_CODE},? not \S+|\S+,? not {_CODE})$|^my name is \w+,? not \w+$",
+        r"^(?:i|we) prefer \S+(?: \S+)? over \S+$|^stick (?:to|with) ",
+        r"^avoid (?!the |an? |it|this|that|is )\w|^we (?:indent|deploy|commit|format|lint"
+        r"|test) with ",
+        r"^(?:each|every) (?:pr|commit|function|answer|reply|change)\b.* (?:needs|must|should) ",
+        rf"^in {_PLACE},? (?:all )?{_CONVENTIONS} (?!(?:are|is|keep) \w+ing|fail|do|never"
+        r"|always f)",
+        rf"^(?:before|after|when|whenever|every time) you \w+[^,]*, (?:please |always )*{_ACT}",
+        rf"^(?!(?:i|he|she|they|it|is|no)\b).+ (?:from now on|going forward|only in {_PLACE})$",
+        rf"^(?:all|every|everything)\b.* in {_PLACE} (?:\w+s|must|should|go)\b(?<!is)(?<!was)",
+        r"^leave (?:out .*|.* out)$|^we (?:do not|don'?t|never) do (?!much|any)\w",
         rf"^(?:never|always|{_NOT})(?:,? ever)?,? {_ACT}",
         rf"^(?:never|{_NOT}) be (?:so |too )?{_BRIEF}|^always be {_BRIEF}"
         rf"|^be (?:more|less) {_BRIEF}$",
@@ -279,9 +300,11 @@ ENGLISH = Forms(
         rf"|always |only )*(?:{_ACT}|be |no |never |{_NOT})",
     ),
     request=_any_of(
+        rf"^{_CONVENTIONS} (?:are|is) (?!wrong|broken|\w+ing|not|still|fine|all|missing)",
         rf"^(?:only )?{_STYLE_VERB}",
         rf"^(?:we|i) (?:use|prefer|write|indent|run|deploy|are on|{_NOT} (?:use|want|like))\b"
         r"|^we're (?:on|using)\b",
+        r"^no (?!\w+ing\b)[\w-]+,",
         rf"^(?:keep (?:it|them|things) |be (?:more |less )?){_BRIEF}",
         rf"^(?:make sure|be sure|remember)(?: to| you| that)? {_ACT}",
         rf"^{_ACT}.*\b(?:from now on|going forward|in (?:the )?future|every time|whenever"
@@ -292,7 +315,7 @@ ENGLISH = Forms(
         rf"^(?:it'?s (?:always )?)?(?:[\w-]+ )?(?:{_TOPIC}|{_PROGRAM})(?: only| here| always)?$",
     ),
     no_rule=_any_of(
-        rf"^(?:(?:we|never|always|only|stop|{_NOT}) )*(?!keep it|keep them)\w+ {_POINTER}(?!.*\b"
+        rf"^(?:(?:we|only|stop|{_NOT}) )*(?!keep it|keep them)\w+ {_POINTER}(?!.*\b"
         r"(?:again|ever|without|folder|directory|files)\b)",
         rf"^(?:never|{_NOT}) (?:tell me (?:you|that|it|this)|say that|give up|make me|let|wait"
         r"|leave me|mention it|start$|stop|give in|keep me|miss)",
@@ -302,7 +325,8 @@ ENGLISH = Forms(
         r"|kidding))|^no more (?:questions|changes|thanks|errors)",
         r"^no (?:\w+ ){1,2}(?:is|are|was|were)\b|\b(?:above|below|the one)\b"
         r"|^(?:do not|don'?t) \w+ (?:any|every)thing(?:$|,| else)",
-        r"^no (?:\w+ )?(?:errors?|changes?|results?|news|questions|complaints|plans|issues"
+        r"^no (?:\w+ )?(?:errors?|changes?|results?|news|questions|complaints|such|module|named"
+        r"|plans|issues"
         r"|problems|regrets|warnings|failures|kids|pets)\b",
         r"^(?:cut|drop|skip) the (?:\w+ )?(?:table|column|database|test|line|step|row|branch"
         r"|commit|file)\b",
@@ -310,7 +334,8 @@ ENGLISH = Forms(
 )
 
 _POLITE = (
-    r"(?:ください|下さい|くれ|ほしい|欲しい|ちょうだい|お願い(?:します)?|いただきたい|もらいたい)?"
+    r"(?:ください|下さい|くれ|ほしい|欲しい|ちょうだい|お願い(?:いた)?(?:します)?|いただきたい"
+    r"|もらいたい)?"
     r"(?:です|んだ|んだけど)?(?:ね|よ|な)?$"
 )
 _CONVENTION = (
@@ -326,10 +351,17 @@ _JAPANESE_CONVENTIONS = (
 )
 JAPANESE = Forms(
     rule=_any_of(
-        r"(?:ないで(?:おいて)?|ないようにして|ないように|ないこと|んといて|やめて|止めて"
+        r"(?:うち|ここ|チーム|プロジェクト)の(?:ルール|決まり|方針|規約)(?:です|だ|なんだ"
+        r"|なの)?よ?$",
+        rf"{_CONVENTION}.+(?:のみ|だけ)(?:です|だ)?{_POLITE}",
+        rf"^{_JAPANESE_TOPIC}が?多すぎ(?:る|ます)?{_POLITE}",
+        r"(?:ないで(?:おいて)?|ないようにして|ないように?|ようにして|ないこと|んといて|やめて|"
+        r"(?<=の[はを])止めて"
         rf"|やめましょう|やめよう|避けて|控えて|省いて|ご遠慮|お控え){_POLITE}",
-        r"(?:使う|書く|触る|さわる|する|消す|入れる|[付つ]ける|変える|いじる|作る|謝る)な(?:よ"
-        r"|って)?$",
+        r"(?:[をはに].*[るうくすむぶ](?<![いれあな]る)|使う|する|入れる|謝る)な(?:よ|って)?$",
+        r"ない(?:方針|ルール|決まり|運用)(?:です|だ)?よ?$",
+        rf"^\w{{1,8}}[はも](?:もう)?(?:いらない|要らない|いりません|不要)(?:です)?{_POLITE}",
+        rf"(?:ので|から).*(?a:{_PROGRAM}) ?を?使って{_POLITE}",
         r"(?:禁止|厳禁|ng|(?:ては|ちゃ|では|じゃ|のは|[a-z]は)(?:絶対に?)?(?:だめ|ダメ|駄目"
         rf"|いけない|いけません))(?:で|だ|だって|です|にして)?{_POLITE}",
         rf"{_JAPANESE_TOPIC}.{{0,6}}(?:いらない|要らない|いりません|不要|なしで|無しで|抜きで"
@@ -339,8 +371,9 @@ JAPANESE = Forms(
         rf"(?:要点|結論|差分|コード)(?:だけ|のみ|から)(?:に|で)(?:して|いい)?{_POLITE}",
         r"(?:じゃなくて?|ではなくて?|でなく|の代わりに|ずに?).+(?:使って|使う(?:こと|ように)?"
         rf"|使え|書いて|答えて|話して|呼んで|統一して|統一で){_POLITE}",
-        rf"{_CONVENTION}.*(?:使|統一|書[くきい]|禁止|採用|ルール|決まり|管理)",
-        r"(?:必ず|かならず|常に|毎回|今後|これから[はも]|次から|次回から|以後|以降は).*(?:[てで]"
+        rf"{_CONVENTION}.*(?:使|統一|書[くきい]|禁止|採用|ルール|決まり|管理|インデント)",
+        r"(?:必ず|かならず|常に|毎回|今後(?!の)|これから[はも]|次から|次回から|以後|以降は).*"
+        r"(?:[てで]"
         rf"|こと|ように|しろ){_POLITE}",
         r"(?:[とで]呼んで|って呼んで|[にで]統一して|(?:語|口|体|調)で(?:答えて|話して|返事して"
         rf"|返して)){_POLITE}",
@@ -353,14 +386,18 @@ JAPANESE = Forms(
         rf"[a-z]+ ?(?:じゃなくて?|ではなくて?) ?[a-z]+ ?(?:で|だ|にして)?{_POLITE}",
         rf"^{_JAPANESE_CONVENTIONS}は.+(?:です|だ){_POLITE}"
         rf"|^(?a:{_PROGRAM})(?:だ|です|で){_POLITE}",
+        rf"(?a:{_PROGRAM})(?:だってば?|でやって|でお願い|にして|[はを]?使って(?:い?ない|いません))"
+        rf"{_POLITE}|(?:使わ|書か|[付つ]け)なくていい{_POLITE}",
         rf"(?:ときは|時は|前に).+[てで]{_POLITE}",
     ),
     no_rule=_any_of(
         r"(?:心配|気に|無理|遠慮|誤解|勘違い|びっくり|がっかり|期待|緊張|内緒に|秘密に|ばかに"
         r"|バカに)は?(?:し|なさら)ないで",
-        r"(?:笑わ|怒ら|泣か|驚か|忘れ|諦め|あきらめ|慌て|焦ら|急が|負け|行か|死な|引か|からかわ"
+        r"(?:止め|笑わ|怒ら|泣か|驚か|忘れ|諦め|あきらめ|慌て|焦ら|急が|負け|行か|死な|引か"
+        r"|からかわ"
         r"|責め|見捨て|落ち込ま|遅れ)ない",
-        r"^(?:それ|これ|あれ|そこ|そっち|こっち|そんな|そう|その(?!ファイル|フォルダ))|\d+行目"
+        r"^(?:それ|これ(?!から)|あれ|そこ|そっち|こっち|そんな|そう|その(?!ファイル|フォルダ))"
+        r"|\d+行目"
         r"|[番つ]目|さっきの|のほう|の方",
         r"^(?:この|あの)(?!プロジェクト|リポジトリ|レポ|チーム|環境|ファイル|フォルダ"
         r"|ディレクトリ)\w{1,6}は",
@@ -369,6 +406,7 @@ JAPANESE = Forms(
     ),
 )
 
+NAMES_A_FILE = _any_of(_CODE, r"\b(?:folder|directory|files)\b")
 SCOPE = lazy_pattern(
     r"\b(?:everywhere|anywhere|(?:any|every|all(?: my)?) (?:project|repo)s?)\b|どこでも"
     r"|どのプロジェクト"
@@ -397,8 +435,9 @@ NEGATION = _any_of(
     rf"\b(?:never|{_NOT}|does ?n[o']t|not|no(?: more| longer)?|stop|quit|avoid|refrain from"
     r"|instead of|rather than|enough"
     r"|(?:cut|drop|lose|skip|ditch)(?= the)|alone|hands off|out of|away from|off[- ]limits|banned"
-    r"|forbidden|hate|dislike|forget|less|fewer|too (?:many|much)|easy on|tone down)\b",
-    r"ない|なくて(?=も?(?:いい|良い|大丈夫))|減らして|嫌い|ません|んといて|やめ|止めて|避けて|控え"
+    r"|forbidden|hate|dislike|out$|forget|less|fewer|too (?:many|much)|easy on|tone down)\b",
+    r"ない|多すぎ|なくて(?=も?(?:いい|良い|大丈夫))|減らして|嫌い|ません|んといて|やめ|止めて"
+    r"|避けて|控え"
     r"|省いて|遠慮|禁止|厳禁|だめ|ダメ|駄目|不要|なし|無し|抜き|(?:じゃ|では|で)なく|代わりに|わず"
     r"|な(?:よ)?$",
 )

@@ -74,6 +74,14 @@ def find_correction(typed: str) -> Correction | None:
     return describe_rule(_joined(stated), whole)
 
 
+def as_correction(typed: str) -> Correction | None:
+    """A short message that the user says is a correction, however it is worded."""
+    if len(typed) > MAX_MESSAGE_CHARACTERS or typed.startswith(("!", "/")):
+        return None
+    sentences = [part for part in map(_as_instruction, own_sentences(typed)) if part]
+    return find_correction(typed) or describe_rule(_joined(sentences), typed)
+
+
 def describe_rule(text: str, message: str = "") -> Correction | None:
     """What a rule's words forbid and ask for. None if they name nothing, as "Don't do that"."""
     rejected: list[str] = []
@@ -131,11 +139,16 @@ def _is_instruction(sentence: str, *, has_cue: bool) -> bool:
     else:
         forms = wording.ENGLISH
         breaks = list(_CLAUSE_BREAK.finditer(sentence))
-        if not wording.is_imperative(sentence) or sentence.startswith("i"):
-            # In "I pack light and never check a bag", the second verb is no imperative.
-            breaks = [found for found in breaks if found[0] != " "]
+        if not forms.rule.search(sentence) and not wording.OBJECTION.search(sentence):
+            # "I pack light and never check a bag" and "Cut it but don't touch the title" set none.
+            breaks = [
+                found for found in breaks if not sentence.startswith(("and ", "but "), found.end())
+            ]
         starts = [0, *(found.end() for found in breaks)]
         clauses = [wording.LEAD_IN.sub("", sentence[start:]) for start in starts]
+        if breaks and wording.NAMES_A_FILE.search(sentence[: starts[-1]]):
+            # "The dist folder is generated, don't edit it."
+            clauses.append(re.sub(r"\b(?:it|them)\b", "files", clauses[-1]))
     return any(
         forms.rule.search(clause) or (has_cue and forms.request.search(clause))
         for clause in clauses
@@ -162,7 +175,7 @@ def _sides(clause: str) -> tuple[str, str]:
 
 def _joined(sentences: list[str]) -> str:
     text = ""
-    for sentence in sentences[:2]:
+    for sentence in sentences[:_MAX_SENTENCES]:
         if _HAS_JAPANESE.search(sentence):
             text += f"{sentence}。"
         else:

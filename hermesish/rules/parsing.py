@@ -25,7 +25,7 @@ _ENCLOSED_PATH = lazy_pattern(rf"""[`"'“「(\[]({_PATH_START}[^`"'”」)\]]*)
 _BARE_PATH = lazy_pattern(rf"(?<![!-9;-~])({_PATH_START}.*)")
 _ONLY_A_PATH = lazy_pattern(rf"(?i:in |for )?(?:`{_PATH_START}[^`]*`:?|{_PATH_START}[^\s、。]*)")
 _AFTER_PATH = lazy_pattern(r"(?:\s*(?:では|の場合|のルール|用|のみ|[:.。])|\s+only|[/\\]\*+)+$")
-_CODE = lazy_pattern(r"(`+)(.+?)\1")
+_CODE = lazy_pattern(r"(``?)([^`]+)\1")
 _WITH_SUBJECT = lazy_pattern(r"[A-Za-z*][\w*-]* ?\(.+", re.S)
 _TOOL_NAME = lazy_pattern(r"[\w*-]*[A-Za-z][\w*-]*", re.ASCII)
 _BANS_A_TOOL = lazy_pattern(
@@ -33,7 +33,10 @@ _BANS_A_TOOL = lazy_pattern(
     r"|`(shell|\w+_[\w*]+)` ?(?:ツール)?[はを]?(?:使わない|使うな|使用しない|(?:使用)?禁止).{0,8}",
     re.I,
 )
+_INVISIBLE = lazy_pattern("[\0\u200b\ufeff]")
 _BELOW_ALL_HEADINGS = 7
+_MAX_PATH = 300
+_MAX_WRAPPED_LINES = 50
 
 
 @dataclass(frozen=True)
@@ -121,7 +124,7 @@ def is_inside(path: Path, folder: Path) -> bool:
 
 
 def parse_rules(text: str) -> RulesFile:
-    file = RulesFile(with_blank_comments(text).split("\n"))
+    file = RulesFile(_INVISIBLE.sub("", with_blank_comments(text)).replace("\xa0", " ").split("\n"))
     above: list[Heading] = []
     blocks: list[tuple[Rule, int | None]] = []  # With the indent of its marker, if it has one.
     for index, line in enumerate(lines := list(_outside_code(file))):
@@ -175,7 +178,7 @@ def _add_line(blocks: list[tuple[Rule, int | None]], new: Rule) -> None:
         is_indented = last_indent is not None and indent > last_indent
         is_only_code = not _CODE.sub("", _half_width(new.text)).strip(" ,、")
         is_wrapped = not marker and (is_indented or new.text[:1].islower())
-        if is_wrapped or (is_only_code and (is_indented or not marker)):
+        if (is_wrapped and len(last.lines) < _MAX_WRAPPED_LINES) or (is_only_code and (is_indented or not marker)):
             lines = range(last.lines.start, new.lines.stop)
             blocks[-1] = Rule(f"{last.text} {new.text}".strip(), last.folder, lines), last_indent
             return
@@ -183,6 +186,7 @@ def _add_line(blocks: list[tuple[Rule, int | None]], new: Rule) -> None:
 
 
 def _heading(line: str, next_line: str, index: int) -> Heading | None:
+    line = line.rstrip()[: 2 * _MAX_PATH]
     if match := _HEADING.fullmatch(line):
         return Heading(index, len(match[1]), _folder(match[2].rstrip("# ")))
     if not line.strip() or _MARKER.match(line):
@@ -202,11 +206,11 @@ def _folder(title: str) -> Path | None:
         is_below_home = "/" in title and os.path.isdir(Path.home() / title)  # noqa: PTH112
         return Path(title) if is_below_home else None
     typed = re.sub(r"^(?:\$\{?HOME\}?|%USERPROFILE%)", "~", _AFTER_PATH.sub("", found[1].strip()))
-    typed = typed.replace("\\ ", " ").replace("\\", "/").replace("\0", "")
+    typed = typed.replace("\\ ", " ").replace("\\", "/")
     if typed.startswith("."):
         return Path(typed)
     # A name may have spaces in it, or a remark may follow it.
-    readings = [typed, *(typed[: gap.start()] for gap in re.finditer(r"\s+", typed))]
+    readings = [typed, *(typed[: gap.start()] for gap in re.finditer(r"\s+", typed[:_MAX_PATH]))]
     folders = [paths.find_typed_path(Path("/"), reading) for reading in [typed, *readings[:0:-1]]]
     if (folder := next(filter(os.path.isdir, folders), None)) is None and typed.rfind("/") == 0:
         return None  # A slash command, such as /undo.

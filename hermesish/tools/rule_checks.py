@@ -74,7 +74,7 @@ def pattern_problems(rule: Rule, settings: Settings) -> Iterator[str]:
             yield f"{start}. Put a pattern in the brackets, or leave them out."
         elif rule.ends_in(pattern.text) or get_close_matches(pattern.tool, TOOLS, cutoff=0.8):
             yield f"{start}: {_no_such_tool(pattern)}"
-    prose = re.sub(r"([`｀]+).+?\1", " ", rule.text)
+    prose = re.sub(r"([`｀]{1,2})[^`｀]+\1", " ", rule.text)
     if unquoted := re.search(rf"(?<!\w)(?:{'|'.join(TOOLS)})[(（][^)）]*[)）]?", prose, re.A):
         yield f"{unquoted[0]} is not enforced. Put it between two backticks."
     if enforced and _PERMITS.search(prose) and not _FORBIDS.search(prose):

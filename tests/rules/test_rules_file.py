@@ -21,6 +21,7 @@ def test_any_list_marker(marker):
     [
         "## ~/my code",
         "##~/my code/",
+        "##\xa0~/my\xa0code\u200b",
         "# $HOME/my code:",
         "### Lantern (`~/my code`)",
         "## In ~/my code (the old one)",
