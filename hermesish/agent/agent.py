@@ -384,7 +384,8 @@ class Agent:
             self.pasted.remove(paste)
         if not self.incognito and (correction := find_correction(typed)):
             arguments = (self.workspace, self.folder, correction, list(self.conversation.messages))
-            self.set_rule_offer(await asyncio.to_thread(offer_for, *arguments))
+            with suppress(HermesishError):  # An old log that cannot be read must not end the turn.
+                self.set_rule_offer(await asyncio.to_thread(offer_for, *arguments))
 
     async def _run_turn(self, message: Message) -> str:
         try:

@@ -75,8 +75,8 @@ def find_correction(typed: str) -> Correction | None:
 
 
 def as_correction(typed: str) -> Correction | None:
-    """A short message that the user says is a correction, however it is worded."""
-    if len(typed) > MAX_MESSAGE_CHARACTERS or typed.startswith(("!", "/")):
+    """One line that the user says is a correction, however it is worded."""
+    if "\n" in typed.strip() or len(typed) > MAX_MESSAGE_CHARACTERS or typed.startswith(("!", "/")):
         return None
     sentences = [part for part in map(_as_instruction, own_sentences(typed)) if part]
     return find_correction(typed) or describe_rule(_joined(sentences), typed)

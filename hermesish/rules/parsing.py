@@ -178,7 +178,9 @@ def _add_line(blocks: list[tuple[Rule, int | None]], new: Rule) -> None:
         is_indented = last_indent is not None and indent > last_indent
         is_only_code = not _CODE.sub("", _half_width(new.text)).strip(" ,、")
         is_wrapped = not marker and (is_indented or new.text[:1].islower())
-        if (is_wrapped and len(last.lines) < _MAX_WRAPPED_LINES) or (is_only_code and (is_indented or not marker)):
+        if (is_wrapped and len(last.lines) < _MAX_WRAPPED_LINES) or (
+            is_only_code and (is_indented or not marker)
+        ):
             lines = range(last.lines.start, new.lines.stop)
             blocks[-1] = Rule(f"{last.text} {new.text}".strip(), last.folder, lines), last_indent
             return

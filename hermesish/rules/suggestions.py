@@ -51,8 +51,9 @@ _NAME = lazy_pattern(r"[a-z0-9_./~*@+-]*[a-z0-9_/*]|[^\x00-\x7f]+")
 _SAYS_NO_MORE = frozenset(
     tokenize(
         "command tool call directly install package dependency file folder directory anything hand "
+        "yourself "
         "manually branch flag option site コマンド 直接 ファイル フォルダ ディレクトリ パッケージ "
-        "ブランチ オプション 以下 配下 手動 サイト"
+        "ブランチ オプション 以下 配下 手動 サイト 統一 管理 依存 management manager"
     )
 )
 _CHANGES = lazy_pattern(
