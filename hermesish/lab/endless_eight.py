@@ -12,7 +12,6 @@ from random import Random
 from typing import Any
 
 from hermesish.agent import Agent
-from hermesish.agent.recall_step import recall_without_logging
 from hermesish.config import Settings
 from hermesish.consolidation.budgeted_model import background_calls_today
 from hermesish.lab.options import check_language
@@ -129,7 +128,7 @@ async def _run_loop(
         return reply
 
     if loop.loop == experiment.loops:
-        loop.tellings_shown_if_asked = await _ask_how_many(summer, agent, loop)
+        loop.tellings_shown_if_asked = _ask_how_many(summer, agent, loop)
     replies = []
     for number, wordings in enumerate(summer.outings):
         replies.append(await say(summer.wording(number, loop.loop, rng)))
@@ -140,7 +139,9 @@ async def _run_loop(
     outing = {text: index for index, wordings in enumerate(summer.outings) for text in wordings}
     loop.hits = len(shown)
     loop.distinct_things = len({outing.get(hit.text, hit.text) for hit in shown})
-    loop.count_shown = max((hit.times for hit in shown if hit.times > 1), default=0)
+    # The closing questions are the same in every loop, so their count would prove nothing.
+    repeats = (hit.times for hit in shown if hit.times > 1 and hit.text in outing)
+    loop.count_shown = max(repeats, default=0)
     loop.count_is_right = loop.count_shown == loop.loop - 1 > 1
     if experiment.chat:
         # The last question reveals the loop, so it is undone to keep it out of memory.
@@ -155,13 +156,13 @@ async def _run_loop(
     return loop
 
 
-async def _ask_how_many(summer: Summer, agent: Agent, loop: LoopResult) -> int:
+def _ask_how_many(summer: Summer, agent: Agent, loop: LoopResult) -> int:
     """Each as if it were the session's first message. Nothing is logged, so no loop is revealed."""
-    total = 0
+    total, recall = 0, agent.workspace.recall_for_prompt
     for question, wordings in zip(summer.how_many, summer.outings, strict=False):
         if agent.settings.recall.enabled:
-            found = await recall_without_logging(agent.session, question)
-            total += _tellings(found.hits, wordings, loop)
+            hits, _ = recall(question, window=_WINDOW, excluded_ids=frozenset())
+            total += _tellings(hits, wordings, loop)
     return total
 
 

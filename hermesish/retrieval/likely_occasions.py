@@ -14,7 +14,7 @@ from hermesish.nlp.tokenizer import normalize_line, tokenize
 from hermesish.retrieval.candidates import Candidates, best_first, word_scores
 from hermesish.retrieval.events import with_occasions
 from hermesish.retrieval.features import CandidateFeatures
-from hermesish.retrieval.fold import repeat_finder
+from hermesish.retrieval.fold import fold_repeats, repeat_finder
 from hermesish.retrieval.query import is_request
 from hermesish.retrieval.query_context import QueryContext
 from hermesish.retrieval.rank import ScoredPassage
@@ -46,11 +46,9 @@ def add_likely_occasions(
     """The query is the thing that happened. What the hits already count is not listed."""
     state, rows = context.memory_state, _likely_rows(context, asked)
     features = CandidateFeatures(context, Candidates([], [], set()))
-    likely = [
-        ScoredPassage(row, score, {"likely_occasion": score}, features).to_hit()
-        for row, score in rows
-    ]
-    if likely and (event := state.event_told_in(likely[0].id)):
+    scored = [ScoredPassage(row, score, {"likely_occasion": score}, features) for row, score in rows]
+    likely = [one.to_hit() for one in scored]
+    if event := state.event_told_in(likely[0].id) if likely else None:
         is_new = asked or options.recently_recalled.isdisjoint((event.id, likely[0].id))
         if is_new and all(hit.event != event.stored.text for hit in hits):
             best = with_occasions(likely[:1], state, context.scope.until, is_recall=True)
@@ -59,6 +57,11 @@ def add_likely_occasions(
         judged = max(parse_timestamp(said.time) for said in event.occurrences)
         likely = [hit for hit in likely if hit.time > judged]
     known = _counted_keys(context, hits)
+    if asked and scored and not event and scored[0].row.key not in known:
+        # The gate may have let nothing through, but repeats in like words still get their count.
+        folded = fold_repeats(context, lambda keys: [] if keys else scored[:1], RecallOptions(1))
+        hits = [*(hit for hit in folded if hit.times > 1), *hits][: options.max_hits]
+        known = _counted_keys(context, hits)
     if not asked:
         seen = options.recently_recalled
         known |= {hit.id for hit in likely if hit.id in seen or listed_key(hit.id) in seen}
