@@ -46,7 +46,9 @@ def add_likely_occasions(
     """The query is the thing that happened. What the hits already count is not listed."""
     state, rows = context.memory_state, _likely_rows(context, asked)
     features = CandidateFeatures(context, Candidates([], [], set()))
-    scored = [ScoredPassage(row, score, {"likely_occasion": score}, features) for row, score in rows]
+    scored = [
+        ScoredPassage(row, score, {"likely_occasion": score}, features) for row, score in rows
+    ]
     likely = [one.to_hit() for one in scored]
     if event := state.event_told_in(likely[0].id) if likely else None:
         is_new = asked or options.recently_recalled.isdisjoint((event.id, likely[0].id))

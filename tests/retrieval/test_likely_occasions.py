@@ -124,7 +124,7 @@ def test_repeats_in_like_words_keep_their_count_and_are_not_listed(workspace, st
     for text in ["The printer jammed"] * 3 + ["Pulled crumpled paper out of the printer"]:
         clock.now += timedelta(days=1)
         store(text)
-    lines = recalled(workspace, "How many times has my printer jammed?", gate=False, max_hits=1)
+    lines = recalled(workspace, "How many times has my printer jammed?", max_hits=1)
     folded, _, listed = (line.line for line in lines)
     assert folded.startswith("3 times") and "Said in like words 3 times: " in folded
     assert listed.endswith("out of the printer")
