@@ -73,7 +73,7 @@ def best_first(context: QueryContext, words: WordScores, scope: SearchFilter) ->
         infos = reader.passage_infos(scores, scope)
         batch = sorted(
             (-scores[id] / (3 + length / mean), -epoch, key, part, source, id)
-            for id, length, epoch, key, part, source in infos
+            for id, length, epoch, key, part, source, _ in infos
             if key not in context.excluded_keys
         )
         for offset in range(0, len(batch), page_size):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from math import ceil
 from typing import TYPE_CHECKING
 
 from hermesish.memory.state import OCCURRENCE_GAP_SECONDS, MemoryState
@@ -41,15 +42,42 @@ class RepeatFinder:
             return self.reader.with_digests([head.digest], self.scope)
         whole = parse_statement(head.text)
         gist = self._sentence_about(topic, head.text) or whole
-        overlaps = self._word_overlaps(gist)
+        reader, most = self.reader, self.parameters.limits["fold.wordings"]
+        scores = WordScores((reader.with_terms(*word.terms), word.rarity) for word in gist.words)
+        # Thousands of texts may share the words of a short one. The likeliest are compared first,
+        # and the rest only if a tenth of those are repeats.
+        for limit in (ceil(most / 4), most):
+            rows, has_more = self._likeliest(gist, scores, limit)
+            repeats = self._repeats_among(rows, head, whole, gist)
+            if not has_more or len(repeats) < limit // 10:
+                break
+        return repeats
+
+    def _likeliest(
+        self, gist: Statement, scores: WordScores, limit: int
+    ) -> tuple[list[Passage], bool]:
+        """The passages of at most `limit` wordings, and whether there may be more."""
+        constants, total = self.parameters.constants, total_rarity(gist.words)
+        matched = scores.at_least(constants["fold.min_overlap"] * total, 4 * limit)
         # In a much longer text the words may be scattered, so more of them must be present.
-        max_length = 2 * len(gist.terms) + 6
-        min_overlap = self.parameters.constants["fold.min_overlap_in_long_text"]
-        rows = self.reader.rows(
-            info.id
-            for info in self.reader.passage_infos(overlaps, self.scope)
-            if info.length <= max_length or overlaps[info.id] >= min_overlap
+        max_length, min_overlap = (
+            2 * len(gist.terms) + 6,
+            constants["fold.min_overlap_in_long_text"],
         )
+        infos = [
+            info
+            for info in self.reader.passage_infos(matched, self.scope)
+            if info.length <= max_length or matched[info.id] / total >= min_overlap
+        ]
+        infos.sort(key=lambda info: (-matched[info.id], info.length, -info.epoch, info.digest))
+        wordings = list(dict.fromkeys(info.digest for info in infos))
+        chosen = set(wordings[:limit])
+        rows = self.reader.rows(info.id for info in infos if info.digest in chosen)
+        return rows, len(wordings) > limit or len(matched) >= 4 * limit
+
+    def _repeats_among(
+        self, rows: list[Passage], head: Passage, whole: Statement, gist: Statement
+    ) -> list[Passage]:
         vector_query = self.vectors.query_for(head.digest) if self.vectors else None
         close = set(vector_query.all_above(CLOSE_COSINE) if vector_query else ())
         rows += self.reader.with_digests({head.digest, *close}, self.scope)
@@ -112,15 +140,6 @@ class RepeatFinder:
         """A quick test that most texts fail, before the full comparison."""
         required = self.parameters.constants["fold.min_overlap"] * total_rarity(statement.words)
         return matched_rarity(statement.words, set(tokenize(text))) >= required
-
-    def _word_overlaps(self, statement: Statement) -> dict[int, float]:
-        """The share of the statement's words in each passage that has enough of them."""
-        total = total_rarity(statement.words)
-        scores = WordScores(
-            (self.reader.with_terms(*word.terms), word.rarity) for word in statement.words
-        )
-        matched = scores.at_least(self.parameters.constants["fold.min_overlap"] * total)
-        return {id: rarity / total for id, rarity in matched.items()}
 
 
 def occasion_times(rows: Iterable[Passage]) -> list[datetime]:

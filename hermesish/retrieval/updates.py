@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -48,11 +48,10 @@ class Update(NamedTuple):
 
 def find_updates(context: QueryContext, row: Passage, text: str) -> list[Update]:
     """Oldest first. `text` is the part of `row` that is recalled."""
-    found = heapq.nlargest(_MAX_UPDATES, _updates(context, row, text), key=_strength)
+    found = _strongest(context, row, text, _MAX_UPDATES)
     if found:  # What replaced it may have been replaced in turn.
         latest = max(found, key=_time)
-        further = _updates(context, latest.row, latest.sentence)
-        found += heapq.nlargest(1, further, key=_strength)
+        found += _strongest(context, latest.row, latest.sentence, 1)
     return sorted(found, key=_time)
 
 
@@ -64,10 +63,10 @@ def _time(update: Update) -> tuple[float, int]:
     return update.row.epoch, update.row.place
 
 
-def _updates(context: QueryContext, row: Passage, text: str) -> Iterator[Update]:
+def _strongest(context: QueryContext, row: Passage, text: str, count: int) -> list[Update]:
     old = parse_statement(text)
     if old.qualifiers[2] and not salience.PERSONAL.search(text):
-        return
+        return []
     stored = context.vector_query.stored if context.vector_query else None
     vector_query = stored.query_for(row.digest) if stored else None
     scope = replace(context.scope, since=row.epoch)
@@ -78,15 +77,28 @@ def _updates(context: QueryContext, row: Passage, text: str) -> Iterator[Update]
     cosines = vector_query.best_cosines(later.digest for later in rows) if vector_query else {}
     # The same words again, as in a fork, need only their latest copy.
     unique = {later.digest: later for later in sorted(rows, key=lambda r: r.order, reverse=True)}
-    for later in unique.values():
+    weights = [(word, _weight(context, old, word)) for word in old.words]
+    bonus = bool(attributes(old.text)) + 0.5
+
+    def ceiling(later: Passage) -> float:
+        """What `_link` gives at most, for a small part of its cost."""
+        overlap = _overlap(weights, set(tokenize(later.text)), cosines.get(later.digest, 0))
+        return round(overlap + bonus, 4)
+
+    found: list[Update] = []
+    ceilings = {later: ceiling(later) for later in unique.values()}
+    for later in sorted(ceilings, key=ceilings.__getitem__, reverse=True):
+        if ceilings[later] < (found[-1].strength if len(found) == count else 1):
+            break
         sentences = _statements(later.text)
         for_sentence = (
-            Update(later, part, _link(context, old, part, cosines.get(later.digest, 0)))
+            Update(later, part, _link(old, weights, part, cosines.get(later.digest, 0)))
             for part in _with_next(sentences)
         )
         best = max(for_sentence, key=_strength, default=None)
         if best and best.strength >= 1:
-            yield best
+            found = heapq.nlargest(count, [*found, best], key=_strength)
+    return found
 
 
 def _statements(text: str) -> list[str]:
@@ -137,7 +149,12 @@ def _weight(context: QueryContext, old: Statement, word: Word) -> float:
     return word.rarity * (1 + max(is_name, is_rare, word.share_in(context.query.terms)))
 
 
-def _link(context: QueryContext, old: Statement, text: str, cosine: float) -> float:
+def _overlap(weights: Sequence[tuple[Word, float]], terms: Collection[str], cosine: float) -> float:
+    shared = sum(weight * word.share_in(terms) for word, weight in weights)
+    return shared / _FULL_RARITY + max(0, (cosine - _NO_COSINE) / (_FULL_COSINE - _NO_COSINE))
+
+
+def _link(old: Statement, weights: Sequence[tuple[Word, float]], text: str, cosine: float) -> float:
     """How strongly the text is about the same thing. It is 0 if nothing suggests a change."""
     new = parse_statement(text)
     old_values, new_values = set(old.qualifiers[0]), set(new.qualifiers[0])
@@ -148,8 +165,6 @@ def _link(context: QueryContext, old: Statement, text: str, cosine: float) -> fl
     is_change = is_variant or tells_of_change(text)
     if not (is_change or has_other_number):
         return 0
-    shared = sum(_weight(context, old, word) * word.share_in(new.terms) for word in old.words)
-    closeness = max(0, (cosine - _NO_COSINE) / (_FULL_COSINE - _NO_COSINE))
     same_attribute = not attributes(old.text).isdisjoint(attributes(text))
-    strength = shared / _FULL_RARITY + closeness + same_attribute + is_variant / 2
+    strength = _overlap(weights, new.terms, cosine) + same_attribute + is_variant / 2
     return round(strength * (1 if is_change else _NUMBER_ONLY_FACTOR), 4)

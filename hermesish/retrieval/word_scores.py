@@ -26,8 +26,9 @@ class WordScores:
                 scores[id] = scores.get(id, 0) + weight
         return scores
 
-    def at_least(self, minimum: float) -> dict[int, float]:
-        scores = self.of(bitsets.to_ids(self._reaching(floor(minimum * _STEPS_PER_UNIT))))
+    def at_least(self, minimum: float, count: int) -> dict[int, float]:
+        """The highest `count` that reach the minimum, with ties as in `best`."""
+        scores = self.best(count, self._reaching(floor(minimum * _STEPS_PER_UNIT)))
         return {id: score for id, score in scores.items() if score >= minimum}
 
     def best(self, count: int, among: int) -> dict[int, float]:

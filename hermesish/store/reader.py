@@ -68,6 +68,7 @@ class PassageInfo(NamedTuple):
     key: str
     part: int
     source: str
+    digest: int
 
 
 class ProfileEntry(NamedTuple):
@@ -154,7 +155,7 @@ class IndexReader:
     def passage_infos(self, ids: Iterable[int], scope: SearchFilter) -> list[PassageInfo]:
         where, values = scope.sql()
         rows = self.db.execute(
-            "SELECT d.id, d.length, d.epoch, d.key, d.part, s.path FROM json_each(?) j "
+            "SELECT d.id, d.length, d.epoch, d.key, d.part, s.path, d.digest FROM json_each(?) j "
             "CROSS JOIN documents d ON d.id = j.value CROSS JOIN sources s ON s.id = d.source "
             f"WHERE {where}",
             (json.dumps(sorted(ids)), *values),

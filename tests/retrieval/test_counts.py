@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from hermesish.nlp.near_duplicates import is_near_duplicate, parse_statement
+from hermesish.retrieval.parameters import bundled_parameters
 
 DIFFERENT = """I water the ferns before sunrise | I water the ferns after sunrise
 The porch light stays on at night | The porch light stays off at night
@@ -88,3 +89,13 @@ def test_a_vague_statement_does_not_join_a_habit_to_its_change(workspace, store,
     store("I feed the sourdough starter.")
     hits = workspace.recall("I feed the sourdough starter")
     assert [hit.times for hit in hits if "after" in hit.text] == [1]
+
+
+def test_past_the_limit_on_wordings_the_closest_and_every_copy_are_counted(workspace, monkeypatch):
+    monkeypatch.setitem(bundled_parameters().limits, "fold.wordings", 4)
+    lookalikes = [f"The printer {verb} loudly" for verb in ("hums", "beeps", "rattles", "clicks")]
+    repeats = ["The printer jammed"] * 6 + ["printer jammed again", "The printer keeps jamming"]
+    for number, text in enumerate(repeats + lookalikes):
+        time = workspace.clock() - timedelta(days=30 - number)
+        workspace.record(f"s{number}", "user", text, time=time)
+    assert workspace.recall("The printer jammed")[0].times == len(repeats)

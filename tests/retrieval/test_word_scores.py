@@ -22,7 +22,7 @@ def both(words):
 @given(words, st.floats(0, 60) | st.integers(0, 5))
 def test_at_least(words, minimum):
     scores, sums = both(words)
-    assert scores.at_least(minimum) == {id: sum for id, sum in sums.items() if sum >= minimum}
+    assert scores.at_least(minimum, 100) == {id: sum for id, sum in sums.items() if sum >= minimum}
 
 
 @given(words, ids, st.integers(1, 30))
