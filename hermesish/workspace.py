@@ -284,10 +284,8 @@ class Workspace:
             by=by,
             said_in=paths.project_of(folder),
         )
-        self.pages.sync()
-        memory = self.long_term.describe(self.long_term.find(self.long_term.save([draft])[0]))
-        self.pages.sync()
-        return memory
+        with self.pages.adding_one():
+            return self.long_term.describe(self.long_term.find(self.long_term.save([draft])[0]))
 
     def memories(
         self,

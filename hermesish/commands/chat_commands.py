@@ -158,14 +158,17 @@ async def switch_model(agent: Agent, choice: ModelChoice) -> None:
     save_models(choice.model, choice.summary_model)
 
 
-@command("edit", "[FILE]", "Open user, soul, memory, agents, rules or config in $EDITOR")
+@command("edit", "[FILE]", "Open user, soul, memory, agents, rules, config or a topic in $EDITOR")
 async def _edit(agent: Agent, frontend: Frontend, argument: str) -> None:
     files = {Path(name).stem.lower(): agent.workspace.path / name for name in CORE_FILES}
     files["config"] = paths.config_file()
     name = Path(argument).stem.lower() or "user"
-    if name not in files:
-        raise UsageError(f"/edit opens one of {', '.join(files)}.{did_you_mean(name, files)}")
-    await frontend.edit(files[name])
+    pages = agent.workspace.pages.paths_by_title()
+    if not (path := files.get(name) or pages.get(argument.lower()) or pages.get(name)):
+        hint = did_you_mean(name, [*files, *pages])
+        raise UsageError(f"/edit opens one of {', '.join(files)}, or a page of topics/.{hint}")
+    await frontend.edit(path)
+    agent.read_page_edits()
     if name == "config":
         load_settings()
         frontend.show("The settings are valid, and apply from the next start.")

@@ -117,7 +117,7 @@ class LongTermMemory:
             key = _duplicate_key(draft)
             may_merge = not draft.supersedes and not is_summary(draft.namespace)
             duplicate = (repeats or {}).get(draft.id) or (
-                ids_by_key.get(key) if may_merge else None
+                (ids_by_key.get(key) or self._withdrawn_copy(draft)) if may_merge else None
             )
             if duplicate:
                 occurrences.append(
@@ -141,6 +141,17 @@ class LongTermMemory:
         )
         self.journal.append(added)
         return ids
+
+    def _withdrawn_copy(self, draft: journal.StoredMemory) -> str | None:
+        """A late extraction must not bring back what the user has since deleted or reworded."""
+        if draft.source is None:
+            return None
+        for memory in self.memory_state.withdrawn_after(parse_timestamp(draft.time)):
+            # "Remember this" is stored at once, and extracted later in other words.
+            is_its_source = (memory.stored.by, memory.stored.source) == ("user", draft.source)
+            if is_its_source or text_key(memory.stored.text) == text_key(draft.text):
+                return memory.id
+        return None
 
     def find(self, id: str) -> MemoryEntry:
         """By its id, or the start of it."""

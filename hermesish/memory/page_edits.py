@@ -1,6 +1,7 @@
 """Which of the user's edits of pages count when the journal is replayed."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -26,7 +27,9 @@ class PageEdits:
         self.typed_ids = {id for edit in self.applied.values() for id in edit.added}
         self.undone_ids = {id for edit in edits.values() for id in edit.added} - self.typed_ids
         self.retired_ids: set[str] = set()
-        """Filled in by the replay."""
+        """Filled in by the replay, like `withdrawn_at`."""
+        self.withdrawn_at: dict[str, datetime] = {}
+        """When the user deleted or reworded each memory."""
 
 
 def refiled(memory: StoredMemory, move: MemoryMove) -> StoredMemory:

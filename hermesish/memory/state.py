@@ -175,6 +175,13 @@ class MemoryState:
                 seen.add(id)
                 pending += self.undone[id].stored.supersedes
 
+    def withdrawn_after(self, time: datetime) -> Iterator[MemoryEntry]:
+        """The memories that the user has deleted or reworded on a page since then."""
+        for id, edited_at in self._page_edits.withdrawn_at.items():
+            memory = self.any_version(id)
+            if memory and edited_at > time and (memory.successor or id in self.retired):
+                yield memory
+
     @cached_property
     def retired_sources(self) -> frozenset[str]:
         """The messages from which only retired memories were drawn."""
@@ -219,10 +226,12 @@ class MemoryState:
             case journal.MemoryUnpinned() if entry.target in self.pins:
                 self.pins.remove(entry.target)
             case journal.FileChange() if edit := self._page_edits.applied.get(entry.id):
-                self._apply_page_edit(edit)
+                self._apply_page_edit(edit, entry.created_at)
 
-    def _apply_page_edit(self, edit: journal.PageEdit) -> None:
+    def _apply_page_edit(self, edit: journal.PageEdit, time: datetime) -> None:
         retired_ids = self._page_edits.retired_ids
+        reworded = (old.id for new in self._standing_for(edit.added) for old in new.superseded)
+        self._page_edits.withdrawn_at |= dict.fromkeys([*edit.retired, *reworded], time)
         for memory in self._standing_for(edit.retired):
             retired_ids.update(each.id for each in (memory, *memory.history()))
             if memory.id in self.pins:

@@ -36,7 +36,7 @@ def from_markdown(markdown: str) -> str:
         kind = match.lastgroup
         return "\n" if kind == "line_break" else match[kind] if kind else ""
 
-    return _INLINE.sub(plain, markdown).strip()
+    return _INLINE.sub(plain, markdown.replace("\xa0", " ")).strip()
 
 
 def unwrapped(lines: Iterable[str]) -> str:

@@ -3,11 +3,11 @@
 import hashlib
 import json
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from hermesish.errors import HermesishError, StorageError
 from hermesish.files import replace_file
@@ -37,6 +37,7 @@ class TopicPages:
         self._cache_file = root / ".cache" / "topics"
         self._journal_digest: tuple[Sequence[JournalEntry], str] = ((), "")
         self._synced_journal: str | None = None
+        self._unwritten = 0
 
     def sync(self) -> list[FileChange]:
         """Returns the user's edits that took effect. Problems are warnings."""
@@ -49,15 +50,29 @@ class TopicPages:
                             break
         except HermesishError as error:
             self._warn(f"The pages in {TOPICS_FOLDER}/ are not up to date. {error}")
-        self._synced_journal = self._digest([])
+        self._synced_journal, self._unwritten = self._digest([]), 0
         for change in filter(is_large_deletion, changes):
             self._warn(deletion_notice(change))
         return changes
+
+    @contextmanager
+    def adding_one(self) -> Iterator[None]:
+        """A program may add thousands in a loop, so pages are written at each 1% of growth."""
+        if {page.digest for page in read_pages(self._root, self._warn)} != {*self._read_cache()[1]}:
+            self.sync()
+        yield
+        self._unwritten += 1
+        if self._unwritten * 100 >= len(self._memory.memory_state.memories):
+            self.sync()
 
     def write_pending(self) -> None:
         """After work that may have changed memories. It reads no page if none has changed."""
         if self._synced_journal not in (None, self._digest([])):
             self.sync()
+
+    def paths_by_title(self) -> dict[str, Path]:
+        pages = read_pages(self._root, self._warn)
+        return {PurePosixPath(page.name).stem.lower(): page.path for page in pages}
 
     def repeat_recent_deletions(self, history: Sequence[HistoryItem], now: datetime) -> None:
         """The first warning may have gone to a hook or a server, whose output nobody reads."""

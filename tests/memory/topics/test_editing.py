@@ -375,6 +375,50 @@ def test_an_extraction_that_began_before_an_edit_does_not_replace_it(workspace, 
     assert "Likes mint tea" in texts(workspace) and "Likes mint tea" in shown(likes)
 
 
+def test_a_late_extraction_does_not_bring_back_what_was_deleted_or_reworded(workspace, likes):
+    def extracted(text, source="message"):
+        draft = workspace.long_term.draft(text, namespace="/preferences", by="extractor")
+        return replace(draft, source=source)
+
+    workspace.long_term.pin_text("the gate is blue", source="asked")
+    late = [extracted("Likes green tea"), extracted("Hates coriander.")]
+    late.append(extracted("The user has a blue gate", "asked"))
+    workspace.catch_up()
+    change(likes, "green", "mint")
+    cut(likes, "coriander")
+    cut(page(workspace, "facts"), "gate")
+    workspace.catch_up()
+    workspace.long_term.save(late)
+    assert texts(workspace) == ["Likes mint tea", "Prefers window seats"]
+    workspace.long_term.save([extracted("Hates coriander", "said again")])
+    assert "Hates coriander" in texts(workspace)
+
+
+def test_memories_that_are_added_in_a_loop_are_all_written_by_the_end(workspace, likes):
+    drafts = [workspace.long_term.draft(f"{n}", namespace="/preferences") for n in range(400)]
+    workspace.long_term.save(drafts)
+    workspace.catch_up()
+    for number in range(7):
+        workspace.remember(f"more {number}", namespace="/preferences")
+    workspace.close()
+    assert len(shown(likes)) == 410
+
+
+async def test_a_pin_follows_its_line_in_an_open_chat(workspace, agent, server):
+    workspace.long_term.pin_text("the gate is blue")
+    await agent.send("Hello")
+    change(page(workspace, "facts"), "blue", "red")
+    await agent.send("Hello again")
+    assert list(agent.conversation.pins) == ["the gate is red"]
+
+
+def test_edit_opens_a_page_by_its_title(workspace, likes, server, monkeypatch):
+    monkeypatch.setenv("EDITOR", "sed -i.bak s/green/mint/")
+    done = run("--plain", stdin="/edit Preferences\n")
+    assert "you reworded 1 memory" in done.stdout + done.stderr
+    assert "Likes mint tea" in texts(workspace)
+
+
 def test_deleting_the_cache_changes_nothing(workspace, likes):
     cut(likes, "tea")
     shutil.rmtree(workspace.path / ".cache")

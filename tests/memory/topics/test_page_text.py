@@ -93,6 +93,11 @@ def test_striking_out_or_deleting_the_words_retires_the_memory(workspace, likes,
     assert texts(workspace) == ["Hates coriander", "Prefers window seats"]
 
 
+def test_no_break_spaces_from_a_paste_are_spaces(workspace, likes):
+    likes.write_text(likes.read_text().replace("green", "mint").replace(" ", "\xa0"))
+    assert texts(workspace) == ["Hates coriander", "Likes mint tea", "Prefers window seats"]
+
+
 _PIECES = [
     *"\\`*_[]<>&~=%$#^-+!|.():/ \n\t1aあ",
     "<!--",
