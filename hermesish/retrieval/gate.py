@@ -81,6 +81,8 @@ def _rank_features(features: CandidateFeatures, row: Passage) -> Features:
     """A chance match is one of many as good, in other sessions. A true one stands out."""
     relevance = features.relevance_scores
     others = (other for other in features.candidates.rows if other.source != row.source)
+    if row.is_own_note:  # Or the same question, asked before, would outdo the note that answers it.
+        others = (other for other in others if not other.session)
     margin = relevance[row.id] - max((relevance[other.id] for other in others), default=0)
     return {"relevance": relevance[row.id] / 10, "margin": max(-3, min(5, margin)) / 5}
 

@@ -228,3 +228,9 @@ def test_a_bad_setting_is_explained(write_config, folders):
     write_config(f"[notes]\nfolders = {folders}")
     with pytest.raises(HermesishError, match=r"notes\.folders should .*~/notes"):
         _ = Workspace.open().settings
+
+
+def test_a_question_that_was_asked_before_still_recalls_the_note(vault, workspace, store):
+    vault.write("Espresso.md", "## Grind\nSetting 11 for the Ethiopian beans, 18 g in and 38 out.")
+    store(question := "what grind setting for espresso", "I do not know.")
+    assert "~/notes/Espresso.md > Grind" in [hit.citation for hit in workspace.recall(question)]
