@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # The most that a turn waits for. A note costs about as much as this many bytes, beside its own.
 _QUICK_BYTES, _BYTES_PER_NOTE = 100_000, 1000
-_BATCH_BYTES = 30_000
+_BATCH_BYTES = 10_000  # A turn that starts in the middle of a batch waits for it.
 _MAX_PROBLEMS_REPORTED = 3
 
 
