@@ -136,3 +136,11 @@ async def test_no_tool_writes_a_note_unasked(vault, open_agent, server):
         assert "never written" in await call(agent, server, tool, **arguments)
     assert "one of your own notes" in await call(agent, server, "shell", command=f"echo >> {file}")
     assert (list(vault.path.iterdir()), file.read_text()) == ([file], HOUSE)
+
+
+async def test_a_rule_in_rules_md_hides_a_note_from_the_chat(vault, agent, server):
+    vault.write("House.md", HOUSE)
+    assert found(agent, "diverter")
+    (agent.workspace.path / "RULES.md").write_text("- Keep out. `read_file(~/notes/House.md)`\n")
+    await agent.send(QUESTION)
+    assert "Marlow" not in server.last
