@@ -51,7 +51,11 @@ class ExtractionAnswer:
         self._counted: set[tuple[str, str, date]] = set()
         claims = list(map(_claim, items))
         self._uses_of_quote = Counter(claim.quote for claim in claims)
-        for claim, item in zip(claims, items, strict=True):
+        pairs = list(zip(claims, items, strict=True))
+        lasting = {text_key(claim.text) for claim, item in pairs if "status" not in item}
+        for claim, item in pairs:
+            if "status" in item and text_key(claim.text) in lasting:
+                continue  # A small model lists a preference as an event too.
             try:
                 (self._add_event if "status" in item else self._add_memory)(claim, item)
             except (Rejected, UsageError) as error:

@@ -9,6 +9,8 @@ from hermesish.llm.json_schema import NUMBER, TEXT, list_of, object_of, one_of
 from hermesish.llm.types import Json
 from hermesish.memory.state import MemoryEntry
 from hermesish.nlp.relative_dates import resolved_dates
+from hermesish.nlp.salience import salience_score
+from hermesish.nlp.sentence_classifier import bundled_classifiers
 from hermesish.prompts import prompt
 from hermesish.schema.events import Message
 from hermesish.schema.results import EMOTIONS, SCENES, format_occasions
@@ -89,14 +91,23 @@ def prompts(batch: Batch, *, is_local: bool) -> tuple[str, str]:
     return system, prompt("extract-memories-input", turns=turns)
 
 
-def answer_schema(batch: Batch, *, is_local: bool) -> Json:
+def answer_schema(batch: Batch, *, is_local: bool, only_likely: bool = False) -> Json:
     """Left free, a small model quotes the known memories, so it must pick one of the sentences."""
     sentences = _user_sentences(batch) if is_local else []
     quote = one_of(sentences) if 0 < len(sentences) <= _MAX_QUOTE_CHOICES else TEXT
     fields = {"kind": one_of(batch.kinds), "project": TEXT, "supersedes": TEXT}
-    memory = object_of(quote=quote, text=TEXT, **fields, **({} if is_local else _LABELS))
+    likely = list(filter(_is_likely_to_last, sentences)) if only_likely else []
+    lasting_quote = one_of(likely) if 0 < len(likely) <= _MAX_QUOTE_CHOICES else quote
+    memory = object_of(quote=lasting_quote, text=TEXT, **fields, **({} if is_local else _LABELS))
+    memories = list_of(memory) | ({"maxItems": len(likely)} if only_likely else {})
     event = object_of(quote=quote, text=TEXT, status=one_of(_EVENT_STATUSES), date=TEXT)
-    return object_of(events=list_of(event), memories=list_of(memory))
+    events = list_of(event) | ({"maxItems": 1} if only_likely else {})
+    return object_of(events=events, memories=memories)
+
+
+def _is_likely_to_last(sentence: str) -> bool:
+    """By its wording, or because it states a name, a number, a date or a decision."""
+    return bundled_classifiers().lasting.log_odds(sentence) > 0 or salience_score(sentence) > 1.3
 
 
 def _user_sentences(batch: Batch) -> list[str]:

@@ -158,7 +158,9 @@ class Extractor:
         items = await self._model.ask_for_objects(
             "extraction",
             *prompts(batch, is_local=info.single_slot),
-            schema=answer_schema(batch, is_local=info.single_slot),
+            schema=answer_schema(
+                batch, is_local=info.single_slot, only_likely=info.extracts_anything
+            ),
             max_tokens=min(_MAX_ANSWER_TOKENS, info.window // 4),
             key="text",
         )

@@ -24,6 +24,8 @@ class ModelInfo:
     caches_prompt: bool = False
     """Worth sending the prompt ahead while idle, so that the next turn finds it cached."""
     free: bool = False
+    extracts_anything: bool = False
+    """It takes any remark for a memory, so it may quote only sentences that are likely to last."""
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,8 @@ class SentenceClassifier:
 class SentenceClassifiers:
     lasting: SentenceClassifier
     """Whether it says something lasting about the user: "I can't do dairy"."""
+    request: SentenceClassifier
+    """Whether it asks or orders, rather than tells."""
     personal_request: SentenceClassifier
     """Whether the right answer depends on who asks: "Plan a dinner", but not "Sort this list"."""
 

@@ -1,6 +1,6 @@
 """Stage 5 of recall: keep the passages that are relevant enough to bring up unasked.
 
-A passage passes if the weighted sum of its gate features is above 0. `lab fit` runs the same code.
+A passage passes if its score, a weighted sum of its features and of a few hidden units, is above 0.
 """
 
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from hermesish.nlp.rarity import total_rarity
 from hermesish.retrieval.features import CandidateFeatures
 from hermesish.retrieval.features.message import grammar_features, message_features
-from hermesish.retrieval.parameters import Features, weighted_sum
+from hermesish.retrieval.parameters import Features, hidden_sum, weighted_sum
 from hermesish.retrieval.query_context import QueryContext
 from hermesish.retrieval.rank import ScoredPassage
 from hermesish.store.reader import Passage
@@ -97,4 +97,5 @@ def _gate_score(context: QueryContext, features: Features) -> float:
     usual = weighted_sum(features, gates[mode])
     large = weighted_sum(features, gates.get(f"{mode}, large", gates[mode]))
     share = min(1, context.workspace_size / context.parameters.constants["gate.large_from_size"])
-    return (1 - share) * usual + share * large
+    units = context.parameters.gate_units.get(mode, ())
+    return (1 - share) * usual + share * large + hidden_sum(features, units)

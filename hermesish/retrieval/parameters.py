@@ -1,6 +1,7 @@
 """The parameter file, `weights.json`: the weights, limits and thresholds of every stage."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from itertools import repeat
 from operator import mul
@@ -20,12 +21,22 @@ Weights = dict[str, float]
 
 
 @dataclass(frozen=True)
+class HiddenUnit:
+    """Adds `output` times a weighted sum to a score, where that sum is above 0."""
+
+    output: float
+    weights: Weights
+
+
+@dataclass(frozen=True)
 class Parameters:
     rank: dict[str, Weights]
     """By mode: `words` without embeddings, and `meaning` with them."""
     gate: dict[str, Weights]
     """By the same modes. Older files also have `words, large` and `meaning, large`."""
     about: dict[str, Any]
+    gate_units: dict[str, list[HiddenUnit]] = field(default_factory=dict)
+    """For what depends on a combination: a short question needs fewer words than small talk."""
     profile_gate: dict[str, Weights] = field(default_factory=dict)
     not_fitted: dict[str, list[str]] = field(default_factory=dict)
     """The weights that `lab fit` copies: chat files cannot measure them."""
@@ -35,6 +46,10 @@ class Parameters:
 
 def weighted_sum(features: Features, weights: Weights) -> float:
     return float(sum(map(mul, map(weights.get, features, repeat(0.0)), features.values())))
+
+
+def hidden_sum(features: Features, units: Iterable[HiddenUnit]) -> float:
+    return sum(unit.output * max(0, weighted_sum(features, unit.weights)) for unit in units)
 
 
 @cache
@@ -76,8 +91,14 @@ def read_parameters(path: Path) -> Parameters:
                 raise UsageError(f"{path}: `{name}` should be above 0 and at most a billion.")
     gate = {mode: fixed_weights("gate") | weights for mode, weights in given.gate.items()}
     limits, constants = bundled.limits | given.limits, bundled.constants | given.constants
-    not_fitted = bundled.not_fitted
-    return Parameters(given.rank, gate, given.about, profile_gate, not_fitted, limits, constants)
+    return replace(
+        given,
+        gate=gate,
+        profile_gate=profile_gate,
+        not_fitted=bundled.not_fitted,
+        limits=limits,
+        constants=constants,
+    )
 
 
 def fixed_weights(stage: str) -> Weights:

@@ -14,6 +14,7 @@ from hermesish.nlp.tokenizer import is_stop_word, normalize, normalize_line, tok
 _MAX_CHARACTERS = 2000
 _MAX_TERMS = 96
 _MAX_PLEASANTRY_RARITY = 15
+_MIN_REQUEST_ODDS = 0
 _PHRASE = re.compile(r'(?<![^\s(])(-?)["“]([^"“”]+)["”]|()「([^「」]+)」')
 _MINUS = re.compile(r"(?<!\S)-([^\W\d_]\w+|[^\W\x00-\x7f])(?!\S)")
 _QUESTION_OPENER = re.compile(
@@ -38,11 +39,6 @@ _REFERS_TO_PAST = re.compile(
     r"\b(?:again|still|remember|last time|used to|(?:did|was|were|had) (?:i|we|my|our)|i said"
     r"|you said|i told|we talked|earlier|another|keeps)\b"
     "|また|まだ|今日も|相変わらず|っけ|前[にの回]|この前|覚えて"
-)
-_REQUEST = re.compile(
-    r"^(?:please|(?:can|could|would|will|do|are) you|how (?:do|can|to|should)|i (?:need|want)"
-    r"|tell me|give me|show me|write|explain|help)\b"
-    r"|教えて|ください|書いて|作って|方法|とは(?:何|なん|どう|\W*$)"
 )
 _PLEASANTRY = re.compile(
     r"\b(?:hello|hi|hey|(?:good ?)?bye|thanks?|see you|how(?:'ve| are| have) you|good (?:morning"
@@ -146,7 +142,14 @@ class Query:
 
 
 def is_request(normalized: str) -> bool:
-    return _REQUEST.search(normalized) is not None
+    """A question counts too, with or without its question mark."""
+    opening = _first_sentence(normalized)
+    odds = bundled_classifiers().request.log_odds(opening)
+    return odds > _MIN_REQUEST_ODDS or _QUESTION_OPENER.match(opening) is not None
+
+
+def _first_sentence(normalized: str) -> str:
+    return re.split(r"(?<=[.!。]) |(?<=[。!])(?=.)", normalized, maxsplit=1)[0]
 
 
 def is_pleasantry(normalized: str) -> bool:
@@ -156,7 +159,7 @@ def is_pleasantry(normalized: str) -> bool:
 
 def _is_question(normalized: str) -> bool:
     """Whether it is one question, rather than news with a question at its end."""
-    first = re.split(r"(?<=[.!。]) |(?<=[。!])(?=.)", normalized, maxsplit=1)[0]
+    first = _first_sentence(normalized)
     if salience.is_question(first) or _JAPANESE_QUESTION.search(first):
         return len(first) > len(normalized) / 3
     return len(normalized.split()) > 2 and _QUESTION_OPENER.match(normalized) is not None

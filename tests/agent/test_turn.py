@@ -209,6 +209,7 @@ async def test_a_local_models_own_note_leaves_its_prefix_alone(workspace):
         await agent.send("note: zebrafinch")
         assert "zebrafinch" in (workspace.path / "MEMORY.md").read_text()
         assert model.requests[0].messages[0] == model.requests[1].messages[0]
+        await agent.send("A turn to take back")
         agent.undo()
         await agent.send("Hello")
         assert "zebrafinch" in model.requests[-1].messages[0]["content"]

@@ -422,6 +422,14 @@ def test_a_local_model_picks_its_quote_and_writes_no_labels():
     assert ("emotions" in local, "emotions" in hosted) == (False, True)
 
 
+def test_a_model_that_extracts_anything_is_offered_only_what_is_likely_to_last():
+    text = "Thanks, that sounds good. I never eat pork. Any other ideas? The lease ends on 3 May."
+    batch = Batch("s", [Message(time="2026-03-01", role="user", text=text)], {}, [], frozenset())
+    memories = answer_schema(batch, is_local=True, only_likely=True)["properties"]["memories"]
+    quotes = memories["items"]["properties"]["quote"]["enum"]
+    assert (quotes, memories["maxItems"]) == (["I never eat pork.", "The lease ends on 3 May."], 2)
+
+
 async def test_a_known_memory_is_not_stored_again_under_another_quote(extract, workspace):
     workspace.remember("The user buys software outright")
     said = "My bicycle has a wicker basket"

@@ -7,7 +7,7 @@ from hermesish.cli.commands.lab import retrieval
 from hermesish.errors import UsageError
 from hermesish.lab.training.profile import EXAMPLES
 from hermesish.nlp.sentence_classifier import bundled_classifiers
-from hermesish.schema.journal import MemoriesAdded, StoredMemory
+from hermesish.schema.journal import FutureRequests, MemoriesAdded, StoredMemory
 
 with_embeddings = pytest.mark.xdist_group("embeddings")
 
@@ -27,8 +27,9 @@ def texts(hits):
 def add_memory(workspace, text, *requests, **fields):
     time = workspace.clock().isoformat()
     memory = StoredMemory(id=f"m{len(text)}", text=text, namespace="/facts", time=time, by="model")
-    memory = replace(memory, future_requests=requests, **fields)
-    workspace.long_term.journal.append(MemoriesAdded(memories=(memory,)))
+    workspace.long_term.journal.append(MemoriesAdded(memories=(replace(memory, **fields),)))
+    written = FutureRequests(memory.id, time, requests)
+    workspace.long_term.journal.append(MemoriesAdded(future_requests=(written,)))
     return memory
 
 
@@ -50,6 +51,7 @@ def test_words_alone_tell_a_lasting_statement_from_a_passing_one(lasting, passin
     ("statement", "task"),
     [
         ("I am lactose intolerant, so I avoid milk and cheese.", "What should I make for dinner?"),
+        ("卵アレルギーなので、卵料理は食べられません。", "今夜の夕食の献立を考えて"),
     ],
 )
 def test_a_task_brings_up_the_preference_and_not_the_requests_like_it(

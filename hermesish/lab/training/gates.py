@@ -1,9 +1,10 @@
 """Fits the gates of the log and of the profile, on workspaces of every size."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -12,14 +13,17 @@ from hermesish.lab.probes import Probe
 from hermesish.lab.retrieval.datasets import EVERYDAY, Dataset, Progress
 from hermesish.lab.training import regression
 from hermesish.lab.training.probing import MODES, run_probe, training_probes
+from hermesish.lab.training.regression import Array
 from hermesish.retrieval import gate
 from hermesish.retrieval.candidates import gather_candidates, word_scores
 from hermesish.retrieval.features import CandidateFeatures
 from hermesish.retrieval.parameters import (
     Features,
+    HiddenUnit,
     Parameters,
     Weights,
     fixed_weights,
+    hidden_sum,
     weighted_sum,
 )
 from hermesish.retrieval.profile import find_statements
@@ -27,11 +31,20 @@ from hermesish.retrieval.query_context import QueryContext
 from hermesish.retrieval.rank import rank_for_recall
 from hermesish.retrieval.request import RecallOptions
 
-# A gate's threshold is the lowest at which no sort of unrelated probe gets through more often than
-# this. Among years of other chats, more of what is recalled for an unrelated probe is related.
-_LOG_RATES = {"new": 0.004, "usual": 0.018, "with filler": 0.04, "advice": 0.2}
-_PROFILE_RATES = {"new": 0.004, "usual": 0.006, "with filler": 0.02, "advice": 0.2}
-_MAX_NEW_WORKSPACE_BONUS = 2.0
+# The share of each sort of unrelated probe that may get through. In an assistant's chats, and among
+# years of others, more of what is recalled for such a probe is related after all.
+_LOG_RATES = {"new": 0.03, "usual": 0.014, "request": 0.025, "advice": 0.2}
+_PROFILE_RATES = {
+    "new": 0.004,
+    "usual": 0.006,
+    "with filler": 0.02,
+    "request": 0.015,
+    "advice": 0.25,
+}
+_OTHER_RATE = 0.15
+_HIDDEN_UNITS = 16
+
+ASSISTANT_CHATS = Path(__file__).parent / "assistant_chats"
 
 _Candidates = list[tuple[str, Features]]
 
@@ -48,7 +61,7 @@ class Example:
     @property
     def sort(self) -> str:
         """Which of the rates applies, if it is an unrelated probe."""
-        return "advice" if self.kind == "advice" else self.workspace
+        return self.workspace if self.kind == "unrelated" else self.kind
 
     @property
     def is_unrelated(self) -> bool:
@@ -59,18 +72,25 @@ def collect_examples(
     chats: Sequence[Dataset], split: Mapping[str, str], parameters: Parameters, progress: Progress
 ) -> dict[str, list[Example]]:
     examples: dict[str, list[Example]] = {mode: [] for mode in MODES}
-    kinds = ("cue", "mention", "implicit", "unrelated")
+    kinds = ("cue", "mention", "update", "work", "implicit", "unrelated")
     for dataset, chat, probe in training_probes(chats, split, kinds, progress):
         # Without filler, nearly all that advice can recall is a preference on a nearby subject.
         if probe.group == "advice" and not dataset.filler:
             continue
-        evidence, size = chat.evidence(probe), "new" if dataset.chat.parent == EVERYDAY else "usual"
+        evidence = chat.evidence(probe)
         for mode in MODES:
             found = run_probe(chat, probe, mode, parameters, partial(_candidates, probe))
             log, profile = ([(values, key in evidence) for key, values in one] for one in found)
-            workspace = "with filler" if dataset.filler else size
-            examples[mode].append(Example(workspace, _kind(dataset, probe), log, profile))
+            examples[mode].append(Example(_workspace(dataset), _kind(dataset, probe), log, profile))
     return examples
+
+
+def _workspace(dataset: Dataset) -> str:
+    if dataset.chat.parent == ASSISTANT_CHATS:
+        return "assistant with filler" if dataset.filler else "assistant"
+    return (
+        "with filler" if dataset.filler else "new" if dataset.chat.parent == EVERYDAY else "usual"
+    )
 
 
 def _kind(dataset: Dataset, probe: Probe) -> str:
@@ -95,7 +115,7 @@ def _candidates(probe: Probe, context: QueryContext) -> tuple[_Candidates, _Cand
     return log, profile
 
 
-def fit_log_gate(examples: Sequence[Example]) -> Weights:
+def fit_log_gate(examples: Sequence[Example]) -> tuple[Weights, list[HiddenUnit]]:
     """Well-ranked evidence, against whatever unrelated probes found."""
     sizes = Counter((example.workspace, example.kind) for example in examples)
     samples = [
@@ -104,22 +124,32 @@ def fit_log_gate(examples: Sequence[Example]) -> Weights:
         for features, is_evidence in one.log
         if (is_evidence or one.is_unrelated) and not gate.is_decided(features)
     ]
-    weights = _logistic(samples, fixed_weights("gate") | {"new_workspace": 0}, penalty=0.3)
+    names, *arrays = _as_arrays(samples, fixed := fixed_weights("gate"))
+    direct, hidden, outputs = regression.one_hidden_layer(*arrays, _HIDDEN_UNITS, penalty=0.001)
+    weights = regression.as_weights(names, direct) | fixed
+    units = [
+        HiddenUnit(round(float(output), 3), regression.as_weights(names, column))
+        for output, column in zip(outputs, hidden.T, strict=True)
+        if abs(output) > 0.01
+    ]
+
+    def score(features: Features) -> float:
+        return weighted_sum(features, weights) + hidden_sum(features, units)
+
     # A probe that a decisive feature lets through is a false positive that no threshold stops.
-    ceiling = max(weighted_sum(row, weights) for row, is_evidence, _ in samples if not is_evidence)
-    thresholds = _thresholds(examples, "log", weights, _LOG_RATES, ceiling)
-    # A new workspace has fewer chance matches, so its threshold can be lower.
-    new = thresholds.pop("new", None)
-    usual = max(thresholds.values(), default=new or 0)
-    bonus = 0 if new is None else min(_MAX_NEW_WORKSPACE_BONUS, max(0, usual - new))
-    return weights | {"bias": round(weights["bias"] - usual, 3), "new_workspace": round(bonus, 3)}
+    ceiling = max(score(features) for features, is_evidence, _ in samples if not is_evidence)
+    threshold = _threshold(examples, "log", score, _LOG_RATES, ceiling)
+    return weights | {"bias": round(weights["bias"] - threshold, 3)}, units
 
 
 def _log_importance(example: Example) -> float:
     """Of all the probes of its kind in its sort of workspace, for each of their candidates."""
+    if not example.is_unrelated:
+        return {"usual": 200, "new": 100, "with filler": 100}.get(example.workspace, 60)
     if example.kind == "advice":  # About half of what these recall is of some use.
-        return 25
-    return (150 if example.is_unrelated else 100) * (2 if example.workspace == "usual" else 1)
+        return 100
+    # Small talk among chatty messages is the hardest to keep out, and so sets the threshold.
+    return 900 if (example.workspace, example.kind) == ("usual", "unrelated") else 150
 
 
 def fit_profile_gate(examples: Sequence[Example]) -> Weights:
@@ -130,39 +160,39 @@ def fit_profile_gate(examples: Sequence[Example]) -> Weights:
         for one in examples
         for features, is_evidence in one.profile
     ]
-    weights = _logistic(samples, fixed_weights("profile_gate"), penalty=0.1)
-    threshold = max(_thresholds(examples, "profile", weights, _PROFILE_RATES).values())
+    names, *arrays = _as_arrays(samples, fixed := fixed_weights("profile_gate"))
+    weights = regression.as_weights(names, regression.logistic(*arrays, penalty=0.1)) | fixed
+    score = partial(weighted_sum, weights=weights)
+    threshold = _threshold(examples, "profile", score, _PROFILE_RATES)
     return weights | {"bias": round(weights["bias"] - threshold, 3)}
 
 
-def _logistic(
-    samples: Sequence[tuple[Features, bool, float]], fixed: Weights, penalty: float
-) -> Weights:
+def _as_arrays(
+    samples: Sequence[tuple[Features, bool, float]], fixed: Weights
+) -> tuple[list[str], Array, Array, Array]:
+    """The names of the features to fit, then the inputs, the targets and their importance."""
     if len({is_evidence for _, is_evidence, _ in samples}) < 2:
         raise UsageError("The gates need probes of the kind `unrelated`, and `cue` or `mention`.")
     rows, labels, importance = zip(*samples, strict=True)
     # A feature that never varies would only take a share of the bias.
-    varying = [name for name in rows[0] if len({row.get(name) for row in rows}) > 1]
+    varying = [name for name in rows[0] if len({row.get(name, 0) for row in rows}) > 1]
     names = ["bias", *(name for name in varying if name not in fixed)]
-    inputs = regression.as_matrix(rows, names)
-    fitted = regression.logistic(inputs, np.array(labels, float), np.array(importance), penalty)
-    return regression.as_weights(names, fitted) | fixed
+    return names, regression.as_matrix(rows, names), np.array(labels, float), np.array(importance)
 
 
-def _thresholds(
+def _threshold(
     examples: Sequence[Example],
     search: str,
-    weights: Weights,
+    score: Callable[[Features], float],
     rates: Mapping[str, float],
     ceiling: float = np.inf,
-) -> dict[str, float]:
-    """For each sort of unrelated probe, the score that its rate of them exceed."""
-    best: dict[tuple[str, str, str], list[float]] = defaultdict(list)
+) -> float:
+    """The lowest score that no sort of unrelated probe exceeds more often than its rate."""
+    best: dict[tuple[str, str], list[float]] = defaultdict(list)
     for one in (example for example in examples if example.is_unrelated):
-        scores = (weighted_sum(features, weights) for features, _ in getattr(one, search))
-        best[one.sort, one.workspace, one.kind].append(min(ceiling, max(scores, default=-100)))
-    thresholds: dict[str, float] = {}
-    for (sort, _, _), values in best.items():
-        threshold = float(np.quantile(values, 1 - rates[sort]))
-        thresholds[sort] = max(threshold, thresholds.get(sort, threshold))
-    return thresholds
+        scores = (score(features) for features, _ in getattr(one, search))
+        best[one.sort, one.workspace].append(min(ceiling, max(scores, default=-100)))
+    return max(
+        float(np.quantile(values, 1 - rates.get(sort, _OTHER_RATE)))
+        for (sort, _), values in best.items()
+    )

@@ -30,6 +30,7 @@ class Examples:
     impersonal_requests: list[str]
     passing_remarks: list[str]
     other_sentences: list[str]
+    news: list[str]
 
     @classmethod
     def read(cls, folder: Path) -> "Examples":
@@ -43,7 +44,7 @@ class Examples:
         if not pairs:
             raise UsageError(f"{folder} has no statement that is followed by a tab and a request.")
         names = ("more-statements", "impersonal-requests", "passing-remarks", "other-sentences")
-        return cls(pairs, *(lines(f"{name}.txt") for name in names))
+        return cls(pairs, *(lines(f"{name}.txt") for name in (*names, "news")))
 
     @property
     def statements(self) -> list[str]:
@@ -56,10 +57,15 @@ class Examples:
 
 def fit_classifiers(examples: Examples) -> SentenceClassifiers:
     impersonal = [*examples.impersonal_requests, *examples.other_sentences]
-    others = [*examples.requests, *examples.passing_remarks, *impersonal]
+    others = [*examples.requests, *examples.passing_remarks, *impersonal, *examples.news]
+    lasting = [*examples.statements, *examples.more_statements]
+    # Without their question marks too, since people leave them out.
+    requests = [chunks(text)[0] for text in (*examples.requests, *examples.impersonal_requests)]
+    requests += [text.replace("?", "") for text in requests]
     sentences = [sentence for text in others for sentence in chunks(text)]
     return SentenceClassifiers(
-        lasting=_fit_words([*examples.statements, *examples.more_statements], sentences),
+        lasting=_fit_words(lasting, sentences),
+        request=_fit_words(requests, [*lasting, *examples.news]),
         personal_request=_fit_words(examples.requests, impersonal),
     )
 

@@ -1,4 +1,4 @@
-"""Small regressions that need no seed. The dense ones use Newton's method."""
+"""Small regressions that give the same result every time."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 
-_MAX_ITERATIONS, _SPARSE_ITERATIONS = 25, 300
+_MAX_ITERATIONS, _SPARSE_ITERATIONS, _ADAM_ITERATIONS = 25, 300, 200
 
 
 def as_matrix(rows: Sequence[Mapping[str, float]], names: Sequence[str]) -> Array:
@@ -22,7 +22,7 @@ def logistic(inputs: Array, targets: Array, importance: Array, penalty: float) -
     weights = np.zeros(inputs.shape[1])
     ridge = penalty * np.eye(len(weights))
     for _ in range(_MAX_ITERATIONS):
-        predicted = 1 / (1 + np.exp(-np.clip(inputs @ weights, -30, 30)))
+        predicted = _sigmoid(inputs @ weights)
         gradient = inputs.T @ (importance * (predicted - targets)) + penalty * weights
         hessian = (inputs.T * (importance * predicted * (1 - predicted))) @ inputs + ridge
         step = np.linalg.solve(hessian, gradient)
@@ -40,11 +40,53 @@ def sparse_logistic(
     weights, squares = np.zeros((2, columns.max() + 1))
     for _ in range(_SPARSE_ITERATIONS):
         scores = np.bincount(rows, values * weights[columns])
-        errors = importance * (1 / (1 + np.exp(-np.clip(scores, -30, 30))) - targets)
+        errors = importance * (_sigmoid(scores) - targets)
         gradient = np.bincount(columns, values * errors[rows]) + penalty * weights
         squares += gradient**2
         weights -= gradient / np.sqrt(squares + 1e-9)
     return np.asarray(weights)
+
+
+def one_hidden_layer(
+    inputs: Array, targets: Array, importance: Array, units: int, penalty: float
+) -> tuple[Array, Array, Array]:
+    """Logistic regression on the inputs and on rectified sums of them, fitted with Adam.
+
+    The first input must be 1. Returns the inputs' weights, a column of weights for each unit, and
+    the units' weights.
+    """
+    mean, spread = inputs.mean(axis=0), inputs.std(axis=0)
+    mean[0], spread[0] = 0, 1
+    scaled, importance = (inputs - mean) / spread, importance / importance.sum()
+    rng = np.random.default_rng(0)
+    parts = [
+        np.zeros(len(mean)),
+        rng.normal(0, 0.15, (len(mean), units)),
+        rng.normal(0, 0.15, units),
+    ]
+    direct, hidden, output = parts
+    momenta, squares = ([np.zeros_like(part) for part in parts] for _ in range(2))
+    for step in range(1, _ADAM_ITERATIONS + 1):
+        active = np.maximum(scaled @ hidden, 0)
+        errors = importance * (_sigmoid(scaled @ direct + active @ output) - targets)
+        gradients = (
+            scaled.T @ errors + 0.3 * penalty * direct,
+            scaled.T @ ((active > 0) * np.outer(errors, output)) + penalty * hidden,
+            active.T @ errors + penalty * output,
+        )
+        for part, momentum, square, gradient in zip(
+            parts, momenta, squares, gradients, strict=True
+        ):
+            momentum += 0.1 * (gradient - momentum)
+            square += 0.01 * (gradient**2 - square)
+            part -= 0.03 * momentum / (np.sqrt(square / (1 - 0.99**step)) + 1e-8)
+    unscale = np.diag(1 / spread)
+    unscale[0] -= mean / spread
+    return unscale @ direct, unscale @ hidden, output
+
+
+def _sigmoid(values: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-np.clip(values, -30, 30))))
 
 
 def listwise(lists: Sequence[tuple[Array, Array]], penalty: float) -> Array:

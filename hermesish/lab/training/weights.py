@@ -7,9 +7,9 @@ from hermesish.lab.retrieval import datasets
 from hermesish.lab.retrieval.datasets import EVERYDAY, Dataset, Progress
 from hermesish.lab.training import gates
 from hermesish.lab.training.ranker import fit_rank
-from hermesish.retrieval.parameters import Parameters, bundled_parameters
+from hermesish.retrieval.parameters import HiddenUnit, Parameters, Weights, bundled_parameters
 
-_CREDIT = "docs/benchmarks.md credits the public sets. The everyday set is model-written."
+_CREDIT = "docs/benchmarks.md credits the public sets. The bundled ones are model-written."
 
 
 def fit(given: Sequence[Dataset], progress: Progress, *, only_gates: bool = False) -> Parameters:
@@ -26,8 +26,14 @@ def fit(given: Sequence[Dataset], progress: Progress, *, only_gates: bool = Fals
         about["fitted_on"] = fitted.about["fitted_on"] | split
     else:
         fitted = replace(fitted, rank=fit_rank(chats, split, progress))
+    chats += (assistant_chats := datasets.find_datasets(gates.ASSISTANT_CHATS))
+    split = split | {chat.digest: "all" for chat in assistant_chats}
     examples = gates.collect_examples(_in_both_sizes(chats), split, fitted, progress)
-    fitted = replace(fitted, gate={mode: gates.fit_log_gate(examples[mode]) for mode in examples})
+    weights: dict[str, Weights] = {}
+    units: dict[str, list[HiddenUnit]] = {}
+    for mode in examples:
+        weights[mode], units[mode] = gates.fit_log_gate(examples[mode])
+    fitted = replace(fitted, gate=weights, gate_units=units)
     if any(probe.kind == "implicit" for dataset in given for probe in dataset.probes):
         profile = {mode: gates.fit_profile_gate(examples[mode]) for mode in examples}
         fitted = replace(fitted, profile_gate=profile)

@@ -132,7 +132,7 @@ CHAT_MODELS = (
         cache_bytes_per_token=73_728,
         window=8192,
         max_window=65_536,
-        info=replace(_LOCAL_MODEL, max_output=2048, english_only=True),
+        info=replace(_LOCAL_MODEL, max_output=2048, english_only=True, extracts_anything=True),
         sampling=_SMOLLM3_SAMPLING,
         chat_template="smollm3.jinja",
         guided_tools=True,

@@ -126,6 +126,7 @@ class RelevanceFeatures:
         # A reply is as much a part of an earlier request as the request is.
         prompt = (before if before and row.role != "user" else match).text
         was_asked = match.is_message and (prompt.is_question or prompt.is_request)
+        fitted_size = self._limits["gate.largest_fitted"]
         is_users = row.role == "user" or not match.is_message
         is_personal = match.text.is_personal or row.kind == "memory"
         is_new_request = (query.is_question or query.is_request) and not query.refers_to_past
@@ -149,7 +150,8 @@ class RelevanceFeatures:
             "earlier_request": match.is_message and prompt.is_request,
             "similar_request": is_new_request and was_asked,
             "new_workspace": min(1, max(0, math.log(new_size / max(1, size), 6))),
-            "size": math.log(max(size, 10)) - 6,
+            "size": math.log(min(max(size, 10), fitted_size)) - 6,
+            "excess_size": math.log(max(1, size / fitted_size)),
         }
         if match.cosine is not None:
             features["cosine"] = match.cosine
