@@ -80,6 +80,8 @@ def checked_text(claim: Claim, source: Message, batch: Batch, superseded_text: s
     """The text to store: the model's, the user's own, or both."""
     if claim.kind in ("facts", "preferences") and _is_only_a_request(claim, source):
         raise Rejected("it records only a passing request")
+    if claim.kind == "events" and is_general_question(claim.quote):
+        raise Rejected("it records only a question")
     if claim.kind != "events" and not _is_faithful(claim, source, batch):
         return claim.quote
     normalized = _normalize_quote(claim.text)

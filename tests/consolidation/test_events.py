@@ -122,3 +122,9 @@ async def test_the_count_is_corrected_in_the_chat(migraine):
     lines = "/events add migraine 2026-01-05\n/events remove migraine 2026-03-01\n/events\n"
     shown = run("--plain", stdin=lines).stdout
     assert "migraine, 3 times: 2026-01-05, 2026-02-02, 2026-02-19" in shown
+
+
+async def test_a_general_question_is_no_event(tell, workspace):
+    said = "How long does basmati keep in the fridge?"
+    result = await tell("2026-03-04", said, telling(said, "", text="basmati storage"))
+    assert (workspace.memories(), len(result.dropped)) == ([], 1)
