@@ -33,7 +33,7 @@ from hermesish.retrieval.request import RecallOptions
 
 # The share of each sort of unrelated probe that may get through. In an assistant's chats, and among
 # years of others, more of what is recalled for such a probe is related after all.
-_LOG_RATES = {"new": 0.03, "usual": 0.014, "request": 0.025, "advice": 0.2}
+_LOG_RATES = {"new": 0.03, "usual": 0.012, "request": 0.025, "advice": 0.2}
 _PROFILE_RATES = {
     "new": 0.004,
     "usual": 0.006,
@@ -41,8 +41,8 @@ _PROFILE_RATES = {
     "request": 0.015,
     "advice": 0.25,
 }
-_OTHER_RATE = 0.15
-_HIDDEN_UNITS = 16
+_OTHER_RATE = 0.09
+_HIDDEN_UNITS, _FITS = 8, 4
 
 ASSISTANT_CHATS = Path(__file__).parent / "assistant_chats"
 
@@ -61,11 +61,11 @@ class Example:
     @property
     def sort(self) -> str:
         """Which of the rates applies, if it is an unrelated probe."""
-        return self.workspace if self.kind == "unrelated" else self.kind
+        return self.kind if self.kind in ("request", "advice") else self.workspace
 
     @property
     def is_unrelated(self) -> bool:
-        return self.kind in ("unrelated", "request", "advice")
+        return self.kind in ("unrelated", "near miss", "request", "advice")
 
 
 def collect_examples(
@@ -95,7 +95,9 @@ def _workspace(dataset: Dataset) -> str:
 
 def _kind(dataset: Dataset, probe: Probe) -> str:
     if probe.kind == "unrelated":
-        return probe.group if probe.group in ("request", "advice") else probe.kind
+        is_near_miss = dataset.chat.parent == EVERYDAY and not probe.group
+        usual = "near miss" if is_near_miss else probe.kind
+        return probe.group if probe.group in ("request", "advice") else usual
     return probe.kind if probe.kind == "implicit" else f"{probe.kind} in {dataset.group}"
 
 
@@ -125,12 +127,15 @@ def fit_log_gate(examples: Sequence[Example]) -> tuple[Weights, list[HiddenUnit]
         if (is_evidence or one.is_unrelated) and not gate.is_decided(features)
     ]
     names, *arrays = _as_arrays(samples, fixed := fixed_weights("gate"))
-    direct, hidden, outputs = regression.one_hidden_layer(*arrays, _HIDDEN_UNITS, penalty=0.001)
-    weights = regression.as_weights(names, direct) | fixed
+    # The mean of several fits, because each alone depends on where it started.
+    fits = [
+        regression.one_hidden_layer(*arrays, _HIDDEN_UNITS, 0.001, seed) for seed in range(_FITS)
+    ]
+    weights = regression.as_weights(names, np.mean([fit[0] for fit in fits], axis=0)) | fixed
     units = [
-        HiddenUnit(round(float(output), 3), regression.as_weights(names, column))
+        HiddenUnit(round(float(output) / _FITS, 3), regression.as_weights(names, column))
+        for _, hidden, outputs in fits
         for output, column in zip(outputs, hidden.T, strict=True)
-        if abs(output) > 0.01
     ]
 
     def score(features: Features) -> float:
@@ -148,15 +153,19 @@ def _log_importance(example: Example) -> float:
         return {"usual": 200, "new": 100, "with filler": 100}.get(example.workspace, 60)
     if example.kind == "advice":  # About half of what these recall is of some use.
         return 100
+    if (example.workspace, example.kind) == ("new", "near miss"):
+        return 400
+    if example.workspace == "assistant":
+        return 300
     # Small talk among chatty messages is the hardest to keep out, and so sets the threshold.
     return 900 if (example.workspace, example.kind) == ("usual", "unrelated") else 150
 
 
 def fit_profile_gate(examples: Sequence[Example]) -> Weights:
     """The statement that a request needs, against all others."""
-    importance = {"implicit": 0.1, "advice": 0.1, "request": 1, "unrelated": 0.3}
+    importance = {"implicit": 0.1, "advice": 0.1, "request": 1}
     samples = [
-        (features, is_evidence, 3 if is_evidence else importance[one.kind])
+        (features, is_evidence, 3 if is_evidence else importance.get(one.kind, 0.3))
         for one in examples
         for features, is_evidence in one.profile
     ]
@@ -188,11 +197,11 @@ def _threshold(
     ceiling: float = np.inf,
 ) -> float:
     """The lowest score that no sort of unrelated probe exceeds more often than its rate."""
-    best: dict[tuple[str, str], list[float]] = defaultdict(list)
+    best: dict[tuple[str, str, str], list[float]] = defaultdict(list)
     for one in (example for example in examples if example.is_unrelated):
         scores = (score(features) for features, _ in getattr(one, search))
-        best[one.sort, one.workspace].append(min(ceiling, max(scores, default=-100)))
+        best[one.sort, one.workspace, one.kind].append(min(ceiling, max(scores, default=-100)))
     return max(
         float(np.quantile(values, 1 - rates.get(sort, _OTHER_RATE)))
-        for (sort, _), values in best.items()
+        for (sort, *_), values in best.items()
     )

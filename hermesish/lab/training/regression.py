@@ -48,7 +48,7 @@ def sparse_logistic(
 
 
 def one_hidden_layer(
-    inputs: Array, targets: Array, importance: Array, units: int, penalty: float
+    inputs: Array, targets: Array, importance: Array, units: int, penalty: float, seed: int
 ) -> tuple[Array, Array, Array]:
     """Logistic regression on the inputs and on rectified sums of them, fitted with Adam.
 
@@ -58,7 +58,7 @@ def one_hidden_layer(
     mean, spread = inputs.mean(axis=0), inputs.std(axis=0)
     mean[0], spread[0] = 0, 1
     scaled, importance = (inputs - mean) / spread, importance / importance.sum()
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     parts = [
         np.zeros(len(mean)),
         rng.normal(0, 0.15, (len(mean), units)),

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from hermesish.lab.probes import Probe
 from hermesish.lab.retrieval import datasets
 from hermesish.lab.retrieval.datasets import EVERYDAY, Dataset, Progress
 from hermesish.lab.training import gates
+from hermesish.lab.training.profile import EXAMPLES, Examples
 from hermesish.lab.training.ranker import fit_rank
 from hermesish.retrieval.parameters import HiddenUnit, Parameters, Weights, bundled_parameters
 
+_NEWS_STEP = 3
 _CREDIT = "docs/benchmarks.md credits the public sets. The bundled ones are model-written."
 
 
@@ -28,7 +31,9 @@ def fit(given: Sequence[Dataset], progress: Progress, *, only_gates: bool = Fals
         fitted = replace(fitted, rank=fit_rank(chats, split, progress))
     chats += (assistant_chats := datasets.find_datasets(gates.ASSISTANT_CHATS))
     split = split | {chat.digest: "all" for chat in assistant_chats}
-    examples = gates.collect_examples(_in_both_sizes(chats), split, fitted, progress)
+    examples = gates.collect_examples(
+        list(map(_with_news, _in_both_sizes(chats))), split, fitted, progress
+    )
     weights: dict[str, Weights] = {}
     units: dict[str, list[HiddenUnit]] = {}
     for mode in examples:
@@ -38,6 +43,14 @@ def fit(given: Sequence[Dataset], progress: Progress, *, only_gates: bool = Fals
         profile = {mode: gates.fit_profile_gate(examples[mode]) for mode in examples}
         fitted = replace(fitted, profile_gate=profile)
     return replace(fitted, about=about)
+
+
+def _with_news(chat: Dataset) -> Dataset:
+    """The public unrelated probes are nearly all requests, but people also tell unrelated things."""
+    if chat.filler or chat.chat.parent not in (EVERYDAY, gates.ASSISTANT_CHATS):
+        return chat
+    news = Examples.read(EXAMPLES).news[::_NEWS_STEP]
+    return replace(chat, probes=[*chat.probes, *(Probe("unrelated", text, ()) for text in news)])
 
 
 def _in_both_sizes(chats: Sequence[Dataset]) -> list[Dataset]:
