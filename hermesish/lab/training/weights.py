@@ -46,7 +46,7 @@ def fit(given: Sequence[Dataset], progress: Progress, *, only_gates: bool = Fals
 
 
 def _with_news(chat: Dataset) -> Dataset:
-    """The public unrelated probes are nearly all requests, but people also tell unrelated things."""
+    """Nearly all public unrelated probes are requests, but people also tell unrelated things."""
     if chat.filler or chat.chat.parent not in (EVERYDAY, gates.ASSISTANT_CHATS):
         return chat
     news = Examples.read(EXAMPLES).news[::_NEWS_STEP]
