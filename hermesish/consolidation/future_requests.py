@@ -30,13 +30,14 @@ async def write_future_requests(
     """A memory that the model passes over is recorded with none, and not asked about again."""
     numbered = {str(number): memory for number, memory in enumerate(memories, 1)}
     lines = (f"{number}. {one_line(item.stored.text, 300)}" for number, item in numbered.items())
+    answer = list_of(object_of(number=one_of(numbered), topic=TEXT, requests=list_of(TEXT)))
+    if model.info.single_slot:  # A small model stops after as many as the example has.
+        answer |= {"minItems": len(memories), "maxItems": len(memories)}
     items = await model.ask_for_objects(
         "future requests",
         prompt("future-requests", count=_REQUESTS_PER_MEMORY),
         mask_secrets("\n".join(lines)),
-        schema=object_of(
-            memories=list_of(object_of(number=one_of(numbered), topic=TEXT, requests=list_of(TEXT)))
-        ),
+        schema=object_of(memories=answer),
         max_tokens=_MAX_ANSWER_TOKENS_PER_MEMORY * (len(memories) + 1),
         key="number",
     )

@@ -80,7 +80,12 @@ def gate_features(
 def _rank_features(features: CandidateFeatures, row: Passage) -> Features:
     """A chance match is one of many as good, in other sessions. A true one stands out."""
     relevance = features.relevance_scores
-    others = (other for other in features.candidates.rows if other.source != row.source)
+    # The same thing said again is no rival, and nor is a reply that may only repeat a recall.
+    others = (
+        other
+        for other in features.candidates.rows
+        if other.source != row.source and other.digest != row.digest and not other.echo
+    )
     if row.is_own_note:  # Or the same question, asked before, would outdo the note that answers it.
         others = (other for other in others if not other.session)
     margin = relevance[row.id] - max((relevance[other.id] for other in others), default=0)

@@ -1,7 +1,7 @@
 """Stage 4: order the candidates by a weighted sum of their features."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from hermesish.retrieval.features import CandidateFeatures
@@ -9,6 +9,8 @@ from hermesish.retrieval.request import RecallOptions
 from hermesish.retrieval.snippet import snippet
 from hermesish.schema.results import Hit
 from hermesish.store.reader import Passage
+
+_MAX_ECHOES = 2
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class ScoredPassage:
         )
 
 
-def rank(features: CandidateFeatures, k: int) -> list[ScoredPassage]:
+def rank(features: CandidateFeatures, k: int, *, distinct: bool = False) -> list[ScoredPassage]:
     """Each document's best passage. Only the most relevant get the costlier memory features."""
     best: dict[str, Passage] = {}
 
@@ -59,19 +61,32 @@ def rank(features: CandidateFeatures, k: int) -> list[ScoredPassage]:
         best.setdefault(row.key, row)
     depth = max(features.context.parameters.limits["rank.fully_scored"], 2 * k)
     associated = features.candidates.associated_keys
-    rows = [
-        row for index, row in enumerate(best.values()) if index < depth or row.key in associated
-    ]
+    ordered = _without_copies(best.values()) if distinct else best.values()
+    rows = [row for index, row in enumerate(ordered) if index < depth or row.key in associated]
     return _score(features, rows, {})
 
 
 def rank_for_recall(features: CandidateFeatures, options: RecallOptions) -> list[ScoredPassage]:
     """The few that go to the gate, in the order that the `[ranking]` settings give."""
     k, overrides = features.context.parameters.limits["rank.recall_depth"], options.weight_overrides
-    ranked, associated = rank(features, k), features.candidates.associated_keys
+    ranked, associated = (
+        rank(features, k, distinct=options.fold),
+        features.candidates.associated_keys,
+    )
     depth = max(k, options.max_hits) * (2 if overrides else 1)
     best = ranked[:depth] + [scored for scored in ranked[depth:] if scored.row.key in associated]
     return _score(features, (scored.row for scored in best), overrides) if overrides else best
+
+
+def _without_copies(rows: Iterable[Passage]) -> Iterator[Passage]:
+    """Or a question that is often asked, with its replies, would crowd out what answers it."""
+    seen, echoes = set(), 0
+    for row in rows:
+        echoes += row.echo
+        text = row.kind, row.role, row.echo, row.digest
+        if text not in seen and not (row.echo and echoes > _MAX_ECHOES):
+            seen.add(text)
+            yield row
 
 
 def _score(
