@@ -66,15 +66,20 @@ def add_likely_occasions(
         known = _counted_keys(context, hits)
     if not asked:
         seen = options.recently_recalled
+        known |= _repeat_keys(context, seen)
         known |= {hit.id for hit in likely if hit.id in seen or listed_key(hit.id) in seen}
     listed = [hit for hit in likely if hit.id not in known]
     return Recalled(hits, listed[: _MAX_LISTED if asked else _MAX_LISTED_UNASKED], asked)
 
 
 def _counted_keys(context: QueryContext, hits: Sequence[Hit]) -> set[str]:
-    finder, keys = repeat_finder(context), {hit.id for hit in hits}
-    folded = (hit.id for hit in hits if hit.times > 1 or hit.kind == "memory")
-    for row in context.reader.with_keys(folded):
+    folded = [hit.id for hit in hits if hit.times > 1 or hit.kind == "memory"]
+    return {hit.id for hit in hits} | _repeat_keys(context, folded)
+
+
+def _repeat_keys(context: QueryContext, heads: Iterable[str]) -> set[str]:
+    finder, keys = repeat_finder(context), set()
+    for row in context.reader.with_keys(heads):
         repeats = finder.repeats_of(row, context.query.words)
         keys |= {mention.key for mention in finder.mentions(repeats)}
     return keys

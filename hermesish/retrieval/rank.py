@@ -1,7 +1,7 @@
 """Stage 4: order the candidates by a weighted sum of their features."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from hermesish.retrieval.features import CandidateFeatures
@@ -78,10 +78,13 @@ def rank_for_recall(features: CandidateFeatures, options: RecallOptions) -> list
     return _score(features, (scored.row for scored in best), overrides) if overrides else best
 
 
-def _without_copies(rows: Iterable[Passage]) -> Iterator[Passage]:
+def _without_copies(rows: Collection[Passage]) -> Iterator[Passage]:
     """Or a question that is often asked, with its replies, would crowd out what answers it."""
     seen, echoes = set(), 0
+    originals = {row.digest for row in rows if not row.echo}
     for row in rows:
+        if row.echo and row.digest in originals:
+            continue
         echoes += row.echo
         text = row.kind, row.role, row.echo, row.digest
         if text not in seen and not (row.echo and echoes > _MAX_ECHOES):

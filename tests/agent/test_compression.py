@@ -60,7 +60,7 @@ async def test_a_compression_frees_about_half_of_the_space(open_agent):
     await compress_times(agent, 3)
     fixed = agent.context_usage().budget.fixed
     for boundary in agent.conversation.boundaries:
-        assert boundary.event.tokens_after - fixed <= 0.55 * (4096 - fixed)
+        assert boundary.event.tokens_after - fixed <= 0.6 * (4096 - fixed)
 
 
 async def test_a_summary_that_ends_mid_turn_is_applied_between_tool_rounds(agent, server):

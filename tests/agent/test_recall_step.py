@@ -94,7 +94,7 @@ async def test_long_hits_stay_within_the_budget(store, agent):
         store(f"The boiler is banging, fault {number}. " * 300)
     await agent.send(QUERY)
     (recall,) = recalls(agent)
-    assert len(recall.hits) == 3
+    assert [hit.kind for hit in recall.hits].count("message") == 3
     assert sum(tokens.count(hit.line) for hit in recall.hits) <= 800
 
 

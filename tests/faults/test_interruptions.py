@@ -77,7 +77,14 @@ def test_lines_are_read_in_any_encoding_with_or_without_a_last_line_end(server, 
 
 
 def in_terminal(mode):
-    child = pexpect.spawn(HERMESISH[0], [*HERMESISH[1:], *mode], env=os.environ | AUTO, timeout=90)
+    child = pexpect.spawn(
+        HERMESISH[0],
+        [*HERMESISH[1:], *mode],
+        env=os.environ | AUTO,
+        timeout=90,
+        # The tests themselves may be running under nohup.
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
+    )
     if "--plain" in mode:
         child.sendline("Go")
     return child

@@ -33,13 +33,13 @@ from hermesish.retrieval.request import RecallOptions
 
 # The share of each sort of unrelated probe that may get through. In an assistant's chats, and among
 # years of others, more of what is recalled for such a probe is related after all.
-_LOG_RATES = {"new": 0.03, "usual": 0.012, "request": 0.025, "advice": 0.2}
+_LOG_RATES = {"new": 0.02, "usual": 0.012, "with filler": 0.05, "request": 0.025, "advice": 0.2}
 _PROFILE_RATES = {
     "new": 0.004,
     "usual": 0.006,
     "with filler": 0.02,
     "request": 0.015,
-    "advice": 0.25,
+    "advice": 0.22,
 }
 _OTHER_RATE = 0.09
 _HIDDEN_UNITS, _FITS = 8, 4
@@ -150,7 +150,7 @@ def fit_log_gate(examples: Sequence[Example]) -> tuple[Weights, list[HiddenUnit]
 def _log_importance(example: Example) -> float:
     """Of all the probes of its kind in its sort of workspace, for each of their candidates."""
     if not example.is_unrelated:
-        return {"usual": 200, "new": 100, "with filler": 100}.get(example.workspace, 60)
+        return {"usual": 200, "new": 100, "with filler": 100}.get(example.workspace, 110)
     if example.kind == "advice":  # About half of what these recall is of some use.
         return 100
     if (example.workspace, example.kind) == ("new", "near miss"):
@@ -158,7 +158,8 @@ def _log_importance(example: Example) -> float:
     if example.workspace == "assistant":
         return 300
     # Small talk among chatty messages is the hardest to keep out, and so sets the threshold.
-    return 900 if (example.workspace, example.kind) == ("usual", "unrelated") else 150
+    hardest = {"usual": 900, "with filler": 600}
+    return hardest.get(example.workspace, 150) if example.kind == "unrelated" else 150
 
 
 def fit_profile_gate(examples: Sequence[Example]) -> Weights:
