@@ -60,10 +60,12 @@ def gate_features(
         return value - penalty >= constants[f"{name}.min"] and not is_small_talk
 
     is_associated = row.key in features.candidates.associated_keys
+    overlap = min(values["share"], values["their_share"])
+    is_repeat = len(query.words) > 2 and overlap >= constants["gate.repeat.min_share"]
     return values | {
         # The same words again are worth a count, even if they are a request.
-        "repeat": len(query.words) > 2
-        and min(values["share"], values["their_share"]) >= constants["gate.repeat.min_share"],
+        "repeat": is_repeat,
+        "both_only_orders": values["both_only_orders"] and not is_repeat,
         "low_content": not is_associated and features.relevance.has_low_content(row),
         # A request seldom refers to the past, but one for Kenta's cake needs his allergy.
         "named_entity": recalls < constants["gate.named_entity.recalls_below"]

@@ -14,7 +14,6 @@ from hermesish.nlp.tokenizer import is_stop_word, normalize, normalize_line, tok
 _MAX_CHARACTERS = 2000
 _MAX_TERMS = 96
 _MAX_PLEASANTRY_RARITY = 15
-_MIN_REQUEST_ODDS = 0
 _PHRASE = re.compile(r'(?<![^\s(])(-?)["“]([^"“”]+)["”]|()「([^「」]+)」')
 _MINUS = re.compile(r"(?<!\S)-([^\W\d_]\w+|[^\W\x00-\x7f])(?!\S)")
 _QUESTION_OPENER = re.compile(
@@ -141,11 +140,11 @@ class Query:
             self.topic = rest
 
 
-def is_request(normalized: str) -> bool:
+def is_request(normalized: str, min_odds: float = 0) -> bool:
     """A question counts too, with or without its question mark."""
     opening = _first_sentence(normalized)
     odds = bundled_classifiers().request.log_odds(opening)
-    return odds > _MIN_REQUEST_ODDS or _QUESTION_OPENER.match(opening) is not None
+    return odds > min_odds or _QUESTION_OPENER.match(opening) is not None
 
 
 def _first_sentence(normalized: str) -> str:

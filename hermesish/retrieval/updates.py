@@ -26,6 +26,8 @@ _MAX_WORDS = 12
 _MAX_POSTINGS = 3000
 _CANDIDATES = 60
 _MAX_UPDATES = 2
+# A missed change costs more than a request that is taken for one.
+_SURE_ODDS = 2
 # The words with which a change of each attribute is told, for finding candidates.
 _ATTRIBUTE_WORDS = {
     "home": "moved relocated address 越 住",
@@ -106,7 +108,10 @@ def _statements(text: str) -> list[str]:
     return [
         sentence
         for sentence in sentences
-        if not (salience.is_general_question(sentence) or is_request(normalize_line(sentence)))
+        if not (
+            salience.is_general_question(sentence)
+            or is_request(normalize_line(sentence), _SURE_ODDS)
+        )
         and not parse_statement(sentence).qualifiers[2]
     ]
 

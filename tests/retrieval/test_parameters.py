@@ -1,13 +1,14 @@
 import json
 import os
 import re
+from dataclasses import replace
 
 import pytest
 
 from hermesish.errors import UsageError
 from hermesish.retrieval.parameters import BUNDLED_FILE, bundled_parameters, read_parameters
 
-MESSAGE = "the boiler is banging again"
+MESSAGE = "my boiler is banging"
 
 
 @pytest.fixture
@@ -63,7 +64,7 @@ def test_a_file_with_only_the_first_format_s_keys_is_completed(weights, tmp_path
     }
     path = tmp_path / "old.json"
     path.write_text(json.dumps({"rank": weights["rank"], "gate": gate, "about": weights["about"]}))
-    assert read_parameters(path) == bundled_parameters()
+    assert read_parameters(path) == replace(bundled_parameters(), gate_units={})
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from hermesish import Workspace
 from hermesish.nlp.near_duplicates import is_near_duplicate, parse_statement
+from hermesish.retrieval.parameters import bundled_parameters
 from hermesish.schema.events import Message, Undo
 from tests.support import chatter, json_lines, run
 
@@ -159,7 +160,10 @@ def test_a_low_content_reply_is_not_recalled_for_the_message_beside_it(workspace
     ],
 )
 def test_a_request_that_names_someone_brings_up_their_memories(
-    workspace, memory, message, is_recalled
+    workspace, memory, message, is_recalled, monkeypatch
 ):
+    # So that only a name can get it through.
+    for weights in (bundled_parameters().gate, bundled_parameters().profile_gate):
+        monkeypatch.setitem(weights["words"], "bias", -100)
     workspace.remember(memory)
     assert [hit.text for hit in workspace.recall(message)] == [memory] * is_recalled

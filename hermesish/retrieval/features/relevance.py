@@ -17,6 +17,7 @@ from hermesish.retrieval.parameters import Features
 from hermesish.retrieval.query import is_request
 from hermesish.retrieval.query_context import QueryContext
 from hermesish.store.reader import Passage
+from hermesish.text import split_sentences
 
 
 class _TextAnalysis:
@@ -35,6 +36,12 @@ class _TextAnalysis:
     @property
     def is_request(self) -> bool:
         return is_request(self.normalized)
+
+    @property
+    def is_only_an_order(self) -> bool:
+        """A single sentence that tells nothing of the user, such as "Write a poem about rain"."""
+        is_single = len(split_sentences(self.normalized)) == 1
+        return is_single and self.is_request and not (self.is_question or self.is_personal)
 
 
 _analyze = lru_cache(maxsize=4096)(_TextAnalysis)
@@ -149,6 +156,7 @@ class RelevanceFeatures:
             "earlier_question": match.is_message and prompt.is_question,
             "earlier_request": match.is_message and prompt.is_request,
             "similar_request": is_new_request and was_asked,
+            "both_only_orders": is_general and not query.is_question and prompt.is_only_an_order,
             "new_workspace": min(1, max(0, math.log(new_size / max(1, size), 6))),
             "size": math.log(min(max(size, 10), fitted_size)) - 6,
             "excess_size": math.log(max(1, size / fitted_size)),
