@@ -41,6 +41,8 @@ _PROFILE_RATES = {
     "request": 0.015,
     "advice": 0.22,
 }
+# By words alone, far more get through of the probes that were not fitted on.
+_LOG_RATE_SCALES = {"words": 0.65, "meaning": 1.12}
 _OTHER_RATE = 0.09
 _HIDDEN_UNITS, _FITS = 8, 4
 
@@ -117,7 +119,7 @@ def _candidates(probe: Probe, context: QueryContext) -> tuple[_Candidates, _Cand
     return log, profile
 
 
-def fit_log_gate(examples: Sequence[Example]) -> tuple[Weights, list[HiddenUnit]]:
+def fit_log_gate(examples: Sequence[Example], mode: str) -> tuple[Weights, list[HiddenUnit]]:
     """Well-ranked evidence, against whatever unrelated probes found."""
     sizes = Counter((example.workspace, example.kind) for example in examples)
     samples = [
@@ -143,7 +145,8 @@ def fit_log_gate(examples: Sequence[Example]) -> tuple[Weights, list[HiddenUnit]
 
     # A probe that a decisive feature lets through is a false positive that no threshold stops.
     ceiling = max(score(features) for features, is_evidence, _ in samples if not is_evidence)
-    threshold = _threshold(examples, "log", score, _LOG_RATES, ceiling)
+    rates = {sort: rate * _LOG_RATE_SCALES[mode] for sort, rate in _LOG_RATES.items()}
+    threshold = _threshold(examples, "log", score, rates, ceiling)
     return weights | {"bias": round(weights["bias"] - threshold, 3)}, units
 
 

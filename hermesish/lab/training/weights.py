@@ -37,7 +37,7 @@ def fit(given: Sequence[Dataset], progress: Progress, *, only_gates: bool = Fals
     weights: dict[str, Weights] = {}
     units: dict[str, list[HiddenUnit]] = {}
     for mode in examples:
-        weights[mode], units[mode] = gates.fit_log_gate(examples[mode])
+        weights[mode], units[mode] = gates.fit_log_gate(examples[mode], mode)
     fitted = replace(fitted, gate=weights, gate_units=units)
     if any(probe.kind == "implicit" for dataset in given for probe in dataset.probes):
         profile = {mode: gates.fit_profile_gate(examples[mode]) for mode in examples}
