@@ -42,7 +42,7 @@ _PROFILE_RATES = {
     "advice": 0.22,
 }
 # By words alone, far more get through of the probes that were not fitted on.
-_LOG_RATE_SCALES = {"words": 0.65, "meaning": 1.12}
+_LOG_RATE_SCALES = {"words": 0.65, "meaning": 1}
 _OTHER_RATE = 0.09
 _HIDDEN_UNITS, _FITS = 8, 4
 
