@@ -128,10 +128,11 @@ def fit_log_gate(examples: Sequence[Example], mode: str) -> tuple[Weights, list[
         for features, is_evidence in one.log
         if (is_evidence or one.is_unrelated) and not gate.is_decided(features)
     ]
-    names, *arrays = _as_arrays(samples, fixed := fixed_weights("gate"))
+    names, inputs, targets, weight = _as_arrays(samples, fixed := fixed_weights("gate"))
     # The mean of several fits, because each alone depends on where it started.
     fits = [
-        regression.one_hidden_layer(*arrays, _HIDDEN_UNITS, 0.001, seed) for seed in range(_FITS)
+        regression.one_hidden_layer(inputs, targets, weight, _HIDDEN_UNITS, 0.001, seed)
+        for seed in range(_FITS)
     ]
     weights = regression.as_weights(names, np.mean([fit[0] for fit in fits], axis=0)) | fixed
     units = [
@@ -173,8 +174,11 @@ def fit_profile_gate(examples: Sequence[Example]) -> Weights:
         for one in examples
         for features, is_evidence in one.profile
     ]
-    names, *arrays = _as_arrays(samples, fixed := fixed_weights("profile_gate"))
-    weights = regression.as_weights(names, regression.logistic(*arrays, penalty=0.1)) | fixed
+    names, inputs, targets, weight = _as_arrays(samples, fixed := fixed_weights("profile_gate"))
+    weights = (
+        regression.as_weights(names, regression.logistic(inputs, targets, weight, penalty=0.1))
+        | fixed
+    )
     score = partial(weighted_sum, weights=weights)
     threshold = _threshold(examples, "profile", score, _PROFILE_RATES)
     return weights | {"bias": round(weights["bias"] - threshold, 3)}

@@ -39,7 +39,7 @@ def sparse_logistic(
     rows, columns, values = map(np.array, zip(*cells, strict=True))
     weights, squares = np.zeros((2, columns.max() + 1))
     for _ in range(_SPARSE_ITERATIONS):
-        scores = np.bincount(rows, values * weights[columns])
+        scores = np.bincount(rows, values * weights[columns]).astype(np.float64)
         errors = importance * (_sigmoid(scores) - targets)
         gradient = np.bincount(columns, values * errors[rows]) + penalty * weights
         squares += gradient**2
