@@ -61,7 +61,8 @@ def gate_features(
 
     is_associated = row.key in features.candidates.associated_keys
     overlap = min(values["share"], values["their_share"])
-    is_repeat = len(query.words) > 2 and overlap >= constants["gate.repeat.min_share"]
+    has_subject = len(query.words) > 1 and not (query.is_pleasantry or query.is_about_assistant)
+    is_repeat = has_subject and overlap >= constants["gate.repeat.min_share"]
     return values | {
         # The same words again are worth a count, even if they are a request.
         "repeat": is_repeat,

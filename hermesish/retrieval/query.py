@@ -14,6 +14,8 @@ from hermesish.nlp.tokenizer import is_stop_word, normalize, normalize_line, tok
 _MAX_CHARACTERS = 2000
 _MAX_TERMS = 96
 _MAX_PLEASANTRY_RARITY = 15
+SURE_REQUEST_ODDS = 2
+"""For where it costs more to take a statement for a request than to miss one."""
 _PHRASE = re.compile(r'(?<![^\s(])(-?)["“]([^"“”]+)["”]|()「([^「」]+)」')
 _MINUS = re.compile(r"(?<!\S)-([^\W\d_]\w+|[^\W\x00-\x7f])(?!\S)")
 _QUESTION_OPENER = re.compile(

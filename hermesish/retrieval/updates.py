@@ -16,7 +16,7 @@ from hermesish.nlp.near_duplicates import (
 )
 from hermesish.nlp.rarity import Word
 from hermesish.nlp.tokenizer import normalize_line, tokenize
-from hermesish.retrieval.query import is_request
+from hermesish.retrieval.query import SURE_REQUEST_ODDS, is_request
 from hermesish.retrieval.query_context import QueryContext
 from hermesish.store.reader import Passage
 from hermesish.text import split_sentences
@@ -26,8 +26,6 @@ _MAX_WORDS = 12
 _MAX_POSTINGS = 3000
 _CANDIDATES = 60
 _MAX_UPDATES = 2
-# A missed change costs more than a request that is taken for one.
-_SURE_ODDS = 2
 # The words with which a change of each attribute is told, for finding candidates.
 _ATTRIBUTE_WORDS = {
     "home": "moved relocated address 越 住",
@@ -110,7 +108,7 @@ def _statements(text: str) -> list[str]:
         for sentence in sentences
         if not (
             salience.is_general_question(sentence)
-            or is_request(normalize_line(sentence), _SURE_ODDS)
+            or is_request(normalize_line(sentence), SURE_REQUEST_ODDS)
         )
         and not parse_statement(sentence).qualifiers[2]
     ]

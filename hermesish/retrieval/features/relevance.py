@@ -14,7 +14,7 @@ from hermesish.nlp.rarity import Word, content_words, matched_rarity, total_rari
 from hermesish.nlp.tokenizer import is_stop_word, normalize_line, tokenize
 from hermesish.retrieval.candidates import Candidates
 from hermesish.retrieval.parameters import Features
-from hermesish.retrieval.query import is_request
+from hermesish.retrieval.query import SURE_REQUEST_ODDS, is_request
 from hermesish.retrieval.query_context import QueryContext
 from hermesish.store.reader import Passage
 from hermesish.text import split_sentences
@@ -41,7 +41,8 @@ class _TextAnalysis:
     def is_only_an_order(self) -> bool:
         """A single sentence that tells nothing of the user, such as "Write a poem about rain"."""
         is_single = len(split_sentences(self.normalized)) == 1
-        return is_single and self.is_request and not (self.is_question or self.is_personal)
+        is_order = is_request(self.normalized, SURE_REQUEST_ODDS) and not self.is_question
+        return is_single and is_order and not self.is_personal
 
 
 _analyze = lru_cache(maxsize=4096)(_TextAnalysis)
