@@ -16,9 +16,11 @@ from hermesish.commands import chat_commands, dispatch
 from hermesish.commands.definition import Command
 from hermesish.commands.frontend import Frontend
 from hermesish.commands.key_commands import ensure_keys
+from hermesish.commands.mode_commands import set_mode
 from hermesish.context import transcript
 from hermesish.errors import HermesishError
 from hermesish.llm.types import Notice
+from hermesish.permissions.modes import Mode, next_mode
 from hermesish.schema.events import Ending, Message
 
 
@@ -62,6 +64,7 @@ class ChatStatus:
     cost: float = 0
     cost_is_partial: bool = False
     incognito: bool = False
+    mode: Mode = "ask"
 
 
 class ChatController:
@@ -124,6 +127,10 @@ class ChatController:
         if self._task:
             self._task.cancel()
 
+    def cycle_mode(self) -> None:
+        """Go to the next approval mode, also during a task. It emits ModeChanged."""
+        set_mode(self.agent, next_mode(self.agent.session.approvals.mode))
+
     def status(self) -> ChatStatus:
         agent, conversation = self.agent, self.agent.conversation
         usage = agent.context_usage()
@@ -135,6 +142,7 @@ class ChatController:
             conversation.cost + agent.consolidation.cost,
             conversation.cost_is_partial,
             agent.incognito,
+            mode=agent.session.approvals.mode,
         )
 
     async def close(self) -> None:

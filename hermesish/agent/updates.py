@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from hermesish.agent.rule_offers import RuleOffer
 from hermesish.llm.types import Activity, Delta, Notice
+from hermesish.permissions.modes import Mode
 from hermesish.schema.events import Event
 from hermesish.schema.journal import FileChange
 
@@ -38,6 +39,11 @@ class RuleOfferChanged:
     offer: RuleOffer | None
 
 
+@dataclass(frozen=True)
+class ModeChanged:
+    mode: Mode
+
+
 SessionChange = SessionSwitched | SessionReloaded
 Update = (
     Event
@@ -48,6 +54,7 @@ Update = (
     | Activity
     | SessionChange
     | RuleOfferChanged
+    | ModeChanged
 )
 """An Event is told once it is in the log, or held for it; the others are never stored."""
 

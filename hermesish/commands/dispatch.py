@@ -11,6 +11,7 @@ from hermesish.commands import (  # noqa: F401
     key_commands,
     mcp_commands,
     memory_commands,
+    mode_commands,
     rule_commands,
     tool_commands,
 )

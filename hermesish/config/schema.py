@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
+from hermesish.permissions.modes import Mode
 from hermesish.text import mask_secrets, one_line
 
 ENV_PREFIX = "HERMESISH_"
@@ -194,7 +195,7 @@ class RankingSettings(Table):
 
 
 class ToolSettings(Table):
-    approval: Annotated[Literal["ask", "auto"], CaseInsensitive] = "ask"
+    approval: Annotated[Mode, CaseInsensitive] = "ask"
     allow: Rules = ()
     allow_in: dict[str, Rules] = {}
     deny: Rules = ()

@@ -1,5 +1,6 @@
 """Approval of tool calls: by a rule, an earlier answer, the setting, or the user."""
 
+import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +11,9 @@ from hermesish.config.load import save_rule
 from hermesish.config.schema import Settings
 from hermesish.config.secret_store import redact
 from hermesish.errors import HermesishError
+from hermesish.permissions.modes import Mode
 from hermesish.permissions.patterns import PATH_TOOLS, Call, ToolPattern, escape_wildcards
+from hermesish.permissions.project_files import is_ordinary_file
 from hermesish.rules.enforcement import REFUSAL, broken_rule, rule_doubt
 from hermesish.rules.parsing import RulesFile
 from hermesish.text import mask_secrets
@@ -62,7 +65,7 @@ class Approvals:
         *,
         incognito: bool = False,
     ) -> None:
-        self._asks = settings.tools.approval != "auto"
+        self.mode: Mode = settings.tools.approval
         self._approver = approver
         self._folder = folder
         self._project = paths.project_root(folder)
@@ -93,7 +96,7 @@ class Approvals:
         if not request.preapproved and not self._read_rules().is_readable:
             unread = "RULES.md cannot be read, so this may break a rule."
             request = replace(request, warning=f"{request.warning} {unread}".strip())
-        if not request.warning and (request.preapproved or not self._asks or allowing):
+        if not request.warning and (request.preapproved or allowing or self._mode_allows(call)):
             return
         answer = await self._approver(request)
         if answer is None:
@@ -105,6 +108,11 @@ class Approvals:
         self._refuse_if_forbidden(request)  # A rule may have been kept while the question was open.
         if not request.warning and answer.choice != "once":
             self._remember(request, always=answer.choice == "always")
+
+    def _mode_allows(self, call: Call) -> bool:
+        if self.mode in ("edits", "sandbox") and call.tool in ("write_file", "edit_file"):
+            return is_ordinary_file(Path(os.path.realpath(call.path)), self._project)
+        return self.mode == "auto"
 
     def _refuse_if_forbidden(self, request: ApprovalRequest) -> None:
         for subject in {request.subject, request.given_path or request.subject}:

@@ -32,6 +32,10 @@ def chat(
     fork: Annotated[bool, Option("--fork", help="With -c or -r: go on in a copy.")] = False,
     model: ModelName = None,
     preset: PresetName = None,
+    mode: Annotated[
+        str | None,
+        Option("--mode", metavar="NAME", help="What runs unasked: ask, edits, sandbox or auto."),
+    ] = None,
     incognito: Annotated[bool, Option("--incognito", help="Store nothing of this chat.")] = False,
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
@@ -42,7 +46,7 @@ def chat(
         print_text(f"hermesish {__version__}")
         raise Exit
     if name := context.invoked_subcommand:
-        if prompt is not None or plain or last or resume or fork or incognito:
+        if prompt is not None or plain or last or resume or fork or incognito or mode:
             raise UsageError(f"Those options are for the chat, not for `{name}`.")
         return
     _check_combination(prompt, plain, last, resume, fork, as_json)
@@ -53,6 +57,8 @@ def chat(
         opened = options.open_workspace(workspace)
         opened.embeddings.fast_start = prompt is not None
         flags = options.setting_flags(model, preset)
+        if mode is not None:
+            flags["tools"] = {"approval": mode}
         agent = Agent(opened, flags, incognito=incognito, interactive=prompt is None)
         resume = _session_to_continue(opened) if last else resume
         resume = resume if resume is None else opened.logs.resolve(resume)
