@@ -47,6 +47,7 @@ from hermesish.timeline.timeline import Timeline
 
 if TYPE_CHECKING:
     from hermesish.config import Settings
+    from hermesish.reminders.book import ReminderBook
     from hermesish.retrieval.embeddings.index import Progress
 
 _ROLES = ("user", "assistant", "tool")
@@ -134,6 +135,12 @@ class Workspace:
         from hermesish.config import load_settings
 
         return load_settings(*self._overrides)
+
+    @cached_property
+    def reminders(self) -> "ReminderBook":
+        from hermesish.reminders.book import ReminderBook
+
+        return ReminderBook(self.files, self.file_history, self.clock)
 
     def with_settings(self, settings: "Settings | Mapping[str, Any] | None") -> Self:
         """A view of the same files, index and embedding model, under other settings.

@@ -11,7 +11,7 @@ Days = tuple[date, date]
 
 _MONTHS = """january february march april may june july august september october november
 december""".split()  # noqa: SIM905
-_SHORT_MONTHS = [month[:3] for month in _MONTHS]
+SHORT_MONTHS = [month[:3] for month in _MONTHS]
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _SPELT = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 NUMBERS = {word: n for row in (_SPELT, "一二三四五六七八九十") for n, word in enumerate(row, 1)}
@@ -34,7 +34,7 @@ _RELATIVE_PERIODS = {
 }
 _YEARS_BACK = 10
 
-_MONTH = f"(?P<month>{'|'.join(_MONTHS)}|{'|'.join(_SHORT_MONTHS)}|sept)"
+MONTH = f"(?P<month>{'|'.join(_MONTHS)}|{'|'.join(SHORT_MONTHS)}|sept)"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(NUMBERS)})"
@@ -65,7 +65,7 @@ class DaysMention:
     relative: bool
 
 
-def _month_start(year: int, month: int) -> date:
+def month_start(year: int, month: int) -> date:
     return date(year + (month - 1) // 12, (month - 1) % 12 + 1, 1)
 
 
@@ -77,7 +77,7 @@ def period_ago(today: date, unit: str, count: int) -> Days:
         return monday, monday + timedelta(7)
     if unit == "month":
         month = today.month - count
-        return _month_start(today.year, month), _month_start(today.year, month + 1)
+        return month_start(today.year, month), month_start(today.year, month + 1)
     return date(today.year - count, 1, 1), date(today.year - count + 1, 1, 1)
 
 
@@ -101,27 +101,27 @@ def _calendar(match: re.Match[str], today: date) -> Iterator[Days]:
         if not name:
             yield date(year, 1, 1), date(year + 1, 1, 1)
             continue
-        month = int(name) if name.isdecimal() else _SHORT_MONTHS.index(name[:3]) + 1
+        month = int(name) if name.isdecimal() else SHORT_MONTHS.index(name[:3]) + 1
         if match[0].startswith("last ") and (year, month) >= (today.year, today.month):
             continue
         day = parts.get("day")
         with suppress(ValueError):  # Not every year has a 29 February.
             first = date(year, month, int(day or 1))
             last = first.replace(day=int(parts.get("last_day") or first.day))
-            yield first, last + timedelta(1) if day else _month_start(year, month + 1)
+            yield first, last + timedelta(1) if day else month_start(year, month + 1)
 
 
 def _day_of_month(match: re.Match[str], today: date) -> Iterator[Days]:
     for months_back in range(12 * _YEARS_BACK):
         with suppress(ValueError):
-            day = _month_start(today.year, today.month - months_back).replace(day=int(match["day"]))
+            day = month_start(today.year, today.month - months_back).replace(day=int(match["day"]))
             yield day, day + timedelta(1)
 
 
 def _season(match: re.Match[str], today: date) -> list[Days]:
     month, parts = _SEASONS[match["season"]], match.groupdict()
     years = _years(parts, today)
-    spans = [(_month_start(year, month), _month_start(year, month + 3)) for year in years]
+    spans = [(month_start(year, month), month_start(year, month + 3)) for year in years]
     return [span for span in spans if span[1] <= today][:1] if parts.get("last") else spans
 
 
@@ -174,10 +174,10 @@ _Parser = Callable[[re.Match[str], date], Iterable[Days]]
 _DATE_PATTERNS: tuple[tuple[str, _Parser, bool], ...] = (
     (rf"{_YEAR}[-/](?P<month>\d\d?)(?:[-/](?P<day>\d\d?))?", _calendar, False),
     (rf"(?:{_YEAR}年の?|{_NAMED_YEAR})?(?P<month>\d\d?)月(?:(?P<day>\d\d?)日)?", _calendar, False),
-    (rf"{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _calendar, False),
-    (rf"{_MONTH}\.? {_DAY}(?:,? ?{_YEAR})?", _calendar, False),
-    (rf"{_MONTH},? (?:of )?{_YEAR}", _calendar, False),
-    (rf"(?:in|during|of|last|early|late|mid)[ -]{_MONTH}", _calendar, False),
+    (rf"{_DAY} (?:of )?{MONTH}(?:,? ?{_YEAR})?", _calendar, False),
+    (rf"{MONTH}\.? {_DAY}(?:,? ?{_YEAR})?", _calendar, False),
+    (rf"{MONTH},? (?:of )?{_YEAR}", _calendar, False),
+    (rf"(?:in|during|of|last|early|late|mid)[ -]{MONTH}", _calendar, False),
     (rf"{_SEASON} (?:of )?{_YEAR}", _season, False),
     (rf"(?:(?P<last>last) |{_NAMED_YEAR}){_SEASON}", _season, True),
     (rf"{_COUNT} (?P<unit>day|week|month|year)s? ago", _ago, True),
@@ -194,11 +194,11 @@ _TO_DAY = r"(?: ?[-–~〜] ?| to )(?P<last_day>\d\d?)(?:st|nd|rd|th)?"
 # Too ambiguous in any text ("you may march on"), but clear where a period is expected.
 _LOOSE_PATTERNS: tuple[tuple[str, _Parser, bool], ...] = (
     (
-        rf"{_MONTH}\.? {_DAY}{_TO_DAY}(?! {'| '.join(_SHORT_MONTHS)})(?:,? ?{_YEAR})?",
+        rf"{MONTH}\.? {_DAY}{_TO_DAY}(?! {'| '.join(SHORT_MONTHS)})(?:,? ?{_YEAR})?",
         _calendar,
         False,
     ),
-    (rf"(?<![-/]){_DAY}{_TO_DAY} {_MONTH}(?:,? ?{_YEAR})?", _calendar, False),
+    (rf"(?<![-/]){_DAY}{_TO_DAY} {MONTH}(?:,? ?{_YEAR})?", _calendar, False),
     (rf"(?:last|past|previous) {_ANY_COUNT} {_UNIT}", _past, True),
     (rf"(?:past|the last) {_UNIT}", _past, True),
     ("my (?P<unit>week|month|year)(?! (?:last|this|in|on|yesterday))", _past, True),
@@ -217,11 +217,11 @@ _LOOSE_PATTERNS: tuple[tuple[str, _Parser, bool], ...] = (
     (rf"(?:this |the |この|今年の){_SEASON}", _season, True),
     (r"(?P<day>\d\d?)(?:st|nd|rd|th|日)", _day_of_month, False),
     (rf"(?<![-/])(?P<month>\d\d?)/{_DAY}(?!/)", _calendar, False),
-    (_MONTH, _calendar, False),
+    (MONTH, _calendar, False),
     (_YEAR, _calendar, False),
 )
 _MAY_NAME_DATE = re.compile(
-    rf"[\d日週月年曜朝夜晩]|おととい|きのう|day|week|month|year|last|morning|\b{_MONTH}\b"
+    rf"[\d日週月年曜朝夜晩]|おととい|きのう|day|week|month|year|last|morning|\b{MONTH}\b"
 )
 
 

@@ -40,7 +40,7 @@ _WORDS = {
         2: "the year after next|再来年",
     },
 }
-_OFFSETS = {
+OFFSETS = {
     word: (unit, offset)
     for unit, rows in _WORDS.items()
     for offset, words in rows.items()
@@ -48,7 +48,7 @@ _OFFSETS = {
 }
 _WEEKDAY = rf"{'|'.join(WEEKDAYS)}|[月火水木金土日]曜日?"
 _EXPRESSION = lazy_pattern(
-    rf"(?P<word>{'|'.join(sorted(_OFFSETS, key=len, reverse=True))})"
+    rf"(?P<word>{'|'.join(sorted(OFFSETS, key=len, reverse=True))})"
     rf"(?:(?<=週)の?(?P<day_of_week>{_WEEKDAY}))?"
     rf"|(?P<direction>next|last) (?P<weekday>{_WEEKDAY})"
     rf"|(?P<count>\d{{1,3}}|{'|'.join(NUMBERS)})(?: (?P<unit>day|week|month|year)s? "
@@ -106,7 +106,7 @@ def _resolve(match: re.Match[str], today: date) -> str:
         days = {today + timedelta(step * distance), _day_of_week(today, step, weekday)}
         return " or ".join(map(str, sorted(days)))
     if match["word"]:
-        unit, offset = _OFFSETS[match["word"].casefold()]
+        unit, offset = OFFSETS[match["word"].casefold()]
     else:
         unit = (match["unit"] or UNITS[match["kanji"].strip("間かヶカ")]).lower()
         count = NUMBERS.get(match["count"].lower()) or int(match["count"])

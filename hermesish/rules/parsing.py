@@ -10,16 +10,11 @@ from pathlib import Path
 
 from hermesish import paths
 from hermesish.errors import did_you_mean
-from hermesish.store.markdown import with_blank_comments
+from hermesish.store.markdown import FENCE, INVISIBLE, LIST_MARKER, with_blank_comments
 from hermesish.text import lazy_pattern
 
 _HEADING = lazy_pattern(r"\s*([#＃]{1,6})\s*([^#＃\d\s].*|(?<=\s).+)")
 _UNDERLINE = lazy_pattern(r"\s*(?:(=)={2,}|(?:[-*_] ?){3,})\s*")
-_FENCE = lazy_pattern(r"\s*(?:```|~~~)[^`]*")
-_MARKER = lazy_pattern(
-    r"(\s*)(?:>\s*)*(?:[*+]\s|\*(?![^*]*\*(?![)`]))(?!\*)|[-－‐–—−ー＊＋・･•●○◦■□▪◆※①-⑳]"
-    r"|[(（]?\d{1,3}[.)．）、](?!\d))\s*(?:\[[ xX]\]\s*)?"
-)
 _PATH_START = r"(?:~(?=[/\\]|$)|\$\{?HOME\}?|%USERPROFILE%|\.{0,2}/(?=[^\s/])|[A-Za-z]:[/\\])"
 _ENCLOSED_PATH = lazy_pattern(rf"""[`"'“「(\[]({_PATH_START}[^`"'”」)\]]*)""")
 _BARE_PATH = lazy_pattern(rf"(?<![!-9;-~])({_PATH_START}.*)")
@@ -33,7 +28,6 @@ _BANS_A_TOOL = lazy_pattern(
     r"|`(shell|\w+_[\w*]+)` ?(?:ツール)?[はを]?(?:使わない|使うな|使用しない|(?:使用)?禁止).{0,8}",
     re.I,
 )
-_INVISIBLE = lazy_pattern("[\0\u200b\ufeff]")
 _BELOW_ALL_HEADINGS = 7
 _MAX_PATH = 300
 _MAX_WRAPPED_LINES = 50
@@ -124,7 +118,7 @@ def is_inside(path: Path, folder: Path) -> bool:
 
 
 def parse_rules(text: str) -> RulesFile:
-    file = RulesFile(_INVISIBLE.sub("", with_blank_comments(text)).replace("\xa0", " ").split("\n"))
+    file = RulesFile(INVISIBLE.sub("", with_blank_comments(text)).replace("\xa0", " ").split("\n"))
     above: list[Heading] = []
     blocks: list[tuple[Rule, int | None]] = []  # With the indent of its marker, if it has one.
     for index, line in enumerate(lines := list(_outside_code(file))):
@@ -158,7 +152,7 @@ def _outside_code(file: RulesFile) -> Iterator[str]:
     has_front_matter = re.match(r"---\n\w+:", "\n".join(lines[:2])) and "---" in lines[1:]
     start = lines.index("---", 1) + 1 if has_front_matter else 0
     lines[:start] = [""] * start
-    fences = [index for index, line in enumerate(lines) if _FENCE.fullmatch(line)]
+    fences = [index for index, line in enumerate(lines) if FENCE.fullmatch(line)]
     if len(fences) % 2:
         file.problems.append((fences.pop() + 1, "this block of code is never closed."))
     pairs = zip(fences[::2], fences[1::2], strict=True)
@@ -166,11 +160,11 @@ def _outside_code(file: RulesFile) -> Iterator[str]:
     for index, line in enumerate(lines):
         if index in in_code and re.search(r"\b(?:shell|\w+_file|fetch_url)\(", line):
             file.problems.append((index + 1, "a pattern in a block of code is not enforced."))
-        yield "" if index in in_code or _FENCE.fullmatch(line) else line
+        yield "" if index in in_code or FENCE.fullmatch(line) else line
 
 
 def _add_line(blocks: list[tuple[Rule, int | None]], new: Rule) -> None:
-    marker = _MARKER.match(new.text)
+    marker = LIST_MARKER.match(new.text)
     indent = len(new.text) - len(new.text.lstrip())
     new = replace(new, text=new.text[marker.end() if marker else 0 :].strip())
     if blocks and blocks[-1][0].lines.stop == new.lines.start:
@@ -191,7 +185,7 @@ def _heading(line: str, next_line: str, index: int) -> Heading | None:
     line = line.rstrip()[: 2 * _MAX_PATH]
     if match := _HEADING.fullmatch(line):
         return Heading(index, len(match[1]), _folder(match[2].rstrip("# ")))
-    if not line.strip() or _MARKER.match(line):
+    if not line.strip() or LIST_MARKER.match(line):
         return None
     is_a_rule = line[0].isspace() or Rule(line).patterns
     if (underline := _UNDERLINE.fullmatch(next_line)) and not is_a_rule:

@@ -13,14 +13,23 @@ from hermesish.files import make_private_folder, read_text, replace_file
 from hermesish.store.locks import write_lock
 from hermesish.store.merge_conflicts import conflict_problem, without_markers
 from hermesish.store.rewrite import editable, require_writable, rewrite
+from hermesish.text import lazy_pattern
 from hermesish.text_file import TextFile
 
 TEMPLATE_FILES = ("SOUL.md", "USER.md", "MEMORY.md", "AGENTS.md")
 """The core files that a new workspace starts with. Each is sent whole."""
 RULES_FILE = "RULES.md"
-CORE_FILES = (*TEMPLATE_FILES, RULES_FILE)
+REMINDERS_FILE = "REMINDERS.md"
+CORE_FILES = (*TEMPLATE_FILES, RULES_FILE, REMINDERS_FILE)
 TOPICS_FOLDER = "topics"
 DATA_FOLDERS = ("sessions", "journal", "memory", TOPICS_FOLDER, "skills", "strategies", ".history")
+
+FENCE = lazy_pattern(r"\s*(?:```|~~~)[^`]*")
+LIST_MARKER = lazy_pattern(
+    r"(\s*)(?:>\s*)*(?:[*+]\s|\*(?![^*]*\*(?![)`]))(?!\*)|[-－‐–—−ー＊＋・･•●○◦■□▪◆※①-⑳]"
+    r"|[(（]?\d{1,3}[.)．）、](?!\d))\s*(?:\[[ xX]\]\s*)?"
+)
+INVISIBLE = lazy_pattern("[\0\u200b\ufeff]")
 
 _CODE_OR_COMMENT = re.compile(r"(^```.*?^```|`[^`\n]+`)|<!--(?:(?!<!--).)*?-->\n?", re.S | re.M)
 _SAVE_GAP_SECONDS = 0.05

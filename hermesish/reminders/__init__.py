@@ -1,0 +1,1 @@
+"""REMINDERS.md: what is to come up later, and its delivery."""
