@@ -27,7 +27,10 @@ def weekdays_in(parts: list[Part]) -> list[int]:
     found: set[int] = set()
     for part in of_kind(parts, "weekdays"):
         if part.get("first"):
-            first, last = _weekday(part.get("first")), _weekday(part.get("last") or part.get("first"))
+            first, last = (
+                _weekday(part.get("first")),
+                _weekday(part.get("last") or part.get("first")),
+            )
             found.update((first + ahead) % 7 for ahead in range((last - first) % 7 + 1))
         else:
             found.update(range(5) if part.get("work") else (5, 6))

@@ -261,7 +261,9 @@ class _Reader:
         if bool(nths) != (unit == "month" and bool(days)):
             raise NotATime
         words = re.findall(rf"{'|'.join(ORDINALS)}|\d|last|最終", nths)
-        ends = ["L" if word in ("last", "最終") else f"#{ORDINALS.get(word, word)}" for word in words]
+        ends = [
+            "L" if word in ("last", "最終") else f"#{ORDINALS.get(word, word)}" for word in words
+        ]
         return ",".join(day + end for day in days for end in ends or [""])
 
     def _cron_days(self, unit: str, weekdays: str, start: date) -> tuple[list[str], bool]:
@@ -274,7 +276,9 @@ class _Reader:
         if unit == "week":
             return [f"* * {start.isoweekday()}"], True
         named: list[tuple[int | None, int]] = [
-            month_and_day(part, month_first=self._month_first) if part.kind == "date" else (None, 31)
+            month_and_day(part, month_first=self._month_first)
+            if part.kind == "date"
+            else (None, 31)
             for part in dates
         ]
         fields = []

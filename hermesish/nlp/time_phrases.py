@@ -74,7 +74,10 @@ _PARTS = [
         ("zone", r"(?:(?<= )|(?<=:\d\d:\d\d)|(?=\+))(?P<offset>[-+](?:0\d|1[0-4]):?\d\d)"),
         ("zone", r"(?P<name>(?:a[fmnstu]|eur|ind|pac)[a-z]+(?:/[a-z_-]+)+)"),
         ("every", rf"(?:every|each) (?:(?P<other>other )|(?P<count>\d{{1,3}}) ?)(?P<unit>{_UNIT})"),
-        ("every", r"(?:every|each|of (?:the|every|each)) ?(?P<unit>minute|hour|day|week|month|year)"),
+        (
+            "every",
+            r"(?:every|each|of (?:the|every|each)) ?(?P<unit>minute|hour|day|week|month|year)",
+        ),
         ("every", r"(?P<word>hourly|daily|nightly|weekly|fortnightly|monthly|yearly|annually)"),
         ("every", r"(?P<word>毎[分時日週月年]|隔[日週月])"),
         ("every", rf"(?P<count>\d{{1,3}})(?P<unit>{_UNIT})(?:ごと|毎|(?P<skip>おき))"),
@@ -96,9 +99,15 @@ _PARTS = [
         ("relative", "|".join(_AHEAD)),
         ("weekdays", r"(?P<work>(?:week|work ?|working |business )day(?P<plural>s)?|平日)"),
         ("weekdays", r"(?P<weekend>weekend(?P<plural>s)?|週末)"),
-        ("weekdays", rf"(?P<first>{_ONE_WEEKDAY}) ?(?:[-–~〜]|to|through|から) ?(?P<last>{_ONE_WEEKDAY})"),
+        (
+            "weekdays",
+            rf"(?P<first>{_ONE_WEEKDAY}) ?(?:[-–~〜]|to|through|から) ?(?P<last>{_ONE_WEEKDAY})",
+        ),
         ("weekdays", rf"(?P<first>{_WEEKDAY})(?P<plural>s)?"),
-        ("weekdays", rf"(?P<first>[{JAPANESE_WEEKDAYS}])(?:曜日?|(?![一-龥])|(?=[{JAPANESE_WEEKDAYS}朝夜午]))"),
+        (
+            "weekdays",
+            rf"(?P<first>[{JAPANESE_WEEKDAYS}])(?:曜日?|(?![一-龥])|(?=[{JAPANESE_WEEKDAYS}朝夜午]))",
+        ),
         ("part", "|".join(f"(?P<{name}>{words})s?" for name, words in DAY_PARTS.items())),
         ("next", "next"),
         ("from", "from(?! now)|starting(?: from)?|beginning|between|から"),
@@ -140,7 +149,9 @@ def split_phrase(normalized: str) -> list[Part] | None:
         if normalized[position] == " ":
             position += 1
             continue
-        matches = (Part(kind, m) for kind, each in _PARTS if (m := each.match(normalized, position)))
+        matches = (
+            Part(kind, m) for kind, each in _PARTS if (m := each.match(normalized, position))
+        )
         if (part := next(matches, None)) is None:
             return None
         position = part.match.end()

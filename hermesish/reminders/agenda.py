@@ -60,7 +60,10 @@ class Agenda:
             if any(change.type == "gone" for change in changes):
                 time.sleep(_SAVE_GAP_SECONDS)  # An editor may be in the middle of saving.
             records += changes
-            with suppress(StorageError), write_lock(self.root):  # Read-only, it can still be listed.
+            with (
+                suppress(StorageError),
+                write_lock(self.root),
+            ):  # Read-only, it can still be listed.
                 file = self._read(now) or file
                 if changes := self._changes(file, self.log.read(), now):
                     self.log.append(*changes)
@@ -115,7 +118,9 @@ class Agenda:
                     entries.append(Entry(seen.id, reminder, schedule, seen.time, by_id[seen.id]))
                 except UsageError as error:
                     problems.append((reminder.line, str(error)))
-        self.problems = [f"{REMINDERS_FILE}, line {line}: {text}" for line, text in sorted(problems)]
+        self.problems = [
+            f"{REMINDERS_FILE}, line {line}: {text}" for line, text in sorted(problems)
+        ]
         return entries
 
 

@@ -44,7 +44,9 @@ class ReminderBook:
             raise UsageError(f"“{reading.words}” never comes.")
         return entry
 
-    def add(self, entry: Entry, *, by: str = "user", source: str | None = None) -> FileChange | None:
+    def add(
+        self, entry: Entry, *, by: str = "user", source: str | None = None
+    ) -> FileChange | None:
         """None if the line is there already."""
         new = entry.reminder
 

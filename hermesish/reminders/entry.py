@@ -79,7 +79,9 @@ class Entry:
         return max(1, len(list(islice(missed, MAX_COUNTED))))
 
     def _snooze(self) -> Record | None:
-        answers = (each for each in reversed(self.records) if each.type in ("sent", "snoozed", "done"))
+        answers = (
+            each for each in reversed(self.records) if each.type in ("sent", "snoozed", "done")
+        )
         last = next(answers, None)
         return last if last and last.type == "snoozed" else None
 

@@ -47,7 +47,9 @@ class ReminderLog:
         with write_lock(self._root):
             path, known = self.folder / f"{machine_id()}.jsonl", self.read()
             numbered = enumerate(records, known[-1].order + 1 if known else 1)
-            jsonl.append(path, (msgspec.to_builtins(replace(each, order=n)) for n, each in numbered))
+            jsonl.append(
+                path, (msgspec.to_builtins(replace(each, order=n)) for n, each in numbered)
+            )
             if len(known) > _MAX_RECORDS and len(own := _read(path)) > _MAX_RECORDS:
                 kept = _latest(own)
                 if len(kept) < len(own) * 0.9:

@@ -29,7 +29,9 @@ _STILL_A_TIME = lazy_pattern(
     re.I,
 )
 _TIME_BEFORE = lazy_pattern(r"(?:\d|\b(?:except|unless|until|before|or|every|next|last))$", re.I)
-_LOOKS_LIKE_A_REMINDER = lazy_pattern(r"\d{4}[-/年]\d|every |毎|when .* comes? up|.*\d[:：]\d\d", re.I)
+_LOOKS_LIKE_A_REMINDER = lazy_pattern(
+    r"\d{4}[-/年]\d|every |毎|when .* comes? up|.*\d[:：]\d\d", re.I
+)
 _SEPARATORS = " \t\u3000,、，-–—→"
 
 
@@ -130,7 +132,9 @@ def split_reminder(item: str, now: datetime) -> Reminder:
             if _TIME_BEFORE.search(text):
                 break
             return reminder_from(when, text)
-    raise NotATime('I find no time in it. Write it as "WHEN: TEXT", as in "Friday 17:00: Call Mum".')
+    raise NotATime(
+        'I find no time in it. Write it as "WHEN: TEXT", as in "Friday 17:00: Call Mum".'
+    )
 
 
 def reminder_from(when: str, text: str) -> Reminder:

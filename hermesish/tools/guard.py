@@ -12,7 +12,7 @@ from hermesish.files import replace_file
 from hermesish.permissions.shell_syntax import parse_command_line
 from hermesish.schema.journal import FileChange
 from hermesish.store.diffs import diff
-from hermesish.store.markdown import CORE_FILES, DATA_FOLDERS
+from hermesish.store.markdown import CORE_FILES, DATA_FOLDERS, REMINDERS_FILE, RULES_FILE
 from hermesish.text import lazy_pattern
 from hermesish.tools.approval import ApprovalRequest, ToolRefused
 from hermesish.tools.definition import ToolContext
@@ -73,12 +73,13 @@ async def watch_for_changes(
     tool: str, context: ToolContext, approved: Sequence[Path] = ()
 ) -> AsyncIterator[None]:
     """A program can reach a file in ways that no command line shows, so compare afterwards too."""
-    rules = context.workspace.rules
-    changes_before = len(rules.changes)
+    books = (context.workspace.rules, context.workspace.reminders)
+    own_changes = {book.path: (book.changes, len(book.changes)) for book in books}
 
     async def compare(path: Path, old: bytes | None) -> None:
-        if path == rules.path:
-            old = _after_own_changes(old, rules.changes[changes_before:], context)
+        if path in own_changes:
+            changes, earlier = own_changes[path]
+            old = _after_own_changes(old, changes[earlier:], context)
         if (new := _content(path)) != old:
             await _approve_or_restore(tool, path, old, new, context)
 
@@ -93,7 +94,7 @@ async def watch_for_changes(
 def _after_own_changes(
     content: bytes | None, changes: Sequence[FileChange], context: ToolContext
 ) -> bytes | None:
-    """The user may keep a rule while a command runs."""
+    """The user may keep a rule, or tick off a reminder, while a command runs."""
     history = context.workspace.file_history
     for change in changes:
         if history.content(change.before) == content:
@@ -120,7 +121,8 @@ async def _approve_or_restore(
 
 
 def _watched_files(context: ToolContext) -> list[Path]:
-    return [paths.config_file(), context.workspace.path / "SOUL.md", context.workspace.rules.path]
+    names = ("SOUL.md", RULES_FILE, REMINDERS_FILE)
+    return [paths.config_file(), *(context.workspace.path / name for name in names)]
 
 
 def _content(path: Path) -> bytes | None:
