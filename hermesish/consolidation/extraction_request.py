@@ -1,5 +1,6 @@
 """The prompts and the answer's schema for one extraction call."""
 
+import heapq
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ _MAX_ITEMS = 12
 _MAX_QUOTE_CHOICES, _MAX_QUOTE_CHARACTERS = 200, 300
 _EVENT_STATUSES = ("happened", "retold", "planned", "denied")
 _SHORT_ID_LENGTH = 4
+_MIN_LIKELY, _MIN_SALIENCE = 3, 1.3
 _LABELS = {
     "emotions": list_of(object_of(name=one_of(EMOTIONS), level=NUMBER)),
     "importance": NUMBER,
@@ -69,7 +71,7 @@ def format_known(memory: MemoryEntry, short_id: str) -> str:
     return f'"{text}": {format_occasions(memory.dates())}'
 
 
-def prompts(batch: Batch, *, is_local: bool) -> tuple[str, str]:
+def prompts(batch: Batch, *, is_local: bool, only_likely: bool = False) -> tuple[str, str]:
     """The system prompt and the user message.
 
     A local model is not asked for labels, which would double an answer that it writes slowly.
@@ -88,7 +90,12 @@ def prompts(batch: Batch, *, is_local: bool) -> tuple[str, str]:
         events="\n".join(events),
     )
     turns = "\n".join(map(format_message, batch.messages))
-    return system, prompt("extract-memories-input", turns=turns)
+    user = prompt("extract-memories-input", turns=turns)
+    if only_likely and (likely := _likely_sentences(batch)):
+        # A model cannot see its grammar, and would begin with the first sentence that it allows.
+        listed = "\n".join(f"- {one_line(sentence, _MAX_QUOTE_CHARACTERS)}" for sentence in likely)
+        user += "\n\n" + prompt("extract-memories-likely", sentences=listed)
+    return system, user
 
 
 def answer_schema(batch: Batch, *, is_local: bool, only_likely: bool = False) -> Json:
@@ -96,8 +103,8 @@ def answer_schema(batch: Batch, *, is_local: bool, only_likely: bool = False) ->
     sentences = _user_sentences(batch) if is_local else []
     quote = one_of(sentences) if 0 < len(sentences) <= _MAX_QUOTE_CHOICES else TEXT
     fields = {"kind": one_of(batch.kinds), "project": TEXT, "supersedes": TEXT}
-    likely = list(filter(_is_likely_to_last, sentences)) if only_likely else []
-    lasting_quote = one_of(likely) if 0 < len(likely) <= _MAX_QUOTE_CHOICES else quote
+    likely = _likely_sentences(batch) if only_likely else []
+    lasting_quote = one_of(likely) if likely else quote
     memory = object_of(quote=lasting_quote, text=TEXT, **fields, **({} if is_local else _LABELS))
     memories = list_of(memory) | ({"maxItems": len(likely)} if only_likely else {})
     event = object_of(quote=quote, text=TEXT, status=one_of(_EVENT_STATUSES), date=TEXT)
@@ -105,9 +112,15 @@ def answer_schema(batch: Batch, *, is_local: bool, only_likely: bool = False) ->
     return object_of(events=events, memories=memories)
 
 
-def _is_likely_to_last(sentence: str) -> bool:
-    """By its wording, or because it states a name, a number, a date or a decision."""
-    return bundled_classifiers().lasting.log_odds(sentence) > 0 or salience_score(sentence) > 1.3
+def _likely_sentences(batch: Batch) -> list[str]:
+    """The few that may last, by their wording or by a name, a number, a date or a decision."""
+    scores = {}
+    for sentence in _user_sentences(batch):
+        odds, salience = bundled_classifiers().lasting.log_odds(sentence), salience_score(sentence)
+        if odds > 0 or salience > _MIN_SALIENCE:
+            scores[sentence] = odds + salience
+    turns = sum(message.role == "user" for message in batch.messages)
+    return heapq.nlargest(max(_MIN_LIKELY, turns // 2), scores, scores.__getitem__)
 
 
 def _user_sentences(batch: Batch) -> list[str]:

@@ -157,7 +157,7 @@ class Extractor:
         info = self._model.info
         items = await self._model.ask_for_objects(
             "extraction",
-            *prompts(batch, is_local=info.single_slot),
+            *prompts(batch, is_local=info.single_slot, only_likely=info.extracts_anything),
             schema=answer_schema(
                 batch, is_local=info.single_slot, only_likely=info.extracts_anything
             ),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from hermesish.consolidation.budgeted_model import BudgetedModel
 from hermesish.llm.json_schema import TEXT, list_of, object_of, one_of
+from hermesish.llm.types import Json
 from hermesish.memory.state import MemoryEntry, MemoryState, is_summary
 from hermesish.prompts import prompt
 from hermesish.schema.journal import BY_ASSISTANT, FutureRequests, MemoriesAdded
@@ -30,14 +31,13 @@ async def write_future_requests(
     """A memory that the model passes over is recorded with none, and not asked about again."""
     numbered = {str(number): memory for number, memory in enumerate(memories, 1)}
     lines = (f"{number}. {one_line(item.stored.text, 300)}" for number, item in numbered.items())
-    answer = list_of(object_of(number=one_of(numbered), topic=TEXT, requests=list_of(TEXT)))
-    if model.info.single_slot:  # A small model stops after as many as the example has.
-        answer |= {"minItems": len(memories), "maxItems": len(memories)}
+    requests = list_of(TEXT) | _exactly(_REQUESTS_PER_MEMORY, model)
+    answer = list_of(object_of(number=one_of(numbered), topic=TEXT, requests=requests))
     items = await model.ask_for_objects(
         "future requests",
         prompt("future-requests", count=_REQUESTS_PER_MEMORY),
         mask_secrets("\n".join(lines)),
-        schema=object_of(memories=answer),
+        schema=object_of(memories=answer | _exactly(len(memories), model)),
         max_tokens=_MAX_ANSWER_TOKENS_PER_MEMORY * (len(memories) + 1),
         key="number",
     )
@@ -49,6 +49,11 @@ async def write_future_requests(
     long_term = model.workspace.long_term
     with long_term.unless_erased_since(erase_count):
         long_term.journal.append(MemoriesAdded(future_requests=written))
+
+
+def _exactly(count: int, model: BudgetedModel) -> Json:
+    """A small model leaves a list empty, or stops after as many items as the example has."""
+    return {"minItems": count, "maxItems": count} if model.info.single_slot else {}
 
 
 def _requests(answer: object) -> tuple[str, ...]:

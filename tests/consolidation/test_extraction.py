@@ -9,7 +9,7 @@ import pytest
 
 from hermesish import Agent
 from hermesish.consolidation.budgeted_model import OverBudget
-from hermesish.consolidation.extraction_request import Batch, answer_schema
+from hermesish.consolidation.extraction_request import Batch, answer_schema, prompts
 from hermesish.errors import HermesishError
 from hermesish.schema.events import Message
 from tests.support import files_holding, json_lines, run, until
@@ -428,6 +428,16 @@ def test_a_model_that_extracts_anything_is_offered_only_what_is_likely_to_last()
     memories = answer_schema(batch, is_local=True, only_likely=True)["properties"]["memories"]
     quotes = memories["items"]["properties"]["quote"]["enum"]
     assert (quotes, memories["maxItems"]) == (["I never eat pork.", "The lease ends on 3 May."], 2)
+
+
+def test_such_a_model_is_pointed_to_an_aside_among_passing_remarks():
+    remarks = [f"We have {count} people coming on Friday." for count in range(20, 26)]
+    text = " ".join([*remarks, "I never eat pork."])
+    batch = Batch("s", [Message(time="2026-03-01", role="user", text=text)], {}, [], frozenset())
+    _, user = prompts(batch, is_local=True, only_likely=True)
+    listed = [line for line in user.splitlines() if line.startswith("- ")]
+    assert len(listed) == 3
+    assert "- I never eat pork." in listed
 
 
 async def test_a_known_memory_is_not_stored_again_under_another_quote(extract, workspace):
