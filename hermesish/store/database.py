@@ -12,7 +12,7 @@ from hermesish.files import make_private_folder
 T = TypeVar("T")
 
 # Raise it when the tables change, or how text is split, masked, tokenized or classified.
-VERSION = 6
+VERSION = 7
 BUSY_SECONDS = 2.0
 
 _SCHEMA = """
@@ -27,13 +27,14 @@ CREATE INDEX source_sizes ON sources(passages, terms);
 CREATE TABLE documents(
     id INTEGER PRIMARY KEY AUTOINCREMENT, source INT, place INT, part INT, key TEXT, kind TEXT,
     role TEXT, name TEXT, time TEXT, epoch REAL, length INT, echo INT, undone INT, digest INT,
-    unembedded INT, lasting REAL, project TEXT, project_only INT, text TEXT);
+    unembedded INT, lasting REAL, last_day TEXT, project TEXT, project_only INT, text TEXT);
 CREATE UNIQUE INDEX documents_in_order ON documents(source, place, part);
 CREATE INDEX documents_by_key ON documents(key);
 CREATE INDEX documents_by_time ON documents(epoch);
 CREATE INDEX documents_by_digest ON documents(digest);
 CREATE INDEX documents_of_profile ON documents(lasting, epoch, key, digest)
     WHERE lasting IS NOT NULL AND NOT undone;
+CREATE INDEX documents_with_dates ON documents(last_day) WHERE last_day IS NOT NULL;
 CREATE INDEX future_requests ON documents(epoch, key, digest) WHERE kind = 'future_request';
 CREATE INDEX documents_to_embed ON documents(epoch) WHERE unembedded;
 CREATE INDEX documents_of_one_project ON documents(project) WHERE project_only;

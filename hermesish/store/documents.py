@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 
 from hermesish.files import decode
 from hermesish.nlp.project_references import split_by_subject
 from hermesish.nlp.sentence_classifier import bundled_classifiers
+from hermesish.nlp.upcoming_dates import upcoming_dates
 from hermesish.schema.events import ERASED, Message, known, parse_timestamp
 from hermesish.schema.journal import BY_ASSISTANT, FutureRequests, MemoriesAdded
 from hermesish.store.markdown import CORE_FILES, without_comments
@@ -60,6 +61,13 @@ class Document:
         classifier = bundled_classifiers().lasting
         odds = max(map(classifier.log_odds, split_sentences(passage)), default=_MIN_LASTING)
         return round(min(odds, MEMORY_LASTING - 0.01), 2) if odds > _MIN_LASTING else None
+
+    def last_day(self, passage: str) -> str | None:
+        """The last day that this part looks ahead to. A birthday has no last one."""
+        if not (self.about_user or self.kind == "core"):
+            return None
+        found = upcoming_dates(passage, self.time)
+        return max((str(date.max if one.is_yearly else one.day) for one in found), default=None)
 
 
 def source_files(root: Path, logs: Iterable[str] | None = None) -> dict[str, str]:

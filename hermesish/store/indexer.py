@@ -290,12 +290,12 @@ def _insert_at(db: sqlite3.Connection, source: _Source, doc: Document, place: in
     for part, (text, project_only) in enumerate(doc.passages(PASSAGE_CHARACTERS)):
         words = tokenize(text)
         row = db.execute(
-            f"INSERT INTO documents VALUES (NULL, {'?, ' * 11} 0, ?, ?, ?, ?, ?, ?)",
+            f"INSERT INTO documents VALUES (NULL, {'?, ' * 11} 0, {'?, ' * 6} ?)",
             (
                 *(source.id, place, part, doc.key, doc.kind, doc.role, doc.name),
                 *(doc.time.isoformat(), doc.time.timestamp(), len(words), doc.echo),
                 *(_digest(text), should_embed and part < _MAX_EMBEDDED_PARTS),
-                *(doc.lasting(text), doc.project, project_only, text),
+                *(doc.lasting(text), doc.last_day(text), doc.project, project_only, text),
             ),
         )
         terms = " ".join(words)

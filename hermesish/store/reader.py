@@ -5,7 +5,7 @@ import math
 import sqlite3
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from functools import cached_property, reduce
 from operator import and_
 from typing import NamedTuple
@@ -197,6 +197,11 @@ class IndexReader:
 
     def future_request_rows(self, ids: Iterable[int]) -> list[Passage]:
         return self.rows(ids, SearchFilter(kinds=(FUTURE_REQUEST,)))
+
+    def looking_ahead_to(self, day: date, scope: SearchFilter) -> list[Passage]:
+        """The passages that name this day or a later one as still to come."""
+        query = "SELECT id FROM documents WHERE last_day >= ?"
+        return self.rows([id for (id,) in self.db.execute(query, (str(day),))], scope)
 
     def containing(self, text: str, scope: SearchFilter, limit: int) -> list[Passage]:
         """A scan, for text that is not a whole term: punctuation, emoji, part of a word."""
