@@ -42,6 +42,7 @@ from hermesish.store.markdown import MarkdownFiles
 from hermesish.store.reader import IndexReader, SearchFilter
 from hermesish.store.sessions import SessionStore, is_chat_id, safe_name
 from hermesish.text import replace_surrogates
+from hermesish.timeline.agenda import recall_agenda
 from hermesish.timeline.recap import recall_recap
 from hermesish.timeline.timeline import Timeline
 
@@ -204,12 +205,16 @@ class Workspace:
         """
         self.pages.sync()
         moment, scope = self._as_of(now, paths.project_of(folder))
-        recap = recall_recap(text, moment, recall_budget(sys.maxsize), self.timeline)
+        request = replace(self.search_request(text, all_notes=True), now=moment)
+        budget = recall_budget(sys.maxsize)
+        agenda = recall_agenda(self.retriever, request, scope, budget, is_new_day=False)
+        recap = recall_recap(text, moment, budget, self.timeline)
         if recap.rest is None:
-            return recap.hits
-        request = replace(self.search_request(recap.rest, all_notes=True), now=moment)
+            return agenda.hits + recap.hits
+        request = replace(request, text=recap.rest, excluded_keys=agenda.ids)
         found = self.retriever.recall_with_occasions(request, scope, self.recall_options())
-        return found.hits + sorted(found.likely_occasions, key=lambda hit: hit.time) + recap.hits
+        occasions = sorted(found.likely_occasions, key=lambda hit: hit.time)
+        return agenda.hits + found.hits + occasions + recap.hits
 
     def recall_for_prompt(
         self,
@@ -220,6 +225,7 @@ class Workspace:
         project: str = "",
         now: datetime | None = None,
         parameters: Parameters | None = None,
+        is_new_day: bool = False,
         **options: Any,
     ) -> tuple[list[Hit], list[RecalledHit]]:
         """Recall within a conversation: the hits, and the lines that tell a model of them.
@@ -228,18 +234,21 @@ class Workspace:
         """
         project = project or paths.project_of(None)
         moment, scope = self._as_of(now, project)
+        request = replace(self.search_request(text), now=moment, excluded_keys=excluded_ids)
+        request = replace(request, parameters=parameters or request.parameters)
+        budget = recall_budget(window)
+        agenda = recall_agenda(self.retriever, request, scope, budget, is_new_day=is_new_day)
         timeline = partial(self.timeline, excluded_ids=excluded_ids)
-        recap = recall_recap(text, moment, recall_budget(window), timeline)
+        recap = recall_recap(text, moment, budget - agenda.tokens, timeline)
         if recap.rest is None:
-            return recap.hits, recap.lines
-        request = replace(self.search_request(recap.rest), now=moment, excluded_keys=excluded_ids)
+            return agenda.hits + recap.hits, agenda.lines + recap.lines
         found = self.retriever.recall_with_occasions(
-            replace(request, parameters=parameters or request.parameters),
+            replace(request, text=recap.rest, excluded_keys=excluded_ids | agenda.ids),
             scope,
             replace(self.recall_options(), **options),
         )
         hits, lines = format_recall(found, recap.budget_left, project)
-        return hits + recap.hits, lines + recap.lines
+        return hits + agenda.hits + recap.hits, lines + agenda.lines + recap.lines
 
     def _as_of(self, now: datetime | None, project: str) -> tuple[datetime, SearchFilter]:
         moment = self.clock() if now is None else with_timezone(now)

@@ -10,6 +10,8 @@ from hermesish.context.conversation import Conversation
 from hermesish.context.recall_lines import recalled_keys
 from hermesish.llm.types import Notice
 from hermesish.memory.long_term import ErasedMeanwhile
+from hermesish.nlp.agenda_requests import asked_until
+from hermesish.nlp.dates import midnight, zone_of
 from hermesish.nlp.rarity import content_words, total_rarity
 from hermesish.nlp.recap_requests import find_recap_request
 from hermesish.schema.events import Message, Recall, RecalledHit
@@ -56,12 +58,13 @@ async def recall_without_logging(session: Session, text: str, message_id: str = 
     workspace, conversation = session.workspace, session.conversation
     context_text, recently_recalled = _context_text(session), _recently_recalled(conversation)
     recent = conversation.messages[-_RECENT_MESSAGES:]
-    asks_for_recap = find_recap_request(text, workspace.clock()) is not None
+    now = workspace.clock()
+    is_about_period = find_recap_request(text, now) or asked_until(text, now.date())
 
     def recall() -> RecallResult:
         hits, lines = workspace.recall_for_prompt(
             text
-            if asks_for_recap
+            if is_about_period
             else _with_previous_message_if_vague(text, conversation, message_id),
             window=conversation.window,
             excluded_ids=conversation.visible_ids() | {message_id},
@@ -70,11 +73,23 @@ async def recall_without_logging(session: Session, text: str, message_id: str = 
             recent_recalls=sum(message.id in conversation.recalls for message in recent),
             rng=session.rng,
             project=session.location.project,
+            is_new_day=_is_first_today(session, message_id),
         )
         skills = _unlisted_skills(session, text, context_text, recently_recalled)
         return RecallResult(hits, lines + skills)
 
     return await in_daemon_thread(recall)
+
+
+def _is_first_today(session: Session, message_id: str) -> bool:
+    """In any chat. An incognito message is not indexed, so its own chat is looked at too."""
+    now = session.workspace.clock()
+    start = midnight(now.date(), zone_of(now))
+    others = (said for said in reversed(session.conversation.messages) if said.id != message_id)
+    if (previous := next(others, None)) and previous.created_at.timestamp() >= start:
+        return False
+    first = session.workspace.index.read(lambda reader: reader.first_typed_since(start))
+    return first in (None, message_id)
 
 
 def _with_previous_message_if_vague(text: str, conversation: Conversation, message_id: str) -> str:

@@ -17,8 +17,8 @@ _MAX_CHARACTERS = 300
 # Further ahead, a date with no year is more likely to be one just gone.
 _MAX_DAYS_WITHOUT_YEAR = 300
 _MAY_NAME_DAY = lazy_pattern(
-    r"\d(?:st|nd|rd|th|[-/月日])|\d (?:[adfjmnos]|week)|\b[adfjmnos][a-z]{2,8}\.? \d|days?\b|tomorrow"
-    r"|weeks?\b|end of|[明曜]|あした|あさって|月[末中]|[日間]後",
+    r"\d(?:st|nd|rd|th|[-/月日])|\d (?:[adfjmnos]|week)|\b[adfjmnos][a-z]{2,8}\.? \d|days?\b"
+    r"|tomorrow|weeks?\b|end of|[明曜]|あした|あさって|月[末中]|[日間]後",
     re.I,
 )
 _YEARLY = lazy_pattern(
@@ -35,7 +35,9 @@ _NOT_HAPPENING = lazy_pattern(
     r"\b(?:cancell?ed|called off|if|suppose|imagine|pretend|every|each|can't make|no longer)\b"
     "|中止|キャンセル|もし|仮に|毎[週月]|なくな"
 )
-_CLAUSE_END = lazy_pattern(r"[;:(](?!\d)|,(?! ?\d)| (?:and|but|so|because|which|that) |けど|ので|が、|て、")
+_CLAUSE_END = lazy_pattern(
+    r"[;:(](?!\d)|,(?! ?\d)| (?:and|but|so|because|which|that) |けど|ので|が、|て、"
+)
 _PAST = lazy_pattern(
     r"\b(?:was|were|had|went|did|saw|met|came|took|made|left|bought|sent|spent|ran|won|lost|last"
     r"|since|[a-z]{2,}[a-df-z]ed)\b|(?:[たっ]|んだ)(?:よ|ね|んです|んだ)?\W*$|先[週月]|去年|昨年"
@@ -47,7 +49,9 @@ _ARRANGED = lazy_pattern(
 )
 _LEADS_TO_DAY = lazy_pattern(r"\b(?:on|by|for|until|till|to|before|due|is|it's|[a-z]+day,?) the $")
 _ENDS_DAY = lazy_pattern(r"$|[^\w ]| (?:at|of|and|but|so|in|to|for|with|from|or|this|next|i|\d)\b")
-_ENDS_JAPANESE_DAY = lazy_pattern(r"$|(?!に\d+[回度個])(?:[にはがのでだ、。(]|まで|から|午[前後]|\d+[時:])")
+_ENDS_JAPANESE_DAY = lazy_pattern(
+    r"$|(?!に\d+[回度個])(?:[にはがのでだ、。(]|まで|から|午[前後]|\d+[時:])"
+)
 _REPLACED = lazy_pattern(r"\b(?:from|not|instead of) (?:on )?(?:the )?$")
 _NEXT_MONTH = lazy_pattern("next month|来月")
 _MONTH_END = lazy_pattern(
@@ -126,7 +130,11 @@ def _is_day_of_month(words: str) -> bool:
 
 def _is_one_day(mention: DaysMention, text: str) -> bool:
     """Not "the 3rd floor", "1日3回", "3/4 of a cup", nor the day that a plan was moved from."""
-    words, before, (first, end) = _words(mention, text), text[: mention.start], mention.candidates[0]
+    words, before, (first, end) = (
+        _words(mention, text),
+        text[: mention.start],
+        mention.candidates[0],
+    )
     if mention.relative or end - first > timedelta(1) or _REPLACED.search(before):
         return False
     if words.endswith("日") and _is_day_of_month(words):
@@ -138,7 +146,7 @@ def _is_one_day(mention: DaysMention, text: str) -> bool:
 
 def _numbered_day(mention: DaysMention, text: str, today: date) -> date | None:
     if len(mention.candidates) == 1:
-        return day if (day := mention.candidates[0][0]) >= today else None
+        return named if (named := mention.candidates[0][0]) >= today else None
     words = _words(mention, text)
     around = text[max(0, mention.start - 3) : mention.end + len(" of next month")]
     is_next_month = _is_day_of_month(words) and _NEXT_MONTH.search(around)
@@ -161,7 +169,7 @@ def _month_ends(text: str, today: date) -> Iterator[date]:
 
 
 def _relative_days(sentence: str, said_at: datetime) -> list[date]:
-    """"Next Friday" gives both days that it may mean."""
+    """ "Next Friday" gives both days that it may mean."""
     today, text = said_at.date(), normalize_line(sentence)
     resolved = resolved_dates(sentence, said_at).values()
     named = (part for days in resolved for part in days.split(" or ") if len(part) == 10)
@@ -179,7 +187,9 @@ def _weekdays(mentions: list[DaysMention], text: str, today: date) -> list[date]
         if _looks_ahead(text, mention.start):
             weekday = mention.candidates[0][0].weekday()
             coming = today + timedelta((weekday - today.weekday() - 1) % 7 + 1)
-            days.append(period_ago(today, "week", -1)[0] + timedelta(weekday) if weeks_ahead else coming)
+            days.append(
+                period_ago(today, "week", -1)[0] + timedelta(weekday) if weeks_ahead else coming
+            )
     return days
 
 

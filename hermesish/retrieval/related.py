@@ -27,6 +27,13 @@ def with_related(context: QueryContext, hits: Sequence[Hit]) -> list[Hit]:
     ]
 
 
+def with_later_statements(context: QueryContext, hit: Hit) -> Hit:
+    """Only what may have changed the part in its snippet."""
+    rows = context.reader.with_keys([hit.id]) if hit.kind != "core" else []
+    part = replace(hit, text=hit.snippet)
+    return replace(hit, related=tuple(_updates(context, rows[0], part, set())) if rows else ())
+
+
 def related_text(row: Passage, relation: Relation, text: str | None = None) -> RelatedText:
     return RelatedText(row.key, relation, text or row.text, row.role, row.source, row.time)
 

@@ -10,7 +10,7 @@ from functools import cached_property, reduce
 from operator import and_
 from typing import NamedTuple
 
-from hermesish.schema.results import SessionInfo, is_own_note
+from hermesish.schema.results import Hit, SessionInfo, is_own_note
 from hermesish.store import bitsets, postings
 from hermesish.store.documents import FUTURE_REQUEST, session_of
 
@@ -59,6 +59,23 @@ class Passage(NamedTuple):
     def order(self) -> tuple[float, str, int, int]:
         """Newest first, for ties. Not by id, which depends on when a file was indexed."""
         return -self.epoch, self.source, self.place, self.part
+
+    def to_hit(self, snippet: str, why: str) -> Hit:
+        """For a passage that was chosen for one reason, and not ranked."""
+        return Hit(
+            id=self.key,
+            text=self.text,
+            snippet=snippet,
+            kind=self.kind,
+            role=self.role,
+            session=self.session,
+            source=self.source,
+            time=self.time,
+            score=1,
+            why={why: 1},
+            first_seen=self.time,
+            last_seen=self.time,
+        )
 
 
 class PassageInfo(NamedTuple):
@@ -239,6 +256,12 @@ class IndexReader:
             where, [row.source, row.place], scope, f"ORDER BY d.place {order} LIMIT 1"
         )
         return rows[0] if rows else None
+
+    def first_typed_since(self, epoch: float) -> str | None:
+        """The id of the user's first message since then in a chat here, not an imported one."""
+        where, order = "s.origin IS NULL AND d.kind = 'message'", "ORDER BY d.epoch, d.key LIMIT 1"
+        rows = self._rows(where, [], SearchFilter(since=epoch, role="user", recallable=True), order)
+        return rows[0].key if rows else None
 
     def speakers(self) -> list[str]:
         return [name for (name,) in self.db.execute("SELECT DISTINCT name FROM speakers")]

@@ -66,22 +66,7 @@ def _hits_and_lines(timeline: Timeline, budget: int) -> tuple[list[Hit], list[Re
         time = period.local_time(row.epoch)
         line = f"{time:%a %Y-%m-%d}: {text}"
         lines.append(RecalledHit(row.key, line, TIMELINE, row.source, row.iso_time))
-        hits.append(
-            Hit(
-                id=row.key,
-                text=row.text,
-                snippet=text,
-                kind=row.kind,
-                role=row.role,
-                session=row.session,
-                source=row.source,
-                time=time,
-                score=1,
-                why={"date": 1},
-                first_seen=time,
-                last_seen=time,
-            )
-        )
+        hits.append(replace(row.to_hit(text, why="date"), time=time))
     return hits, lines
 
 
