@@ -7,6 +7,7 @@ from itertools import dropwhile
 from hermesish.context.calibration import Calibration
 from hermesish.schema import events as ev
 from hermesish.schema.results import is_own_note
+from hermesish.schema.todos import TodoItem, current_todos
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,12 @@ class Conversation:
     def window(self) -> int:
         declared = self.context.window if self.context else 0
         return min(declared, self.observed_window or declared)
+
+    @property
+    def todos(self) -> list[TodoItem]:
+        """The model's to-do list. It outlasts a compression, but not a clear."""
+        clears = (each.start for each in self.boundaries if isinstance(each.event, ev.Clear))
+        return current_todos(self.messages[max(clears, default=0) :])
 
     def position(self, id: str | None) -> int | None:
         return self._positions.get(id or "")

@@ -1,7 +1,15 @@
 """Every tool by name, in a fixed order that keeps the prompt's prefix stable."""
 
-from hermesish.tools.builtin import files, notes, search, shell, skills, web
+from hermesish.tools.builtin import files, notes, search, shell, skills, todo, web
 
-BUILTIN_TOOLS = (search.TOOL, notes.TOOL, skills.TOOL, shell.shell_tool(), *files.TOOLS, web.TOOL)
+BUILTIN_TOOLS = (
+    search.TOOL,
+    notes.TOOL,
+    skills.TOOL,
+    shell.shell_tool(),
+    *files.TOOLS,
+    web.TOOL,
+    todo.TOOL,
+)
 TOOLS = {tool.name: tool for tool in BUILTIN_TOOLS}
 """Plugins add theirs here."""
