@@ -467,5 +467,5 @@ class Agent:
 
 def _is_user_action(event: Event) -> bool:
     if isinstance(event, Message):
-        return event.role == "user"
+        return event.starts_turn
     return isinstance(event, Clear) or (isinstance(event, Compression) and event.manual)

@@ -123,7 +123,7 @@ class Extractor:
         for message in pending:
             shortened = self._shortened(message)
             tokens_left -= tokens.count(format_message(shortened))
-            max_turns -= message.role == "user"
+            max_turns -= message.starts_turn
             if messages and (tokens_left < 0 or max_turns < 0):
                 break
             messages.append(shortened)

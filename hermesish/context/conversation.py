@@ -20,7 +20,7 @@ class ContextBoundary:
 
 
 def turn_starts(messages: Sequence[ev.Message]) -> list[int]:
-    return [index for index, message in enumerate(messages) if message.role == "user"]
+    return [index for index, message in enumerate(messages) if message.starts_turn]
 
 
 class Conversation:

@@ -124,6 +124,8 @@ class Message(Event, frozen=True, tag="message"):
     name: str | None = None
     attachments: tuple[Attachment, ...] = ()
     piped: bool = False
+    steering: bool = False
+    """The user sent it while a turn ran, and it belongs to that turn."""
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
     reasoning: str = ""
@@ -137,6 +139,10 @@ class Message(Event, frozen=True, tag="message"):
     """A hash of the request that this reply's signed thinking followed."""
     seen_files: dict[str, str] = {}
     """Of a file that this tool call read or wrote: a hash of its text, by a hash of its path."""
+
+    @property
+    def starts_turn(self) -> bool:
+        return self.role == "user" and not self.steering
 
 
 class RecalledHit(LogValue, frozen=True):

@@ -143,7 +143,7 @@ class _WorkReader:
         self._calls: dict[str, ev.ToolCall] = {}
 
     def add(self, message: ev.Message) -> None:
-        if message.role == "user":
+        if message.starts_turn:
             self.turns.append(TurnRecord(message, self.folder, self.project))
             oldest = len(self.turns) - _TURNS_TO_FIX
             self._latest = {
