@@ -42,7 +42,7 @@ from hermesish.store.markdown import MarkdownFiles
 from hermesish.store.reader import IndexReader, SearchFilter
 from hermesish.store.sessions import SessionStore, is_chat_id, safe_name
 from hermesish.text import replace_surrogates
-from hermesish.timeline.agenda import recall_agenda
+from hermesish.timeline.briefing import recall_briefing
 from hermesish.timeline.recap import recall_recap
 from hermesish.timeline.timeline import Timeline
 
@@ -207,14 +207,14 @@ class Workspace:
         moment, scope = self._as_of(now, paths.project_of(folder))
         request = replace(self.search_request(text, all_notes=True), now=moment)
         budget = recall_budget(sys.maxsize)
-        agenda = recall_agenda(self.retriever, request, scope, budget, is_new_day=False)
+        briefing = recall_briefing(self.retriever, request, scope, budget, self._next_reminders)
         recap = recall_recap(text, moment, budget, self.timeline)
         if recap.rest is None:
-            return agenda.hits + recap.hits
-        request = replace(request, text=recap.rest, excluded_keys=agenda.ids)
+            return briefing.hits + recap.hits
+        request = replace(request, text=recap.rest, excluded_keys=briefing.ids)
         found = self.retriever.recall_with_occasions(request, scope, self.recall_options())
         occasions = sorted(found.likely_occasions, key=lambda hit: hit.time)
-        return agenda.hits + found.hits + occasions + recap.hits
+        return briefing.hits + found.hits + occasions + recap.hits
 
     def recall_for_prompt(
         self,
@@ -237,18 +237,24 @@ class Workspace:
         request = replace(self.search_request(text), now=moment, excluded_keys=excluded_ids)
         request = replace(request, parameters=parameters or request.parameters)
         budget = recall_budget(window)
-        agenda = recall_agenda(self.retriever, request, scope, budget, is_new_day=is_new_day)
+        briefing = recall_briefing(
+            self.retriever, request, scope, budget, self._next_reminders, is_new_day=is_new_day
+        )
         timeline = partial(self.timeline, excluded_ids=excluded_ids)
-        recap = recall_recap(text, moment, budget - agenda.tokens, timeline)
+        recap = recall_recap(text, moment, budget - briefing.tokens, timeline)
         if recap.rest is None:
-            return agenda.hits + recap.hits, agenda.lines + recap.lines
+            return briefing.hits + recap.hits, briefing.lines + recap.lines
         found = self.retriever.recall_with_occasions(
-            replace(request, text=recap.rest, excluded_keys=excluded_ids | agenda.ids),
+            replace(request, text=recap.rest, excluded_keys=excluded_ids | briefing.ids),
             scope,
             replace(self.recall_options(), **options),
         )
         hits, lines = format_recall(found, recap.budget_left, project)
-        return hits + agenda.hits + recap.hits, lines + agenda.lines + recap.lines
+        return hits + briefing.hits + recap.hits, lines + briefing.lines + recap.lines
+
+    def _next_reminders(self, now: datetime) -> list[tuple[datetime, str]]:
+        entries = self.reminders.agenda.entries(self.clock())
+        return [(at, entry.reminder.text) for entry in entries if (at := entry.next_time(now))]
 
     def _as_of(self, now: datetime | None, project: str) -> tuple[datetime, SearchFilter]:
         moment = self.clock() if now is None else with_timezone(now)

@@ -10,7 +10,7 @@ from hermesish.context.conversation import Conversation
 from hermesish.context.recall_lines import recalled_keys
 from hermesish.llm.types import Notice
 from hermesish.memory.long_term import ErasedMeanwhile
-from hermesish.nlp.agenda_requests import asked_until
+from hermesish.nlp.briefing_requests import asked_until
 from hermesish.nlp.dates import midnight, zone_of
 from hermesish.nlp.rarity import content_words, total_rarity
 from hermesish.nlp.recap_requests import find_recap_request

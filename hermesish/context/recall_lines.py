@@ -31,7 +31,7 @@ _RELATIONS = {
     "later": "later, on {time:%Y-%m-%d}, {speaker}",
     "same_message": "from the same message",
 }
-TIMELINE, AGENDA, OCCASION, RELATED = "timeline", "agenda", "occasion", "related"
+TIMELINE, BRIEFING, OCCASION, RELATED = "timeline", "briefing", "occasion", "related"
 """The kinds of line that are not hits of their own."""
 
 
@@ -71,7 +71,7 @@ def project_label(project: str | None, here: str) -> str:
 
 def is_ranked(line: RecalledHit) -> bool:
     """The others were not chosen for their own relevance, and may be only a short excerpt."""
-    return line.kind not in (TIMELINE, AGENDA, OCCASION, RELATED)
+    return line.kind not in (TIMELINE, BRIEFING, OCCASION, RELATED)
 
 
 def recalled_keys(lines: Iterable[RecalledHit]) -> frozenset[str]:

@@ -2,7 +2,7 @@ from datetime import date, datetime
 
 import pytest
 
-from hermesish.nlp.agenda_requests import asked_until
+from hermesish.nlp.briefing_requests import asked_until
 from hermesish.nlp.upcoming_dates import upcoming_dates
 
 SAID_AT = datetime.fromisoformat("2026-12-09T10:00+09:00")  # A Wednesday.

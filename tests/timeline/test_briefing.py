@@ -81,3 +81,15 @@ async def test_a_long_list_is_cut_and_says_so(store, later, agent, server):
     await agent.send(TASK)
     assert "2026-03-16, tomorrow: My violin exam" in server.last
     assert "Later ones left out: 2." in server.last
+
+
+async def test_todays_reminders_are_told_unasked_and_later_ones_when_asked(
+    workspace, agent, server
+):
+    lines = "- 2026-03-14 23:50: Wind the clock\n- 2026-03-20 09:00: Pay the rent\n"
+    (workspace.path / "REMINDERS.md").write_text(lines)
+    await agent.send(TASK)
+    assert "a reminder: Wind the clock" in server.last
+    assert "rent" not in server.last.partition("Coming up")[2]
+    await agent.send("What's coming up?")
+    assert "Fri 2026-03-20 09:00, a reminder: Pay the rent" in server.last

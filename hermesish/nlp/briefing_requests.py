@@ -13,7 +13,7 @@ _WHEN = (
     r"|week(?:end)?|month|few days)|(?:mon|tues|wednes|thurs|fri|satur|sun)day)\b"
 )
 _THINGS = r"(?:deadline|appointment|birthday|anniversar(?:y|ie)|reminder|meeting|plan)s?"
-_AGENDA = lazy_pattern(
+_REQUEST = lazy_pattern(
     rf"\banything (?:\w+ )?(?:(?:that )?(?:i|we) (?:should|need to|have to|must|ought to) \w+"
     rf"(?: \w+){{0,2}} |on |due |planned |happening |important ){_WHEN}"
     rf"|\bwhat(?:'?s| is| do (?:i|we) have| have (?:i|we) got) "
@@ -37,7 +37,7 @@ _MONTH = lazy_pattern(r"\b(?:this|(next)) month|今月|(来月)")
 
 def asked_until(text: str, today: date) -> date | None:
     """The last day to tell of, if the message asks what is coming up."""
-    if len(text) > _MAX_CHARACTERS or not _AGENDA.search(normalized := normalize_line(text)):
+    if len(text) > _MAX_CHARACTERS or not _REQUEST.search(normalized := normalize_line(text)):
         return None
     last = today + timedelta(_USUAL_DAYS)
     if month := _MONTH.search(normalized):
