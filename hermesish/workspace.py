@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from hermesish import paths
+from hermesish.checkpoints.store import DiskStore
 from hermesish.context.recall_lines import format_recall, recall_budget
 from hermesish.errors import UsageError, did_you_mean
 from hermesish.memory import formatting, occasions
@@ -443,7 +444,8 @@ class Workspace:
         return to_markdown(session, Conversation(self.logs.read(session)))
 
     def delete_session(self, session: str) -> None:
-        self.logs.delete(self.logs.resolve(session))
+        self.logs.delete(session := self.logs.resolve(session))
+        DiskStore(self.path).delete_sessions([session])
         self.index.scrub()
 
     def reindex(self, progress: "Progress | None" = None) -> int:

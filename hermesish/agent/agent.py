@@ -40,7 +40,7 @@ from hermesish.llm.model_pair import ModelPair
 from hermesish.llm.types import Confirm, Notice
 from hermesish.memory.topics.sync import is_large_deletion
 from hermesish.nlp.corrections import find_correction
-from hermesish.schema.events import Attachment, Clear, Compression, Event, Message, Undo
+from hermesish.schema.events import Attachment, Clear, Compression, Event, Message, Undo, new_id
 from hermesish.schema.results import ConsolidationResult
 from hermesish.skills.instructions import skill_instructions
 from hermesish.store.sessions import SessionLog
@@ -190,7 +190,7 @@ class Agent:
         async with self._exclusive():
             conversation = self.conversation
             message = conversation.last("user")
-            if message is None or isinstance(self._last_user_action(), Clear):
+            if message is None or isinstance(self.last_user_action(), Clear):
                 raise UsageError("There is no message to answer again.")
             if replies := conversation.messages[(conversation.position(message.id) or 0) + 1 :]:
                 self.session.record(Undo(target=replies[0].id))
@@ -205,11 +205,13 @@ class Agent:
         async with self._exclusive():
             context, command = tool_context_for(self.session), replace_surrogates(command)
             context.max_output_tokens = max(context.max_output_tokens, 1000)
-            output = await shell.execute(command, _MAX_COMMAND_SECONDS, context)
+            async with self.session.checkpoints.watch(provisional_id := new_id()):
+                output = await shell.execute(command, _MAX_COMMAND_SECONDS, context)
             output = limit_output(output, context)
             attached = (Attachment("the command's output", output),)
             message = Message(role="user", text=f"!{command}", attachments=attached)
             message = self.session.record(message, or_hold=True)
+            await self.session.checkpoints.rename(provisional_id, message.id)
             await recall_fixes(self.session, command_step(command, message, output))
             try:
                 self.session.save_held()
@@ -288,7 +290,7 @@ class Agent:
 
     def undo(self, *, compression: bool = False) -> Event:
         """Take back the user's last turn, /clear or /compress; or else the last compression."""
-        target = self.conversation.compression if compression else self._last_user_action()
+        target = self.conversation.compression if compression else self.last_user_action()
         if target is None:
             raise UsageError(f"There is {'no compression' if compression else 'nothing'} to undo.")
         self.compressor.cancel()
@@ -401,7 +403,8 @@ class Agent:
     async def _ask_for_approval(self, request: ApprovalRequest) -> ApprovalAnswer | None:
         return await self.approve(request) if self.approve else None
 
-    def _last_user_action(self) -> Event | None:
+    def last_user_action(self) -> Event | None:
+        """What `undo` would take back."""
         return next(filter(_is_user_action, reversed(self.conversation.timeline)), None)
 
     def _prefill(self) -> None:

@@ -11,6 +11,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from hermesish.agent.updates import FileChanged, Listener
+from hermesish.checkpoints.recorder import Recorder
 from hermesish.config import Settings
 from hermesish.context.budget import ContextBudget, budget_for
 from hermesish.context.conversation import Conversation
@@ -84,6 +85,14 @@ class Session:
         self.speakers: dict[str, str] = {}
         """Names by role, where a recording is being replayed."""
         self.blobs = BlobStore(None if self.incognito else workspace.path / ".history" / "context")
+        self.checkpoints = Recorder(
+            workspace.path,
+            self.log.id,
+            self.folder,
+            workspace.warn,
+            incognito=self.incognito,
+            enabled=self.settings.tools.checkpoints,
+        )
         self._is_local_model = False
         self._fixed_prompt = FixedPrompt(
             workspace.files,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from hermesish.agent.earlier_fixes import recall_fixes
 from hermesish.agent.session import Session
@@ -36,6 +37,7 @@ class ToolExecutor:
         self._session = session
         self._context = tool_context_for(session)
         self._context.message_id = user_message.id
+        self._context.checkpoint = partial(session.checkpoints.watch, user_message.id)
         self._history: list[tuple[tuple[str, str], str]] = []
         files = user_message.attachments
         self._context.skills_used.update(file.skill for file in files if file.skill)

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from hermesish.agent import Agent
 from hermesish.agent.rule_offers import RuleOffer
 from hermesish.agent.updates import CommandOutput, FileChanged, RuleOfferChanged, SessionSwitched
+from hermesish.checkpoints.report import TurnDiff
 from hermesish.cli.commands.sessions import format_sessions
 from hermesish.cli.output import format_hits, print_json, print_text, warn, write_stderr
 from hermesish.cli.progress import ProgressLine
@@ -181,6 +182,9 @@ class LineFrontend:
 
     def show(self, text: str) -> None:
         self._output.append(text)
+
+    async def show_diff(self, diff: TurnDiff) -> None:
+        self.show(diff.as_text())
 
     def offer_draft(self, text: str) -> None:
         """Line mode has no draft to put it in."""

@@ -11,6 +11,7 @@ from hermesish.commands.context_report import describe_context, describe_trigger
 from hermesish.commands.definition import COMMANDS, command, parse_list_number
 from hermesish.commands.frontend import Frontend
 from hermesish.commands.key_commands import ensure_keys
+from hermesish.commands.undo_commands import undo
 from hermesish.config import load_settings, save_models
 from hermesish.config.schema import parse_share
 from hermesish.context import transcript
@@ -19,11 +20,10 @@ from hermesish.files import write_new_file
 from hermesish.llm.builtin.catalog import save_fallback
 from hermesish.llm.discover import ModelChoice
 from hermesish.memory.formatting import memory_details
-from hermesish.schema.events import Clear, Message, Threshold, Title
+from hermesish.schema.events import Threshold, Title
 from hermesish.schema.results import cite
 from hermesish.store.markdown import CORE_FILES
 from hermesish.store.sessions import SessionBusy
-from hermesish.text import one_line
 
 
 async def _context_usage(agent: Agent) -> ContextUsage:
@@ -110,7 +110,7 @@ async def _context(agent: Agent, frontend: Frontend, argument: str) -> None:
 @command("compress", "[FOCUS]", "Compress now, keeping most about FOCUS", needs_model=True)
 async def _compress(agent: Agent, frontend: Frontend, argument: str) -> None:
     if argument.lower() == "undo":
-        await _undo(agent, frontend, "compression")
+        await undo(agent, frontend, "compression")
     elif not await agent.compress(argument):
         frontend.show("There is too little to compress.")
 
@@ -177,20 +177,6 @@ async def _edit(agent: Agent, frontend: Frontend, argument: str) -> None:
 @command("retry", "", "Answer the last message again", needs_model=True)
 async def _retry(agent: Agent, frontend: Frontend, argument: str) -> None:
     await agent.retry()
-
-
-@command("undo", "[compression]", "Take back your last turn, /clear or /compress")
-async def _undo(agent: Agent, frontend: Frontend, argument: str) -> None:
-    if argument and not "compression".startswith(argument.lower()):
-        raise UsageError("Write /undo, or /undo compression.")
-    undone = agent.undo(compression=bool(argument))
-    if isinstance(undone, Message):
-        frontend.show(f"Undid “{one_line(undone.text, 50)}”. It stays in the log.")
-        frontend.offer_draft(undone.text)
-    elif isinstance(undone, Clear):
-        frontend.show("Undid /clear.")
-    else:
-        frontend.show("Undid the compression. The next one waits for the safeguard.")
 
 
 @command("fork", "", "Go on in a copy of this session")

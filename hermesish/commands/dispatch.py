@@ -14,6 +14,7 @@ from hermesish.commands import (  # noqa: F401
     mode_commands,
     rule_commands,
     tool_commands,
+    undo_commands,
 )
 from hermesish.commands.definition import COMMANDS as COMMANDS
 from hermesish.commands.definition import Command

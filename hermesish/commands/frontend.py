@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Protocol
 
+from hermesish.checkpoints.report import TurnDiff
 from hermesish.llm.discover import ModelChoice
 from hermesish.llm.keys import KeyOwner
 from hermesish.schema.results import Hit
@@ -19,6 +20,8 @@ class Frontend(Protocol):
     """Whether to ask for a missing model or key before the first message, or let it fail."""
 
     def show(self, text: str) -> None: ...
+
+    async def show_diff(self, diff: TurnDiff) -> None: ...
 
     def offer_draft(self, text: str) -> None:
         """Hand back a message that was undone, for editing."""

@@ -201,6 +201,7 @@ class ToolSettings(Table):
     deny: Rules = ()
     timeout: float = Field(120, gt=0)
     max_rounds: Count = Field(25, ge=1)
+    checkpoints: bool = True
 
     def allowed_in(self, project: Path) -> list[str]:
         """The rules of `allow_in` for this project."""

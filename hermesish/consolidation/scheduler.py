@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
+from hermesish.checkpoints.store import DiskStore
 from hermesish.consolidation.budgeted_model import BudgetedModel
 from hermesish.consolidation.skill_writing import Task, tasks_in, write_skill
 from hermesish.context.conversation import turn_starts
@@ -135,16 +136,17 @@ class ConsolidationScheduler:
         return BudgetedModel(self.workspace, self.models.summary, info)
 
     def _delete_expired_sessions(self) -> int:
-        workspace, deleted = self.workspace, 0
+        workspace, deleted = self.workspace, list[str]()
         if days := workspace.settings.memory.expire_days:
             cutoff = workspace.clock() - timedelta(days=min(days, 500_000))
             for session in (old for old in workspace.sessions() if old.updated < cutoff):
                 with suppress(HermesishError):  # It is open in a chat.
                     workspace.logs.delete(session.id)
-                    deleted += 1
+                    deleted.append(session.id)
         if deleted:
+            DiskStore(workspace.path).delete_sessions(deleted)
             workspace.index.scrub()
-        return deleted
+        return len(deleted)
 
     async def _run_and_report(self) -> None:
         try:

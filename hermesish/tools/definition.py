@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -51,6 +52,8 @@ class ToolContext:
     skills_used: set[str] = field(default_factory=set)
     message_id: str | None = None
     """The user's message that began the turn."""
+    checkpoint: Callable[[Path | None], AbstractAsyncContextManager[object]] = nullcontext
+    """Goes around whatever writes this file, or with None any file, so that it can be undone."""
 
     @property
     def output_folder(self) -> Path | None:

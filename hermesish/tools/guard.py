@@ -35,7 +35,8 @@ def may_hold_secrets(path: Path) -> bool:
 
 def is_protected(path: Path, context: ToolContext) -> bool:
     root = context.workspace.path
-    is_inside = any(path.resolve().is_relative_to((root / name).resolve()) for name in DATA_FOLDERS)
+    folders = (root / name for name in (*DATA_FOLDERS, ".cache/checkpoints"))
+    is_inside = any(path.resolve().is_relative_to(folder.resolve()) for folder in folders)
     files = [paths.config_file(), *(root / name for name in CORE_FILES)]
     return is_inside or _is_among(path, files) or is_secret_path(path)
 
@@ -84,7 +85,7 @@ async def watch_for_changes(
             await _approve_or_restore(tool, path, old, new, context)
 
     # Every callback runs, even after an earlier one was refused.
-    async with AsyncExitStack() as afterwards:
+    async with context.checkpoint(None), AsyncExitStack() as afterwards:
         for path in _watched_files(context):
             if not _is_among(path, approved):
                 afterwards.push_async_callback(compare, path, _content(path))

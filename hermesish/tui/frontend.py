@@ -9,6 +9,7 @@ from textual.app import App, SuspendNotSupported
 from textual.screen import Screen
 
 from hermesish.agent import Agent
+from hermesish.checkpoints.report import TurnDiff
 from hermesish.commands import desktop, memory_commands
 from hermesish.commands.frontend import KeyCheck
 from hermesish.commands.key_commands import ask_for_key, ensure_keys
@@ -21,6 +22,7 @@ from hermesish.schema.results import Hit, Memory
 from hermesish.tools.approval import ApprovalAnswer, ApprovalRequest
 from hermesish.tui.screens.approval import ApprovalDialog
 from hermesish.tui.screens.dialogs import ConfirmDialog, TextInputDialog
+from hermesish.tui.screens.diff import DiffScreen
 from hermesish.tui.screens.key_dialog import KeyDialog
 from hermesish.tui.screens.memories import MemoryScreen
 from hermesish.tui.screens.pickers import HistoryScreen, ModelPicker, SearchPicker, SessionPicker
@@ -51,6 +53,9 @@ Ctrl+S keeps an offered rule · Drag, then Ctrl+C copies · Ctrl+Q quits"""
 
     def show(self, text: str) -> None:
         self._view.add(TranscriptEntry("info", text))
+
+    async def show_diff(self, diff: TurnDiff) -> None:
+        await self._dialog(DiffScreen(diff))
 
     def offer_draft(self, text: str) -> None:
         self._composer.restore(text)

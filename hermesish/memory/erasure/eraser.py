@@ -12,6 +12,10 @@ from msgspec.structs import replace
 
 from hermesish.errors import HermesishError, StorageError
 from hermesish.files import delete_file, replace_file
+from hermesish.memory.erasure.checkpoint_copies import (
+    add_checkpoints_to_plan,
+    erase_from_checkpoints,
+)
 from hermesish.memory.erasure.fingerprints import MAX_FINGERPRINTS, fingerprint
 from hermesish.memory.erasure.log_lines import log_without
 from hermesish.memory.erasure.own_notes import notes_holding
@@ -61,6 +65,7 @@ class Eraser:
         state = self._memory.memory_state
         memories = state.memories | state.undone | state.retired
         plan = plan_erasure(self._root, texts, memories.values())
+        add_checkpoints_to_plan(self._root, plan)
         if indexer := self._notes.indexer:
             matcher = TextMatcher(plan.texts)
             plan.left += notes_holding(indexer, matcher)
@@ -72,6 +77,7 @@ class Eraser:
     def erase(self, plan: ErasurePlan) -> None:
         """Until it is done, a file holds the ids and hashes that would finish it after a crash."""
         matcher = TextMatcher(plan.texts)
+        erase_from_checkpoints(self._root, matcher)  # First: hashes would not find it in those.
         entry = self._journal_entry(plan, matcher)
         pending = self._pending_folder / f"{new_id()}.json"
         saved = {"ids": entry.ids, "lines": entry.lines, "salt": entry.salt, "files": entry.files}

@@ -191,10 +191,11 @@ async def _change(
         return after
 
     history = context.workspace.file_history
-    if context.incognito:
-        history.change_unrecorded(path, approved)
-    elif change := history.change_bytes(path, approved, name, "tool"):
-        context.show_change(change)
+    async with context.checkpoint(path):
+        if context.incognito:
+            history.change_unrecorded(path, approved)
+        elif change := history.change_bytes(path, approved, name, "tool"):
+            context.show_change(change)
     if not is_outdated:
         context.seen_files |= seen_entry(path, decode(after).text)
     return f"Wrote {subject}."
