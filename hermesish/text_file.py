@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,13 +45,23 @@ class TextFile:
 
     def replace(self, start: int, end: int, new: str) -> bytes:
         """The whole file with `new` for `text[start:end]`."""
-        whole = self.text[:start] + new + self.text[end:]
+        return self.replace_each([(start, end)], new)
+
+    def replace_each(self, spans: Sequence[tuple[int, int]], new: str) -> bytes:
+        """The whole file with `new` for each of these ascending spans of `text`."""
+        bounds = [0, *(offset for span in spans for offset in span), len(self.text)]
+        kept = zip(bounds[::2], bounds[1::2], strict=True)
+        whole = new.join(self.text[start:end] for start, end in kept)
         if self.text.replace("\n", self.newline).encode(self.encoding, "replace") == self.body:
             return self.bom + self._encode_exactly(whole.replace("\n", self.newline))
         # The line ends are mixed, or a character has two codes, as 髙 has in Shift_JIS.
         if has_escapes(self.encoding):
-            start, end, new = 0, len(self.text), whole
-        edits = list(find_edits(self.text[start:end], new, self.encoding, start))
+            spans, new = [(0, len(self.text))], whole
+        edits = [
+            edit
+            for start, end in spans
+            for edit in find_edits(self.text[start:end], new, self.encoding, start)
+        ]
         pieces = self._split(offset for edit in edits for offset in edit[:2])
         pieces[1::2] = [
             self._encode_exactly(added.replace("\n", self._newline_at(at)))

@@ -141,6 +141,19 @@ async def test_writing_the_whole_file_changes_only_the_words_that_differ(
     assert written == original.replace(*(word.encode(sample.encoding) for word in ("OLD", "FRESH")))
 
 
+@given(sample=samples(), data=st.data())
+async def test_replacing_all_changes_only_the_matches(workspace, tmp_path, sample, data):
+    places = data.draw(st.lists(st.integers(2, len(sample.pieces)), min_size=1, max_size=4))
+    for place in sorted(places, reverse=True):
+        sample.pieces.insert(place, ("OLD", "OLD".encode(sample.encoding)))
+    original, new = sample.bom + sample.data(), data.draw(st.sampled_from(["", "OLDER", "\\1"]))
+    assume(decode(original).text == sample.text())
+    editor = Editor(workspace, tmp_path, original)
+    edited = await editor.call("edit_file", old="OLD", new=new, all=True)
+    assert edited == original.replace(*(word.encode(sample.encoding) for word in ("OLD", new)))
+    assert patched(sample.text(), editor.asked[-1].detail) == sample.text().replace("OLD", new)
+
+
 @given(sample=samples(), other=samples())
 def test_any_new_text_is_stored_as_that_text(sample, other):
     file = TextFile(sample.data(), sample.encoding)

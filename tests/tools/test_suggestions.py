@@ -36,3 +36,26 @@ async def test_an_error_shows_nothing_that_could_not_be_read_unasked(user, name,
     result = await user.call("edit_file", path=name, old="guess", new="x")
     assert "not in the file" in result and "PRIVATE" not in result
     assert "diary.txt" not in await user.call("read_file", path="diarry.txt")
+
+
+@pytest.mark.parametrize(
+    ("old", "cause"),
+    [
+        ("301\tif ready:\n302\t\tgo()", "Line numbers are not part of a file"),
+        ("a.py:301:if ready:", "Line numbers are not part of a file"),
+        ("if ready:\n    go()", "spaces, tabs or line breaks differ"),
+    ],
+)
+async def test_a_miscopied_passage_is_explained(user, old, cause):
+    Path("a.py").write_text("go(if_ready, ready)\n" * 300 + "if ready:\n\tgo()\n")
+    result = await user.call("edit_file", path="a.py", old=old, new="x")
+    assert cause in result and "From line 297" in result and "\nif ready:\n\tgo()\n" in result
+
+
+async def test_several_matches_are_located_and_changed_only_with_all(auto_user):
+    Path("a.py").write_text("x = 1\n\nprint(x, x)\n")
+    edit = {"path": "a.py", "old": "x", "new": "xx"}
+    refused, done = await auto_user.turn(("edit_file", edit), ("edit_file", edit | {"all": True}))
+    assert "3 times, at line 1, 3." in refused and "`all`" in refused
+    assert done == "Wrote a.py. It was in 3 places."
+    assert Path("a.py").read_text() == "xx = 1\n\nprint(xx, xx)\n"
