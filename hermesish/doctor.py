@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hermesish import paths, plugins
+from hermesish.checkpoints import git
 from hermesish.config import ModelSettings, Settings
 from hermesish.context.compression.strategies import check_strategy
 from hermesish.errors import HermesishError
@@ -66,6 +67,10 @@ def run_checks(workspace: Workspace) -> Iterator[Finding]:
                 yield asyncio.run(_check_model(check, model, windows))
         yield _check_embeddings(workspace)
         yield from _check_rules(settings)
+        if settings.tools.checkpoints and not git.is_installed():
+            yield Finding(
+                "checkpoints", False, "Install git, or /undo files cannot cover commands."
+            )
         problems = rules_file_problems(workspace.rules.read(), settings)
         yield from (Finding("rules", False, problem) for problem in problems)
     yield from _check_stored_keys()

@@ -3,11 +3,11 @@
 from asyncio import to_thread
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from hermesish.agent.session import Session
 from hermesish.checkpoints.records import Changes, Checkpoint, combine
-from hermesish.context.conversation import Conversation
+from hermesish.context.conversation import Conversation, turn_starts
 from hermesish.schema.events import Message
 from hermesish.tools.definition import ERROR_PREFIX
 
@@ -27,17 +27,12 @@ class TurnChanges:
 
 
 def turns(conversation: Conversation) -> list[list[Message]]:
-    found: list[list[Message]] = []
-    for message in conversation.messages:
-        if message.role == "user":
-            found.append([])
-        if found:
-            found[-1].append(message)
-    return found
+    messages = conversation.messages
+    return [messages[start:end] for start, end in pairwise([*turn_starts(messages), len(messages)])]
 
 
 async def changes_of(session: Session, messages: Sequence[Message]) -> TurnChanges:
-    ids = [message.id for message in messages if message.role == "user"]
+    ids = [message.id for message in messages if message.starts_turn]
     checkpoints = await to_thread(session.checkpoints.checkpoints_of, ids)
     gaps = list(dict.fromkeys(gap for checkpoint in checkpoints for gap in checkpoint.gaps))
     if not checkpoints and _may_have_written(messages):
@@ -49,7 +44,7 @@ async def changes_of(session: Session, messages: Sequence[Message]) -> TurnChang
 async def left_by_undo(session: Session) -> TurnChanges | None:
     """The latest turn, if it was undone without its files and they can still be taken back."""
     events, conversation = reversed(session.log.events), session.conversation
-    requests = (event for event in events if isinstance(event, Message) and event.role == "user")
+    requests = (event for event in events if isinstance(event, Message) and event.starts_turn)
     for request in takewhile(lambda message: conversation.position(message.id) is None, requests):
         turn = await changes_of(session, [request])
         if not all(change.obstacle for change in turn.changes.values()):

@@ -45,6 +45,11 @@ class Recorder:
         self._enabled = enabled
         self._refusal = ""
         """Why the project is not scanned. It is found out once in a session."""
+        self._turn = ""
+        """The latest that has had a call."""
+        self._is_in_call = False
+        self._jobs: dict[asyncio.Task[None], str] = {}
+        """What waits for each background command to end, and the turn that started that."""
 
     @cached_property
     def store(self) -> Store:
@@ -58,21 +63,41 @@ class Recorder:
             yield
             return
         cancelled, store = threading.Event(), self.store
+        self._is_in_call = True
         try:
-            gap = await in_daemon_thread(lambda: self._begin(store, turn, file, cancelled))
-        except asyncio.CancelledError:
-            cancelled.set()
-            raise
-        if gap:
-            self._warn(gap)
-        try:
-            yield
-        finally:
-            if not gap and (gap := await in_daemon_thread(lambda: self._end(store, turn))):
+            if gap := await in_daemon_thread(lambda: self._begin(store, turn, file, cancelled)):
                 self._warn(gap)
+            try:
+                yield
+            finally:
+                if not gap and (gap := await in_daemon_thread(lambda: self._end(store, turn))):
+                    self._warn(gap)
+        finally:
+            cancelled.set()
+            self._is_in_call = False
+
+    def follow(self, finished: asyncio.Event) -> None:
+        """Called inside `watch`, for a command that goes on in the background.
+
+        Until it ends or another turn makes a call, any change counts as perhaps this turn's.
+        """
+
+        async def wait(turn: str) -> None:
+            try:
+                await finished.wait()
+            finally:
+                del self._jobs[task]
+            if not self._is_in_call:
+                await in_daemon_thread(lambda: self._end(self.store, turn, between_calls=True))
+
+        if self._enabled and not finished.is_set():
+            self._jobs[task := asyncio.create_task(wait(self._turn))] = self._turn
+
+    def has_job(self, turn: str) -> bool:
+        return turn in list(self._jobs.values())
 
     def checkpoints_of(self, turns: Iterable[str]) -> list[Checkpoint]:
-        """It blocks. What a killed process left unfinished is compared with the files now."""
+        """It blocks. What a job or a killed process has left open is compared with the files now."""
         with self.store.locked():
             found = list(filter(None, map(self.store.get, turns)))
             for checkpoint in found:
@@ -101,13 +126,15 @@ class Recorder:
         try:
             with store.locked():
                 store.prune_if_due()
+                self._enter_turn(turn)
                 checkpoint = store.get(turn) or Checkpoint(turn, self.session)
                 self._finish(checkpoint, uncertain=True)
                 with self._noting_failure(checkpoint):
-                    if file:
-                        checkpoint.pending = Scan(store).take(None, _with_missing_parents(file))
+                    named = _with_missing_parents(file) if file else []
+                    if not file or checkpoint.pending:
+                        checkpoint.pending = self._scan_project(checkpoint, named, cancelled)
                     else:
-                        checkpoint.pending = self._scan_project(checkpoint, cancelled)
+                        checkpoint.pending = Scan(store).take(None, named)
                 if cancelled.is_set():
                     checkpoint.pending = None
                 else:
@@ -116,19 +143,30 @@ class Recorder:
         except (HermesishError, OSError) as error:
             return _failure(error)
 
-    def _end(self, store: Store, turn: str) -> str:
+    def _enter_turn(self, turn: str) -> None:
+        """Close what an earlier turn has left open, or this turn's changes would count as its."""
+        previous, self._turn = self._turn, turn
+        if previous != turn:
+            for earlier in [self.store.get(previous)] if previous else list(self.store.all()):
+                if earlier and earlier.session == self.session:
+                    self._finish(earlier, uncertain=True)
+
+    def _end(self, store: Store, turn: str, *, between_calls: bool = False) -> str:
         try:
             with store.locked():
-                if checkpoint := store.get(turn):  # Or it was erased meanwhile.
-                    self._finish(checkpoint, uncertain=False)
+                is_overtaken = between_calls and self._is_in_call
+                if not is_overtaken and (checkpoint := store.get(turn)):  # It may be erased.
+                    self._finish(checkpoint, uncertain=between_calls)
         except (HermesishError, OSError) as error:
             return _failure(error)
         return ""
 
-    def _scan_project(self, checkpoint: Checkpoint, cancelled: threading.Event) -> Snapshot | None:
+    def _scan_project(
+        self, checkpoint: Checkpoint, named: list[bytes], cancelled: threading.Event
+    ) -> Snapshot | None:
         """The git root; or the folder alone, if the root is too large or ignores it."""
         # An ignored file that a file tool has changed is followed through later commands too.
-        extra = [path for path, change in checkpoint.changes.items() if not change.obstacle]
+        extra = [path for path, change in checkpoint.changes.items() if not change.obstacle] + named
         folder = os.fsencode(self._folder.resolve())
         while self._roots:
             root = self._roots[0]
@@ -154,6 +192,7 @@ class Recorder:
     def _finish(self, checkpoint: Checkpoint, *, uncertain: bool) -> None:
         if (before := checkpoint.pending) is None:
             return
+        checkpoint.pending = None
         with self._noting_failure(checkpoint):
             try:
                 after = Scan(self.store, self._excluded).take(before.root, before.extra, before)
@@ -163,7 +202,8 @@ class Recorder:
                 after = scan.take(before.root, before.extra, before, new_files=False)
             changes = changes_between(before, after, uncertain=uncertain)
             checkpoint.changes = combine([checkpoint.changes, changes])
-        checkpoint.pending = None
+            if checkpoint.id == self._turn and self.has_job(checkpoint.id):
+                checkpoint.pending = after
         self.store.save(checkpoint)
 
     @contextmanager

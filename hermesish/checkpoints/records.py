@@ -62,7 +62,7 @@ class Checkpoint(Struct):
     gaps: list[str] = []
     """Sentences that say why changes may be missing."""
     pending: Snapshot | None = None
-    """The files before a call that is running, or during which the process was killed."""
+    """The files before a call or a job that is running, or during which the process was killed."""
     undo_of: str = ""
     """For an undo, the id of the checkpoint that it took back."""
 

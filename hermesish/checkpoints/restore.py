@@ -2,7 +2,9 @@
 
 import os
 import stat
+from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from hermesish.checkpoints.scan import Scan, current_state
 from hermesish.checkpoints.store import Store
 from hermesish.errors import HermesishError
 from hermesish.files import replace_file
+from hermesish.paths import composed
 
 _BATCH_FILES = 200
 
@@ -31,12 +34,12 @@ class RestorePlan:
 
 
 def plan_restore(changes: Changes) -> RestorePlan:
-    plan = RestorePlan()
+    plan, states = RestorePlan(), _current_states(changes)
     for path, change in changes.items():
         if change.obstacle:
             plan.left[path] = change.obstacle
             continue
-        now = _state_in_place(path)
+        now = states[path]
         if is_same(now, change.before):
             continue
         is_edited = change.uncertain or not is_same(now, change.after)
@@ -59,7 +62,8 @@ def restore(
     """
     steps = plan.steps
     with store.locked():
-        moved = [path for path in steps if not is_same(_state_in_place(path), steps[path].before)]
+        states = _current_states(steps)
+        moved = [path for path, step in steps.items() if not is_same(states[path], step.before)]
         plan.leave(moved, "changed just now")
         overwritten = [path for path, step in steps.items() if step.before]
         for start in range(0, len(overwritten), _BATCH_FILES):  # A scan has a time limit.
@@ -123,10 +127,31 @@ def _put(path: Path, state: FileState, data: bytes) -> None:
         path.chmod(stat.S_IMODE(state.mode))
 
 
-def _state_in_place(path: bytes) -> FileState | None:
-    """Where a link has replaced one of its folders, the path leads to some other file."""
-    folder = os.path.dirname(path)
-    return current_state(path) if os.path.realpath(folder) == folder else None
+def _current_states(paths: Collection[bytes]) -> dict[bytes, FileState | None]:
+    """None where a path leads to some other file.
+
+    That is so when a link has replaced one of its folders; and after `mv a A` on a disk that ignores
+    case, where both names open the one file.
+    """
+    spellings = Counter(map(_folded, paths))
+
+    def is_in_place(path: bytes) -> bool:
+        folder = os.path.dirname(path)
+        is_ambiguous = spellings[_folded(path)] > 1
+        return os.path.realpath(folder) == folder and (not is_ambiguous or _is_spelled_so(path))
+
+    return {path: current_state(path) if is_in_place(path) else None for path in paths}
+
+
+def _folded(path: bytes) -> str:
+    return composed(os.fsdecode(path)).casefold()
+
+
+def _is_spelled_so(path: bytes) -> bool:
+    full = Path(os.fsdecode(path))
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+        return all(part.name in os.listdir(part.parent) for part in (full, *full.parents[:-1]))
+    return os.path.lexists(path)
 
 
 def _is_only_a_folder(step: Change) -> bool:

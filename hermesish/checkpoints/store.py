@@ -93,7 +93,8 @@ class DiskStore:
         delete_file(self._turns / _file_name(id.encode()))
 
     def last_scan(self, root: bytes) -> Snapshot | None:
-        return _load(self._scans / _file_name(root), Snapshot)
+        has_copies = any(self.folder.glob("git/objects/pack/*.pack"))
+        return _load(self._scans / _file_name(root), Snapshot) if has_copies else None
 
     def save_scan(self, root: bytes, snapshot: Snapshot) -> None:
         replace_file(self._scans / _file_name(root), msgpack.encode(snapshot))

@@ -109,8 +109,10 @@ async def _undo_files(agent: Agent, frontend: Frontend, option: str) -> None:
         agent.undo()
         _show_undone(frontend, turn.request)
     hint = "/redo files brings back what was overwritten." if plan.steps else ""
+    if session.checkpoints.has_job(turn.request.id):
+        hint += " A background command of that turn is still running."
     outcome = _outcome(agent, plan, turn.changes) if turn.changes or not turn.gaps else ""
-    frontend.show("\n".join(filter(None, [outcome, *turn.gaps, hint])))
+    frontend.show("\n".join(filter(None, [outcome, *turn.gaps, hint.strip()])))
 
 
 async def _approved_plan(

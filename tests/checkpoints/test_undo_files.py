@@ -335,3 +335,16 @@ async def test_a_wrong_command_changes_nothing(chat, line, message):
     with pytest.raises(UsageError, match=message):
         await chat.enter(line)
     assert A.exists()
+
+
+async def test_a_rename_of_case_alone_is_undone_on_a_disk_that_ignores_case(chat, monkeypatch):
+    def state_of_either_spelling(path):
+        folder, name = os.path.split(path)
+        stored = (entry.path for entry in os.scandir(folder) if entry.name.lower() == name.lower())
+        return scan.current_state(next(stored, path))
+
+    monkeypatch.setattr(restore, "current_state", state_of_either_spelling)
+    A.write_text("0")
+    await chat.turn("mv a.txt A.txt")
+    await chat.enter("/undo files")
+    assert list(Path().iterdir()) == [A]
