@@ -97,7 +97,7 @@ class Recorder:
         return turn in list(self._jobs.values())
 
     def checkpoints_of(self, turns: Iterable[str]) -> list[Checkpoint]:
-        """It blocks. What a job or a killed process has left open is compared with the files now."""
+        """It blocks. What a job or a killed process left open is compared with the files now."""
         with self.store.locked():
             found = list(filter(None, map(self.store.get, turns)))
             for checkpoint in found:

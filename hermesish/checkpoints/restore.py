@@ -130,8 +130,8 @@ def _put(path: Path, state: FileState, data: bytes) -> None:
 def _current_states(paths: Collection[bytes]) -> dict[bytes, FileState | None]:
     """None where a path leads to some other file.
 
-    That is so when a link has replaced one of its folders; and after `mv a A` on a disk that ignores
-    case, where both names open the one file.
+    That is so when a link has replaced one of its folders; and after `mv a A` on a disk that
+    ignores case, where both names open the one file.
     """
     spellings = Counter(map(_folded, paths))
 

@@ -74,7 +74,7 @@ def export(
 
 @app.command()
 def delete(id: SessionId, yes: Yes = False, workspace: WorkspaceName = None) -> None:
-    """Delete a session's log and stored tool output. Its forks and the daily notes stay."""
+    """Delete a session's log, tool output and checkpoints. Its forks and the daily notes stay."""
     opened = open_workspace(workspace)
     id = opened.logs.resolve(id)
     if not yes:
