@@ -82,6 +82,7 @@ class Agent:
         chance: Random | None = None,  # The earlier name of `rng`.
         _models: ModelPair | None = None,
         _tool_set: ToolSet | None = None,
+        _log: SessionLog | None = None,
     ) -> None:
         """A mapping of settings overrides config.toml and the environment, as flags do.
 
@@ -124,7 +125,7 @@ class Agent:
         self.rule_offer: RuleOffer | None = None
         self.pasted: list[str] = []
         """What a front end saw pasted into the next message. No rule is offered from it."""
-        self._open_session(workspace.logs.create(incognito=incognito, folder=self.folder))
+        self._open_session(_log or workspace.logs.create(incognito=incognito, folder=self.folder))
 
     @property
     def session_id(self) -> str:

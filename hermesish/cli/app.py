@@ -10,6 +10,7 @@ from hermesish.cli.commands import (
     lab,
     maintenance,
     memory,
+    reminders,
     rules,
     search,
     sessions,
@@ -39,6 +40,7 @@ app.command()(maintenance.backup)
 app.command()(maintenance.restore)
 app.add_typer(skills.app, name="skills", no_args_is_help=True)
 app.add_typer(rules.app, name="rules", no_args_is_help=True)
+app.add_typer(reminders.app, name="reminders", no_args_is_help=True)
 app.add_typer(sessions.app, name="sessions", no_args_is_help=True)
 app.add_typer(memory.app, name="memory", no_args_is_help=True)
 app.add_typer(lab.app, name="lab", no_args_is_help=True)

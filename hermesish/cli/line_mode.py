@@ -12,6 +12,7 @@ from typing import Any
 from hermesish.agent import Agent
 from hermesish.agent.agent import MAX_MESSAGE_CHARACTERS, MessageTooLong
 from hermesish.cli.line_frontend import LineFrontend
+from hermesish.cli.line_reminders import LineReminders
 from hermesish.cli.output import warn, write_stderr
 from hermesish.commands.rule_commands import KEEP_RULE
 from hermesish.controller import InputFinished
@@ -27,6 +28,7 @@ _MAX_MESSAGE_BYTES = 4 * MAX_MESSAGE_CHARACTERS
 def run_once(agent: Agent, prompt: str, as_json: bool) -> int:
     async def run(piped: str) -> int:
         frontend = LineFrontend(agent, as_json=as_json, one_turn=True)
+        LineReminders(frontend, offers_keys=False)  # Only cues: a script must not use up the rest.
         async with agent:
             code = await _print_result(frontend, frontend.controller.send(prompt, piped=piped))
             if code == 0:
@@ -47,7 +49,7 @@ def run_lines(agent: Agent, as_json: bool) -> int:
     async def run() -> int:
         frontend = LineFrontend(agent, as_json=as_json, one_turn=False)
         code, lines = 0, _input_lines(lambda: "(+ keeps the rule) > " if agent.rule_offer else "> ")
-        async with agent:
+        async with agent, LineReminders(frontend, offers_keys=sys.stdin.isatty()) as reminders:
             agent.start_background_work()
             while not frontend.leaving:
                 line = await in_daemon_thread(lambda: next(lines, ""))
@@ -56,7 +58,7 @@ def run_lines(agent: Agent, as_json: bool) -> int:
                 if line is None:
                     frontend.outcome = InputFinished(MessageTooLong())
                     code = max(code, frontend.print_result())
-                elif line.strip():
+                elif line.strip() and not reminders.take_key(line):
                     work = submit(frontend, line.removesuffix("\n"))
                     code = max(code, await _print_result(frontend, work))
         return 0 if sys.stdin.isatty() else code

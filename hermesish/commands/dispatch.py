@@ -12,6 +12,7 @@ from hermesish.commands import (  # noqa: F401
     mcp_commands,
     memory_commands,
     mode_commands,
+    reminder_commands,
     rule_commands,
     tool_commands,
     undo_commands,
@@ -24,7 +25,7 @@ from hermesish.text import replace_surrogates
 from hermesish.workspace import Workspace
 
 _COMMAND_LINE = re.compile(r"[/／]((?:[^\W\d_]|\?)[\w-]*)(?:\s+(.*))?", re.S)
-ALIASES = {"exit": "quit", "q": "quit", "?": "help", "compact": "compress"}
+ALIASES = {"exit": "quit", "q": "quit", "?": "help", "compact": "compress", "reminders": "remind"}
 
 
 def parse(line: str, workspace: Workspace) -> tuple[Command, str] | None:

@@ -217,6 +217,27 @@ class SkillSettings(Table):
     learn: bool = True
 
 
+class ReminderSettings(Table):
+    ntfy: str | None = Field(None, repr=False)
+
+    @field_validator("ntfy")
+    @classmethod
+    def _is_a_topic(cls, value: str | None) -> str | None:
+        if not value:
+            return None
+        with suppress(ValueError):
+            parts = urlsplit(value := value if "://" in value else f"https://{value}")
+            has_topic = re.search(r"/[\w-]{1,64}/?$", parts.path, re.ASCII) and value.isprintable()
+            if (
+                parts.scheme in ("http", "https")
+                and parts.hostname
+                and parts.port != 0
+                and has_topic
+            ):
+                return parts._replace(path=parts.path.rstrip("/")).geturl()
+        raise ValueError("should be the address of a topic, like https://ntfy.sh/TOPIC")
+
+
 class McpSettings(Table):
     command: str | None = None
     args: list[str] = []
@@ -249,6 +270,7 @@ class Settings(Table):
     ranking: RankingSettings = RankingSettings()
     tools: ToolSettings = ToolSettings()
     skills: SkillSettings = SkillSettings()
+    reminders: ReminderSettings = ReminderSettings()
     mcp: dict[str, McpSettings] = {}
     interface: InterfaceSettings = InterfaceSettings()
 

@@ -196,7 +196,7 @@ class _Reader:
         if times:
             start += times[0]
         elif not first and 3600 % seconds:
-            start = self._now.replace(second=0, microsecond=0) + step
+            start = self._now.replace(second=0, microsecond=0)
             words += f" from {start:%F %H:%M}"
         return Reading(Interval(clock_time(start.replace(tzinfo=zone), UTC), step), words)
 

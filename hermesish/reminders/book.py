@@ -34,9 +34,7 @@ class ReminderBook:
         typed = reminder_from(*(as_one_line(sanitize(part[:10_000])) for part in (when, text)))
         reading = typed.read(now, asks=True)
         reminder = replace(typed, when=reading.words)
-        if isinstance(schedule := reading.schedule, Cue) and reminder.is_job:
-            raise UsageError("A `run:` job needs a time.")
-        earliest = now - timedelta(minutes=1)
+        schedule, earliest = reading.schedule, now - timedelta(minutes=1)
         if isinstance(schedule, Once) and moment_of(schedule.at, schedule.zone) < earliest:
             raise UsageError(f"{reading.words} is in the past. It is {now:%F %H:%M} now.")
         entry = Entry(reminder.key, reminder, schedule, now)

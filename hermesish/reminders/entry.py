@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 from itertools import islice, takewhile
 
 from hermesish.nlp.schedules import Cue, Once, Schedule, Timed, clock_time, moment_of
-from hermesish.reminders.log import Record
+from hermesish.reminders.log import Record, RecordType
 from hermesish.reminders.parsing import Reminder
 
+CHAT = "chat"
 MAX_COUNTED = 100
 
 # No journey sets a clock back by more. A record further ahead was made by a clock that was wrong.
@@ -34,19 +35,33 @@ class Entry:
         snooze = self._snooze()
         return self._snoozed(snooze) if snooze and snooze.time <= now else None
 
+    def needs_run(self, now: datetime) -> bool:
+        return self.reminder.is_job and (due := self.due(now)) is not None and due.needs_run
+
     def on_cue(self, now: datetime) -> "Due | None":
         due = Due(self, f"cue {self.typed_at.timestamp()}", now)
         return due if isinstance(self.schedule, Cue) and not due.records("sent") else None
 
+    def unanswered(self) -> Record | None:
+        """The last delivery, unless the user has since ticked it off or snoozed it."""
+        last = self._last("sent", "snoozed", "done")
+        return last if last and last.type == "sent" else None
+
     def unsent(self, now: datetime) -> "tuple[Due, set[str]] | None":
-        """The last delivery, if it failed on some channels while another worked."""
-        last = next((each for each in reversed(self.records) if each.type == "sent"), None)
-        if last is None or now - last.time > _RETRY_PERIOD:
+        """The last delivery, if some of its channels have not had it yet."""
+        if (last := self.unanswered()) is None or now - last.time > _RETRY_PERIOD:
             return None
-        due = Due(self, last.occurrence, last.time, session=last.session)
-        failed, sent = ({each.channel for each in due.records(kind)} for kind in ("failed", "sent"))
-        is_answered = self.records[-1].type in ("done", "snoozed")
-        return (due, failed - sent) if failed - sent and not is_answered else None
+        channels: set[str] = set()
+        records = [each for each in self.records if each.occurrence == last.occurrence]
+        for record in records:
+            if record.type == "unsent":
+                channels.add(record.channel)
+            elif record.type == "sent":  # What the user has seen in a chat needs no other way.
+                channels -= set(channels) if record.channel == CHAT else {record.channel}
+        time = records[0].time
+        if last.occurrence[:1].isdecimal() and not isinstance(self.schedule, Cue):
+            time = moment_of(datetime.fromisoformat(last.occurrence), self.schedule.zone)
+        return (Due(self, last.occurrence, time, 1, last.session), channels) if channels else None
 
     def upcoming(self, now: datetime) -> Iterator[datetime]:
         """The times after now at which it will be delivered, snoozes aside."""
@@ -78,15 +93,15 @@ class Entry:
         missed = takewhile(lambda at: at <= latest, schedule.following(after))
         return max(1, len(list(islice(missed, MAX_COUNTED))))
 
+    def _last(self, *types: str) -> Record | None:
+        return next((each for each in reversed(self.records) if each.type in types), None)
+
     def _snooze(self) -> Record | None:
-        answers = (
-            each for each in reversed(self.records) if each.type in ("sent", "snoozed", "done")
-        )
-        last = next(answers, None)
+        last = self._last("sent", "snoozed", "done")
         return last if last and last.type == "snoozed" else None
 
     def _snoozed(self, snooze: Record) -> "Due":
-        return Due(self, f"snooze {snooze.order}", snooze.time.astimezone(), session=snooze.session)
+        return Due(self, f"snooze {snooze.order}", snooze.time.astimezone(), 1, snooze.session)
 
 
 @dataclass(frozen=True)
@@ -97,8 +112,25 @@ class Due:
     time: datetime
     count: int = 1
     """How many times it has come due since it was last delivered."""
-    session: str = ""
-    """The one that holds a job's result."""
+    earlier_session: str = ""
+    """The one with a job's result, when that is delivered again."""
+
+    @property
+    def session(self) -> str:
+        """The one that holds a job's result."""
+        started = self.records("started")
+        return started[-1].session if started else self.earlier_session
+
+    @property
+    def needs_run(self) -> bool:
+        is_answered = self.earlier_session or self.records("answered")
+        return self.entry.reminder.is_job and not is_answered
+
+    def record(
+        self, type: RecordType, now: datetime, channel: str = "", session: str = ""
+    ) -> Record:
+        session = session or self.session
+        return Record(type, self.entry.id, now, "", self.occurrence, channel, session)
 
     def records(self, type: str) -> list[Record]:
         wanted = (type, self.occurrence)

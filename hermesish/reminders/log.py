@@ -16,12 +16,14 @@ from hermesish.store import jsonl
 from hermesish.store.locks import write_lock
 from hermesish.store.machine import machine_id
 
+RecordType = Literal["seen", "gone", "sent", "unsent", "started", "answered", "snoozed", "done"]
+
 _MAX_RECORDS = 3000
 _KEPT_FOR_EACH = 12
 
 
 class Record(msgspec.Struct, frozen=True, omit_defaults=True):
-    type: Literal["seen", "gone", "sent", "failed", "started", "answered", "snoozed", "done"]
+    type: RecordType
     id: str
     """The reminder's. It stays the same when the text is corrected."""
     time: Annotated[datetime, msgspec.Meta(tz=True)]

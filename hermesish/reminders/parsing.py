@@ -11,6 +11,7 @@ from hermesish.errors import UsageError
 from hermesish.nlp.future_days import NotATime
 from hermesish.nlp.same_text import text_key
 from hermesish.nlp.schedule_reader import MAX_WHEN_CHARACTERS, Reading, read_schedule
+from hermesish.nlp.schedules import Cue
 from hermesish.store.markdown import FENCE, INVISIBLE, LIST_MARKER, with_blank_comments
 from hermesish.text import is_japanese, lazy_pattern
 
@@ -56,7 +57,10 @@ class Reminder:
         return "-".join(hashlib.sha256(text_key(part).encode()).hexdigest()[:8] for part in parts)
 
     def read(self, typed_at: datetime, *, asks: bool = False) -> Reading:
-        return read_schedule(self.when, typed_at, asks=asks, month_first=is_japanese(self.text))
+        reading = read_schedule(self.when, typed_at, asks=asks, month_first=is_japanese(self.text))
+        if self.is_job and isinstance(reading.schedule, Cue):
+            raise UsageError("A `run:` job needs a time.")
+        return reading
 
     def __str__(self) -> str:
         return f"{self.when}{', run' * self.is_job}: {self.text}"

@@ -123,6 +123,8 @@ class BackgroundCall(JournalEntry, frozen=True, tag="call"):
     purpose: str
     model: str
     usage: Usage
+    session: str | None = None
+    """For a `run:` job's call, which that session's log holds as well."""
 
 
 class RecallFeedback(JournalEntry, frozen=True, tag="feedback"):

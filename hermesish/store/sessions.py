@@ -69,9 +69,13 @@ class SessionLog:
     """The last of the events, if they could not be written yet."""
     folder: Path | None = None
     """Where a new session begins."""
+    origin: str | None = None
+    """What a new session comes from, if it is no chat."""
 
     def append(self, event: E, *, or_hold: bool = False) -> E:
-        batch: list[Event] = [] if self.events else [stamped(new_start(self.folder), self._clock())]
+        batch: list[Event] = []
+        if not self.events:
+            batch.append(stamped(new_start(self.folder, origin=self.origin), self._clock()))
         batch.append(event := stamped(event, self._clock()))
         try:
             self.write(*batch)
@@ -90,7 +94,8 @@ class SessionLog:
             with write_lock(root):  # An erase may be replacing the file.
                 jsonl.append(self.path, map(to_record, batch))
             self.held = []
-            if any(isinstance(event, Message) and event.role == "user" for event in batch):
+            is_used = any(isinstance(event, Message) and event.role == "user" for event in batch)
+            if is_used and not self.origin:
                 recent_chats.put_first(root, self.id)
 
     def close(self) -> None:
@@ -155,6 +160,11 @@ class SessionStore:
     def create(self, *, incognito: bool = False, folder: Path | None = None) -> SessionLog:
         id = f"{self._clock():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
         return SessionLog(id, None if incognito else self.path(id), self._clock, folder=folder)
+
+    def create_for_job(self) -> SessionLog:
+        """It is no chat: `-c` does not continue it, and it does not use up the day's briefing."""
+        id = f"job-{self.create().id}"
+        return SessionLog(id, self.path(id), self._clock, folder=self._root, origin="reminder")
 
     def open(self, session: str) -> SessionLog:
         """Resume a session. Another machine's is forked, so that synced files never clash."""

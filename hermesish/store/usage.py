@@ -37,7 +37,7 @@ def totals(lines: Iterable[LogLine]) -> list[UsageTotal]:
     found: dict[tuple[str, str, str], UsageTotal] = {}
     calls = {line.id: line for line in lines if isinstance(line, _Call)}
     for line in calls.values():
-        if not line.usage:
+        if not line.usage or (isinstance(line, BackgroundCall) and line.session):
             continue
         key = (f"{line.created_at.astimezone():%Y-%m-%d}", line.model or "", line.purpose or "chat")
         total = found.setdefault(key, UsageTotal(*key))

@@ -1,6 +1,6 @@
 """Every tool by name, in a fixed order that keeps the prompt's prefix stable."""
 
-from hermesish.tools.builtin import files, notes, search, shell, skills, todo, web
+from hermesish.tools.builtin import files, notes, remind, search, shell, skills, todo, web
 
 BUILTIN_TOOLS = (
     search.TOOL,
@@ -10,6 +10,7 @@ BUILTIN_TOOLS = (
     *files.TOOLS,
     web.TOOL,
     todo.TOOL,
+    remind.TOOL,
 )
 TOOLS = {tool.name: tool for tool in BUILTIN_TOOLS}
 """Plugins add theirs here."""

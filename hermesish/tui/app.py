@@ -23,6 +23,7 @@ from hermesish.tui.frontend import TuiFrontend
 from hermesish.tui.presenter import Presenter
 from hermesish.tui.render import DARK, LIGHT
 from hermesish.tui.widgets.composer import CompletionMenu, Composer
+from hermesish.tui.widgets.reminder_line import ReminderLine
 from hermesish.tui.widgets.transcript_view import TranscriptView
 
 _MIN_WIDTH_FOR_PANEL = 100
@@ -69,6 +70,8 @@ class ChatApp(App[None]):
         Binding("f4", "submit('/memory')"),
         Binding("f5", "submit('/useful')"),
         Binding("f6", "submit('/irrelevant')"),
+        Binding("f7", "answer_reminder(False)", priority=True),
+        Binding("f8", "answer_reminder(True)"),
     ]
 
     def __init__(self, agent: Agent, resume: str | None = None) -> None:
@@ -80,6 +83,7 @@ class ChatApp(App[None]):
         self.frontend = TuiFrontend(self, agent, view, self.composer)
         self.controller = ChatController(agent, self.frontend)
         self.presenter = Presenter(self.controller, view)
+        self.reminder_line = ReminderLine(self.controller, view)
         self._resume = resume
         self._panel_wanted: bool | None = None
         self._interrupted_at = -10.0
@@ -92,6 +96,7 @@ class ChatApp(App[None]):
         yield Horizontal(self.presenter.view, self.presenter.panel, id="main")
         yield from (
             self.menu,
+            self.reminder_line,
             self.presenter.offer,
             self.presenter.activity,
             self.composer,
@@ -183,6 +188,9 @@ class ChatApp(App[None]):
     def action_page(self, direction: int) -> None:
         view = self.presenter.view
         view.scroll_relative(y=direction * max(1, view.size.height - 2), animate=False)
+
+    def action_answer_reminder(self, snooze: bool) -> None:
+        self.reminder_line.answer(snooze=snooze)
 
     def action_details(self) -> None:
         self.presenter.view.toggle_details()

@@ -41,6 +41,7 @@ Enter sends · Ctrl+J new line · ↑↓ history · Tab completes · @path attac
 Esc stops a reply · PgUp/PgDn scroll · Ctrl+O or a click expands ▸ lines
 Ctrl+F search · Ctrl+R sessions · Ctrl+N new session · F2 side panel
 F3 light or dark · F4 memories · F5 useful recall · F6 irrelevant recall
+F7 reminder done · F8 snooze it
 Ctrl+S keeps an offered rule · Drag, then Ctrl+C copies · Ctrl+Q quits"""
 
     asks_for_model = True

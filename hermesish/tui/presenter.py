@@ -17,7 +17,7 @@ from hermesish.context.transcript import TranscriptEntry
 from hermesish.controller import ChatController, ChatEvent, InputFinished, QueueChanged
 from hermesish.llm.types import Activity, Delta, Notice
 from hermesish.schema.events import Event, Failure, Message, Undo
-from hermesish.store.markdown import CORE_FILES, RULES_FILE, TEMPLATE_FILES
+from hermesish.store.markdown import CORE_FILES, REMINDERS_FILE, RULES_FILE, TEMPLATE_FILES
 from hermesish.text import one_line
 from hermesish.tui.widgets.side_panel import SidePanel
 from hermesish.tui.widgets.status import ActivityLine, OfferLine, StatusBar
@@ -112,7 +112,8 @@ class Presenter:
         was_kept = len(agent.workspace.rules.changes) > self._rule_changes
         self._rule_changes = len(agent.workspace.rules.changes)
         for name, text in texts.items():
-            if self._texts.get(name, text) != text and not (name == RULES_FILE and was_kept):
+            is_told = name == REMINDERS_FILE or (name == RULES_FILE and was_kept)
+            if self._texts.get(name, text) != text and not is_told:
                 self._add_note(f"{name} changed. The next turn has it.")
         self._texts = texts
         self.bar.status = status = self._controller.status()

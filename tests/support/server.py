@@ -126,7 +126,7 @@ class Loopback:
             def handle_any(self):
                 data = self.rfile.read(int(self.headers.get("Content-Length") or 0))
                 with suppress(ConnectionError):
-                    outer.answer(self, json.loads(data) if data else None)
+                    outer.answer(self, outer.parse(data))
 
             do_GET = do_POST = do_HEAD = handle_any
 
@@ -146,6 +146,9 @@ class Loopback:
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self.root = f"http://127.0.0.1:{self._http.server_port}"
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
+
+    def parse(self, data):
+        return json.loads(data) if data else None
 
     def wait_for(self, event):
         while event and not event.wait(0.02) and not self.closing.is_set():
