@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from hermesish.agent import Agent
-from hermesish.agent.agent import MAX_MESSAGE_CHARACTERS, MessageTooLong
 from hermesish.agent.session import ContextUsage
+from hermesish.agent.steering import SteeringQueue
 from hermesish.agent.updates import Update
+from hermesish.agent.user_messages import MAX_MESSAGE_CHARACTERS, MessageTooLong
 from hermesish.commands import chat_commands, dispatch
 from hermesish.commands.definition import Command
 from hermesish.commands.frontend import Frontend
@@ -82,6 +83,8 @@ class ChatController:
         self._loop = asyncio.get_running_loop()
         self._thread = threading.current_thread()
         agent.on_update = self._emit
+        as_message = partial(dispatch.message_in, workspace=agent.workspace)
+        agent.steering = SteeringQueue(self.waiting, as_message, self._emit_queue)
         agent.approve, agent.confirm = frontend.approve, frontend.confirm_download
         agent.workspace.warnings.handler = self._warn
 
@@ -99,7 +102,8 @@ class ChatController:
     async def submit(self, line: str) -> None:
         """Run a message or a command, after any that were submitted earlier.
 
-        A line that has to wait is run by the earlier call, and this one returns at once.
+        A line that has to wait is run by the earlier call, and this one returns at once. A message
+        at the front of the queue joins the running turn after its current tool call.
         """
         try:
             if len(line) > MAX_MESSAGE_CHARACTERS:

@@ -18,6 +18,7 @@ from hermesish.agent.rule_offers import RuleOffer, offer_for
 from hermesish.agent.runtime import Runtime
 from hermesish.agent.session import ContextUsage, Session
 from hermesish.agent.settings_check import check_settings
+from hermesish.agent.steering import SteeringQueue
 from hermesish.agent.tool_executor import tool_context_for
 from hermesish.agent.turn import Turn
 from hermesish.agent.undo import undo_turn
@@ -28,9 +29,9 @@ from hermesish.agent.updates import (
     SessionSwitched,
     Update,
 )
+from hermesish.agent.user_messages import checked_text, record_message
 from hermesish.config import ModelSettings, Settings
 from hermesish.consolidation.scheduler import ConsolidationScheduler
-from hermesish.context.attachments import find_attachments
 from hermesish.context.compression.strategies import STRATEGIES, check_strategy
 from hermesish.context.conversation import Conversation
 from hermesish.errors import HermesishError, UsageError
@@ -42,7 +43,6 @@ from hermesish.memory.topics.sync import is_large_deletion
 from hermesish.nlp.corrections import find_correction
 from hermesish.schema.events import Attachment, Clear, Compression, Event, Message, Undo, new_id
 from hermesish.schema.results import ConsolidationResult
-from hermesish.skills.instructions import skill_instructions
 from hermesish.store.sessions import SessionLog
 from hermesish.store.work.steps import command_step
 from hermesish.text import replace_surrogates
@@ -53,15 +53,9 @@ from hermesish.tools.definition import ToolSet, limit_output
 from hermesish.tools.registry import TOOLS
 from hermesish.workspace import Workspace
 
-MAX_MESSAGE_CHARACTERS = 10_000_000
 MCP_SECONDS = 15
 
 _MAX_COMMAND_SECONDS = 86_400
-
-
-class MessageTooLong(UsageError):
-    def __init__(self) -> None:
-        super().__init__(f"The message is over {MAX_MESSAGE_CHARACTERS:,} characters. Split it.")
 
 
 class Agent:
@@ -122,6 +116,7 @@ class Agent:
             workspace, self.models, self._emit, lambda change: self.session.show_change(change)
         )
         self._prefiller = Prefiller()
+        self.steering = SteeringQueue()
         self.rule_offer: RuleOffer | None = None
         self.pasted: list[str] = []
         """What a front end saw pasted into the next message. No rule is offered from it."""
@@ -159,45 +154,45 @@ class Agent:
         `@path` in the text attaches that file. `piped` is appended, and never attaches any.
         `skill` names a skill to attach.
         """
-        full_text = replace_surrogates("\n\n".join(filter(None, (text, piped))))
-        if not full_text.strip():
-            raise UsageError("The message is empty.")
-        if len(full_text) > MAX_MESSAGE_CHARACTERS:
-            raise MessageTooLong
+        checked_text(text, piped)
         async with self._exclusive():
             self._warn_about_settings()
-            deny_rule = partial(self._approvals.deny_rule, "read_file")
-            files = find_attachments(replace_surrogates(text), self.folder, self._warn, deny_rule)
-            if skill:
-                loaded = self.workspace.skills.get(skill)
-                instructions = skill_instructions(loaded, replace_surrogates(text))
-                files += (Attachment(f"the skill {loaded.name}", instructions, loaded.name),)
-            recall_feedback.record_implicit_feedback(self.session, full_text)
-            pins.sync_to_session(self.session)
-            message = self.session.record(
-                Message(role="user", text=full_text, attachments=files, piped=bool(piped))
-            )
+            message = await record_message(self.session, text, piped=piped, skill=skill)
             try:
                 await self._offer_rule("" if skill else text)
                 return await self._run_turn(message)
             finally:
-                try:
-                    pins.after_turn(self.session, replace_surrogates(text), message)
-                except HermesishError as error:  # It must not replace the turn's own outcome.
-                    self._warn(f"That was not pinned. {error}")
+                self._pin_if_asked(replace_surrogates(text), message)
+
+    async def steer(self, text: str) -> str:
+        """Add a message to the running turn, after its current tool call; returns the last reply.
+
+        If no turn runs, or it ends without another tool call, this is `send`.
+        """
+        lines = self.steering.lines
+        lines.append(text := checked_text(text))
+        try:
+            async with self.turn_lock:
+                reply = self.conversation.last("assistant")
+        finally:
+            if was_left := text in lines:
+                lines.remove(text)
+        if was_left:
+            return await self.send(text)
+        return reply.text if reply else ""
 
     async def retry(self) -> str:
-        """Answer the last message again."""
+        """Answer the last message again. The tool calls that were made for it are kept."""
         async with self._exclusive():
             conversation = self.conversation
-            message = conversation.last("user")
-            if message is None or isinstance(self.last_user_action(), Clear):
+            turn = conversation.last_turn()
+            if not turn or isinstance(self.last_user_action(), Clear):
                 raise UsageError("There is no message to answer again.")
-            if replies := conversation.messages[(conversation.position(message.id) or 0) + 1 :]:
-                self.session.record(Undo(target=replies[0].id))
-            if message not in conversation.in_context():
+            if turn[-1].role == "assistant" and not turn[-1].tool_calls:
+                self.session.record(Undo(target=turn[-1].id))
+            if turn[0] not in conversation.in_context():
                 self.session.record(Undo(target=conversation.boundaries[-1].event.id))
-            return await self._run_turn(message)
+            return await self._run_turn(turn[0])
 
     async def run_command(self, command: str) -> str:
         """Run the user's own command, and add it and its output to the conversation."""
@@ -390,13 +385,29 @@ class Agent:
             with suppress(HermesishError):  # An old log that cannot be read must not end the turn.
                 self.set_rule_offer(await asyncio.to_thread(offer_for, *arguments))
 
+    def _pin_if_asked(self, typed: str, message: Message) -> None:
+        try:
+            pins.after_turn(self.session, typed, message)
+        except HermesishError as error:  # It must not replace the turn's own outcome.
+            self._warn(f"That was not pinned. {error}")
+
+    async def _take_steering(self, text: str) -> Message:
+        message = await record_message(self.session, text, steering=True)
+        self.steering.take()
+        self._pin_if_asked(message.text, message)
+        await self._offer_rule(text)
+        return message
+
     async def _run_turn(self, message: Message) -> str:
         try:
             self.mcp.start()
             if not self.interactive:
                 await self.mcp.connected(MCP_SECONDS)
             self.mcp.warn_of_late_servers()
-            return (await Turn(self.session, self.models, self.compressor).run(message)).text
+            turn = Turn(
+                self.session, self.models, self.compressor, self.steering.peek, self._take_steering
+            )
+            return (await turn.run(message)).text
         finally:
             if self.interactive and not self.incognito:
                 self.consolidation.count_turn(self.conversation.messages[-200:])

@@ -9,6 +9,7 @@ from hermesish.agent.session import Session
 from hermesish.agent.updates import CommandOutput
 from hermesish.errors import HermesishError
 from hermesish.llm.types import Activity, Notice
+from hermesish.prompts import prompt
 from hermesish.schema.events import Message, ToolCall
 from hermesish.schema.journal import SkillUse
 from hermesish.store.work.steps import step_of
@@ -39,20 +40,37 @@ class ToolExecutor:
         self._context.message_id = user_message.id
         self._context.checkpoint = partial(session.checkpoints.watch, user_message.id)
         self._history: list[tuple[tuple[str, str], str]] = []
-        files = user_message.attachments
+        self._user_messages: list[Message] = []
+        for message in session.conversation.last_turn():
+            if message.role == "user":
+                self.add_user_message(message)
+            elif message.role == "tool" and message.name != "memory":
+                # It is kept from before a /retry, and the log does not say what it read.
+                self._context.untrusted_sources.update(("local", "remote"))
+
+    def add_user_message(self, message: Message) -> None:
+        """The one that began the turn, or one that steers it."""
+        self._user_messages.append(message)
+        self._history.clear()
+        files = message.attachments
         self._context.skills_used.update(file.skill for file in files if file.skill)
         # A record of work may quote an error, which is a command's output.
         quotes_output = any(
-            hit.kind == "work" and "\nError: " in hit.text for hit in session.recalled
+            hit.kind == "work" and "\nError: " in hit.text for hit in self._session.recalled
         )
-        if user_message.piped or quotes_output or any(not file.skill for file in files):
+        if message.piped or quotes_output or any(not file.skill for file in files):
             self._context.untrusted_sources.add("local")
+
+    def skip(self, call: ToolCall) -> None:
+        text = ERROR_PREFIX + prompt("skipped-tool-call")
+        message = Message(role="tool", text=text, name=call.name, tool_call_id=call.id)
+        self._session.record(message, or_hold=True)
 
     async def run(self, call: ToolCall) -> None:
         session, context = self._session, self._context
         session.emit(Activity(f"Running {call.name}"))
         context.visible_ids = session.conversation.visible_ids()
-        if session.conversation.recalled_own_note(context.message_id):
+        if any(session.conversation.recalled_own_note(said.id) for said in self._user_messages):
             context.untrusted_sources.add("local")
         context.messages, context.seen_files = session.conversation.messages, {}
         results = self._results_of_repeats(call)

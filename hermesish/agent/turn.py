@@ -1,5 +1,6 @@
 """One turn: from the user's message in the log to the last reply."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from hermesish.agent.compressor import Compressor
@@ -25,12 +26,22 @@ _NO_JAPANESE_WARNING = (
 
 
 class Turn:
-    def __init__(self, session: Session, models: ModelPair, compressor: Compressor) -> None:
+    def __init__(
+        self,
+        session: Session,
+        models: ModelPair,
+        compressor: Compressor,
+        peek_steering: Callable[[], str | None],
+        take_steering: Callable[[str], Awaitable[Message]],
+    ) -> None:
         self._session = session
         self._models = models
         self._compressor = compressor
+        self._peek_steering = peek_steering
+        self._take_steering = take_steering
 
     async def run(self, user_message: Message) -> Message:
+        """Answer the message that began the turn. After /retry, work may already follow it."""
         session, max_rounds = self._session, self._session.settings.tools.max_rounds
         tool_executor, answer = None, None
         self._compressor.in_turn = True
@@ -38,15 +49,15 @@ class Turn:
             session.refresh_context(info := await self._models.prepare(session.emit))
             if info.english_only and is_japanese(user_message.text):
                 session.workspace.warn(_NO_JAPANESE_WARNING.format(model=info.name))
-            session.recalled = await recall_for_message(session, user_message)
+            if user_message is session.conversation.messages[-1]:
+                session.recalled = await recall_for_message(session, user_message)
             tool_executor = ToolExecutor(session, user_message)
             for _ in range(max_rounds):
                 reply = await self._request_reply()
                 session.save_held()  # A call is on disk before it runs.
                 if not reply.tool_calls:
                     return (answer := reply)
-                for tool_call in reply.tool_calls:
-                    await tool_executor.run(tool_call)
+                await self._run_calls(reply, tool_executor)
             raise HermesishError(f"Stopped after {max_rounds} rounds of tools. Say so to go on.")
         except HermesishError as error:
             with suppress(HermesishError):
@@ -59,6 +70,18 @@ class Turn:
             with suppress(HermesishError):
                 if tool_executor:
                     tool_executor.finish(answer)
+
+    async def _run_calls(self, reply: Message, tool_executor: ToolExecutor) -> None:
+        """Once the user has sent something, the later calls may be what they want to prevent."""
+        for index, call in enumerate(reply.tool_calls):
+            if index and self._peek_steering():
+                tool_executor.skip(call)
+            else:
+                await tool_executor.run(call)
+        while text := self._peek_steering():
+            message = await self._take_steering(text)
+            self._session.recalled += await recall_for_message(self._session, message)
+            tool_executor.add_user_message(message)
 
     async def _request_reply(self) -> Message:
         session, models = self._session, self._models

@@ -16,6 +16,7 @@ from hermesish.checkpoints.report import TurnDiff
 from hermesish.cli.commands.sessions import format_sessions
 from hermesish.cli.output import format_hits, print_json, print_text, warn, write_stderr
 from hermesish.cli.progress import ProgressLine
+from hermesish.cli.type_ahead import TypeAhead
 from hermesish.commands import desktop
 from hermesish.commands.frontend import KeyCheck
 from hermesish.context.transcript import transcript_entries
@@ -35,6 +36,7 @@ from hermesish.tools.approval import ApprovalAnswer, ApprovalRequest
 
 _CHOICES: dict[str, Literal["once", "session", "always"]]
 _CHOICES = {"yes": "once", "session": "session", "always": "always"}
+_SHORT_ANSWERS = {answer for word in (*_CHOICES, "no") for answer in (word, word[0])}
 
 
 class LineFrontend:
@@ -56,6 +58,9 @@ class LineFrontend:
         is_scripted = not one_turn and not sys.stdin.isatty()
         self.controller = ChatController(agent, self, scripted=is_scripted)
         self.controller.subscribe(self._handle)
+        self.type_ahead = TypeAhead(agent.steering.as_message)
+        if not one_turn:
+            agent.steering = self.type_ahead
 
     def print_result(self) -> int:
         """Write the result of one line of input, and return its exit code."""
@@ -168,6 +173,12 @@ class LineFrontend:
         if not sys.stderr.isatty():
             return None
         self.end_line()
+        if not self._one_turn:
+            self.type_ahead.collect()  # A message that was typed earlier is not the answer.
+            typed = self.type_ahead.lines
+            if typed and typed[0].strip().lower() in _SHORT_ANSWERS:
+                write_stderr(printable(question + typed[0]))
+                return typed.popleft().strip()
 
         def read() -> str | None:
             write_stderr(printable(question))

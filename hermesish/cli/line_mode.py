@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from typing import Any
 
 from hermesish.agent import Agent
-from hermesish.agent.agent import MAX_MESSAGE_CHARACTERS, MessageTooLong
+from hermesish.agent.user_messages import MAX_MESSAGE_CHARACTERS, MessageTooLong
 from hermesish.cli.line_frontend import LineFrontend
 from hermesish.cli.line_reminders import LineReminders
 from hermesish.cli.output import warn, write_stderr
@@ -52,7 +52,8 @@ def run_lines(agent: Agent, as_json: bool) -> int:
         async with agent, LineReminders(frontend, offers_keys=sys.stdin.isatty()) as reminders:
             agent.start_background_work()
             while not frontend.leaving:
-                line = await in_daemon_thread(lambda: next(lines, ""))
+                typed = frontend.type_ahead.lines
+                line = typed.popleft() if typed else await in_daemon_thread(lambda: next(lines, ""))
                 if line == "":
                     break
                 if line is None:

@@ -174,7 +174,7 @@ async def _edit(agent: Agent, frontend: Frontend, argument: str) -> None:
         frontend.show("The settings are valid, and apply from the next start.")
 
 
-@command("retry", "", "Answer the last message again", needs_model=True)
+@command("retry", "", "Answer the last message again, keeping its tool calls", needs_model=True)
 async def _retry(agent: Agent, frontend: Frontend, argument: str) -> None:
     await agent.retry()
 

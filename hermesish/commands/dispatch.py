@@ -64,7 +64,19 @@ async def submit(agent: Agent, frontend: Frontend, line: str) -> None:
             await parsed[0].run(agent, frontend, parsed[1])
         finally:
             agent.workspace.pages.write_pending()
-    elif line.startswith("!!") or (line[:1] == "/" and _COMMAND_LINE.fullmatch(line[1:])):
-        await agent.send(line[1:])  # The doubled mark is an escape.
     else:
-        await agent.send(line)
+        await agent.send(_unescaped(line))
+
+
+def message_in(line: str, workspace: Workspace) -> str | None:
+    """The text that a line sends. None for a command, even a mistyped one, and for a blank."""
+    try:
+        return None if parse(line, workspace) or not line.strip() else _unescaped(line)
+    except UsageError:
+        return None
+
+
+def _unescaped(line: str) -> str:
+    """A doubled / or ! starts a message with that mark."""
+    is_escaped = line.startswith("!!") or (line[:1] == "/" and _COMMAND_LINE.fullmatch(line[1:]))
+    return line[1:] if is_escaped else line

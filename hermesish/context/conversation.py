@@ -86,9 +86,16 @@ class Conversation:
         return self._positions.get(id or "")
 
     def in_context(self) -> list[ev.Message]:
-        """The messages that are sent verbatim."""
-        request = self.position(self.compression.opener) if self.compression else None
-        return ([] if request is None else [self.messages[request]]) + self.messages[self.start :]
+        """The messages that are sent verbatim. Of a turn that was split, all of the user's are."""
+        opener = self.position(self.compression.opener) if self.compression else None
+        if opener is None:
+            return self.messages[self.start :]
+        steering = (message for message in self.messages[opener : self.start] if message.steering)
+        return [self.messages[opener], *steering, *self.messages[self.start :]]
+
+    def last_turn(self) -> list[ev.Message]:
+        starts = turn_starts(self.messages)
+        return self.messages[starts[-1] :] if starts else []
 
     def recalled_own_note(self, message_id: str | None) -> bool:
         """Whether that message was sent with text from the user's folders of notes."""

@@ -165,6 +165,8 @@ def _messages(
             lines = "\n".join(_recalled_lines(recall.hits, context))
             name = "recalled-memories-simple" if context.simple_prompt else "recalled-memories"
             prefix.append(prompt(name, lines=lines))
+        if message.steering and not context.simple_prompt:
+            prefix.append(prompt("steering"))
         yield id, {"role": "user", "content": "\n".join([*prefix, text])}
     yield from ((call, _tool_result(call, interrupted)) for call in unanswered)
 

@@ -48,7 +48,7 @@ class Recording:
     def add(self, number: int, message: Message, time: datetime | None) -> None:
         """Consecutive messages with one role are joined, because the agent's roles alternate."""
         text = full_text(message)
-        if not self.turns or (message.role == "user" and self.turns[-1].replies):
+        if not self.turns or (message.starts_turn and self.turns[-1].replies):
             default = self.turns[-1].time + timedelta(minutes=1) if self.turns else _DEFAULT_START
             self.turns.append(RecordedTurn(time or default))
         turn = self.turns[-1]

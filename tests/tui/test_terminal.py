@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +12,7 @@ import pyte
 import pytest
 
 from tests.support import HERMESISH, run
-from tests.support.server import refuse
+from tests.support.server import Say, refuse
 
 
 class Terminal:
@@ -106,3 +107,18 @@ def test_line_mode_takes_a_key_without_echo(server, terminal):
     screen.type("/key\r")
     screen.see("/key remove")
     assert screen.child.getecho()
+
+
+def test_line_mode_steers_with_a_line_typed_before_a_question(server, terminal):
+    thinking = threading.Event()
+    server.script(Say("Let me look.", [("shell", {"command": "ls"})], pause=thinking), "Kept it.")
+    screen = terminal("--plain")
+    screen.type("Tidy the shed\r")
+    screen.see("Let me look.")
+    screen.type("Keep the ladder\r")
+    screen.see("Keep the ladder")
+    thinking.set()
+    screen.see("Allow shell?")
+    screen.type("y\r")
+    screen.see("Kept it.")
+    assert len(server.sent()) == 2 and server.last.endswith("otherwise.]\nKeep the ladder")

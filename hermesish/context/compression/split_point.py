@@ -13,7 +13,7 @@ class Split:
     covered: tuple[Message, ...]
     first_kept: str
     turn_request: str | None
-    """The request of a turn in progress, kept although the split falls after it."""
+    """The request of a turn in progress, kept with any steering although the split is later."""
     covered_tokens: int
     kept_tokens: int
 
@@ -30,16 +30,19 @@ def split(
     turns = turn_starts(messages) or [0]
     start = next((index for index in turns if tokens_from[index] <= tail), turns[-1])
     request = None
-    in_progress = messages[-1].role == "tool" or bool(messages[-1].tool_calls)
+    last = messages[-1]
+    in_progress = last.role == "tool" or last.steering or bool(last.tool_calls)
     if tokens_from[start] > tail * (1 if in_progress else 3) and (urgent or in_progress):
         # Only before a reply: a split must never separate a call from its result.
         later = range(start + 1, len(messages))
         if replies := [index for index in later if messages[index].role == "assistant"]:
             request = messages[start] if in_progress and messages[start].role == "user" else None
             start = next((index for index in replies if tokens_from[index] <= tail), replies[-1])
-    covered = tuple(message for message in messages[:start] if message is not request)
+    before = messages[messages.index(request) : start] if request else []
+    still_sent = {message.id for message in before if message.role == "user"}
+    covered = tuple(message for message in messages[:start] if message.id not in still_sent)
     if not covered:
         return None
-    kept_tokens = tokens_from[start] + (layout.message_tokens[request.id] if request else 0)
+    kept_tokens = tokens_from[start] + sum(layout.message_tokens[id] for id in still_sent)
     request_id = request.id if request else None
     return Split(covered, messages[start].id, request_id, sum(sizes) - kept_tokens, kept_tokens)

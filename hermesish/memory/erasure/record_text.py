@@ -13,7 +13,7 @@ _IDENTITY_KEYS = frozenset(["v", "id", "time", "type", "tool_call_id"])
 _REFERENCE_KEYS = frozenset(
     """role machine version forked_from origin model purpose strategy first_kept opener masked
     target ending tools source session memory upto ids recall outcomes feelings supersedes scenes
-    by kind emotion usage hash prefix_hash before after added job state
+    by kind emotion usage hash prefix_hash steering before after added job state
     seen_files revision parent removed retired restored""".split()  # noqa: SIM905
 )
 

@@ -92,8 +92,10 @@ class TurnRecord:
     def __str__(self) -> str:
         files = [step.path for step in self.steps if isinstance(step, Edit)]
         commands = [f"`{step.command}`" for step in self.steps if isinstance(step, Run)]
+        steering = [message.text for message in self.messages if message.steering]
         parts = {
             "Goal": _start_of(self.request.text, _GOAL_CHARACTERS),
+            "Redirected": _start_of(" / ".join(steering), _GOAL_CHARACTERS),
             **self._errors(),
             "Changed": _last_few(files, _MAX_FILES, ", "),
             "Ran": _last_few(commands, _MAX_COMMANDS, ", "),
