@@ -30,6 +30,7 @@ def tool_context_for(session: Session) -> ToolContext:
         session.show_change,
         session.incognito,
         max(250, min(session.conversation.window // 8, 8000)),
+        deny_rule=session.approvals.deny_rule,
     )
 
 

@@ -21,6 +21,8 @@ from hermesish.paths import project_root
 from hermesish.permissions.shell_syntax import parse_command_line, program_name
 
 PATH_TOOLS = ("read_file", "write_file", "edit_file")
+PATH_SUBJECT_TOOLS = (*PATH_TOOLS, "grep", "glob")
+"""Their patterns name paths. For a search, that is where it looks."""
 
 # Other agents' names for the same tools, as people copy them from their settings.
 _ALIASES = {
@@ -69,7 +71,7 @@ class ToolPattern:
         if self.subject is None or self.is_exactly(call):
             return True
         pattern = _as_glob(self.subject)
-        if call.tool in PATH_TOOLS:
+        if call.tool in PATH_SUBJECT_TOOLS:
             real = _real_path(call.subject, call.folder)
             return _matches(_path_glob(self.subject, call.folder), real) or (
                 pattern.startswith("*") and _matches(pattern, _relative(real, call.folder))
@@ -88,12 +90,12 @@ class ToolPattern:
     def forbids(self, call: Call) -> bool:
         if not self.may_forbid(call.tool):
             return False
-        if self.base and call.tool in PATH_TOOLS:
+        if self.base and call.tool in PATH_SUBJECT_TOOLS:
             call = Call(call.tool, str(call.path), self.base)
         if self.subject is None or _matches(_as_glob(self.subject), call.subject):
             return True
         pattern = re.sub(r"""^(["'`])(.*)\1$""", r"\2", _normalized(self.subject).strip())
-        if call.tool in PATH_TOOLS:
+        if call.tool in PATH_SUBJECT_TOOLS:
             return _forbids_path(pattern, call)
         if call.tool == "shell":
             return _forbids_command(pattern, call)

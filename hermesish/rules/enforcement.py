@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice, zip_longest
 from pathlib import Path
 
-from hermesish.permissions.patterns import PATH_TOOLS, Call, ToolPattern
+from hermesish.permissions.patterns import PATH_SUBJECT_TOOLS, Call, ToolPattern
 from hermesish.permissions.shell_syntax import parse_command_line
 from hermesish.rules.parsing import Rule
 from hermesish.schema.events import Event, FolderChanged, Message, SessionStart, ToolCall
@@ -20,7 +20,8 @@ _SUBJECT_KEYS = {
     "memory": "target",
     "skill": "name",
     "search_sessions": "query",
-    **dict.fromkeys(PATH_TOOLS, "path"),
+    "web_search": "query",
+    **dict.fromkeys(PATH_SUBJECT_TOOLS, "path"),
 }
 _NO_FOLDER = Path("/unrecorded")
 
@@ -48,7 +49,7 @@ def _patterns(rule: Rule, call: Call) -> list[ToolPattern]:
 
 def _places(call: Call) -> Iterator[Path]:
     yield call.folder
-    if call.tool in PATH_TOOLS:
+    if call.tool in PATH_SUBJECT_TOOLS:
         yield call.path
     elif call.tool == "shell":
         yield from parse_command_line(call.subject).folders(call.folder)

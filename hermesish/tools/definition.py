@@ -54,6 +54,8 @@ class ToolContext:
     """The user's message that began the turn."""
     checkpoint: Callable[[Path | None], AbstractAsyncContextManager[object]] = nullcontext
     """Goes around whatever writes this file, or with None any file, so that it can be undone."""
+    deny_rule: Callable[[str, str], str | None] = lambda tool, subject: None
+    """The rule that forbids a call, if any. It asks nobody, and may be called from a thread."""
 
     @property
     def output_folder(self) -> Path | None:

@@ -1,6 +1,6 @@
 """Every tool by name, in a fixed order that keeps the prompt's prefix stable."""
 
-from hermesish.tools.builtin import files, notes, remind, search, shell, skills, todo, web
+from hermesish.tools.builtin import files, glob, grep, notes, remind, search, shell, skills, todo, web
 
 BUILTIN_TOOLS = (
     search.TOOL,
@@ -8,6 +8,8 @@ BUILTIN_TOOLS = (
     skills.TOOL,
     shell.shell_tool(),
     *files.TOOLS,
+    grep.TOOL,
+    glob.TOOL,
     web.TOOL,
     todo.TOOL,
     remind.TOOL,

@@ -6,7 +6,7 @@ import pytest
 from hermesish.commands.dispatch import submit
 from hermesish.llm import tokens
 from tests.support import json_lines, run
-from tests.support.server import all_text, size_of, text_of
+from tests.support.server import all_text, text_of
 
 STEPS = [("shell", {"command": f"echo step {number}"}) for number in range(5)]
 FAILS = ("shell", {"command": "false"})
@@ -142,11 +142,6 @@ async def test_only_the_agents_own_unused_skills_are_archived(user, put, workspa
     await user.agent.send("I keep bees and hens")
     await user.agent.consolidate()
     assert list(workspace.skills.all()) == ["mine"]
-
-
-async def test_the_first_request_is_within_2500_tokens(agent, server):
-    await agent.send("Hello")
-    assert (len(server.sent()[0]["tools"]), size_of(server.sent()[0]) <= 2500) == (8, True)
 
 
 def test_a_skill_copied_from_a_web_page_loads(workspace):

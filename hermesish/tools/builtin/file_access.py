@@ -11,6 +11,8 @@ from hermesish.tools.approval import ApprovalRequest, ToolRefused
 from hermesish.tools.builtin.suggestions import similar_paths
 from hermesish.tools.definition import ToolContext
 
+_SECRETS = "Such a file often holds secrets."
+
 
 def resolve_path(given: str, context: ToolContext) -> tuple[Path, str]:
     """The real path, and the form of it that rules match and the user sees."""
@@ -25,12 +27,16 @@ def read_request(given: str, context: ToolContext) -> ApprovalRequest:
     skills = (skill.path.parent.resolve() for skill in context.workspace.skills.all().values())
     is_in_scope = any(map(path.is_relative_to, (context.folder.resolve(), root, *skills)))
     is_in_scope |= context.workspace.note_folders.is_visible(path.as_posix())
-    is_secret = guard.may_hold_secrets(path) or guard.may_hold_secrets(Path(given))
-    detail = "Such a file often holds secrets." if is_secret else ""
-    if guard.is_user_only_skill(path, context):
-        detail = "This skill is marked as one that only you may start."
+    detail = reason_to_ask(path, context) or _SECRETS * guard.may_hold_secrets(Path(given))
     preapproved = is_in_scope and not detail
     return ApprovalRequest("read_file", subject, detail, preapproved, given_path=given)
+
+
+def reason_to_ask(path: Path, context: ToolContext) -> str:
+    """Why a file is not read unasked, wherever it lies."""
+    if guard.is_user_only_skill(path, context):
+        return "This skill is marked as one that only you may start."
+    return _SECRETS if guard.may_hold_secrets(path) else ""
 
 
 async def is_preapproved_read(given: str, context: ToolContext) -> bool:
