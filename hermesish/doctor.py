@@ -4,6 +4,7 @@ import asyncio
 import os
 import sqlite3
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +29,7 @@ from hermesish.store.skill_files import read_skill, skill_paths
 from hermesish.text import mask_secrets, pluralize
 from hermesish.text_file import TextFile
 from hermesish.tools.rule_checks import rule_problems, rules_file_problems
+from hermesish.tools.sandbox.sandbox import Sandbox, sandbox_name
 from hermesish.workspace import Workspace
 
 _TIMEOUT_SECONDS = 60
@@ -66,6 +68,7 @@ def run_checks(workspace: Workspace) -> Iterator[Finding]:
             if model:
                 yield asyncio.run(_check_model(check, model, windows))
         yield _check_embeddings(workspace)
+        yield _check_sandbox(workspace)
         yield from _check_rules(settings)
         if settings.tools.checkpoints and not git.is_installed():
             yield Finding(
@@ -122,6 +125,15 @@ async def _window_is_a_parameter(settings: ModelSettings) -> bool:
         name = settings.name.partition("/")[2]
         return await is_ollama(settings.api_base, name, configured_key(settings))
     return settings.provider in ("builtin", "ollama", "ollama_chat")
+
+
+def _check_sandbox(workspace: Workspace) -> Finding:
+    """Its absence is a problem only for someone who has chosen it."""
+    with closing(Sandbox(workspace, workspace.path)) as sandbox:
+        problem = sandbox.problem()
+    mode = workspace.settings.tools.approval
+    state = problem or f"{sandbox_name()} works."
+    return Finding("sandbox", not problem or mode != "sandbox", f"{state} The mode is {mode}.")
 
 
 def _check_rules(settings: Settings) -> Iterator[Finding]:

@@ -11,7 +11,6 @@ from typing import Any, Self
 from hermesish import plugins
 from hermesish.agent import pins, recall_feedback
 from hermesish.agent.compressor import Compressor
-from hermesish.agent.earlier_fixes import recall_fixes
 from hermesish.agent.index_refresh import IndexRefresher
 from hermesish.agent.prefill import Prefiller
 from hermesish.agent.rule_offers import RuleOffer, offer_for
@@ -19,7 +18,6 @@ from hermesish.agent.runtime import Runtime
 from hermesish.agent.session import ContextUsage, Session
 from hermesish.agent.settings_check import check_settings
 from hermesish.agent.steering import SteeringQueue
-from hermesish.agent.tool_executor import tool_context_for
 from hermesish.agent.turn import Turn
 from hermesish.agent.undo import undo_turn
 from hermesish.agent.updates import (
@@ -29,6 +27,7 @@ from hermesish.agent.updates import (
     SessionSwitched,
     Update,
 )
+from hermesish.agent.user_command import run_user_command
 from hermesish.agent.user_messages import checked_text, record_message
 from hermesish.config import ModelSettings, Settings
 from hermesish.consolidation.scheduler import ConsolidationScheduler
@@ -41,21 +40,22 @@ from hermesish.llm.model_pair import ModelPair
 from hermesish.llm.types import Confirm, Notice
 from hermesish.memory.topics.sync import is_large_deletion
 from hermesish.nlp.corrections import find_correction
-from hermesish.schema.events import Attachment, Clear, Compression, Event, Message, Undo, new_id
+from hermesish.paths import project_root
+from hermesish.schema.events import Clear, Compression, Event, Message, Undo
 from hermesish.schema.results import ConsolidationResult
 from hermesish.store.sessions import SessionLog
-from hermesish.store.work.steps import command_step
 from hermesish.text import replace_surrogates
 from hermesish.threads import in_daemon_thread
 from hermesish.tools.approval import ApprovalAnswer, ApprovalRequest, Approvals, Approver
-from hermesish.tools.builtin import shell
-from hermesish.tools.definition import ToolSet, limit_output
+from hermesish.tools.definition import ToolSet
+from hermesish.tools.jobs import Jobs
 from hermesish.tools.registry import TOOLS
+from hermesish.tools.sandbox.policy import protected_paths
+from hermesish.tools.sandbox.sandbox import Sandbox
+from hermesish.tools.shell_session import ShellSession
 from hermesish.workspace import Workspace
 
 MCP_SECONDS = 15
-
-_MAX_COMMAND_SECONDS = 86_400
 
 
 class Agent:
@@ -105,7 +105,10 @@ class Agent:
             self._warn,
             workspace.rules.read,
             incognito=incognito,
+            protected_paths=partial(protected_paths, workspace, project_root(self.folder)),
         )
+        sandbox = Sandbox(workspace, self.folder, self._approvals.unreadable_globs)
+        self._shell = ShellSession(self._approvals, sandbox, Jobs(self._emit))
         workspace.note_folders.is_denied = partial(self._approvals.deny_rule, "read_file")
         self.models = _models or self._connect(self.settings.model, self.settings.summary_model)
         self.mcp = self._runtime.open_mcp({} if _tool_set else self.settings.mcp, self._warn)
@@ -141,6 +144,8 @@ class Agent:
     async def prepare(self) -> None:
         """Get ready ahead of the first message, and resume work that an earlier run left."""
         self._warn_about_settings()
+        if warning := self._shell.sandbox_warning():
+            self._warn(warning)
         self.mcp.start()
         await asyncio.gather(self.models.prepare(self._emit), in_daemon_thread(tokens.encoding))
         if not self.turn_lock.locked():
@@ -199,21 +204,7 @@ class Agent:
         if not command.strip():
             raise UsageError("Write a command after the !.")
         async with self._exclusive():
-            context, command = tool_context_for(self.session), replace_surrogates(command)
-            context.max_output_tokens = max(context.max_output_tokens, 1000)
-            async with self.session.checkpoints.watch(provisional_id := new_id()):
-                output = await shell.execute(command, _MAX_COMMAND_SECONDS, context)
-            output = limit_output(output, context)
-            attached = (Attachment("the command's output", output),)
-            message = Message(role="user", text=f"!{command}", attachments=attached)
-            message = self.session.record(message, or_hold=True)
-            await self.session.checkpoints.rename(provisional_id, message.id)
-            await recall_fixes(self.session, command_step(command, message, output))
-            try:
-                self.session.save_held()
-            except HermesishError as error:
-                self._warn(str(error))
-            return output
+            return await run_user_command(self.session, replace_surrogates(command))
 
     async def compress(self, focus: str = "") -> bool:
         """Compress now. False when there is too little to compress."""
@@ -331,6 +322,7 @@ class Agent:
     async def close(self) -> None:
         """Returns at once: an unfinished compression starts again when the session is resumed."""
         self._stop_background_work()
+        await self._shell.close()
         with suppress(HermesishError):
             recall_feedback.record_implicit_feedback(self.session)
         await self.consolidation.wait_until_idle()
@@ -458,6 +450,7 @@ class Agent:
             self.settings,
             self._tool_set,
             self._approvals,
+            self._shell,
             self.folder,
             self._emit,
             interactive=self.interactive,

@@ -41,6 +41,7 @@ from hermesish.tools.approval import Approvals
 from hermesish.tools.definition import ToolSet
 from hermesish.tools.registry import BUILTIN_TOOLS
 from hermesish.tools.rule_checks import rules_file_problems
+from hermesish.tools.shell_session import ShellSession
 from hermesish.workspace import Workspace
 
 E = TypeVar("E", bound=Event)
@@ -67,6 +68,7 @@ class Session:
     settings: Settings
     tool_set: ToolSet
     approvals: Approvals
+    shell: ShellSession
     folder: Path
     emit: Listener
     interactive: bool

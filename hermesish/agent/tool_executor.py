@@ -1,5 +1,6 @@
 """The tool calls of one turn."""
 
+import asyncio
 import re
 from collections.abc import Sequence
 from functools import partial
@@ -13,7 +14,8 @@ from hermesish.prompts import prompt
 from hermesish.schema.events import Message, ToolCall
 from hermesish.schema.journal import SkillUse
 from hermesish.store.work.steps import step_of
-from hermesish.tools.definition import ERROR_PREFIX, MEMORY_TOOLS, ToolContext
+from hermesish.text import replace_surrogates
+from hermesish.tools.definition import ERROR_PREFIX, MEMORY_TOOLS, ToolContext, limit_output
 
 _REPEAT_ERROR = (
     f"{ERROR_PREFIX}this same call has just given the same result twice. Do something else."
@@ -31,6 +33,7 @@ def tool_context_for(session: Session) -> ToolContext:
         session.incognito,
         max(250, min(session.conversation.window // 8, 8000)),
         deny_rule=session.approvals.deny_rule,
+        shell=session.shell,
     )
 
 
@@ -76,7 +79,7 @@ class ToolExecutor:
         context.messages, context.seen_files = session.conversation.messages, {}
         results = self._results_of_repeats(call)
         is_looping = len(results) >= 2 and results[-1] in (results[-2], _REPEAT_ERROR)
-        result = _REPEAT_ERROR if is_looping else await session.tool_set.run(call, context)
+        result = _REPEAT_ERROR if is_looping else await self._result_of(call)
         self._history.append(((call.name, call.arguments), result))
         if call.name not in MEMORY_TOOLS:
             context.last_failed = result.startswith(ERROR_PREFIX)
@@ -102,6 +105,18 @@ class ToolExecutor:
         succeeded = reply is not None and not self._context.last_failed
         for name in () if session.incognito else sorted(self._context.skills_used):
             session.workspace.long_term.journal.append(SkillUse(name=name, succeeded=succeeded))
+
+    async def _result_of(self, call: ToolCall) -> str:
+        """A command that is cancelled leaves its output so far in the log."""
+        self._context.interrupted_result = ""
+        try:
+            return await self._session.tool_set.run(call, self._context)
+        except asyncio.CancelledError:
+            if so_far := self._context.interrupted_result:
+                text = limit_output(replace_surrogates(so_far), self._context)
+                message = Message(role="tool", text=text, name=call.name, tool_call_id=call.id)
+                self._session.record(message, or_hold=True)
+            raise
 
     def _results_of_repeats(self, call: ToolCall) -> Sequence[str]:
         """What this same call gave lately, while at most one other call alternated with it.

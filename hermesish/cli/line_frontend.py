@@ -153,6 +153,7 @@ class LineFrontend:
             request.subject,
             request.warning,
             request.detail,
+            f"s and a cover {request.rule}" if request.rule_pattern and not request.warning else "",
             choices,
         )
         answer = await self._read_answer("\n".join(filter(None, lines)))

@@ -8,6 +8,7 @@ from hermesish.agent.agent import Agent
 # Importing them fills the table.
 from hermesish.commands import (  # noqa: F401
     chat_commands,
+    job_commands,
     key_commands,
     mcp_commands,
     memory_commands,

@@ -7,6 +7,7 @@ from hermesish.agent.updates import ModeChanged
 from hermesish.commands.definition import command
 from hermesish.commands.frontend import Frontend
 from hermesish.errors import UsageError
+from hermesish.llm.types import Notice
 from hermesish.permissions.modes import MODES, Mode
 
 
@@ -14,6 +15,8 @@ def set_mode(agent: Agent, mode: Mode) -> None:
     """It holds from the next tool call until the chat closes, and is not saved."""
     agent.session.approvals.mode = mode
     agent.session.emit(ModeChanged(mode))
+    if warning := agent.session.shell.sandbox_warning():
+        agent.session.emit(Notice(warning, warning=True))
 
 
 @command("mode", "[ask|edits|sandbox|auto]", "Show or change what runs unasked", any_time=True)

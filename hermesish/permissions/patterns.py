@@ -78,6 +78,8 @@ class ToolPattern:
             )
         if call.tool == "shell" and _SHELL_SYNTAX.search(call.subject):
             return False  # A wildcard must not match a second command or a redirect.
+        if call.tool == "shell" and self.subject == f"{call.subject} *":
+            return True  # Any arguments, or none.
         if call.tool == "fetch_url" and "://" in pattern:  # Nor may a path pass for the host.
             site, called = ("/".join(url.split("/")[:3]) for url in (pattern, call.subject))
             return _matches(site, called) and _matches(pattern, call.subject)
@@ -94,7 +96,7 @@ class ToolPattern:
             call = Call(call.tool, str(call.path), self.base)
         if self.subject is None or _matches(_as_glob(self.subject), call.subject):
             return True
-        pattern = re.sub(r"""^(["'`])(.*)\1$""", r"\2", _normalized(self.subject).strip())
+        pattern = _unquoted(self.subject)
         if call.tool in PATH_SUBJECT_TOOLS:
             return _forbids_path(pattern, call)
         if call.tool == "shell":
@@ -102,6 +104,11 @@ class ToolPattern:
         if call.tool == "fetch_url":
             return _forbids_address(pattern, call.subject)
         return _matches(_as_glob(pattern), _normalized(call.subject))
+
+    def forbidden_globs(self, folder: Path) -> set[str]:
+        """For a pattern of paths. Each is absolute, or starts with a wildcard."""
+        pattern = _unquoted(self.subject or "")
+        return _forbidden_globs(pattern, self.base or folder) if pattern.strip("*/") else set()
 
     def doubt(self, call: Call) -> str:
         """Why a command that this pattern does not forbid might still do what it forbids."""
@@ -146,6 +153,10 @@ def _matches(pattern: str, text: str) -> bool:
 def _normalized(text: str) -> str:
     """An input method types full-width signs, and a Mac decomposes file names."""
     return unicodedata.normalize("NFKC", text)
+
+
+def _unquoted(subject: str) -> str:
+    return re.sub(r"""^(["'`])(.*)\1$""", r"\2", _normalized(subject).strip())
 
 
 def _loose_name(tool: str) -> str:

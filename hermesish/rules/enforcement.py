@@ -32,15 +32,15 @@ def broken_rule(rules: Sequence[Rule], call: Call) -> Rule | None:
 
 def rule_doubt(rules: Sequence[Rule], call: Call) -> str:
     """Why a command that breaks no rule on its face might still do so."""
-    patterns = (pattern for rule in rules for pattern in _patterns(rule, call))
+    patterns = (pattern for rule in rules for pattern in patterns_for(rule, call))
     return next(filter(None, (pattern.doubt(call) for pattern in patterns)), "")
 
 
 def _breaks(call: Call, rule: Rule) -> bool:
-    return any(pattern.forbids(call) for pattern in _patterns(rule, call))
+    return any(pattern.forbids(call) for pattern in patterns_for(rule, call))
 
 
-def _patterns(rule: Rule, call: Call) -> list[ToolPattern]:
+def patterns_for(rule: Rule, call: Call) -> list[ToolPattern]:
     """A folder's rules hold in a chat that runs there, and for a call that reaches into it."""
     if not (texts := rule.patterns) or not any(map(rule.holds_in, _places(call))):
         return []

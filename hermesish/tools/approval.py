@@ -1,7 +1,6 @@
 """Approval of tool calls: by a rule, an earlier answer, the setting, or the user."""
 
-import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -13,8 +12,8 @@ from hermesish.config.secret_store import redact
 from hermesish.errors import HermesishError
 from hermesish.permissions.modes import Mode
 from hermesish.permissions.patterns import PATH_TOOLS, Call, ToolPattern, escape_wildcards
-from hermesish.permissions.project_files import is_ordinary_file
-from hermesish.rules.enforcement import REFUSAL, broken_rule, rule_doubt
+from hermesish.permissions.project_files import is_ordinary_file, real_path
+from hermesish.rules.enforcement import REFUSAL, broken_rule, patterns_for, rule_doubt
 from hermesish.rules.parsing import RulesFile
 from hermesish.text import mask_secrets
 
@@ -34,6 +33,8 @@ class ApprovalRequest:
     """The pattern that a session or always answer covers, if more than the subject itself."""
     given_path: str = ""
     """The path before links were followed, to which deny rules apply too."""
+    sandboxed: bool = False
+    """The command will run in the sandbox."""
 
     @property
     def rule(self) -> str:
@@ -64,6 +65,7 @@ class Approvals:
         read_rules: Callable[[], RulesFile],
         *,
         incognito: bool = False,
+        protected_paths: Callable[[], Iterable[Path]] = list,
     ) -> None:
         self.mode: Mode = settings.tools.approval
         self._approver = approver
@@ -72,6 +74,7 @@ class Approvals:
         self._warn = warn
         self._read_rules = read_rules
         self._incognito = incognito
+        self._protected_paths = protected_paths
         self._deny = [ToolPattern.parse(rule) for rule in settings.tools.deny]
         rules = [*settings.tools.allow, *settings.tools.allowed_in(self._project)]
         self._always = [ToolPattern.parse(rule) for rule in rules]
@@ -87,6 +90,15 @@ class Approvals:
             return f"“{broken.text}”"
         return next((rule.text for rule in self._deny if rule.forbids(call)), None)
 
+    def unreadable_globs(self) -> list[str]:
+        """The paths that a rule forbids reading."""
+        call = Call("read_file", ".", self._folder)
+        kept = (
+            pattern for rule in self._read_rules().rules for pattern in patterns_for(rule, call)
+        )
+        patterns = [pattern for pattern in (*self._deny, *kept) if pattern.may_forbid(call.tool)]
+        return [found for pattern in patterns for found in pattern.forbidden_globs(self._folder)]
+
     async def require(self, request: ApprovalRequest) -> None:
         self._refuse_if_forbidden(request)
         call = Call(request.tool, request.subject, self._folder)
@@ -96,7 +108,8 @@ class Approvals:
         if not request.preapproved and not self._read_rules().is_readable:
             unread = "RULES.md cannot be read, so this may break a rule."
             request = replace(request, warning=f"{request.warning} {unread}".strip())
-        if not request.warning and (request.preapproved or allowing or self._mode_allows(call)):
+        needs_no_answer = request.preapproved or request.sandboxed or allowing
+        if not request.warning and (needs_no_answer or self._mode_allows(call)):
             return
         answer = await self._approver(request)
         if answer is None:
@@ -111,7 +124,7 @@ class Approvals:
 
     def _mode_allows(self, call: Call) -> bool:
         if self.mode in ("edits", "sandbox") and call.tool in ("write_file", "edit_file"):
-            return is_ordinary_file(Path(os.path.realpath(call.path)), self._project)
+            return is_ordinary_file(real_path(call.path), self._project, self._protected_paths())
         return self.mode == "auto"
 
     def _refuse_if_forbidden(self, request: ApprovalRequest) -> None:

@@ -19,6 +19,7 @@ from hermesish.schema.events import Message, ToolCall, new_id
 from hermesish.schema.journal import FileChange
 from hermesish.text import replace_surrogates
 from hermesish.tools.approval import ApprovalRequest
+from hermesish.tools.shell_session import ShellSession
 from hermesish.workspace import Workspace
 
 Arguments = TypeVar("Arguments", bound=BaseModel)
@@ -56,6 +57,9 @@ class ToolContext:
     """Goes around whatever writes this file, or with None any file, so that it can be undone."""
     deny_rule: Callable[[str, str], str | None] = lambda tool, subject: None
     """The rule that forbids a call, if any. It asks nobody, and may be called from a thread."""
+    shell: ShellSession | None = None
+    interrupted_result: str = ""
+    """What to log for the running call if it is cancelled now."""
 
     @property
     def output_folder(self) -> Path | None:

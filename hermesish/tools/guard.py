@@ -16,6 +16,7 @@ from hermesish.store.markdown import CORE_FILES, DATA_FOLDERS, REMINDERS_FILE, R
 from hermesish.text import lazy_pattern
 from hermesish.tools.approval import ApprovalRequest, ToolRefused
 from hermesish.tools.definition import ToolContext
+from hermesish.tools.sandbox.new_files import NewProtectedFiles
 
 _SECRET_NAME = lazy_pattern(
     r"\.env(?!\.(?:example|sample|template))(?:\..*|rc)?|.*\.(?:env|pem|key|p12|pfx|kdbx|tfvars|tfstate)"
@@ -58,6 +59,34 @@ def command_warning(command: str, context: ToolContext) -> str:
     if any(context.workspace.note_folders.covers(Path(os.path.realpath(path))) for path in written):
         warnings.append("It may change one of your own notes.")
     return " ".join(warnings)
+
+
+def secret_file_warning(command: str, context: ToolContext) -> str:
+    """The sandbox shows the project's own secrets, such as .env, because its programs need them."""
+    for path in parse_command_line(command).paths(context.folder):
+        if may_hold_secrets(path) and os.path.isfile(path):  # noqa: PTH113
+            return f"It names {path.name}, and such a file often holds secrets."
+    return ""
+
+
+def new_files_warning(found: Sequence[Path]) -> str:
+    names = ", ".join(map(paths.for_display, found))
+    return f"Made while a command ran, and obeyed by programs outside the sandbox: {names}."
+
+
+async def approve_or_set_aside(new_files: NewProtectedFiles, context: ToolContext) -> str:
+    """What the model must be told."""
+    if not (found := new_files.find()):
+        return ""
+    subject, why = " ".join(map(str, found)), f"{new_files_warning(found)} No renames them."
+    try:
+        await context.require_approval(ApprovalRequest("shell", subject, warning=why))
+    except BaseException as error:
+        renamed = [f"{path} to {new_files.set_aside(path).name}" for path in found]
+        if not isinstance(error, ToolRefused):
+            raise
+        return f"[Renamed {', '.join(renamed)}: {error}]"
+    return ""
 
 
 def evident_targets(command: str, context: ToolContext) -> list[Path]:

@@ -1,6 +1,17 @@
 """Every tool by name, in a fixed order that keeps the prompt's prefix stable."""
 
-from hermesish.tools.builtin import files, glob, grep, notes, remind, search, shell, skills, todo, web
+from hermesish.tools.builtin import (
+    files,
+    glob,
+    grep,
+    notes,
+    remind,
+    search,
+    shell,
+    skills,
+    todo,
+    web,
+)
 
 BUILTIN_TOOLS = (
     search.TOOL,

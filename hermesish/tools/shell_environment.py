@@ -18,14 +18,15 @@ _NEEDED_BY_COMMANDS = {"HOME", "LANG", "PATH", "USER"}
 _MIN_SECRET_LENGTH = 12
 
 
-def variables(settings: Settings) -> dict[str, str]:
-    """Without providers' keys. Other tokens stay, because programs such as gh need them."""
+def variables(settings: Settings, *, sandboxed: bool = False) -> dict[str, str]:
+    """Without providers' keys. Outside the sandbox other tokens stay, for programs such as gh."""
     named = {model.api_key_env for model in (settings.model, settings.summary_model) if model}
     for server in settings.mcp.values():
         named.add(server.api_key_env)
         named.update(*(Template(value).get_identifiers() for value in server.headers.values()))
     named -= _NEEDED_BY_COMMANDS
     named |= {name for name in os.environ if _PROVIDER_KEY.fullmatch(name)}
+    named |= {name for name in os.environ if sandboxed and _SECRET_NAME.fullmatch(name)}
     kept = {name: value for name, value in os.environ.items() if name not in named}
     # There is no terminal to page on or to ask at.
     return kept | {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "NO_COLOR": "1"}

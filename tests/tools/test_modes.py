@@ -47,3 +47,30 @@ async def test_the_mode_is_cycled_named_and_shown(agent):
     await controller.submit("/mode yolo")
     assert "ask, edits, sandbox, auto" in str(frontend.outcome.error)
     assert controller.status().mode == "edits"
+
+
+@pytest.mark.parametrize(
+    ("command", "rule"),
+    [
+        ("pytest -q tests/a.py", "pytest *"),
+        ("uv run pytest", "uv run pytest *"),
+        ("python3 -m pytest -x", "python3 -m pytest *"),
+        ("git status --short", "git status *"),
+        ("npm run test:unit", "npm run test:unit *"),
+        *((command, command) for command in ("rm a", "sudo pytest", "python a.py", "git push")),
+        *((command, command) for command in ("pytest; rm a", "pytest | tail", "lsof", "uv run a")),
+    ],
+)
+async def test_always_offers_a_prefix_only_for_a_harmless_command(user, command, rule):
+    await user.call("shell", command=command)
+    assert user.asked[0].rule == f"shell({rule})"
+
+
+async def test_a_prefix_covers_other_arguments_in_a_later_chat(user):
+    user.answers = ["always"]
+    await user.call("shell", command="ls -a")
+    user.open()
+    for command in ("ls", "ls -l ."):
+        assert "nobody to ask" not in await user.call("shell", command=command)
+    for command in ("lsof", "ls; touch a"):
+        assert "nobody to ask" in await user.call("shell", command=command)

@@ -19,7 +19,7 @@ _IGNORED_TOOLS = frozenset(
 _READ_ONLY = lazy_pattern(
     r"(?:cd|pushd|popd|pwd|ls|dir|tree|cat|type|head|tail|less|wc|[ef]?grep|rg|fd|sort|uniq|cut|tr"
     r"|awk|jq|diff|cmp|echo|printf|which|file|stat|du|df|date|sleep|true|test|\[|nl|od|xxd|ps|xargs"
-    r"|printenv|whoami|uname|basename|dirname|realpath|find(?!.* -delete)|sed(?!.* -i)"
+    r"|jobs?|printenv|whoami|uname|basename|dirname|realpath|find(?!.* -delete)|sed(?!.* -i)"
     r"|git (?:status|diff|log|show|blame|grep|ls-files|rev-parse)"
     r"|\S+ (?:--version|--help)$)(?: |$)",
     re.S,

@@ -1,0 +1,1 @@
+"""The operating system's sandbox, in which commands run unasked."""
