@@ -12,7 +12,7 @@ from hermesish.errors import HermesishError
 from hermesish.llm.types import Activity, Notice
 from hermesish.prompts import prompt
 from hermesish.schema.events import Message, ToolCall
-from hermesish.schema.journal import SkillUse
+from hermesish.schema.journal import FileChange, SkillUse
 from hermesish.store.work.steps import step_of
 from hermesish.text import replace_surrogates
 from hermesish.tools.definition import ERROR_PREFIX, MEMORY_TOOLS, ToolContext, limit_output
@@ -43,6 +43,8 @@ class ToolExecutor:
         self._context = tool_context_for(session)
         self._context.message_id = user_message.id
         self._context.checkpoint = partial(session.checkpoints.watch, user_message.id)
+        self._context.show_change = self._show_change
+        self._change_id: str | None = None
         self._history: list[tuple[tuple[str, str], str]] = []
         self._user_messages: list[Message] = []
         for message in session.conversation.last_turn():
@@ -77,6 +79,7 @@ class ToolExecutor:
         if any(session.conversation.recalled_own_note(said.id) for said in self._user_messages):
             context.untrusted_sources.add("local")
         context.messages, context.seen_files = session.conversation.messages, {}
+        self._change_id = None
         results = self._results_of_repeats(call)
         is_looping = len(results) >= 2 and results[-1] in (results[-2], _REPEAT_ERROR)
         result = _REPEAT_ERROR if is_looping else await self._result_of(call)
@@ -89,6 +92,7 @@ class ToolExecutor:
             name=call.name,
             tool_call_id=call.id,
             seen_files=context.seen_files,
+            change=self._change_id,
         )
         message = session.record(message, or_hold=True)
         await recall_fixes(session, step_of(call, message))
@@ -117,6 +121,10 @@ class ToolExecutor:
                 message = Message(role="tool", text=text, name=call.name, tool_call_id=call.id)
                 self._session.record(message, or_hold=True)
             raise
+
+    def _show_change(self, change: FileChange) -> None:
+        self._change_id = change.id
+        self._session.show_change(change)
 
     def _results_of_repeats(self, call: ToolCall) -> Sequence[str]:
         """What this same call gave lately, while at most one other call alternated with it.

@@ -33,6 +33,11 @@ class FileChanged:
     text: str
     diff: str
 
+    @property
+    def is_tool_edit(self) -> bool:
+        """Such a change is shown with the result of its call."""
+        return self.change.by == "tool"
+
 
 @dataclass(frozen=True)
 class RuleOfferChanged:

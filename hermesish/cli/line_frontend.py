@@ -19,7 +19,8 @@ from hermesish.cli.progress import ProgressLine
 from hermesish.cli.type_ahead import TypeAhead
 from hermesish.commands import desktop
 from hermesish.commands.frontend import KeyCheck
-from hermesish.context.transcript import transcript_entries
+from hermesish.context.tool_entry import StoredResults, ToolEntry
+from hermesish.context.transcript import Entry, Transcript
 from hermesish.controller import ChatController, ChatEvent, InputFinished
 from hermesish.errors import HermesishError, UsageError
 from hermesish.llm.discover import ModelChoice, discover
@@ -50,9 +51,11 @@ class LineFrontend:
         self._one_turn = one_turn
         # In a pipe only the final reply is wanted, not the words before a tool call.
         self._streams = not as_json and sys.stdout.isatty()
-        self._mid_line = False
+        self._mid_line = self._showed_output = False
         self._progress = ProgressLine()
         self._output: list[str] = []
+        workspace = agent.workspace
+        self._transcript = Transcript(StoredResults(workspace.file_history, workspace.path))
         self.outcome = InputFinished()
         """How the latest line of input ended."""
         is_scripted = not one_turn and not sys.stdin.isatty()
@@ -64,6 +67,7 @@ class LineFrontend:
 
     def print_result(self) -> int:
         """Write the result of one line of input, and return its exit code."""
+        self._print_entries(self._transcript.end_turn())
         self.end_line()
         outcome, self.outcome = self.outcome, InputFinished()
         output, self._output = "\n".join(self._output), []
@@ -105,6 +109,8 @@ class LineFrontend:
                     self._progress.clear()
             case InputFinished():
                 self.outcome = event
+            case FileChanged(is_tool_edit=True) if not self._one_turn:
+                pass
             case Notice() | FileChanged():
                 self._print_notice(event.text)
             case RuleOfferChanged(offer=RuleOffer() as offer):
@@ -112,17 +118,35 @@ class LineFrontend:
             case CommandOutput() if sys.stderr.isatty() and not self._as_json:
                 self.end_line()
                 write_stderr(printable(event.text))
+                self._showed_output = True
             case SessionSwitched():
                 self.show(f"Session {self._agent.session_id}")
             case Event() if not isinstance(event, Failure):
                 is_reply = isinstance(event, Message) and event.role == "assistant"
                 if isinstance(event, Message) and is_reply and not self._streams:
                     self._output = [] if event.tool_calls else [event.text]
-                for entry in transcript_entries([event]):
-                    if entry.kind == "warning" or (entry.kind == "quiet" and not self._one_turn):
-                        self._print_notice(entry.text)
+                self._print_entries(self._transcript.add(event))
                 if is_reply:
                     self.end_line()
+                if isinstance(event, Message) and event.role != "user" and not self._one_turn:
+                    self._announce_command()
+
+    def _announce_command(self) -> None:
+        """In a terminal a command's output is shown as it comes, so name the command first."""
+        for call in self._transcript.open_calls[:1]:
+            if call.name == "shell" and sys.stderr.isatty() and not self._as_json:
+                self._print_notice(ToolEntry(call, live_output="").heading)
+
+    def _print_entries(self, entries: list[Entry]) -> None:
+        for entry in entries:
+            if entry.kind in ("user", "assistant") or (self._one_turn and entry.kind != "warning"):
+                continue
+            # A terminal has shown a command's output as it came.
+            if isinstance(entry, ToolEntry) and self._showed_output:
+                self._print_notice(entry.heading)
+            else:
+                self._print_notice(entry.text)
+        self._showed_output = False
 
     def _print_offer(self, offer: RuleOffer) -> None:
         if not self._one_turn:

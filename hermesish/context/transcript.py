@@ -1,12 +1,12 @@
 """Events as a reader sees them: live, resumed, in line mode or exported."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from hermesish.context.conversation import Conversation
+from hermesish.context.tool_entry import StoredResults, ToolEntry
 from hermesish.schema import events as ev
 from hermesish.text import one_line, pluralize
 
@@ -19,37 +19,81 @@ _ENDINGS = {
 
 @dataclass(frozen=True)
 class TranscriptEntry:
-    kind: Literal["user", "assistant", "quiet", "info", "warning"]
+    kind: Literal["user", "assistant", "quiet", "recall", "info", "warning"]
     text: str
     detail: str = ""
     """Shown when a quiet line is expanded."""
     id: str = ""
 
 
-def transcript_entries(events: Iterable[ev.Event]) -> Iterator[TranscriptEntry]:
+Entry = TranscriptEntry | ToolEntry
+
+
+class Transcript:
+    """Turns events into entries as they come. A tool call is held back until its result."""
+
+    def __init__(self, stored: StoredResults | None = None) -> None:
+        self._stored = stored
+        self._calls: tuple[ev.ToolCall, ...] = ()
+        self.open_calls: list[ev.ToolCall] = []
+        """Those of the latest reply that have no result yet. The first is running."""
+
+    def add(self, event: ev.Event) -> list[Entry]:
+        if isinstance(event, ev.Message) and event.role == "tool":
+            return [ToolEntry(self._take_call(event), event, self._stored)]
+        is_new_message = isinstance(event, ev.Message) and not event.steering
+        unfinished = self.end_turn() if is_new_message or isinstance(event, ev.Failure) else []
+        if isinstance(event, ev.Message) and event.tool_calls:
+            self._calls, self.open_calls = event.tool_calls, list(event.tool_calls)
+        return [*unfinished, *_event_entries(event)]
+
+    def end_turn(self) -> list[Entry]:
+        """The calls that were stopped, or never started."""
+        calls, self.open_calls = self.open_calls, []
+        return [ToolEntry(call) for call in calls]
+
+    def _take_call(self, result: ev.Message) -> ev.ToolCall:
+        # Some servers give every call of a reply the same id, so the open ones come first.
+        for call in (*self.open_calls, *self._calls):
+            if call.id == result.tool_call_id:
+                if call in self.open_calls:
+                    self.open_calls.remove(call)
+                return call
+        return ev.ToolCall("", result.name or "tool", "")
+
+
+def transcript_entries(
+    events: Iterable[ev.Event], stored: StoredResults | None = None
+) -> Iterator[Entry]:
+    transcript = Transcript(stored)
     for event in events:
-        match event:
-            case ev.Message():
-                yield from _message_entries(event)
-            case ev.Compression():
-                yield from _compression_entries(event)
-            case ev.Recall() if event.hits:
-                more = f" (and {len(event.hits) - 1} more)" if event.hits[1:] else ""
-                title = f"Remembered: {one_line(address_to_user(event.hits[0].line), 110)}{more}"
-                detail = "\n".join(address_to_user(hit.line) for hit in event.hits)
-                yield TranscriptEntry("quiet", title, detail, event.id)
-            case ev.Clear():
-                text = "Context cleared. The model no longer sees what is above."
-                yield TranscriptEntry("quiet", text)
-            case ev.Excerpt():
-                text = "A message is too large, so only its start and end are sent. All is stored."
-                yield TranscriptEntry("warning", text)
-            case ev.Pin():
-                yield TranscriptEntry("quiet", f"Pinned: {event.text}")
-            case ev.Drop():
-                yield TranscriptEntry("quiet", f"No longer carried: {event.text}")
-            case ev.Failure():
-                yield TranscriptEntry("warning", event.text)
+        yield from transcript.add(event)
+    yield from transcript.end_turn()
+
+
+def _event_entries(event: ev.Event) -> Iterator[TranscriptEntry]:
+    match event:
+        case ev.Message():
+            yield from _message_entries(event)
+        case ev.Compression():
+            yield from _compression_entries(event)
+        case ev.Recall() if event.hits:
+            more = f" (and {len(event.hits) - 1} more)" if event.hits[1:] else ""
+            title = f"Remembered: {one_line(address_to_user(event.hits[0].line), 110)}{more}"
+            detail = "\n".join(address_to_user(hit.line) for hit in event.hits)
+            yield TranscriptEntry("recall", title, detail, event.id)
+        case ev.Clear():
+            text = "Context cleared. The model no longer sees what is above."
+            yield TranscriptEntry("quiet", text)
+        case ev.Excerpt():
+            text = "A message is too large, so only its start and end are sent. All is stored."
+            yield TranscriptEntry("warning", text)
+        case ev.Pin():
+            yield TranscriptEntry("quiet", f"Pinned: {event.text}")
+        case ev.Drop():
+            yield TranscriptEntry("quiet", f"No longer carried: {event.text}")
+        case ev.Failure():
+            yield TranscriptEntry("warning", event.text)
 
 
 def address_to_user(line: str) -> str:
@@ -62,36 +106,18 @@ def address_to_user(line: str) -> str:
 
 
 def _message_entries(message: ev.Message) -> Iterator[TranscriptEntry]:
-    if message.role == "tool":
-        is_short = len(message.text) <= 60 and "\n" not in message.text
-        preview = one_line(message.text.partition("\n")[0], 60)
-        lines = message.text.count("\n") + 1
-        size = f" ({lines:,} lines)" if lines > 1 else ""
-        detail = "" if is_short else message.text
-        yield TranscriptEntry("quiet", f"↳ {preview}{size}", detail, message.id)
-        return
     if message.reasoning.strip():
         yield TranscriptEntry("quiet", "Thought", message.reasoning.strip())
     if message.text.strip():
-        yield TranscriptEntry(message.role, message.text, id=message.id)
+        kind: Literal["user", "assistant"] = "user" if message.role == "user" else "assistant"
+        yield TranscriptEntry(kind, message.text, id=message.id)
     for number, file in enumerate(message.attachments, 1):
         label = f"Attached {file.path}, {pluralize(len(file.text), 'character')}"
         yield TranscriptEntry("quiet", label, file.text, f"{message.id}.{number}")
-    for call in message.tool_calls:
-        label = f"{call.name} {one_line(_argument_values(call.arguments), 70)}"
-        yield TranscriptEntry("quiet", label, call.arguments)
     if message.ending:
         # A stop is the user's own doing, and a cut comes with a failure that gives its cause.
         is_unexplained = message.ending == "length"
         yield TranscriptEntry("warning" if is_unexplained else "quiet", _ENDINGS[message.ending])
-
-
-def _argument_values(arguments: str) -> str:
-    try:
-        pairs = json.loads(arguments).items()
-        return " ".join(str(value) for key, value in pairs if key not in ("content", "old", "new"))
-    except (ValueError, AttributeError, RecursionError):
-        return arguments
 
 
 def _compression_entries(event: ev.Compression) -> Iterator[TranscriptEntry]:
@@ -115,15 +141,19 @@ def title(conversation: Conversation) -> str:
 
 def to_markdown(session: str, conversation: Conversation) -> str:
     parts = [f"# {_escaped(title(conversation) or session)}", f"Session `{session}`"]
-    for event in conversation.timeline:
-        for entry in transcript_entries([event]):
-            if entry.kind == "user":
-                parts += [f"## You, {event.created_at:%Y-%m-%d %H:%M}", _fenced(entry.text)]
-            elif entry.kind == "assistant":
-                parts += ["## Assistant", _close_open_fence(entry.text)]
-            else:
-                parts.append(f"> {_escaped(' '.join(entry.text.split()))}")
-                parts += [_fenced(entry.detail)] if entry.detail else []
+    messages = {message.id: message for message in conversation.messages}
+    for entry in transcript_entries(conversation.timeline):
+        if isinstance(entry, ToolEntry):
+            parts.append(f"> {_escaped(entry.heading)}")
+            parts += [_fenced(text) for text in (entry.call.arguments, entry.detail) if text]
+        elif entry.kind == "user":
+            time = messages[entry.id].created_at
+            parts += [f"## You, {time:%Y-%m-%d %H:%M}", _fenced(entry.text)]
+        elif entry.kind == "assistant":
+            parts += ["## Assistant", _close_open_fence(entry.text)]
+        else:
+            parts.append(f"> {_escaped(' '.join(entry.text.split()))}")
+            parts += [_fenced(entry.detail)] if entry.detail else []
     return "\n\n".join(parts) + "\n"
 
 

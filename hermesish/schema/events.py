@@ -139,6 +139,8 @@ class Message(Event, frozen=True, tag="message"):
     """A hash of the request that this reply's signed thinking followed."""
     seen_files: dict[str, str] = {}
     """Of a file that this tool call read or wrote: a hash of its text, by a hash of its path."""
+    change: str | None = None
+    """The id in the journal of the change that this tool call made to a file."""
 
     @property
     def starts_turn(self) -> bool:

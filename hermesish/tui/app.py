@@ -11,7 +11,6 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.message import Message
-from textual.theme import Theme
 
 from hermesish.agent import Agent
 from hermesish.agent.updates import SessionReloaded
@@ -20,30 +19,13 @@ from hermesish.llm.types import Notice
 from hermesish.signals import on_termination
 from hermesish.tui.file_watcher import FileWatcher
 from hermesish.tui.frontend import TuiFrontend
+from hermesish.tui.palette import THEMES
 from hermesish.tui.presenter import Presenter
-from hermesish.tui.render import DARK, LIGHT
 from hermesish.tui.widgets.composer import CompletionMenu, Composer
 from hermesish.tui.widgets.reminder_line import ReminderLine
 from hermesish.tui.widgets.transcript_view import TranscriptView
 
-_MIN_WIDTH_FOR_PANEL = 100
-_DARK_THEME = Theme(
-    "dark",
-    DARK.accent,
-    foreground="#dde1ea",
-    background="#14161c",
-    surface="#1c1f28",
-    panel="#2c313f",
-)
-_LIGHT_THEME = Theme(
-    "light",
-    LIGHT.accent,
-    foreground="#1f2328",
-    background="#ffffff",
-    surface="#f2f4f7",
-    panel="#dde2ea",
-    dark=False,
-)
+_MIN_WIDTH_FOR_PANEL = 110
 
 
 class FilesChanged(Message):
@@ -59,6 +41,7 @@ class ChatApp(App[None]):
         Binding("ctrl+d", "quit_if_empty", priority=True),
         Binding("pageup", "page(-1)", priority=True),
         Binding("pagedown", "page(1)", priority=True),
+        Binding("shift+tab", "cycle_mode", priority=True),
         Binding("ctrl+f", "submit('/search')"),
         Binding("ctrl+r", "submit('/resume')"),
         Binding("ctrl+n", "submit('/new')"),
@@ -88,17 +71,19 @@ class ChatApp(App[None]):
         self._panel_wanted: bool | None = None
         self._interrupted_at = -10.0
         self._watcher: FileWatcher | None = None
-        self.register_theme(_DARK_THEME)
-        self.register_theme(_LIGHT_THEME)
+        for theme in THEMES:
+            self.register_theme(theme)
         self.theme = agent.settings.interface.theme
 
     def compose(self) -> ComposeResult:
         yield Horizontal(self.presenter.view, self.presenter.panel, id="main")
         yield from (
-            self.menu,
+            self.presenter.todos,
             self.reminder_line,
             self.presenter.offer,
             self.presenter.activity,
+            self.presenter.queued,
+            self.menu,
             self.composer,
             self.presenter.bar,
         )
@@ -157,7 +142,7 @@ class ChatApp(App[None]):
         """Where these do not apply, the key goes on to the dialog or the composer."""
         if action == "quit_if_empty":
             return not self.composer.text and len(self.screen_stack) == 1
-        return action != "page" or len(self.screen_stack) == 1
+        return action not in ("page", "cycle_mode") or len(self.screen_stack) == 1
 
     def action_stop(self) -> None:
         if not self.composer.close_menu():
@@ -191,6 +176,9 @@ class ChatApp(App[None]):
 
     def action_answer_reminder(self, snooze: bool) -> None:
         self.reminder_line.answer(snooze=snooze)
+
+    def action_cycle_mode(self) -> None:
+        self.controller.cycle_mode()
 
     def action_details(self) -> None:
         self.presenter.view.toggle_details()

@@ -25,7 +25,8 @@ from hermesish.tui.screens.dialogs import ConfirmDialog, TextInputDialog
 from hermesish.tui.screens.diff import DiffScreen
 from hermesish.tui.screens.key_dialog import KeyDialog
 from hermesish.tui.screens.memories import MemoryScreen
-from hermesish.tui.screens.pickers import HistoryScreen, ModelPicker, SearchPicker, SessionPicker
+from hermesish.tui.screens.pickers import HistoryScreen, ModelPicker, SearchPicker
+from hermesish.tui.screens.sessions import SessionPicker
 from hermesish.tui.widgets.composer import Composer
 from hermesish.tui.widgets.transcript_view import TranscriptView
 
@@ -37,7 +38,7 @@ _TYPING_PAUSE_SECONDS = 1.0
 class TuiFrontend:
     key_help = """\
 Enter sends · Ctrl+J new line · ↑↓ history · Tab completes · @path attaches
-!command runs a command into the chat
+!command runs a command into the chat · Shift+Tab changes the mode
 Esc stops a reply · PgUp/PgDn scroll · Ctrl+O or a click expands ▸ lines
 Ctrl+F search · Ctrl+R sessions · Ctrl+N new session · F2 side panel
 F3 light or dark · F4 memories · F5 useful recall · F6 irrelevant recall
@@ -89,8 +90,10 @@ Ctrl+S keeps an offered rule · Drag, then Ctrl+C copies · Ctrl+Q quits"""
         if all(session.id == self._agent.session_id for session in sessions):
             self.show("There is no other session yet.")
             return None
-        project = self._agent.session.location.project
-        return await self._dialog(SessionPicker(sessions, self._agent.session_id, project))
+        agent, project = self._agent, self._agent.session.location.project
+        return await self._dialog(
+            SessionPicker(agent.workspace, sessions, agent.session_id, project)
+        )
 
     async def pick_model(self) -> ModelChoice | None:
         """Leaving the question for a key goes back to the list."""

@@ -1,7 +1,6 @@
 """Transcript entries as lines of styled text."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 from io import StringIO
 from itertools import pairwise
@@ -17,11 +16,15 @@ from rich.syntax import Syntax
 from rich.text import Text
 from rich.theme import Theme
 from textual.strip import Strip
-from textual.widget import Widget
 
-from hermesish.context.transcript import TranscriptEntry
+from hermesish.context.tool_entry import ToolEntry
+from hermesish.context.transcript import Entry, TranscriptEntry
 from hermesish.text import pluralize, printable
 from hermesish.tui.emphasis import cjk_emphasis
+from hermesish.tui.palette import DARK as DARK
+from hermesish.tui.palette import Palette
+from hermesish.tui.palette import palette_of as palette_of
+from hermesish.tui.render_call import has_more, render_call
 from hermesish.tui.wrapping import with_break_points, without_break_points
 
 # Without HTML, so that List<T> stays as it was written.
@@ -30,25 +33,8 @@ _PARSER.use(cjk_emphasis)
 _INDENT = re.compile(r"(?<=\n) +")
 _LINE_PREFIX = re.compile(r"\S.{0,40}?  +| *(?:\d+\. |- )?")
 _COLLAPSE_LINES, _COLLAPSE_CHARACTERS = 12, 2000
+_CARD_HITS, _CARD_WIDTH = 3, 100
 _MAX_CHARACTERS, _MAX_INDENTED_CHARACTERS = 100_000, 20_000
-
-
-@dataclass(frozen=True)
-class Palette:
-    accent: str
-    quiet: str
-    warning: str
-    code: str
-    syntax: str
-    removed: str
-
-
-DARK = Palette("#7aa2f7", "#8b93a7", "#e0af68", "#9ece6a", "github-dark", "#f7768e")
-LIGHT = Palette("#2154b8", "#646b78", "#a1470b", "#1d6b3a", "friendly", "#b3261e")
-
-
-def palette_of(widget: Widget) -> Palette:
-    return DARK if widget.app.current_theme.dark else LIGHT
 
 
 class _Heading(Heading):
@@ -151,18 +137,51 @@ def coloured_diff(text: str, palette: Palette) -> Text:
     return Text("\n", overflow="fold").join(Text(line, colours.get(line[:1], "")) for line in lines)
 
 
-def is_expandable(entry: TranscriptEntry) -> bool:
+def _recall_card(
+    entry: TranscriptEntry, width: int, palette: Palette, expanded: bool
+) -> list[Strip]:
+    hits, rows, is_cut = entry.detail.split("\n"), [], False
+    width = max(12, min(width, _CARD_WIDTH))
+    for hit in hits if expanded else hits[:_CARD_HITS]:
+        when, colon, said = printable(hit).partition(": ")
+        text = Text.assemble(
+            (when + colon, palette.quiet), with_break_points(said), overflow="fold"
+        )
+        lines = _to_strips(text, width - 4, palette)
+        rows += lines if expanded else lines[:2]
+        is_cut |= len(lines) > 2
+    left_out = len(hits) - _CARD_HITS
+    footer = f" ▸ {left_out} more " if left_out > 0 else " ▸ more " if is_cut else ""
+    border = Style(color=palette.memory)
+
+    def edge(left: str, label: str, right: str) -> Strip:
+        label = label[: width - 3]
+        rest = Segment("─" * (width - 3 - len(label)) + right, border)
+        return Strip([Segment(f"{left}─", border), Segment(label, border + Style(bold=True)), rest])
+
+    sides = Segment("│ ", border), Segment(" │", border)
+    body = [Strip([sides[0], *row.crop_extend(0, width - 4, None), sides[1]]) for row in rows]
+    return [edge("╭", " Remembered ", "╮"), *body, edge("╰", "" if expanded else footer, "╯")]
+
+
+def is_expandable(entry: Entry) -> bool:
+    if isinstance(entry, ToolEntry):
+        return has_more(entry)
     is_long = entry.text.count("\n") > _COLLAPSE_LINES or len(entry.text) > _COLLAPSE_CHARACTERS
     return bool(entry.detail) or (entry.kind == "user" and is_long)
 
 
-def render(entry: TranscriptEntry, width: int, palette: Palette, *, expanded: bool) -> list[Strip]:
+def render(entry: Entry, width: int, palette: Palette, *, expanded: bool) -> list[Strip]:
     def plain(text: str, style: str = "", indent: int = 2) -> list[Strip]:
         if len(text) > _MAX_CHARACTERS:
             text = f"{text[:_MAX_CHARACTERS]}\n… the rest is in the log; /export saves all of it."
         text = with_break_points(printable(text))
         return _to_strips(Text(text, style, overflow="fold"), width - indent, palette)
 
+    if isinstance(entry, ToolEntry):
+        return render_call(entry, width, palette, expanded=expanded)
+    if entry.kind == "recall":
+        return _recall_card(entry, width, palette, expanded)
     if entry.kind == "assistant" and len(entry.text) <= _MAX_CHARACTERS:
         lines = _markdown(printable(entry.text), width - 2, palette)
         return _with_margin("  ", "  ", lines, palette.quiet)

@@ -23,7 +23,7 @@ async def test_typing_ahead_while_a_reply_streams(start, server):
         await user.see("First, slowly")
         await user.submit("two")
         await user.press(*"dra")
-        await user.see("1 message queued: two")
+        await user.see("Queued: two")
         pause.set()
         await user.see("Second.")
         assert user.app.composer.text == "dra"
@@ -243,7 +243,8 @@ async def test_a_recall_is_shown_explained_and_rated(start, server, store):
     store("The boiler is banging")
     async with start() as user:
         await user.say("my boiler is banging again")
-        await user.see("Remembered: 2026-03-14, you said: The boiler is banging")
+        await user.see("╭─ Remembered ─")
+        await user.see("│ 2026-03-14, you said: The boiler is banging")
         await user.say("/why")
         await user.see("words +")
         await user.press("f5")

@@ -89,11 +89,16 @@ class Run:
         return f"{command}: {error.signature}" if error.is_generic else error.signature
 
 
+def is_refusal(result: str) -> bool:
+    """Whether a tool's result says that the call was never run."""
+    return _REFUSAL.match(result) is not None
+
+
 def step_of(call: ToolCall, result: Message) -> Edit | Run | None:
     """None for a call that only looked, or that was refused."""
-    if call.name in _IGNORED_TOOLS or _REFUSAL.match(result.text):
+    if call.name in _IGNORED_TOOLS or is_refusal(result.text):
         return None
-    arguments = _arguments(call)
+    arguments = call_arguments(call)
     if call.name == "shell":
         return command_step(str(arguments.get("command", "")), result, result.text)
     if call.name in ("edit_file", "write_file"):
@@ -121,7 +126,7 @@ def command_step(command: str, result: Message, output: str) -> Edit | Run | Non
     return Run(_short(command, _COMMAND_CHARACTERS), acting, result, output, failed, errors)
 
 
-def _arguments(call: ToolCall) -> dict[str, Any]:
+def call_arguments(call: ToolCall) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
         if isinstance(arguments := json.loads(call.arguments, strict=False), dict):
             return arguments

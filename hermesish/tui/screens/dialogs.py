@@ -1,6 +1,7 @@
 """The base of all dialogs, two simple dialogs, and the base of all pickers."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar, TypeVar
 
 from rich.text import Text
@@ -112,6 +113,7 @@ class Picker(Dialog[T | None]):
     async def _update_list(self, text: str) -> None:
         rows = await self.find(text.strip())
         self._listed_text, self._values = text, [value for _, value in rows]
+        self.workers.cancel_group(self, "detail")
         options = self.query_one(OptionList)
         options.set_options(label for label, _ in rows)
         options.highlighted = 0 if rows and not self.no_default_reason else None
@@ -120,10 +122,15 @@ class Picker(Dialog[T | None]):
         elif not rows:
             self.query_one(".detail", Static).update(self.no_match_message if text.strip() else "")
 
-    async def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
         if event.option_index < len(self._values):
-            detail = await self.describe(self._values[event.option_index])
-            self.query_one(".detail", Static).update(detail)
+            # In a worker, so that a slow preview does not hold up the next key.
+            show = partial(self._show_detail, self._values[event.option_index])
+            self.run_worker(show, group="detail", exclusive=True)
+
+    async def _show_detail(self, value: T) -> None:
+        detail = await self.describe(value)
+        self.query_one(".detail", Static).update(detail)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         event.stop()

@@ -1,4 +1,4 @@
-"""Pickers for a model, a session, a search hit and a change to a file."""
+"""Pickers for a model, a search hit and a change to a file."""
 
 import asyncio
 from collections.abc import Sequence
@@ -17,12 +17,12 @@ from hermesish.llm.http_client import is_loopback
 from hermesish.llm.key_check import looks_like_a_key
 from hermesish.llm.providers.profiles import HOSTED_PROVIDERS
 from hermesish.memory.change_history import change_line
-from hermesish.nlp.project_references import project_name
-from hermesish.paths import composed, for_display
-from hermesish.schema.results import Hit, SessionInfo, is_own_note
+from hermesish.paths import composed
+from hermesish.schema.results import Hit, is_own_note
 from hermesish.store.file_history import FileHistory, HistoryItem
-from hermesish.text import one_line, pluralize, printable
-from hermesish.tui.render import coloured_diff, palette_of
+from hermesish.text import one_line, printable
+from hermesish.tui.palette import palette_of
+from hermesish.tui.render import coloured_diff
 from hermesish.tui.screens.dialogs import MAX_ROWS, ActionPicker, Picker, matches_filter
 from hermesish.workspace import Workspace
 
@@ -96,61 +96,6 @@ class ModelPicker(Picker[ModelChoice]):
         if summary:
             text += f" Summaries are written by the cheaper {summary.name}."
         return _line(f"{text} The choice is saved in config.toml; /model changes it.")
-
-
-class SessionPicker(Picker[str]):
-    """Starts on this project's sessions, if it has any."""
-
-    heading = "Resume a session"
-    placeholder = "Filter by title, date or project"
-
-    BINDINGS: ClassVar = [Binding("tab", "toggle_project", priority=True)]
-
-    def __init__(self, sessions: Sequence[SessionInfo], current: str, project: str) -> None:
-        super().__init__()
-        self._sessions = {session.id: session for session in sessions if session.id != current}
-        self._project = project
-        self._here = [session for session in self._sessions.values() if project in session.projects]
-        self._can_toggle = self._only_here = 0 < len(self._here) < len(self._sessions)
-        self.key_help = self._key_help()
-
-    async def action_toggle_project(self) -> None:
-        self._only_here = self._can_toggle and not self._only_here
-        self.query_one(".keys", Static).update(self._key_help())
-        await self._update_list(self.query_one(Input).value)
-
-    def _key_help(self) -> str:
-        if not self._can_toggle:
-            return Picker.key_help
-        here = f"Only {printable(one_line(project_name(self._project), 20))}"
-        shown = f"{here} · Tab shows all" if self._only_here else "All · Tab shows this project"
-        return f"{shown} · {Picker.key_help}"
-
-    async def find(self, text: str) -> Sequence[tuple[Text, str]]:
-        """A filter that fits nothing in this project goes on to the others."""
-
-        def fits(session: SessionInfo) -> bool:
-            names = map(project_name, session.projects)
-            return matches_filter(
-                text, session.title, f"{session.updated:%Y-%m-%d}", session.id, *names
-            )
-
-        here = list(filter(fits, self._here)) if self._only_here else []
-        found = here or list(filter(fits, self._sessions.values()))
-        return [(self._label(session), session.id) for session in found[:MAX_ROWS]]
-
-    def _label(self, session: SessionInfo) -> Text:
-        is_elsewhere = session.projects and self._project not in session.projects
-        project = f"{one_line(project_name(session.projects[-1]), 20)}: " if is_elsewhere else ""
-        return _line(
-            (f"{session.updated:%Y-%m-%d %H:%M}  {project}", "dim"), session.title or session.id
-        )
-
-    async def describe(self, value: str) -> Text:
-        session = self._sessions[value]
-        size = pluralize(session.messages, "message")
-        where = "".join(f", in {for_display(Path(project))}" for project in session.projects[-1:])
-        return _line(f"{size}, since {session.started:%Y-%m-%d %H:%M}{where}. Id {session.id}")
 
 
 class SearchPicker(Picker[Hit]):

@@ -3,7 +3,9 @@
 import re
 import time
 from dataclasses import dataclass
+from functools import partial
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual import events
 from textual.message import Message
@@ -11,9 +13,10 @@ from textual.widgets import OptionList, TextArea
 
 from hermesish.agent import Agent
 from hermesish.text import printable
-from hermesish.tui.completion import Completion, completions
+from hermesish.tui.completion import Completion, FileCompleter, command_completions, typed_path
 
 _NEWLINE_KEYS = ("ctrl+j", "shift+enter", "alt+enter")
+_FIRST_WAIT_SECONDS, _LISTING_WAIT_SECONDS = 0.2, 2
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -36,6 +39,9 @@ class Composer(TextArea):
         self._agent = agent
         self.typed_at = 0.0
         self._completions: list[Completion] = []
+        self._files = FileCompleter(agent.folder)
+        self._menu_path: str | None = None
+        """What the files in the menu were found for."""
         self._history_index = -1
         self._draft = ""
 
@@ -45,30 +51,35 @@ class Composer(TextArea):
 
     def close_menu(self) -> bool:
         was_open = bool(self._completions)
+        self.workers.cancel_group(self, "files")
         self._show_completions([])
         return was_open
 
     def accept(self, index: int) -> None:
         choice, (row, column) = self._completions[index], self.cursor_location
-        self.replace(choice.text, (row, column - choice.replaces), (row, column))
+        typed = self._path_at_cursor()  # The menu may be a few keys behind.
+        start = column - (choice.replaces if typed is None else len(typed))
+        self.replace(choice.text, (row, max(0, start)), (row, column))
+        self.close_menu()
         self._update_completions()
 
     async def _on_key(self, event: events.Key) -> None:
         # Not bindings: those would run only after the keys that were typed next.
         self.typed_at = time.monotonic() if event.key != "enter" else 0
+        if event.key == "tab" and (typed := self._path_at_cursor()) not in (None, self._menu_path):
+            await self._find_files(typed or "", _LISTING_WAIT_SECONDS)
         if self._handle_key(event.key):
             event.stop()
             event.prevent_default()
 
     def _handle_key(self, key: str) -> bool:
-        if key in ("enter", "tab") and self._completions:
+        if key == "tab" or (key == "enter" and self._completions):
             self._update_completions()  # The menu may be a few keys behind.
         if key in _NEWLINE_KEYS:
             self._insert_text("\n")
         elif key == "enter":
             self._handle_enter()
         elif key == "tab":
-            self._update_completions()
             if self._completions:
                 self.accept(self._menu.highlighted or 0)
         elif key in ("up", "down") and self._completions:
@@ -85,7 +96,9 @@ class Composer(TextArea):
         if self._completions:
             choice = self._completions[self._menu.highlighted or 0]
             is_command = self.text.startswith("/") and choice.replaces == len(self.text)
-            if is_command or self._menu.highlighted:
+            typed = self._path_at_cursor()
+            is_partial_path = typed and typed == self._menu_path and not self._files.exists(typed)
+            if is_command or is_partial_path or self._menu.highlighted:
                 self.accept(self._menu.highlighted or 0)
                 # A file, or a command that needs its argument, leaves more to type.
                 if not is_command or choice.label.partition(" ")[2][:1].isalpha():
@@ -125,19 +138,49 @@ class Composer(TextArea):
     def on_text_area_changed(self) -> None:
         self._update_completions()
 
-    def _update_completions(self) -> None:
+    def _before_cursor(self) -> str:
         row, column = self.cursor_location
-        self._show_completions(completions(self.text, self.document[row][:column], self._agent))
+        return self.document[row][:column]
 
-    def _show_completions(self, choices: list[Completion]) -> None:
+    def _path_at_cursor(self) -> str | None:
+        return typed_path(self._before_cursor())
+
+    def _update_completions(self) -> None:
+        if (typed := self._path_at_cursor()) is None:
+            self.workers.cancel_group(self, "files")
+            self._show_completions(
+                command_completions(self.text, self._before_cursor(), self._agent)
+            )
+        elif typed != self._menu_path:
+            self.run_worker(partial(self._follow_files, typed), group="files", exclusive=True)
+
+    async def _follow_files(self, typed: str) -> None:
+        """Where listing is slow, show what is known first."""
+        if not await self._find_files(typed, _FIRST_WAIT_SECONDS):
+            await self._find_files(typed, None)
+
+    async def _find_files(self, typed: str, seconds: float | None) -> bool:
+        """False if the project was still being listed after this long."""
+        if self._menu_path is None:
+            self._files.list_again()
+        is_listed = await self._files.wait_for_listing(seconds)
+        self._show_completions(await self._files.completions(typed), typed)
+        return is_listed
+
+    def _show_completions(self, choices: list[Completion], path: str | None = None) -> None:
+        self._menu_path = path
         if choices != self._completions:
             self._completions = choices
             self._menu.set_options(
-                Text.assemble(f"{completion.label:<22}", (completion.detail, "dim"), no_wrap=True)
-                for completion in choices
+                Text.assemble(_padded(choice.label), (choice.detail, "dim"), no_wrap=True)
+                for choice in choices
             )
             self._menu.highlighted = 0 if choices else None
             self._menu.display = bool(choices)
+
+
+def _padded(label: str) -> str:
+    return label + " " * max(2, 26 - cell_len(label))
 
 
 def _without_escapes(text: str) -> str:

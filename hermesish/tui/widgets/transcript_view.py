@@ -13,15 +13,18 @@ from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
-from hermesish.context.transcript import TranscriptEntry
-from hermesish.tui.render import Palette, is_expandable, palette_of, render
+from hermesish.context.transcript import Entry
+from hermesish.tui.palette import Palette, palette_of
+from hermesish.tui.render import is_expandable, render
 
 _ITEMS_PER_PAGE = 40
+_COMPACT_KINDS = {"quiet", "tool"}
+"""No blank line goes between two of these."""
 
 
 @dataclass
 class _Item:
-    entry: TranscriptEntry
+    entry: Entry
     expanded: bool = False
     cache: tuple[tuple[int, Palette, bool], list[Strip]] | None = None
 
@@ -46,17 +49,17 @@ class TranscriptView(ScrollView, can_focus=False):
         self._expand_all = False
         self._highlighted: int | None = None
 
-    def load(self, entries: Iterable[TranscriptEntry]) -> None:
+    def load(self, entries: Iterable[Entry]) -> None:
         self._items = [_Item(entry, self._expand_all) for entry in entries]
         self._streaming, self._highlighted = [], None
         self.follow()
 
-    def add(self, entry: TranscriptEntry) -> None:
+    def add(self, entry: Entry) -> None:
         self._end += self._end == len(self._items)
         self._items.append(_Item(entry, self._expand_all))
         self._lay_out()
 
-    def set_live(self, entries: Iterable[TranscriptEntry]) -> None:
+    def set_live(self, entries: Iterable[Entry]) -> None:
         """The reply as it streams, after everything else."""
         self._streaming = [_Item(entry, self._expand_all) for entry in entries]
         self._lay_out()
@@ -139,7 +142,7 @@ class TranscriptView(ScrollView, can_focus=False):
         shown += self._streaming if self._end == len(self._items) else []
         self._strips, self._item_starts, previous_kind = [], [], None
         for item in shown:
-            if previous_kind and not previous_kind == item.entry.kind == "quiet":
+            if previous_kind and not {previous_kind, item.entry.kind} <= _COMPACT_KINDS:
                 self._strips.append(Strip([]))
             self._item_starts.append(len(self._strips))
             self._strips += item.lines(width, palette)
