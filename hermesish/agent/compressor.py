@@ -4,11 +4,12 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from dataclasses import replace as replace_fields
 
 from msgspec.structs import replace
 
+from hermesish.agent import receipts
 from hermesish.agent.session import Session
 from hermesish.context import transcript
 from hermesish.context.compression.model_summary import Summariser
@@ -21,13 +22,20 @@ from hermesish.context.compression.strategies import (
     CompressionStrategy,
 )
 from hermesish.context.conversation import turn_starts
-from hermesish.context.request import build_request
 from hermesish.errors import HermesishError
 from hermesish.llm.model_pair import ModelPair
 from hermesish.llm.types import Activity, only_notices
 from hermesish.memory.long_term import ErasedMeanwhile
-from hermesish.schema.events import Compression, Message
+from hermesish.schema.events import Message, ModelCall, Receipt, Usage
 from hermesish.text import mask_secrets
+
+
+@dataclass
+class _Spending:
+    """What one job has taken so far."""
+
+    seconds: float = 0
+    calls: list[Usage] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,7 @@ class _RunningJob:
     job: CompressionJob
     boundary_count: int
     """Compressions and clears before it. If that changes, the job no longer applies."""
+    spending: _Spending
 
 
 class Compressor:
@@ -141,15 +150,26 @@ class Compressor:
 
     def _start(self, strategy: CompressionStrategy, job: CompressionJob) -> None:
         self._on_start()
-        task = asyncio.create_task(strategy.run(job, self._summariser))
+        spending = _Spending()
+        task = asyncio.create_task(self._run(strategy, job, spending))
         task.add_done_callback(self._apply_if_idle)
-        self._running = _RunningJob(task, job, len(self._session.conversation.boundaries))
+        self._running = _RunningJob(task, job, len(self._session.conversation.boundaries), spending)
         self._session.emit(Activity("compressing", background=True))
 
-    async def _summariser(self) -> Summariser:
-        info = await self.models.summary.prepare(only_notices(self._session.emit))
-        record = self._session.record
-        return Summariser(self.models.summary, info, record, with_notes=self._writes_notes)
+    async def _run(
+        self, strategy: CompressionStrategy, job: CompressionJob, spending: _Spending
+    ) -> CompressionResult:
+        def record(call: ModelCall) -> None:
+            spending.calls.append(self._session.record(call).usage)
+
+        async def summariser() -> Summariser:
+            info = await self.models.summary.prepare(only_notices(self._session.emit))
+            return Summariser(self.models.summary, info, record, with_notes=self._writes_notes)
+
+        started = time.monotonic()
+        result = await strategy.run(job, summariser)
+        spending.seconds = time.monotonic() - started
+        return result
 
     @property
     def _writes_notes(self) -> bool:
@@ -180,9 +200,17 @@ class Compressor:
             return
         result = running.task.result()
         with suppress(ErasedMeanwhile), self._session.unless_erased():
-            if self._writes_notes and result.notes:
-                self._write_notes(result.notes)
-            self._record(result.event)
+            has_notes = self._writes_notes and result.notes
+            receipt = self._write_notes(result.notes) if has_notes else Receipt()
+            calls = running.spending.calls
+            receipt = replace(
+                receipt,
+                seconds=round(running.spending.seconds, 2),
+                summary_tokens=sum(call.input_tokens + call.output_tokens for call in calls),
+                summary_cost=receipts.total_cost(calls),
+            )
+            event = replace(result.event, receipt=receipt)
+            self._session.record(receipts.measured(self._session, event, self.models.info))
 
     def _still_applies(self, running: _RunningJob) -> bool:
         conversation = self._session.conversation
@@ -190,18 +218,14 @@ class Compressor:
         same_base = running.boundary_count == len(conversation.boundaries) and not was_erased
         return same_base and conversation.position(running.job.draft.first_kept) is not None
 
-    def _write_notes(self, notes: list[str]) -> None:
+    def _write_notes(self, notes: list[str]) -> Receipt:
         workspace = self._session.workspace
         now = workspace.clock()
         heading = f"{now:%H:%M} {mask_secrets(transcript.title(self._session.conversation))}"
         try:
-            workspace.files.add_to_note(now.date(), heading, notes)
+            if workspace.files.add_to_note(now.date(), heading, notes):
+                path = workspace.files.note_path(now.date()).relative_to(workspace.path)
+                return Receipt(notes=tuple(notes), note_file=path.as_posix())
         except HermesishError as error:
             workspace.warn(f"The daily note was not written. {error}")
-
-    def _record(self, event: Compression) -> None:
-        session = self._session
-        count = session.conversation.calibration.to_provider_count
-        before = count(session.layout().total_tokens)
-        after = count(build_request(session.preview(event), session.blobs.get).total_tokens)
-        session.record(replace(event, tokens_before=before, tokens_after=after))
+        return Receipt()

@@ -87,7 +87,7 @@ def _context_full_error(session: Session, layout: RequestLayout) -> HermesishErr
         )
     parts = layout.section_tokens | {
         "what is pinned or carried": layout.instruction_tokens,
-        "the summary": layout.summary_tokens,
+        "the summary": layout.summary_tokens + layout.ledger_tokens,
     }
     name, largest = max(parts.items(), key=lambda item: item[1])
     return HermesishError(

@@ -24,6 +24,8 @@ def describe_context(agent: Agent, usage: ContextUsage) -> str:
     parts = {"System prompt": 0} | dict.fromkeys(TEMPLATE_FILES, 0) | layout.section_tokens
     if layout.summary_tokens:
         parts["Summary of earlier turns"] = layout.summary_tokens
+    if layout.ledger_tokens:
+        parts["Ledger of exact details"] = layout.ledger_tokens
     if layout.instruction_tokens:
         parts["Carried word for word"] = layout.instruction_tokens
     messages = pluralize(len(conversation.in_context()), "message")

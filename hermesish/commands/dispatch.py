@@ -15,6 +15,7 @@ from hermesish.commands import (  # noqa: F401
     mode_commands,
     reminder_commands,
     rule_commands,
+    summary_command,
     tool_commands,
     undo_commands,
 )

@@ -32,6 +32,8 @@ class TokenAllowance:
     tail: int
     summary: int
     instructions: int
+    ledger: int
+    """What the ledger uses of this is taken from the summary."""
 
     @classmethod
     def within(cls, room: int) -> "TokenAllowance":
@@ -39,6 +41,7 @@ class TokenAllowance:
             tail=min(room // 5, 40_000),
             summary=min(room * 3 // 10, 8000),
             instructions=min(max(room // 10, 120), 2000),
+            ledger=min(room // 5, 2000),
         )
 
 

@@ -69,7 +69,8 @@ class Conversation:
 
     @property
     def compression_count(self) -> int:
-        return sum(isinstance(boundary.event, ev.Compression) for boundary in self.boundaries)
+        events = (boundary.event for boundary in self.boundaries)
+        return sum(isinstance(event, ev.Compression) and not event.edited for event in events)
 
     @property
     def window(self) -> int:
@@ -97,16 +98,29 @@ class Conversation:
         starts = turn_starts(self.messages)
         return self.messages[starts[-1] :] if starts else []
 
+    def since_clear(self) -> list[ev.Message]:
+        """The messages in the context, and those that its summary stands for."""
+        clears = (edge.start for edge in self.boundaries if isinstance(edge.event, ev.Clear))
+        return self.messages[max(clears, default=0) :]
+
+    def ledger(self) -> list[ev.LedgerEntry]:
+        """The ledger in effect, without what was undone or dropped since."""
+        entries = self.compression.ledger if self.compression else ()
+        kept = (entry for entry in entries if entry.text not in self.dropped_instructions)
+        return [entry for entry in kept if entry.message_id in self._positions]
+
     def recalled_own_note(self, message_id: str | None) -> bool:
         """Whether that message was sent with text from the user's folders of notes."""
         recall = self.recalls.get(message_id or "")
         return recall is not None and any(is_own_note(hit.source) for hit in recall.hits)
 
+    def masked_ids(self) -> tuple[str, ...]:
+        return self.compression.masked if self.compression else ()
+
     def visible_ids(self) -> frozenset[str]:
         """The ids of the messages that the model can read in full."""
-        masked = self.compression.masked if self.compression else ()
         ids = frozenset(message.id for message in self.in_context())
-        return ids.difference(self.excerpts, masked)
+        return ids.difference(self.excerpts, self.masked_ids())
 
     def last(self, role: ev.Role) -> ev.Message | None:
         return next((message for message in reversed(self.messages) if message.role == role), None)
@@ -197,7 +211,8 @@ class Conversation:
             events = (boundary.event for boundary in self.boundaries)
             undone = list(dropwhile(lambda event: event.id != target, events))
             removed = {event.id for event in undone}
-            self.compression_postponed = bool(undone) and isinstance(undone[0], ev.Compression)
+            first = undone[0] if undone else None
+            self.compression_postponed = isinstance(first, ev.Compression) and not first.edited
         else:
             removed = {message.id for message in self.messages[position:]}
             removed |= {later.event.id for later in self.boundaries if later.start > position}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from hermesish.context.conversation import Conversation
+from hermesish.context.ledger_text import ledger_text
 from hermesish.context.recall_lines import OCCASION
 from hermesish.context.signed_thinking import EXPECTED_PREFIX, drop_stale_thinking
 from hermesish.llm import tokens
@@ -30,6 +31,7 @@ class RequestLayout:
     instruction_tokens: int = 0
     message_tokens: dict[str, int] = field(default_factory=dict)
     total_tokens: int = 0
+    ledger_tokens: int = 0
 
     @property
     def fixed_tokens(self) -> int:
@@ -46,7 +48,8 @@ def build_request(conversation: Conversation, read_blob: ReadBlob) -> RequestLay
     instructions = instructions and prompt("standing-instructions", lines=instructions)
     layout.summary_tokens = tokens.count(summary)
     layout.instruction_tokens = tokens.count(instructions)
-    preface = "\n\n".join(filter(None, (summary, instructions)))
+    layout.ledger_tokens = tokens.count(ledger := ledger_text(conversation.ledger()))
+    preface = "\n\n".join(filter(None, (summary, ledger, instructions)))
     body = list(_messages(conversation, context))
     starts_with_user = not body or body[0][1]["role"] == "user"
     if preface or not starts_with_user:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hermesish.context.conversation import Conversation
+from hermesish.context.receipt import kept_text, receipt_lines, receipt_title
 from hermesish.context.tool_entry import StoredResults, ToolEntry
 from hermesish.schema import events as ev
 from hermesish.text import one_line, pluralize
@@ -121,15 +122,8 @@ def _message_entries(message: ev.Message) -> Iterator[TranscriptEntry]:
 
 
 def _compression_entries(event: ev.Compression) -> Iterator[TranscriptEntry]:
-    method = f"summary by {event.model}" if event.model else event.strategy
-    parts = [f"Focus: {event.focus}"] if event.focus else []
-    if event.masked:
-        parts.append(f"{pluralize(len(event.masked), 'old tool output')} left out.")
-    parts += [event.summary] if event.summary else []
-    if event.instructions:
-        parts.append("\n- ".join(["Carried word for word:", *event.instructions]))
-    title = f"Compressed {event.tokens_before:,} → {event.tokens_after:,} tokens ({method})"
-    yield TranscriptEntry("quiet", title, "\n\n".join(parts), event.id)
+    yield TranscriptEntry("quiet", receipt_title(event), kept_text(event), event.id)
+    yield from (TranscriptEntry("quiet", line) for line in receipt_lines(event))
     if event.remark:
         yield TranscriptEntry("warning", event.remark)
 

@@ -16,6 +16,7 @@ ERASED = "[erased]"
 
 Clock = Callable[[], datetime]
 Role = Literal["user", "assistant", "tool"]
+LedgerKind = Literal["decision", "todo", "changed", "read", "worked", "failed", "error", "id"]
 Ending = Literal["stopped", "cut", "length"]
 
 
@@ -174,6 +175,35 @@ class ModelCall(Event, frozen=True, tag="call"):
     usage: Usage
 
 
+class LedgerEntry(LogValue, frozen=True):
+    """An exact detail that is carried beside a summary."""
+
+    kind: LedgerKind
+    text: str
+    source: str
+    """The id of the message or attachment in which it last came up."""
+
+    @property
+    def message_id(self) -> str:
+        return self.source.removesuffix(".1")
+
+
+class Receipt(LogValue, frozen=True):
+    """What a compression did and cost. Costs are in US dollars, and None if not known."""
+
+    kept_messages: int = 0
+    removed_messages: int = 0
+    masked_outputs: int = 0
+    notes: tuple[str, ...] = ()
+    note_file: str = ""
+    seconds: float = 0
+    summary_tokens: int = 0
+    summary_cost: float | None = None
+    uncached_tokens: int = 0
+    """How much of the next request is no longer in the provider's prompt cache."""
+    cache_cost: float | None = None
+
+
 class Compression(Event, frozen=True, tag="compression"):
     strategy: str
     first_kept: str
@@ -189,6 +219,12 @@ class Compression(Event, frozen=True, tag="compression"):
     focus: str = ""
     manual: bool = False
     remark: str = ""
+    ledger: tuple[LedgerEntry, ...] = ()
+    receipt: Receipt | None = None
+    edited: bool = False
+    """It is the compression before, with a summary that the user changed."""
+    user_lines: tuple[str, ...] = ()
+    """The lines of the summary that the user wrote, which later summaries keep."""
 
 
 class Excerpt(Event, frozen=True, tag="excerpt"):

@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import msgspec
 
 from hermesish.context.budget import TokenAllowance
-from hermesish.context.compression import extractive
+from hermesish.context.compression import extractive, summary_edits
+from hermesish.context.compression.ledger import build_ledger, without_repeats
 from hermesish.context.compression.model_summary import BadSummary, Summariser
 from hermesish.context.compression.split_point import Split, split
 from hermesish.context.compression.standing_instructions import (
@@ -16,11 +18,12 @@ from hermesish.context.compression.standing_instructions import (
     within_budget,
 )
 from hermesish.context.conversation import Conversation
+from hermesish.context.ledger_text import ledger_text
 from hermesish.context.request import RequestLayout, full_text
 from hermesish.errors import HermesishError, UsageError
 from hermesish.llm import tokens
 from hermesish.nlp.tokenizer import content_terms
-from hermesish.schema.events import Compression, Message
+from hermesish.schema.events import Compression, LedgerEntry, Message
 from hermesish.text import mask_secrets, pluralize, replace_surrogates
 
 _WRAPPER_TOKENS = 60
@@ -56,6 +59,8 @@ class CompressionJob:
     """The messages that the summary replaces."""
     budget: int = 0
     """The most tokens that the summary may take."""
+    make_ledger: Callable[[], tuple[LedgerEntry, ...]] = tuple
+    """Too slow for `plan`, as it reads the whole conversation."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +111,40 @@ def _draft(state: CompressionInput, strategy: str, cut: Split) -> Compression:
         masked=tuple(id for id in masked if id in state.layout.message_tokens),
         focus=state.focus,
         remark=remark if left_out else "",
+        user_lines=before.user_lines if before else (),
     )
+
+
+def _with_bulky_output_masked(
+    state: CompressionInput, draft: Compression, excess: int
+) -> Compression:
+    """A last turn is kept whatever its size, but not all the output that the model has answered."""
+    conversation, masked = state.conversation, list(draft.masked)
+    last_reply = conversation.last("assistant")
+    start = conversation.position(draft.first_kept)
+    end = conversation.position(last_reply.id) if last_reply else 0
+    for message in conversation.messages[start:end]:
+        size = state.layout.message_tokens.get(message.id, 0)
+        if excess > 0 and message.role == "tool" and size > _MIN_MASKED_TOKENS:
+            masked.append(message.id)
+            excess -= size
+    return msgspec.structs.replace(draft, masked=tuple(masked))
+
+
+def _plan_ledger(
+    state: CompressionInput, draft: Compression, budget: int
+) -> Callable[[], tuple[LedgerEntry, ...]]:
+    conversation = state.conversation
+    kept = conversation.messages[conversation.position(draft.first_kept) :]
+    in_view = {draft.opener or "", *(message.id for message in kept)}.difference(draft.masked)
+    excluded = {*conversation.dropped_instructions, *conversation.pins, *draft.instructions}
+    is_removed = summary_edits.removed_by_user(conversation)
+
+    def is_left_out(entry: LedgerEntry) -> bool:
+        return entry.text in excluded or is_removed(entry)
+
+    messages = conversation.since_clear()
+    return partial(build_ledger, messages, budget, is_left_out, frozenset(in_view))
 
 
 class Extractive(CompressionStrategy):
@@ -118,20 +156,35 @@ class Extractive(CompressionStrategy):
         if cut is None or not _frees_enough(state, cut.covered_tokens):
             return None
         draft = _draft(state, self.name, cut)
+        draft = _with_bulky_output_masked(state, draft, cut.kept_tokens - 2 * allowance.tail)
         carried = sum(map(tokens.count, draft.instructions))
         spare = max(0, allowance.tail - cut.kept_tokens)
         budget = max(allowance.summary // 2, allowance.summary + spare - carried - _WRAPPER_TOKENS)
         budget = min(budget, 8000, tokens.count(draft.summary) + cut.covered_tokens // 3)
-        return CompressionJob(draft, cut.covered, budget)
+        ledger_budget = min(allowance.ledger, state.layout.ledger_tokens + cut.covered_tokens // 3)
+        return CompressionJob(draft, cut.covered, budget, _plan_ledger(state, draft, ledger_budget))
 
     async def run(self, job: CompressionJob, summariser: OpenSummariser) -> CompressionResult:
+        """The ledger and the user's own lines come first, and the summary gets the rest."""
+        ledger = await asyncio.to_thread(job.make_ledger)
+        budget = max(job.budget // 2, job.budget - tokens.count(ledger_text(ledger)))
+        user_lines = summary_edits.lines_within(job.draft.user_lines, budget * 2 // 3)
+        budget -= tokens.count(summary_edits.with_user_lines("", user_lines))
+        draft = msgspec.structs.replace(job.draft, user_lines=user_lines)
+        result = await self.summarise(replace(job, draft=draft, budget=budget), summariser)
+        summary = summary_edits.with_user_lines(result.event.summary, user_lines)
+        ledger = without_repeats(ledger, summary)
+        event = msgspec.structs.replace(result.event, summary=summary, ledger=ledger)
+        return replace(result, event=event)
+
+    async def summarise(self, job: CompressionJob, summariser: OpenSummariser) -> CompressionResult:
         return await _summarise_extractively(job)
 
 
 class Summary(Extractive):
     name = "summary"
 
-    async def run(self, job: CompressionJob, summariser: OpenSummariser) -> CompressionResult:
+    async def summarise(self, job: CompressionJob, summariser: OpenSummariser) -> CompressionResult:
         try:
             writer = await summariser()
             if not writer.info.can_summarise:
@@ -153,7 +206,7 @@ class FunctionStrategy(Extractive):
         self.name = name
         self._function = function
 
-    async def run(self, job: CompressionJob, summariser: OpenSummariser) -> CompressionResult:
+    async def summarise(self, job: CompressionJob, summariser: OpenSummariser) -> CompressionResult:
         messages = [
             {"role": message.role, "text": mask_secrets(full_text(message)), "time": message.time}
             for message in job.covered
@@ -168,7 +221,8 @@ class FunctionStrategy(Extractive):
 
 
 async def _summarise_extractively(job: CompressionJob, **changes: str) -> CompressionResult:
-    previous, focus = job.draft.summary, job.draft.focus
+    previous = summary_edits.without_user_lines(job.draft.summary, job.draft.user_lines)
+    focus = job.draft.focus
     text = await asyncio.to_thread(extractive.digest, previous, job.covered, job.budget, focus)
     return await asyncio.to_thread(_result, job, (), strategy="extractive", summary=text, **changes)
 
@@ -194,7 +248,7 @@ class Truncate(CompressionStrategy):
         cut = state.split(state.tail_tokens or tail)
         if cut is None or not _frees_enough(state, cut.covered_tokens):
             return None
-        draft = msgspec.structs.replace(_draft(state, "truncate", cut), summary="")
+        draft = msgspec.structs.replace(_draft(state, "truncate", cut), summary="", user_lines=())
         return CompressionJob(draft, cut.covered)
 
 
@@ -211,7 +265,9 @@ class Mask(CompressionStrategy):
         first = conversation.messages[conversation.start].id
         before = conversation.compression or Compression("mask", first)
         draft = Compression("mask", first, before.opener, before.summary, before.instructions)
-        return CompressionJob(msgspec.structs.replace(draft, masked=(*before.masked, *large)))
+        carried = {"ledger": before.ledger, "user_lines": before.user_lines}
+        masked = (*before.masked, *large)
+        return CompressionJob(msgspec.structs.replace(draft, masked=masked, **carried))
 
 
 STRATEGIES: dict[str, CompressionStrategy] = {

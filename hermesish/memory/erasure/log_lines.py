@@ -15,6 +15,7 @@ from hermesish.store.jsonl import Record
 from hermesish.store.sessions import stored_outputs
 
 _REFERENCE = re.compile(rb'"(?:id|source|memory)"\s*:\s*"([^"]*)"')
+_PART_LISTS = ("hits", "memories", "repeats", "future_requests", "occasions", "dropped", "ledger")
 _PART_SUFFIX = re.compile(r"[.#]\d+$")
 
 
@@ -108,7 +109,7 @@ def _without_erased_parts(record: Record, matcher: Matcher, ids: Collection[str]
 
     return record | {
         key: [part for part in record[key] if not is_erased(part)]
-        for key in ("hits", "memories", "repeats", "future_requests", "occasions", "dropped")
+        for key in _PART_LISTS
         if _list_in(record, key)
     }
 
