@@ -12,7 +12,7 @@ from hermesish.checkpoints.restore import RestorePlan, plan_restore, restore
 from hermesish.commands.definition import command, parse_list_number
 from hermesish.commands.frontend import Frontend
 from hermesish.errors import HermesishError, UsageError
-from hermesish.schema.events import Clear, Message, new_id
+from hermesish.schema.events import Clear, Compression, Message, new_id
 from hermesish.text import one_line, pluralize
 
 _OPTIONS = ("--yes", "--keep")
@@ -37,6 +37,8 @@ async def undo(agent: Agent, frontend: Frontend, argument: str) -> None:
         await _show_what_stays(agent, frontend, await changes_of(agent.session, earlier[-1]))
     elif isinstance(undone, Clear):
         frontend.show("Undid /clear.")
+    elif isinstance(undone, Compression) and undone.edited:
+        frontend.show("Undid your edit of the summary.")
     else:
         frontend.show("Undid the compression. The next one waits for the safeguard.")
 

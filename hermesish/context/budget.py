@@ -1,6 +1,6 @@
 """The token counts at which compression starts and a turn waits, and what it leaves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hermesish.config import CompressionSettings
 from hermesish.context.conversation import Conversation
@@ -9,6 +9,7 @@ from hermesish.context.request import RequestLayout
 _REPLY_SHARE, _MAX_REPLY_TOKENS = 0.1, 16_000
 _CHAT_SHARE, _MAX_CHAT_RESERVE = 0.2, 4000
 _SAFEGUARD_GAP = 0.1
+_SMALL_DIGEST_TOKENS = 2000
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,13 @@ class TokenAllowance:
             instructions=min(max(room // 10, 120), 2000),
             ledger=min(room // 5, 2000),
         )
+
+    @classmethod
+    def for_digest(cls, room: int) -> "TokenAllowance":
+        """Quoting takes more room than summarising, so in a small window the tail gives some up."""
+        usual = cls.within(room)
+        summary = max(usual.summary, min(room * 48 // 100, _SMALL_DIGEST_TOKENS))
+        return replace(usual, summary=summary, tail=min(usual.tail, room * 58 // 100 - summary))
 
 
 def effective_thresholds(

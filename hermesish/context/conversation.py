@@ -80,8 +80,7 @@ class Conversation:
     @property
     def todos(self) -> list[TodoItem]:
         """The model's to-do list. It outlasts a compression, but not a clear."""
-        clears = (each.start for each in self.boundaries if isinstance(each.event, ev.Clear))
-        return current_todos(self.messages[max(clears, default=0) :])
+        return current_todos(self.since_clear())
 
     def position(self, id: str | None) -> int | None:
         return self._positions.get(id or "")

@@ -35,8 +35,6 @@ def entry_text(entry: LedgerEntry) -> str:
     match entry.kind:
         case "id":
             return f" {entry.text}"
-        case "todo":
-            return f"\n{entry.text}"
         case "error":  # As a quotation that it cannot end: any program may have printed it.
             return f"\n- “{entry.text.translate(_STRAIGHT_QUOTES)}” (id {entry.source})"
         case "worked" | "failed":

@@ -3,11 +3,12 @@
 import heapq
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from hermesish.llm import tokens
 from hermesish.nlp import salience
+from hermesish.nlp.detail import detail_weight, names_in
 from hermesish.nlp.own_words import own_words
 from hermesish.nlp.tokenizer import content_terms
 from hermesish.schema.events import Message
@@ -15,12 +16,14 @@ from hermesish.text import lazy_pattern, mask_secrets, split_sentences
 
 # A reply can often be regenerated, but what the user said cannot.
 _SPEAKER_WEIGHT = {"user": 1.0, "assistant": 0.7, "file": 0.4, "tool": 0.3}
+_SUMMARY_WEIGHT = 3.0
 _SPEAKER_LINE = lazy_pattern(rf"({'|'.join(_SPEAKER_WEIGHT)}): (.*)")
 _HEADING = lazy_pattern(r"#+ .*|\*\*[^*]+\*\*:?|\[\d{4}-\d\d-\d\d\]")
 _PIECE = lazy_pattern("(?s).{1,300}")
 _MAX_UNSPLIT_TOKENS = 100
 _MAX_PIECES = 400
-_NEW_SHARE, _FOCUS_SHARE = 0.3, 0.7
+_NEW_SHARE, _FOCUS_SHARE, _NAMES_SHARE = 0.08, 0.7, 0.05
+_NAMES_LABEL = "Also mentioned: "
 _MAX_CANDIDATES = 1500
 _MIN_NOTE_WEIGHT = 1.8
 _MAX_NOTES = 8
@@ -41,7 +44,9 @@ class _Piece:
 
 def digest(previous: str, messages: Sequence[Message], budget: int, focus: str = "") -> str:
     """Update the previous digest or summary with the messages, within the budget."""
-    old = list(_from_summary(previous))
+    previous, _, earlier_names = previous.partition(f"\n{_NAMES_LABEL}")
+    earlier_names, _, rest = earlier_names.partition("\n")
+    old = list(_from_summary(previous := f"{previous}\n{rest}"))
     new = list(_from_messages(messages, first_line=previous.count("\n") + 1))
     pieces = [*old, *new]
     selector = _Selector(pieces)
@@ -49,27 +54,61 @@ def digest(previous: str, messages: Sequence[Message], budget: int, focus: str =
         on_topic = [piece for piece in pieces if piece.terms & focus_terms]
         selector.select(on_topic, int(budget * _FOCUS_SHARE))
     # Without a share of their own, new turns could never displace the best of the old.
-    selector.select(new, min(budget, selector.used + int(budget * _NEW_SHARE)))
-    selector.select(pieces, budget)
-    while tokens.count(text := _render(filter(selector.selected.__contains__, pieces))) > budget:
+    selector.select(new, budget, enough=selector.used + int(budget * _NEW_SHARE))
+    selector.select(pieces, budget - (names_budget := int(budget * _NAMES_SHARE)))
+    names = _names_left_out(pieces, selector.selected, earlier_names.split(", "), names_budget)
+    selector.select(pieces, budget - tokens.count(_names_line(names)))
+    while True:
+        text = _render(filter(selector.selected.__contains__, pieces))
+        text += _names_line([name for name in names if name not in text]) if text else ""
+        if tokens.count(text) <= budget:
+            return text
         selector.selected.popitem()
-    return text
+
+
+def _names_left_out(
+    pieces: Sequence[_Piece], selected: Collection[_Piece], earlier: Sequence[str], budget: int
+) -> list[str]:
+    """A few tokens each, they tell the model what it can search for. The newest come first."""
+    spoken = (piece for piece in reversed(pieces) if piece.speaker in ("user", "assistant"))
+    found = [name for piece in spoken if piece not in selected for name in names_in(piece.text)]
+    quoted = "\n".join(piece.text for piece in selected)
+    names, budget = [], budget - tokens.count(_NAMES_LABEL)
+    for name in dict.fromkeys([*found, *earlier]):
+        if (
+            budget > 0
+            and name not in quoted
+            and (budget := budget - tokens.count(f", {name}")) >= 0
+        ):
+            names.append(name)
+    return names
+
+
+def _names_line(names: Sequence[str]) -> str:
+    return f"\n{_NAMES_LABEL}{', '.join(names)}" if names else ""
 
 
 def memorable_sentences(messages: Sequence[Message]) -> list[str]:
     """What the user said that should outlast the conversation."""
-    by_user = (piece for piece in _from_messages(messages, 0) if piece.speaker == "user")
-    candidates = [piece for piece in by_user if piece.weight >= _MIN_NOTE_WEIGHT]
-    best = sorted(candidates, key=lambda piece: -piece.weight)[:_MAX_NOTES]
-    return [piece.text for piece in candidates if piece in best]
+    own = (_split_pasted(message)[0] for message in messages if message.role == "user")
+    scores = {text: salience.salience_score(text) for whole in own for text in _split(whole)}
+    candidates = [text for text, score in scores.items() if score >= _MIN_NOTE_WEIGHT]
+    best = sorted(candidates, key=lambda text: -scores[text])[:_MAX_NOTES]
+    return [text for text in candidates if text in best]
 
 
 def _pieces(heading: str, line: int, speaker: str, whole: str) -> Iterator[_Piece]:
     for text in _split(whole):
-        # A line of a model's summary has no speaker, and is dense already.
-        weight = salience.salience_score(text) * _SPEAKER_WEIGHT.get(speaker, 2.0)
+        weight = detail_weight(text) * _speaker_weight(speaker, text)
         size = tokens.count(f" {text}")
         yield _Piece(heading, line, speaker, text, weight, content_terms(text), size)
+
+
+def _speaker_weight(speaker: str, text: str) -> float:
+    if speaker == "assistant" and salience.PERSONAL.search(text):
+        return 1.0  # What it tells of its own doings cannot be regenerated.
+    # A line of a model's summary has no speaker, and is dense already.
+    return _SPEAKER_WEIGHT.get(speaker, _SUMMARY_WEIGHT)
 
 
 def _split(text: str) -> list[str]:
@@ -124,11 +163,12 @@ class _Selector:
         """The headings, speaker labels and texts that the digest has already."""
         self.used = 0
 
-    def select(self, pieces: Sequence[_Piece], budget: int) -> None:
+    def select(self, pieces: Sequence[_Piece], budget: int, enough: float = math.inf) -> None:
+        """Fills the budget, or stops once `enough` tokens are used."""
         remaining = (piece for piece in pieces if piece not in self.selected)
         heap = [(-self._score(piece), index, piece) for index, piece in enumerate(remaining)]
         heap = heapq.nsmallest(_MAX_CANDIDATES, heap)
-        while heap and self.used < budget:
+        while heap and self.used < min(budget, enough):
             _, index, piece = heapq.heappop(heap)
             score = self._score(piece)
             if heap and score < -heap[0][0]:
@@ -145,7 +185,8 @@ class _Selector:
             return 0
         # fsum, because the order of a set would otherwise change the last digit between runs.
         novelty = math.fsum(self._term_weights[term] for term in piece.terms)
-        return piece.weight * novelty / (piece.size + 10)
+        # The square root, because a message twice as long seldom tells twice as much.
+        return piece.weight * math.sqrt(novelty) / (piece.size + 5)
 
     def _cost(self, piece: _Piece) -> int:
         heading = 0 if piece.heading in self._included else tokens.count(piece.heading) + 1

@@ -3,7 +3,6 @@
 It is made anew from the log at each compression, so it neither drifts nor grows.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -20,9 +19,11 @@ MAX_MESSAGES = 4000
 # A use this many messages ago counts half.
 _HALF_WEIGHT_AGE = 30
 _MAX_ERRORS = 5
+# Below these, it is left out even if there is room. An old error was most likely fixed unseen.
+_MIN_SCORE: dict[LedgerKind, float] = {"error": 0.15, "worked": 0.04, "failed": 0.04}
 # Each group is first given its share of the budget, in this order. The best entries get the rest.
 _SHARES: dict[tuple[LedgerKind, ...], float] = {
-    ("todo",): 0.3,
+    ("todo",): 0.5,
     ("decision",): 0.25,
     ("changed", "read"): 0.25,
     ("error",): 0.12,
@@ -33,11 +34,11 @@ _SHARES: dict[tuple[LedgerKind, ...], float] = {
 _QUOTED_KINDS = ("decision", "id", "todo")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Candidate:
     entry: LedgerEntry
     score: float
-    position: int
+    order: int
 
 
 def build_ledger(
@@ -60,7 +61,7 @@ def build_ledger(
     for kinds, share in _SHARES.items():
         group = [candidate for candidate in candidates if candidate.entry.kind in kinds]
         selection.add(group, int(budget * share))
-    selection.add(candidates, budget)
+    selection.add(sorted(candidates, key=_score_per_token, reverse=True), budget)
     return selection.entries()
 
 
@@ -71,34 +72,33 @@ def without_repeats(ledger: Sequence[LedgerEntry], summary: str) -> tuple[Ledger
 
 def _ranked(messages: Sequence[Message]) -> list[_Candidate]:
     """Best first. Each use adds to a score, and a recent one adds more."""
-    positions = {message.id: position for position, message in enumerate(messages)}
-    scores = defaultdict[tuple[str, str], float](float)
-    latest: dict[tuple[str, str], LedgerEntry] = {}
+    ages = {message.id: age for age, message in enumerate(reversed(messages))}
     uses = find_uses(messages)
     files = {use.entry.text for use in uses if use.entry.kind in ("changed", "read")}
-    for entry, weight in uses:
-        key = _identity(entry, files)
-        scores[key] += weight / (
-            1 + (len(messages) - positions[entry.message_id]) / _HALF_WEIGHT_AGE
-        )
-        if key[0] == "file" and (before := latest.get(key)):
-            # Reading or naming a file does not undo a change to it.
-            kind = min(before.kind, entry.kind, key=("changed", "read", "id").index)
-            entry = replace(entry, kind=kind)
-        latest[key] = entry
-    found = (
-        _Candidate(entry, scores[key], positions[entry.message_id])
-        for key, entry in latest.items()
-        if entry.text
+    found: dict[tuple[str, str], _Candidate] = {}
+    for order, (entry, weight) in enumerate(uses):
+        score = weight / (1 + ages[entry.message_id] / _HALF_WEIGHT_AGE)
+        if before := found.get(key := _identity(entry, files)):
+            score += before.score
+            if key[0] == "file":  # Reading or naming a file does not undo a change to it.
+                kind = min(before.entry.kind, entry.kind, key=("changed", "read", "id").index)
+                entry = replace(entry, kind=kind)
+        found[key] = _Candidate(entry, score, order)
+    current = (
+        candidate
+        for candidate in found.values()
+        if candidate.entry.text and candidate.score >= _MIN_SCORE.get(candidate.entry.kind, 0)
     )
-    return sorted(found, key=lambda candidate: -candidate.score)
+    return sorted(current, key=lambda candidate: -candidate.score)
+
+
+def _score_per_token(candidate: _Candidate) -> float:
+    return candidate.score / (tokens.count(entry_text(candidate.entry)) + 10)
 
 
 def _identity(entry: LedgerEntry, files: set[str]) -> tuple[str, str]:
     """A later entry with the same identity replaces an earlier one."""
     match entry.kind:
-        case "todo":
-            return "todo", ""
         case "worked" | "failed":
             return "command", entry.text
         case "changed" | "read" | "id" if entry.text in files:
@@ -128,5 +128,5 @@ class _Selection:
             self._chosen.popitem()
 
     def entries(self) -> tuple[LedgerEntry, ...]:
-        in_order = sorted(self._chosen, key=lambda candidate: candidate.position)
+        in_order = sorted(self._chosen, key=lambda candidate: candidate.order)
         return tuple(candidate.entry for candidate in in_order)

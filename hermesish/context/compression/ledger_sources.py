@@ -13,23 +13,25 @@ from hermesish.nlp.decisions import is_decision
 from hermesish.nlp.identifiers import find_identifiers
 from hermesish.nlp.own_words import own_sentences
 from hermesish.schema.events import ERASED, LedgerEntry, LedgerKind, Message, ToolCall
+from hermesish.schema.todos import current_todos, format_todos
 from hermesish.store.work.records import TurnRecord, read_work
 from hermesish.store.work.steps import Run, call_arguments, is_refusal
 from hermesish.text import lazy_pattern, mask_secrets, one_line, printable
 
-_MAX_CHARACTERS, _MAX_ERROR_CHARACTERS, _MAX_TODO_CHARACTERS = 300, 160, 2000
+_MAX_CHARACTERS, _MAX_ERROR_CHARACTERS = 300, 160
 _MAX_SCANNED_CHARACTERS, _MAX_IDENTIFIERS_PER_TEXT = 20_000, 20
 # A short result such as "Created ticket OPS-41" gives an id. A long one only lists them.
 _MAX_SHORT_OUTPUT = 400
 _IDENTIFIER_WEIGHT = {"user": 1.0, "assistant": 0.3, "tool": 0.4}
-# A search or a listing is seldom run again, and neither is a command that failed.
-_LOOKED_WEIGHT, _FAILED_WEIGHT = 0.4, 0.7
+# A search or a listing is seldom run again, unless it is as short as `git status`.
+_LOOKED_WEIGHT, _SHORT_COMMAND = 0.4, 30
+_FAILED_WEIGHT, _OPEN_TODO_WEIGHT, _DONE_TODO_WEIGHT = 0.7, 100, 0.3
 
 # Tools are known by their arguments, because MCP servers and plugins name them as they like.
 _COMMAND_KEYS = ("command", "cmd")
 _PATH_KEYS = ("path", "file_path", "filePath", "file", "filename", "notebook_path")
 _WRITING_TOOL = lazy_pattern("write|edit|patch|create|replace|append|insert|delete|move", re.I)
-_MEMORY_TOOLS = ("search_sessions", "memory", "skill")
+_IGNORED_TOOLS = ("search_sessions", "memory", "skill", "todo", "grep", "glob")
 _CODE_BLOCK = lazy_pattern(r"```.*?(?:```|\Z)", re.S)
 
 
@@ -41,7 +43,7 @@ class Use(NamedTuple):
 
 
 def find_uses(messages: Sequence[Message]) -> list[Use]:
-    """In the order of the messages, and then the errors that are still open."""
+    """In the order of the messages, then the to-do list and the errors that are still open."""
     messages = [_with_standard_calls(message) for message in messages]
     turns, incidents = read_work(messages)
     runs = {run.result.id: run for run in _runs(turns)}
@@ -53,11 +55,25 @@ def find_uses(messages: Sequence[Message]) -> list[Use]:
             uses += _in_speech(message, runs.get(message.id))
         elif (call := calls.get(message.tool_call_id or "")) and not is_refusal(message.text):
             uses += _in_call(call, message, runs.get(message.id))
+    uses += _todos(messages)
     for incident in incidents:
         if not incident.ended and not _passed_later(incident.last_run, turns[::-1]):
             text = one_line(printable(incident.text), _MAX_ERROR_CHARACTERS)
-            uses.append(Use(LedgerEntry("error", text, incident.last_run.result.id)))
+            uses.append(Use(LedgerEntry("error", text, _output_id(incident.last_run.result))))
     return uses
+
+
+def _todos(messages: Sequence[Message]) -> Iterator[Use]:
+    results = (message for message in reversed(messages) if message.name == "todo")
+    source = next((result.id for result in results if not result.text.startswith("Error: ")), "")
+    for item in current_todos(messages):
+        entry = LedgerEntry("todo", mask_secrets(format_todos([item])).removeprefix("- "), source)
+        yield Use(entry, _OPEN_TODO_WEIGHT if item.is_open else _DONE_TODO_WEIGHT)
+
+
+def _output_id(message: Message) -> str:
+    """The output of the user's own command is attached to their message."""
+    return message.id if message.role == "tool" else f"{message.id}.1"
 
 
 def _with_standard_calls(message: Message) -> Message:
@@ -95,7 +111,7 @@ def _passed_later(failed: Run, newest_first: Sequence[TurnRecord]) -> bool:
 def _in_speech(message: Message, run: Run | None) -> Iterator[Use]:
     is_user = message.role == "user"
     if is_user and message.text.startswith("!") and message.attachments:
-        yield _command(message.text[1:], f"{message.id}.1", run, failed=False)
+        yield _command(message.text[1:], _output_id(message), run, failed=False)
         return
     text = message.text[:_MAX_SCANNED_CHARACTERS]
     if is_user:
@@ -116,11 +132,7 @@ def _decisions(text: str, piped: bool) -> tuple[str, ...]:
 
 def _in_call(call: ToolCall, result: Message, run: Run | None) -> Iterator[Use]:
     failed = result.text.startswith("Error: ")
-    if call.name in _MEMORY_TOOLS or (failed and call.name != "shell"):
-        return
-    if call.name == "todo":
-        text = mask_secrets(result.text)[:_MAX_TODO_CHARACTERS]
-        yield Use(LedgerEntry("todo", text, result.id))
+    if call.name in _IGNORED_TOOLS or (failed and call.name != "shell"):
         return
     if call.name == "shell":
         if command := _argument(call, _COMMAND_KEYS):
@@ -141,7 +153,10 @@ def _command(command: str, source: str, run: Run | None, *, failed: bool) -> Use
     entry = _exact("failed" if failed else "worked", command, source).entry
     # One that had to be shortened cannot be run again from the ledger.
     is_reusable = run is not None and not entry.text.endswith("…")
-    return Use(entry, (1 if is_reusable else _LOOKED_WEIGHT) * (_FAILED_WEIGHT if failed else 1))
+    weight = (
+        1 if is_reusable else _LOOKED_WEIGHT * _SHORT_COMMAND / max(_SHORT_COMMAND, len(command))
+    )
+    return Use(entry, weight * (_FAILED_WEIGHT if failed else 1))
 
 
 def _exact(kind: LedgerKind, text: str, source: str) -> Use:

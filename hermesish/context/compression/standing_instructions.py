@@ -41,7 +41,7 @@ _STRONG_RULE = lazy_pattern(
     r"|\byou (?:must|may) not\b|\bunder no circumstances\b|\b(?:must|should) (?:never|always)\b"
     r"|\b(?:from now on|from here on|^going forward)\b(?!,? (?:I|we)\b)"
     rf"|{_START}(?:{_VERBS})\b.*\b(?:before|after|whenever|unless|until|when|if) you\b"
-    r"(?! (?:need|want|get|have|can)\b)"
+    r"(?! (?:need|want|get|have|can|like|try)\b)"
     rf"|{_START}(?:{_VERBS})\b.*\b(?:whenever|every time|each time|at all times|before \w+ing"
     r"|(?:every|each|all|your) (?:answer|repl|response|message)\w*)\b"
     rf"|^(?:before you|before \w+ing|whenever|every time|when you|when I|if I)\b[^,]*, "
@@ -78,7 +78,9 @@ _WITHDRAWAL = lazy_pattern(
 _CHANGE = lazy_pattern(
     r"\b(?:no longer|any ?more|no need|(?:don['’]?t|not) (?:need|have to)|needn['’]t|fine|ok(?:ay)?"
     r"|you (?:can|may)|feel free|go ahead|allowed|stop|enough|done with|instead|actually|after all"
-    r"|forget|drop|skip|except|switch|again|now)\b"
+    r"|forget|drop|skip|except|switch)\b"
+    # In a story about oneself, these only say when.
+    r"|^(?!.*\b(?:I|my|me|he|she|they)\b(?! (?:want|prefer|need|would)|['’]d)).*\b(?:again|now)\b"
     r"|もう|やっぱり|やはり|[てで]も?(?:いい|良い|よい|大丈夫|構[わい]|かま[わい]|ok)|不要|いらな|やめ|解除|終わり",
     re.I,
 )

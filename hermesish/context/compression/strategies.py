@@ -151,14 +151,18 @@ class Extractive(CompressionStrategy):
     name = "extractive"
 
     def plan(self, state: CompressionInput) -> CompressionJob | None:
-        allowance = TokenAllowance.within(state.available_tokens)
+        is_digest = self.name == "extractive"
+        divide = TokenAllowance.for_digest if is_digest else TokenAllowance.within
+        allowance = divide(state.available_tokens)
         cut = state.split(state.tail_tokens or allowance.tail)
         if cut is None or not _frees_enough(state, cut.covered_tokens):
             return None
         draft = _draft(state, self.name, cut)
-        draft = _with_bulky_output_masked(state, draft, cut.kept_tokens - 2 * allowance.tail)
+        draft = _with_bulky_output_masked(
+            state, draft, cut.kept_tokens - state.available_tokens * 2 // 5
+        )
         carried = sum(map(tokens.count, draft.instructions))
-        spare = max(0, allowance.tail - cut.kept_tokens)
+        spare = allowance.tail - cut.kept_tokens
         budget = max(allowance.summary // 2, allowance.summary + spare - carried - _WRAPPER_TOKENS)
         budget = min(budget, 8000, tokens.count(draft.summary) + cut.covered_tokens // 3)
         ledger_budget = min(allowance.ledger, state.layout.ledger_tokens + cut.covered_tokens // 3)
@@ -240,10 +244,10 @@ def _supported_notes(notes: list[str], messages: Sequence[Message]) -> list[str]
 
 
 class Truncate(CompressionStrategy):
-    """A baseline: as many tokens as the others keep, all spent on the latest turns."""
+    """A baseline: as many tokens as `extractive` keeps, all spent on the latest turns."""
 
     def plan(self, state: CompressionInput) -> CompressionJob | None:
-        allowance = TokenAllowance.within(state.available_tokens)
+        allowance = TokenAllowance.for_digest(state.available_tokens)
         tail = allowance.tail + allowance.summary - state.layout.instruction_tokens
         cut = state.split(state.tail_tokens or tail)
         if cut is None or not _frees_enough(state, cut.covered_tokens):
