@@ -13,7 +13,7 @@ from hermesish.nlp.recap_requests import find_recap_request, has_topic
 from hermesish.schema.results import Hit, cite, is_own_note
 from hermesish.store.documents import SEARCH_TOOL, from_markdown
 from hermesish.store.reader import EVERYTHING, IndexReader, Passage, SearchFilter
-from hermesish.text import one_line
+from hermesish.text import mask_secrets, one_line
 from hermesish.timeline.recap import recap_with_ids
 from hermesish.tools.approval import ApprovalRequest
 from hermesish.tools.definition import ToolContext, define_tool
@@ -31,9 +31,9 @@ class SearchArguments(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _dates_need_no_query(cls, given: Json) -> Json:
-        is_dated = given.get("since") or given.get("until")
-        return given | {"query": given.get("query") or ""} if is_dated else given
+    def _dates_or_an_id_need_no_query(cls, given: Json) -> Json:
+        has_other = given.get("since") or given.get("until") or given.get("id")
+        return given | {"query": given.get("query") or ""} if has_other else given
 
 
 async def _run(arguments: SearchArguments, context: ToolContext) -> str:
@@ -103,9 +103,28 @@ def _is_hidden(row: Passage, context: ToolContext) -> bool:
     return row.key in _user_only_passages(context)
 
 
+def _in_this_chat(id: str, context: ToolContext) -> str | None:
+    """The index has nothing of an incognito chat, nor the results of this tool."""
+    for message in context.messages:
+        files = {f"{message.id}.{n}": file.text for n, file in enumerate(message.attachments, 1)}
+        if (text := (files | {message.id: message.text}).get(id)) is not None:
+            return text
+    return None
+
+
+def _part(text: str, offset: int, budget: int) -> str:
+    part = tokens.head(text[offset:], budget)
+    end = offset + len(part)
+    return f"{part}\n[Read on with offset {end}, of {len(text)}.]" if end < len(text) else part
+
+
 def _read(reader: IndexReader, arguments: SearchArguments, context: ToolContext) -> str:
     budget = context.max_output_tokens
-    if (row := reader.by_key(arguments.id)) is None or _is_hidden(row, context):
+    row = reader.by_key(arguments.id)
+    if row is None and (own := _in_this_chat(arguments.id, context)) is not None:
+        context.untrusted_sources.add("local")
+        return _part(mask_secrets(own), arguments.offset, budget // 2)
+    if row is None or _is_hidden(row, context):
         advice = f"Call {SEARCH_TOOL} again with a query alone."
         raise UsageError(f"no message has the id {arguments.id}. {advice}")
     lines = []
@@ -114,9 +133,7 @@ def _read(reader: IndexReader, arguments: SearchArguments, context: ToolContext)
             context.untrusted_sources.add("local")
         text = one_line(near.body, min(300, budget // 8))
         if near.key == row.key:
-            text = tokens.head(row.body[arguments.offset :], budget // 2)
-            if (end := arguments.offset + len(text)) < len(row.body):
-                text += f"\n[Read on with offset {end}, of {len(row.body)}.]"
+            text = _part(row.body, arguments.offset, budget // 2)
         lines.append(
             f"[{near.time:%Y-%m-%d %H:%M} {_origin(near, near.name)}, id {near.key}] {text}"
         )
