@@ -66,6 +66,12 @@ def save_models(model: ModelSettings, summary_model: ModelSettings | None) -> No
             table.update({key: value for key, value in values.items() if key not in kept})
 
 
+def save_compression(values: Mapping[str, object]) -> None:
+    """Set these keys of [compression] in config.toml."""
+    with _editing() as document:
+        document.setdefault("compression", {}).update(values)
+
+
 def save_rule(rule: str, project: Path) -> None:
     """Add an allow rule for one project to config.toml."""
     with _editing() as document:

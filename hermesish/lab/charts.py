@@ -1,4 +1,4 @@
-"""Line charts for the terminal, and the axis ticks that the HTML report shares with them."""
+"""Line charts for the terminal."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,11 +6,11 @@ _MARKS = "•+xo#*"
 _COLOURS = ("blue+", "orange+", "green+", "magenta+", "cyan+", "red+")
 
 
-def x_ticks(length: int) -> list[int]:
+def _x_ticks(length: int) -> list[int]:
     return sorted({max(1, length * step // 5) for step in range(6)})
 
 
-def y_ticks(top: int) -> list[int]:
+def _y_ticks(top: int) -> list[int]:
     return [top * step // 4 for step in range(5)]
 
 
@@ -28,10 +28,10 @@ def line_chart(
     for index, (name, values) in enumerate(series.items()):
         mark = _MARKS[index % len(_MARKS)]
         marker = plotext.marker(mark, plotext.pixel(_COLOURS[index % len(_COLOURS)]))
-        figure.draw(figure.signal(list(range(1, length + 1)), list(values), marker=marker))
+        figure.draw(figure.signal(list(range(1, len(values) + 1)), list(values), marker=marker))
         legend.append(f"{mark} {name}")
     figure.ruler("y").lim(0, top)
-    figure.ruler("y").ticks(y_ticks(top), [f"{level:,}" for level in y_ticks(top)])
-    figure.ruler("x").ticks(x_ticks(length), list(map(str, x_ticks(length))))
+    figure.ruler("y").ticks(_y_ticks(top), [f"{level:,}" for level in _y_ticks(top)])
+    figure.ruler("x").ticks(_x_ticks(length), list(map(str, _x_ticks(length))))
     drawn = str(figure.build().string(colorless=not colour)).rstrip()
     return f"{title}   {'   '.join(legend)}\n{drawn}"

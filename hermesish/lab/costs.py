@@ -25,6 +25,10 @@ def pricing_model(name: str | None, settings: Settings) -> str:
     return DEFAULT_PRICING_MODEL
 
 
+def format_cost(dollars: float) -> str:
+    return f"${dollars:,.{2 if dollars >= 1 else 3 if dollars >= 0.01 else 4}f}"
+
+
 def estimate(purpose: str, model: ModelSettings, sent: int, written: int) -> str | None:
     """A sentence on what these tokens will cost, or None if the model is free."""
     if is_free(model):

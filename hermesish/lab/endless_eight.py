@@ -16,11 +16,11 @@ from hermesish.config import Settings
 from hermesish.consolidation.budgeted_model import background_calls_today
 from hermesish.lab.options import check_language
 from hermesish.lab.playback import Playback, repeatable_agent
-from hermesish.lab.recording import SAMPLES, RecordedTurn
+from hermesish.lab.recording import SAMPLES
 from hermesish.lab.scratch import scratch_workspace
 from hermesish.llm import model_table
 from hermesish.llm.model_pair import ModelPair
-from hermesish.llm.types import Model, Reply
+from hermesish.llm.types import Model
 from hermesish.schema.events import Message
 from hermesish.schema.results import Hit
 from hermesish.text import format_table
@@ -105,7 +105,7 @@ class Experiment:
 async def run(
     experiment: Experiment, name: str, settings: Settings, on_loop: Callable[[LoopResult], None]
 ) -> None:
-    playback = Playback(_WINDOW, RecordedTurn(_START))
+    playback = Playback(_WINDOW, _START, experiment.summer.reply)
     models, tools = ModelPair(experiment.chat or playback, experiment.summary), ToolSet([])
     with scratch_workspace(playback.clock) as workspace:
         async with repeatable_agent(workspace, settings, experiment.seed, models, tools) as agent:
@@ -121,8 +121,8 @@ async def _run_loop(
     shown: list[Hit] = []
 
     async def say(text: str) -> str:
-        time = max(playback.clock(), _START + timedelta(days=loop.loop)) + timedelta(minutes=30)
-        playback.load(RecordedTurn(time, replies=[Reply(summer.reply)]))
+        day = _START + timedelta(days=loop.loop)
+        playback.time = max(playback.time, day) + timedelta(minutes=30)
         reply = await agent.send(text)
         shown.extend(agent.session.recalled)
         return reply

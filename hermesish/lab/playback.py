@@ -1,54 +1,34 @@
-"""A model, tools and a clock that play back a recording."""
+"""A stand-in for the chat model, with a clock that the experiment sets."""
 
-from collections import deque
 from datetime import datetime
 from random import Random
 
 from hermesish.agent import Agent
 from hermesish.config import Settings
-from hermesish.lab.recording import RecordedTurn
 from hermesish.llm.model_pair import ModelPair
 from hermesish.llm.types import ModelInfo, Reply, Reporter, Request
-from hermesish.schema.events import ToolCall
-from hermesish.tools.definition import ToolContext, ToolSet
-from hermesish.tools.registry import BUILTIN_TOOLS
+from hermesish.tools.definition import ToolSet
 from hermesish.workspace import Workspace
 
 
 class Playback:
-    """A Model that returns recorded replies, and keeps the requests of the current turn."""
+    """A Model that always gives the same reply."""
 
-    def __init__(self, window: int, first: RecordedTurn) -> None:
-        self._info = ModelInfo("recording", window, can_summarise=False, free=True)
-        self.load(first)
-
-    def load(self, turn: RecordedTurn) -> None:
-        self.turn = turn
-        self.requests: list[Request] = []
-        self._replies = deque(turn.replies)
+    def __init__(self, window: int, time: datetime, reply: str = "") -> None:
+        self.info = ModelInfo("recording", window, can_summarise=False, free=True)
+        self.time = time
+        self._reply = Reply(reply)
 
     def clock(self) -> datetime:
-        return self.turn.time
+        return self.time
 
     async def prepare(self, report: Reporter) -> ModelInfo:
-        return self._info
+        return self.info
 
     async def complete(self, request: Request, report: Reporter) -> Reply:
-        self.requests.append(request)
-        return self._replies.popleft()
+        return self._reply
 
     async def close(self) -> None: ...
-
-
-class RecordedTools(ToolSet):
-    """The real schemas, with recorded results: a replay runs nothing."""
-
-    def __init__(self, playback: Playback) -> None:
-        super().__init__(BUILTIN_TOOLS)
-        self._playback = playback
-
-    async def run(self, call: ToolCall, context: ToolContext) -> str:
-        return self._playback.turn.tool_results.get(call.id, "")
 
 
 def repeatable_agent(

@@ -1,21 +1,16 @@
 """Questions about a conversation, each with the messages that answer it."""
 
-import random
 import re
-from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from hermesish.errors import UsageError
-from hermesish.lab.recording import Recording
-from hermesish.nlp import salience
-from hermesish.nlp.tokenizer import normalize
+from hermesish.nlp.tokenizer import normalize_line
 from hermesish.store.chat_file import parse_time, read_records
-from hermesish.text import replace_surrogates, split_sentences
+from hermesish.text import replace_surrogates
 
-_MAX_GENERATED = 100
-_INSTRUCTION = "Fill in the blank: "
+_WORD_CHARACTER = re.compile("[a-z0-9]")
 
 
 @dataclass(frozen=True)
@@ -32,10 +27,22 @@ class Probe:
     """How a `count` probe is put, such as `how-many`. Each form is measured apart."""
 
     def is_answered_in(self, normalized_text: str) -> bool:
-        """Whole words only: the answer 20 is not in 2026."""
-        answer = normalize(self.answer).strip(" .")
-        pattern = rf"(?<![a-z0-9]){re.escape(answer)}(?![a-z0-9])"
-        return bool(answer and answer in normalized_text and re.search(pattern, normalized_text))
+        return find_whole(normalize_line(self.answer).strip(" ."), normalized_text) >= 0
+
+
+def find_whole(part: str, text: str) -> int:
+    """Its last position as whole words, or -1: 20 is not in 2026. Both are normalized."""
+    end = len(text)
+    while part and (start := text.rfind(part, 0, end)) >= 0:
+        end = start + len(part)
+        joined_before = _WORD_CHARACTER.match(part) and _WORD_CHARACTER.match(
+            text[start - 1 : start]
+        )
+        joined_after = _WORD_CHARACTER.match(part[-1]) and _WORD_CHARACTER.match(text, end)
+        if not (joined_before or joined_after):
+            return start
+        end -= 1
+    return -1
 
 
 def read_probes(path: Path, messages: set[int] | None = None) -> list[Probe]:
@@ -61,17 +68,3 @@ def read_probes(path: Path, messages: set[int] | None = None) -> list[Probe]:
         query, form = replace_surrogates(query), str(record.get("form", ""))
         probes.append(Probe(kind, query, evidence, answer, now, group, times, form))
     return probes
-
-
-def generate_probes(recording: Recording, seed: int) -> list[Probe]:
-    """Fill-in-the-blank questions on the identifiers, numbers and names that were said once."""
-    probes, details = [], (salience.IDENTIFIER, salience.NUMBER, salience.NAME)
-    for number, message in recording.messages.items():
-        for sentence in split_sentences(message.text) if message.role != "tool" else ():
-            matches = (pattern.search(sentence) for pattern in details if len(sentence) <= 300)
-            if match := next((match for match in matches if match and len(match[0]) > 1), None):
-                blanked = f"{sentence[: match.start()]}____{sentence[match.end() :]}"
-                probes.append(Probe("question", _INSTRUCTION + blanked, (number,), match[0]))
-    counts = Counter(probe.answer for probe in probes)
-    unique = [probe for probe in probes if counts[probe.answer] == 1]
-    return random.Random(seed).sample(unique, min(len(unique), _MAX_GENERATED))

@@ -1,14 +1,16 @@
-"""A conversation to replay, as turns."""
+"""A conversation to replay, as the requests that were made in it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Self
+
+from msgspec.structs import replace
 
 from hermesish.context.conversation import Conversation
-from hermesish.context.request import full_text
 from hermesish.errors import UsageError
-from hermesish.llm.types import Reply
-from hermesish.schema.events import Event, Message
+from hermesish.schema.events import Attachment, Clear, Event, Message, ToolCall
 from hermesish.store.chat_file import read_chat
 from hermesish.store.jsonl import DamagedLine
 from hermesish.store.logs import parse_lines
@@ -20,82 +22,132 @@ _PLACEHOLDER = "…"
 
 
 @dataclass
-class RecordedTurn:
+class Round:
+    """One request. A turn has one, and another after each reply that calls tools."""
+
+    turn: int
     time: datetime
-    text: str = ""
-    replies: list[Reply] = field(default_factory=list)
-    tool_results: dict[str, str] = field(default_factory=dict)
-    speakers: dict[str, str] = field(default_factory=dict)
+    starts_empty: bool
+    """It is the first of a session, or follows /clear."""
+    added: list[Message] = field(default_factory=list)
+    """What the request adds to the one before: the user's message, or the results of tools."""
+    reply: Message = field(default_factory=lambda: Message(role="assistant", text=""))
+    is_answered: bool = False
 
 
 @dataclass(frozen=True)
 class RecordedMessage:
-    role: str
-    text: str
+    message: Message
     turn: int
+    first_sent: int
+    """The round whose request is the first to hold it."""
 
 
 @dataclass
 class Recording:
     title: str
-    turns: list[RecordedTurn] = field(default_factory=list)
+    rounds: list[Round] = field(default_factory=list)
     messages: dict[int, RecordedMessage] = field(default_factory=dict)
     """By the number that probes give as evidence."""
     probe_file: Path | None = None
     workspace_path: Path | None = None
     """Where a session came from. The replay uses that workspace's SOUL.md and other core files."""
+    window: int | None = None
+    """That of the model which held the conversation, if the log says."""
 
-    def add(self, number: int, message: Message, time: datetime | None) -> None:
+    @property
+    def turns(self) -> int:
+        return self.rounds[-1].turn + 1
+
+    def add(
+        self, number: int, message: Message, time: datetime | None, *, starts_empty: bool = False
+    ) -> None:
         """Consecutive messages with one role are joined, because the agent's roles alternate."""
-        text = full_text(message)
-        if not self.turns or (message.starts_turn and self.turns[-1].replies):
-            default = self.turns[-1].time + timedelta(minutes=1) if self.turns else _DEFAULT_START
-            self.turns.append(RecordedTurn(time or default))
-        turn = self.turns[-1]
-        if message.name and message.role != "tool":
-            turn.speakers[message.role] = message.name
-        if message.role == "user":
-            turn.text = _join(turn.text, text)
-        elif message.role == "tool":
-            turn.tool_results[message.tool_call_id or ""] = text
+        current = self._round_for(message, time, starts_empty=starts_empty or not self.rounds)
+        if message.role == "assistant":
+            current.reply, current.is_answered = _joined(current.reply, message), True
+        elif message.role == "user" and current.added:
+            current.added[0] = _joined(current.added[0], message)
         else:
-            if turn.replies and not turn.replies[-1].tool_calls:
-                text = _join(turn.replies.pop().text, text)
-            turn.replies.append(Reply(text, tool_calls=message.tool_calls))
-        self.messages[number] = RecordedMessage(message.role, message.text, len(self.turns) - 1)
+            current.added.append(message)
+        first_sent = len(self.rounds) - (message.role != "assistant")
+        self.messages[number] = RecordedMessage(message, current.turn, first_sent)
 
-    def finish(self) -> "Recording":
-        """Give every turn a message and a final reply."""
-        if len(self.turns) < 2:
-            raise UsageError(
-                f"{self.title} has fewer than two turns, which is too few to compress."
-            )
-        for turn in self.turns:
-            turn.text = turn.text if turn.text.strip() else _PLACEHOLDER
-            turn.replies = [said for said in turn.replies if said.text.strip() or said.tool_calls]
-            if not turn.replies or turn.replies[-1].tool_calls:
-                turn.replies.append(Reply(_PLACEHOLDER))
+    def finish(self) -> Self:
+        """Give every turn a message, and every request a reply."""
+        if not self.rounds:
+            raise UsageError(f"{self.title} holds no messages.")
+        for current in self.rounds:
+            current.added = list(map(_not_empty, current.added))
+            current.reply = _not_empty(current.reply)
         return self
 
+    def _round_for(self, message: Message, time: datetime | None, *, starts_empty: bool) -> Round:
+        last = self.rounds[-1] if self.rounds else None
+        if last and not starts_empty and _belongs_to(last, message):
+            return last
+        starts_turn = starts_empty or message.starts_turn
+        time = time or (last.time + timedelta(minutes=1) if last else _DEFAULT_START)
+        self.rounds.append(new := Round(last.turn + starts_turn if last else 0, time, starts_empty))
+        if starts_empty and message.role != "user":
+            new.added.append(Message(role="user", text=""))
+        return new
 
-def _join(first: str, second: str) -> str:
-    return f"{first}\n\n{second}" if first else second
+
+def _belongs_to(current: Round, message: Message) -> bool:
+    if message.role == "assistant":
+        return not current.reply.tool_calls
+    return not current.is_answered and current.added[-1].role == message.role
 
 
-def from_events(title: str, events: list[Event]) -> Recording:
+def _joined(first: Message, second: Message) -> Message:
+    text = f"{first.text}\n\n{second.text}" if first.text else second.text
+    files, piped = first.attachments + second.attachments, first.piped or second.piped
+    return replace(second, text=text, attachments=files, piped=piped)
+
+
+def _not_empty(message: Message) -> Message:
+    is_empty = message.role != "tool" and not (message.text.strip() or message.tool_calls)
+    return replace(message, text=_PLACEHOLDER) if is_empty else message
+
+
+def _text_only(message: Message) -> Message:
+    """Without what belongs to the original model or workspace, such as usage and reasoning."""
+    return Message(
+        role=message.role,
+        text=message.text,
+        name=message.name,
+        attachments=tuple(Attachment(file.path, file.text) for file in message.attachments),
+        piped=message.piped,
+        tool_calls=tuple(
+            ToolCall(call.id, call.name, call.arguments) for call in message.tool_calls
+        ),
+        tool_call_id=message.tool_call_id,
+        steering=message.steering,
+    )
+
+
+def from_sessions(title: str, sessions: Iterable[list[Event]]) -> Recording:
+    """One after the other, each starting with an empty context."""
     recording = Recording(title)
-    for number, message in enumerate(Conversation(events).messages):
-        recording.add(number, message, message.created_at)
+    for conversation in map(Conversation, sessions):
+        boundaries = conversation.boundaries
+        starts = {0, *(cut.start for cut in boundaries if isinstance(cut.event, Clear))}
+        for position, message in enumerate(conversation.messages):
+            number, time = len(recording.messages), message.created_at
+            recording.add(number, _text_only(message), time, starts_empty=position in starts)
+        recording.window = conversation.window or recording.window
     return recording.finish()
 
 
 def from_file(path: Path, title: str = "") -> Recording:
     """A chat file, or a session log."""
     with path.open("rb") as file:
-        is_log = b'"type": "session"' in file.readline(1000)
+        is_log = b'"type":"session"' in file.readline(10_000).replace(b" ", b"")
     if is_log:
         lines = parse_lines(path.read_bytes(), Event)
-        return from_events(path.name, [line for line in lines if not isinstance(line, DamagedLine)])
+        events = [line for line in lines if not isinstance(line, DamagedLine)]
+        return from_sessions(path.name, [events])
     recording = Recording(title or path.name)
     for line in read_chat(path):
         message = Message(role=line.role, text=line.text, name=line.name)

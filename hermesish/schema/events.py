@@ -286,9 +286,10 @@ def _types(base: type[LogLine]) -> dict[object, Any]:
     return {kind.__struct_config__.tag: kind for kind in base.__subclasses__()}
 
 
-def stamped(line: LineT, now: datetime) -> LineT:
+def stamped(line: LineT, now: datetime, id: str = "") -> LineT:
     """The line with a new id and this time."""
-    return msgspec.structs.replace(line, id=new_id(), time=now.isoformat(timespec="milliseconds"))
+    time = now.isoformat(timespec="milliseconds")
+    return msgspec.structs.replace(line, id=id or new_id(), time=time)
 
 
 def to_record(event: LogLine) -> dict[str, Any]:

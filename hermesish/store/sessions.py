@@ -71,12 +71,14 @@ class SessionLog:
     """Where a new session begins."""
     origin: str | None = None
     """What a new session comes from, if it is no chat."""
+    make_id: Callable[[], str] = new_id
+    """Ids appear in requests, so an experiment that must repeat exactly seeds them."""
 
     def append(self, event: E, *, or_hold: bool = False) -> E:
         batch: list[Event] = []
         if not self.events:
             batch.append(stamped(new_start(self.folder, origin=self.origin), self._clock()))
-        batch.append(event := stamped(event, self._clock()))
+        batch.append(event := stamped(event, self._clock(), self.make_id()))
         try:
             self.write(*batch)
         except HermesishError:

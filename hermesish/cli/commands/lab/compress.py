@@ -1,11 +1,13 @@
 """`hermesish lab compress`."""
 
+import json
 import sys
-from dataclasses import asdict
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import count, product
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,12 +15,21 @@ from hermesish.cli import options
 from hermesish.cli.options import AsJson, ModelName, PresetName, WorkspaceName, Yes
 from hermesish.cli.output import print_json, report_width, uses_colour, warn
 from hermesish.errors import UsageError
+from hermesish.text import printable
+
+if TYPE_CHECKING:
+    from hermesish.lab.compression.experiment import Experiment, Result
+
+_QUIET_SECONDS = 10
 
 
 def compress(
     source: Annotated[
         str | None,
         typer.Argument(metavar="[FILE|SESSION|last]", help="By default, a bundled sample."),
+    ] = None,
+    last: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Replay your last N sessions.")
     ] = None,
     probes: Annotated[
         Path | None, typer.Option(help="Questions on the chat. By default they are generated.")
@@ -45,13 +56,14 @@ def compress(
     workspace: WorkspaceName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Replay a chat with several compression settings, and compare what each keeps and costs."""
-    from hermesish.cli.commands.lab.models import confirm_cost, loaded
+    """Replay a chat with several compression settings, and recommend one."""
+    from hermesish.cli.commands.lab.models import confirm_cost
     from hermesish.config import load_settings
     from hermesish.files import replace_file
     from hermesish.lab.compression import inputs, text_report
+    from hermesish.lab.compression.experiment import Experiment
     from hermesish.lab.compression.html_report import html_report
-    from hermesish.lab.compression.replay import Experiment, replay
+    from hermesish.lab.compression.recommendation import recommend
     from hermesish.lab.costs import pricing_model
     from hermesish.lab.options import without_paid_embeddings
     from hermesish.llm.connect import connect
@@ -60,14 +72,16 @@ def compress(
     if answer and not settings.model_chosen:
         raise UsageError("--answer needs a model. Choose one with -m or in config.toml.")
     open_workspace = partial(options.open_workspace, workspace)
-    recording = inputs.load_recording(source, lang, open_workspace)
+    recording = inputs.load_recording(source, last, lang, open_workspace)
     strategy_names = inputs.parse_strategies(strategies, settings, recording)
     runs = list(product(strategy_names, inputs.parse_thresholds(thresholds)))
+    is_sample = not (source or last)
+    window = window or (inputs.SAMPLE_WINDOW if is_sample else inputs.DEFAULT_WINDOW)
     experiment = Experiment(
         recording,
-        inputs.load_probes(probes or recording.probe_file, recording, seed),
+        inputs.load_probes(probes or recording.probe_file, recording, window, seed),
         without_paid_embeddings(settings),
-        window or (inputs.DEFAULT_WINDOW if source else inputs.SAMPLE_WINDOW),
+        window,
         pricing_model(prices, settings),
         seed,
         connect(settings.summary_model or settings.model) if "summary" in strategy_names else None,
@@ -75,21 +89,51 @@ def compress(
     )
     estimates = inputs.cost_estimates(experiment, runs)
     confirm_cost(estimates, yes=yes, alternative="--strategies extractive,truncate")
-    results, turns_done = [], count(1)
-
-    def on_turn() -> None:
-        if sys.stderr.isatty():
-            progress.show("Replaying", next(turns_done) / len(runs) / len(recording.turns))
-
-    with loaded(experiment.summary_model, experiment.answer_model) as (runner, progress):
-        for strategy, threshold in runs:
-            results.append(runner.run(replay(experiment, threshold, strategy, on_turn)))
-            progress.clear()
-            if as_json:
-                print_json(asdict(results[-1]))
-    if not as_json:
-        print(text_report.report(experiment, results, report_width(), uses_colour()))
+    results = _replay_all(experiment, runs)
+    advice = recommend(experiment, results)
+    if as_json:
+        for result in results:
+            print_json(result.to_json(advice.reason if result is advice.run else None))
+    else:
+        print(text_report.report(experiment, results, advice, report_width(), uses_colour()))
     if html:
         target = html / "compression.html" if html.is_dir() else html
-        replace_file(target, html_report(experiment, results).encode(errors="replace"))
+        replace_file(target, html_report(experiment, results, advice).encode(errors="replace"))
         warn(f"Wrote {target}")
+    # The sample says nothing about the user's own chats.
+    if advice.changes and not (is_sample or as_json or yes):
+        _offer_to_save(advice.changes)
+
+
+def _replay_all(experiment: "Experiment", runs: Sequence[tuple[str, float]]) -> list["Result"]:
+    from hermesish.cli.commands.lab.models import loaded
+    from hermesish.lab.compression.replay import replay
+
+    size, started = len(experiment.recording.rounds), time.monotonic()
+
+    def show_progress(name: str, done: Iterator[int]) -> None:
+        fraction = next(done) / size / len(runs)
+        if sys.stderr.isatty():
+            progress.show(f"Replaying {name}", fraction)
+        elif time.monotonic() - started > _QUIET_SECONDS:
+            progress.show("Replaying", fraction)
+
+    results = []
+    with loaded(experiment.summary_model, experiment.answer_model) as (runner, progress):
+        for index, (strategy, threshold) in enumerate(runs):
+            show = partial(show_progress, f"{strategy} at {threshold:.0%}", count(index * size + 1))
+            results.append(runner.run(replay(experiment, threshold, strategy, show)))
+    return results
+
+
+def _offer_to_save(changes: Mapping[str, object]) -> None:
+    from hermesish import paths
+    from hermesish.config.load import load_settings, save_compression
+
+    lines = " and ".join(f"{key} = {json.dumps(value)}" for key, value in changes.items())
+    question = f"\nSave {lines} under [compression] in {paths.for_display(paths.config_file())}?"
+    if sys.stdin.isatty() and sys.stdout.isatty() and typer.confirm(printable(question)):
+        save_compression(changes)
+        saved = load_settings().compression
+        is_in_force = all(getattr(saved, key) == value for key, value in changes.items())
+        print("Saved." if is_in_force else "Saved, but a HERMESISH_ variable overrides it.")
