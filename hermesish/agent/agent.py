@@ -41,6 +41,7 @@ from hermesish.llm.types import Confirm, Notice
 from hermesish.memory.topics.sync import is_large_deletion
 from hermesish.nlp.corrections import find_correction
 from hermesish.paths import project_root
+from hermesish.pictures import ScaledPicture
 from hermesish.schema.events import Clear, Compression, Event, Message, Undo
 from hermesish.schema.results import ConsolidationResult
 from hermesish.store.sessions import SessionLog
@@ -112,7 +113,8 @@ class Agent:
         workspace.note_folders.is_denied = partial(self._approvals.deny_rule, "read_file")
         self.models = _models or self._connect(self.settings.model, self.settings.summary_model)
         self.mcp = self._runtime.open_mcp({} if _tool_set else self.settings.mcp, self._warn)
-        self._tool_set = _tool_set or ToolSet(list(TOOLS.values()), lambda: self.mcp.tools)
+        tools = [tool for tool in TOOLS.values() if tool.is_enabled(self.settings)]
+        self._tool_set = _tool_set or ToolSet(tools, lambda: self.mcp.tools)
         self.turn_lock = asyncio.Lock()
         self.index_refresher = IndexRefresher(workspace, self._emit)
         self.consolidation = ConsolidationScheduler(
@@ -123,6 +125,8 @@ class Agent:
         self.rule_offer: RuleOffer | None = None
         self.pasted: list[str] = []
         """What a front end saw pasted into the next message. No rule is offered from it."""
+        self.pasted_pictures: dict[str, ScaledPicture] = {}
+        """From the clipboard. `@NAME` attaches one."""
         self._open_session(_log or workspace.logs.create(incognito=incognito, folder=self.folder))
 
     @property
@@ -162,7 +166,9 @@ class Agent:
         checked_text(text, piped)
         async with self._exclusive():
             self._warn_about_settings()
-            message = await record_message(self.session, text, piped=piped, skill=skill)
+            message = await record_message(
+                self.session, text, piped=piped, skill=skill, pasted=self.pasted_pictures
+            )
             try:
                 await self._offer_rule("" if skill else text)
                 return await self._run_turn(message)
@@ -384,7 +390,9 @@ class Agent:
             self._warn(f"That was not pinned. {error}")
 
     async def _take_steering(self, text: str) -> Message:
-        message = await record_message(self.session, text, steering=True)
+        message = await record_message(
+            self.session, text, steering=True, pasted=self.pasted_pictures
+        )
         self.steering.take()
         self._pin_if_asked(message.text, message)
         await self._offer_rule(text)

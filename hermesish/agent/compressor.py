@@ -22,6 +22,7 @@ from hermesish.context.compression.strategies import (
     CompressionStrategy,
 )
 from hermesish.context.conversation import turn_starts
+from hermesish.context.project_instructions import INSTRUCTION_FILES
 from hermesish.errors import HermesishError
 from hermesish.llm.model_pair import ModelPair
 from hermesish.llm.types import Activity, only_notices
@@ -142,7 +143,7 @@ class Compressor:
         rules = [
             Message(role="user", text=session.blobs.get(section.hash))
             for section in (context.sections if context and self._settings.restate_rules else ())
-            if section.name.endswith("AGENTS.md")
+            if section.name.endswith(INSTRUCTION_FILES)
         ]
         return CompressionInput(
             session.conversation, layout, room, urgent, focus, standing_instructions(rules)

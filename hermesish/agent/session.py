@@ -36,6 +36,7 @@ from hermesish.schema.journal import FileChange
 from hermesish.schema.results import Hit
 from hermesish.store.blobs import BlobStore
 from hermesish.store.markdown import CORE_FILES, without_comments
+from hermesish.store.pictures import PictureStore
 from hermesish.store.sessions import SessionLog
 from hermesish.tools.approval import Approvals
 from hermesish.tools.definition import ToolSet
@@ -87,6 +88,7 @@ class Session:
         self.speakers: dict[str, str] = {}
         """Names by role, where a recording is being replayed."""
         self.blobs = BlobStore(None if self.incognito else workspace.path / ".history" / "context")
+        self.pictures = PictureStore(workspace.path, incognito=self.incognito)
         self.checkpoints = Recorder(
             workspace.path,
             self.log.id,
@@ -220,7 +222,8 @@ class Session:
         is_known = context and (context.model, context.window) == (info.name, info.window)
         window = self.conversation.window if is_known else info.window
         if (size := tokens.count_tools(schemas)) > window * _MAX_TOOLS_SHARE:
-            own = schemas[: len(BUILTIN_TOOLS)]
+            builtin = {tool.name for tool in BUILTIN_TOOLS}
+            own = [schema for schema in schemas if schema["function"]["name"] in builtin]
             schemas = own if tokens.count_tools(own) <= window * _MAX_TOOLS_SHARE else []
             self.workspace.warn(
                 f"The tools would take {size:,} of {window:,} tokens, so "

@@ -10,8 +10,9 @@ from hermesish.agent.session import Session
 from hermesish.agent.updates import CommandOutput
 from hermesish.errors import HermesishError
 from hermesish.llm.types import Activity, Notice
+from hermesish.pictures import ScaledPicture
 from hermesish.prompts import prompt
-from hermesish.schema.events import Message, ToolCall
+from hermesish.schema.events import Message, Picture, ToolCall
 from hermesish.schema.journal import FileChange, SkillUse
 from hermesish.store.work.steps import step_of
 from hermesish.text import replace_surrogates
@@ -45,6 +46,7 @@ class ToolExecutor:
         self._context.checkpoint = partial(session.checkpoints.watch, user_message.id)
         self._context.show_change = self._show_change
         self._change_id: str | None = None
+        self._pictures: list[Picture] = []
         self._history: list[tuple[tuple[str, str], str]] = []
         self._user_messages: list[Message] = []
         for message in session.conversation.last_turn():
@@ -64,7 +66,8 @@ class ToolExecutor:
         quotes_output = any(
             hit.kind == "work" and "\nError: " in hit.text for hit in self._session.recalled
         )
-        if message.piped or quotes_output or any(not file.skill for file in files):
+        has_files = message.pictures or any(not file.skill for file in files)
+        if message.piped or quotes_output or has_files:
             self._context.untrusted_sources.add("local")
 
     def skip(self, call: ToolCall) -> None:
@@ -79,7 +82,9 @@ class ToolExecutor:
         if any(session.conversation.recalled_own_note(said.id) for said in self._user_messages):
             context.untrusted_sources.add("local")
         context.messages, context.seen_files = session.conversation.messages, {}
-        self._change_id = None
+        self._change_id, self._pictures = None, []
+        can_see = session.conversation.context and session.conversation.context.vision
+        context.show_picture = self._show_picture if can_see else None
         results = self._results_of_repeats(call)
         is_looping = len(results) >= 2 and results[-1] in (results[-2], _REPEAT_ERROR)
         result = _REPEAT_ERROR if is_looping else await self._result_of(call)
@@ -93,6 +98,7 @@ class ToolExecutor:
             tool_call_id=call.id,
             seen_files=context.seen_files,
             change=self._change_id,
+            pictures=tuple(self._pictures),
         )
         message = session.record(message, or_hold=True)
         await recall_fixes(session, step_of(call, message))
@@ -125,6 +131,9 @@ class ToolExecutor:
     def _show_change(self, change: FileChange) -> None:
         self._change_id = change.id
         self._session.show_change(change)
+
+    def _show_picture(self, name: str, picture: ScaledPicture) -> None:
+        self._pictures.append(self._session.pictures.add(name, *picture))
 
     def _results_of_repeats(self, call: ToolCall) -> Sequence[str]:
         """What this same call gave lately, while at most one other call alternated with it.

@@ -4,18 +4,26 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from hermesish.agent.compressor import Compressor
+from hermesish.agent.environment import record_environment
 from hermesish.agent.recall_step import recall_for_message
 from hermesish.agent.session import Session
 from hermesish.agent.tool_executor import ToolExecutor
 from hermesish.agent.window_fitting import fit_to_window, recover_from_overflow
 from hermesish.context.request import RequestLayout
+from hermesish.context.sent_pictures import with_picture_data
 from hermesish.context.signed_thinking import prefix_hash
 from hermesish.errors import HermesishError
 from hermesish.llm.calls import complete_with_retries, usage_with_cost, with_output_limit
-from hermesish.llm.errors import ContextTooLong, ReasoningRejected, ToolsRejected
+from hermesish.llm.errors import (
+    ContextTooLong,
+    ModelError,
+    ReasoningRejected,
+    ToolsRejected,
+    is_about_pictures,
+)
 from hermesish.llm.model_pair import ModelPair
 from hermesish.llm.providers.profiles import checks_thinking_prefix
-from hermesish.llm.types import Activity, Delta, ModelInfo, Notice, Reply
+from hermesish.llm.types import PICTURES, Activity, Delta, ModelInfo, Notice, Reply
 from hermesish.schema.events import Ending, Failure, Message, ModelCall, ReasoningReset
 from hermesish.text import is_japanese, replace_surrogates
 
@@ -50,6 +58,7 @@ class Turn:
             if info.english_only and is_japanese(user_message.text):
                 session.workspace.warn(_NO_JAPANESE_WARNING.format(model=info.name))
             if user_message is session.conversation.messages[-1]:
+                self._introduce(user_message)
                 session.recalled = await recall_for_message(session, user_message)
             tool_executor = ToolExecutor(session, user_message)
             for _ in range(max_rounds):
@@ -80,8 +89,15 @@ class Turn:
                 await tool_executor.run(call)
         while text := self._peek_steering():
             message = await self._take_steering(text)
+            self._introduce(message)
             self._session.recalled += await recall_for_message(self._session, message)
             tool_executor.add_user_message(message)
+
+    def _introduce(self, message: Message) -> None:
+        record_environment(self._session, message)
+        if message.pictures and (info := self._models.info) and not info.vision:
+            text = f"{info.name} cannot see pictures. If it can, set model.vision = true."
+            self._session.emit(Notice(text, warning=True))
 
     async def _request_reply(self) -> Message:
         session, models = self._session, self._models
@@ -108,6 +124,13 @@ class Turn:
                 models.tools_off = True
                 notice = Notice(f"{info.name} does not take tools, so it goes on without them.")
                 session.emit(notice)
+            except ModelError as error:
+                # Otherwise the picture in the history would fail every later turn too.
+                has_pictures = any(PICTURES in message for message in layout.request.messages)
+                if not (has_pictures and is_about_pictures(error, info.name)):
+                    raise
+                models.vision_off = True
+                session.emit(Notice(f"{error} It goes on without pictures.", warning=True))
 
     async def _stream(self, info: ModelInfo, layout: RequestLayout) -> Message:
         session, conversation = self._session, self._session.conversation
@@ -120,6 +143,7 @@ class Turn:
 
         used = conversation.calibration.to_provider_count(layout.total_tokens)
         request = with_output_limit(layout.request, info, (conversation.window - used) * 9 // 10)
+        request = with_picture_data(request, session.pictures.data_url)
         session.emit(Activity(f"Waiting for {info.name}"))
         try:
             reply = await complete_with_retries(self._models.chat, request, report)

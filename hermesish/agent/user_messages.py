@@ -1,12 +1,15 @@
 """Turns what the user typed into a logged message, with the files that it names."""
 
+import asyncio
+from collections.abc import Mapping
 from functools import partial
 
 from hermesish.agent import pins, recall_feedback
 from hermesish.agent.session import Session
-from hermesish.context.attachments import find_attachments
+from hermesish.context.attachments import Attached, find_attachments, has_mentions
 from hermesish.errors import HermesishError, UsageError
 from hermesish.llm.types import Notice
+from hermesish.pictures import ScaledPicture
 from hermesish.schema.events import Attachment, Message
 from hermesish.skills.instructions import skill_instructions
 from hermesish.text import replace_surrogates
@@ -35,25 +38,40 @@ async def record_message(
     piped: str = "",
     skill: str | None = None,
     steering: bool = False,
+    pasted: Mapping[str, ScaledPicture],
 ) -> Message:
     def warn(text: str) -> None:
         session.emit(Notice(text, warning=True))
 
     text, typed = checked_text(typed, piped), replace_surrogates(typed)
     deny_rule = partial(session.approvals.deny_rule, "read_file")
+    found = Attached()
     try:
-        files = find_attachments(typed, session.folder, warn, deny_rule)
+        if has_mentions(typed):
+            found = await asyncio.to_thread(
+                find_attachments, typed, session.folder, deny_rule, pasted
+            )
     except HermesishError as error:
         if not steering:
             raise
         warn(f"{error} Your message is sent without attachments.")  # The task must go on.
-        files = ()
+    for warning in found.warnings:
+        warn(warning)
+    files = tuple(found.files.values())
     if skill:
         loaded = session.workspace.skills.get(skill)
         instructions = skill_instructions(loaded, typed)
         files += (Attachment(f"the skill {loaded.name}", instructions, loaded.name),)
     recall_feedback.record_implicit_feedback(session, text)
     pins.sync_to_session(session)
+    pictures = tuple(session.pictures.add(name, *one) for name, one in found.pictures.items())
     return session.record(
-        Message(role="user", text=text, attachments=files, piped=bool(piped), steering=steering)
+        Message(
+            role="user",
+            text=text,
+            attachments=files,
+            pictures=pictures,
+            piped=bool(piped),
+            steering=steering,
+        )
     )

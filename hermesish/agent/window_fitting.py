@@ -66,7 +66,9 @@ def _shorten(session: Session, id: str, size: int, target: int) -> bool:
     position = conversation.position(id)
     if position is None or size <= _MIN_EXCERPT_TOKENS + 2 * _EXCERPT_MARKER_TOKENS:
         return False
-    text = full_text(conversation.messages[position])
+    text = full_text(message := conversation.messages[position])
+    if message.pictures and tokens.count(text) <= _MIN_EXCERPT_TOKENS + 2 * _EXCERPT_MARKER_TOKENS:
+        return False
     wanted = max(_MIN_EXCERPT_TOKENS, target - _EXCERPT_MARKER_TOKENS)
     # Either end may be the denser one.
     characters = min(len(tokens.head(text, wanted)), len(tokens.tail(text, wanted)))

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 from hermesish.errors import HermesishError
+from hermesish.pictures import ScaledPicture, scaled
 
 
 def run_editor(path: Path) -> None:
@@ -34,3 +35,14 @@ def copy_to_clipboard(text: str) -> bool:
         return pyperclip.paste().split() == text.split()
     except (pyperclip.PyperclipException, OSError, UnicodeError):
         return False
+
+
+def picture_in_clipboard() -> ScaledPicture | None:
+    """On Linux this needs wl-paste or xclip. It blocks."""
+    from PIL import Image, ImageGrab
+
+    try:
+        content = ImageGrab.grabclipboard()
+        return scaled(content) if isinstance(content, Image.Image) else None
+    except (NotImplementedError, OSError, ValueError, Image.DecompressionBombError) as error:
+        raise HermesishError(f"Could not read a picture from the clipboard: {error}") from error

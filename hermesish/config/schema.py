@@ -9,7 +9,15 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
 
 from hermesish.permissions.modes import Mode
 from hermesish.text import mask_secrets, one_line
@@ -50,6 +58,24 @@ def _parse_rules(value: object) -> object:
     return rules
 
 
+def _variable_name(value: str | None) -> str | None:
+    if not value:
+        return None
+    name = value.removeprefix("$")
+    random_looking = len(name) >= 24 and "_" not in name and not name.isupper()
+    if not name.isidentifier() or random_looking or mask_secrets(name) != name:
+        raise ValueError("should be the name of an environment variable, never the key itself")
+    return name
+
+
+def _is_http_address(value: str) -> bool:
+    with suppress(ValueError):
+        parts = urlsplit(value)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    return False
+
+
+KeyVariable = Annotated[str | None, AfterValidator(_variable_name)]
 Rules = Annotated[tuple[str, ...], BeforeValidator(_parse_rules)]
 Share = Annotated[float, BeforeValidator(parse_share)]
 Count = Annotated[int, BeforeValidator(_without_thousands_separators)]
@@ -65,33 +91,19 @@ class Table(BaseModel):
 class ModelSettings(Table):
     name: str = Field("builtin/standard", min_length=1)
     api_base: str | None = None
-    api_key_env: str | None = None
+    api_key_env: KeyVariable = None
     context_window: Annotated[Count, Field(ge=1024)] | None = None
     reasoning_effort: str | None = None
     timeout: float = Field(300, gt=0)
     tools: bool = True
+    vision: bool | None = None
 
     @field_validator("api_base")
     @classmethod
     def _is_an_address(cls, value: str | None) -> str | None:
-        if not value:
-            return None
-        with suppress(ValueError):
-            parts = urlsplit(value)
-            if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-                return value.rstrip("/").removesuffix("/chat/completions")
-        raise ValueError("should be an address like http://localhost:8080/v1")
-
-    @field_validator("api_key_env")
-    @classmethod
-    def _is_a_variable_name(cls, value: str | None) -> str | None:
-        if not value:
-            return None
-        name = value.removeprefix("$")
-        random_looking = len(name) >= 24 and "_" not in name and not name.isupper()
-        if not name.isidentifier() or random_looking or mask_secrets(name) != name:
-            raise ValueError("should be the name of an environment variable, never the key itself")
-        return name
+        if value and not _is_http_address(value):
+            raise ValueError("should be an address like http://localhost:8080/v1")
+        return value.rstrip("/").removesuffix("/chat/completions") if value else None
 
     @property
     def provider(self) -> str:
@@ -213,6 +225,30 @@ class ToolSettings(Table):
         ]
 
 
+class WebSettings(Table):
+    search: Annotated[Literal["off", "searxng", "brave", "tavily"], CaseInsensitive] = "off"
+    url: str | None = Field(None, repr=False)
+    api_key_env: KeyVariable = None
+
+    @field_validator("url")
+    @classmethod
+    def _is_an_address(cls, value: str | None) -> str | None:
+        if value and not _is_http_address(value):
+            raise ValueError("should be an address like http://localhost:8888")
+        return value.rstrip("/") if value else None
+
+    @model_validator(mode="after")
+    def _has_an_address(self) -> Self:
+        if self.search == "searxng" and not self.url:
+            raise ValueError("needs a url for searxng: the address of your server")
+        return self
+
+    @property
+    def key_variable(self) -> str | None:
+        needs_key = self.search in ("brave", "tavily")
+        return self.api_key_env or (f"{self.search.upper()}_API_KEY" if needs_key else None)
+
+
 class SkillSettings(Table):
     learn: bool = True
 
@@ -225,15 +261,9 @@ class ReminderSettings(Table):
     def _is_a_topic(cls, value: str | None) -> str | None:
         if not value:
             return None
-        with suppress(ValueError):
-            parts = urlsplit(value := value if "://" in value else f"https://{value}")
-            has_topic = re.search(r"/[\w-]{1,64}/?$", parts.path, re.ASCII) and value.isprintable()
-            if (
-                parts.scheme in ("http", "https")
-                and parts.hostname
-                and parts.port != 0
-                and has_topic
-            ):
+        if _is_http_address(value := value if "://" in value else f"https://{value}"):
+            parts = urlsplit(value)
+            if re.search(r"/[\w-]{1,64}/?$", parts.path, re.ASCII) and value.isprintable():
                 return parts._replace(path=parts.path.rstrip("/")).geturl()
         raise ValueError("should be the address of a topic, like https://ntfy.sh/TOPIC")
 
@@ -269,6 +299,7 @@ class Settings(Table):
     notes: NoteSettings = NoteSettings()
     ranking: RankingSettings = RankingSettings()
     tools: ToolSettings = ToolSettings()
+    web: WebSettings = WebSettings()
     skills: SkillSettings = SkillSettings()
     reminders: ReminderSettings = ReminderSettings()
     mcp: dict[str, McpSettings] = {}

@@ -19,7 +19,9 @@ def replies_after_outside_text(conversation: Conversation) -> frozenset[str]:
         if message.role == "assistant":
             ids.update([message.id] * has_seen_it)
         elif not has_seen_it:
-            is_outside = message.role == "tool" or message.attachments or message.piped
+            is_outside = (
+                message.role == "tool" or message.attachments or message.pictures or message.piped
+            )
             is_outside = is_outside or conversation.recalled_own_note(message.id)
             has_seen_it = bool(is_outside or split_pasted(message)[1])
     return frozenset(ids)

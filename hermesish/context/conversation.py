@@ -37,6 +37,8 @@ class Conversation:
         self.excerpts: dict[str, int] = {}
         self.recalls: dict[str, ev.Recall] = {}
         """By the id of the user message that each is sent with."""
+        self.environments: dict[str, str] = {}
+        """By the id of the user message from which each holds."""
         self.pins: dict[str, int] = {}
         """Each pin's text, and how many messages there were when it was made."""
         self.dropped_instructions: set[str] = set()
@@ -113,6 +115,13 @@ class Conversation:
         recall = self.recalls.get(message_id or "")
         return recall is not None and any(is_own_note(hit.source) for hit in recall.hits)
 
+    def environment_at(self, message_id: str) -> str:
+        end = self._positions[message_id]
+        earlier = (
+            id for id in reversed(self.environments) if self._positions.get(id, end + 1) <= end
+        )
+        return self.environments.get(next(earlier, ""), "")
+
     def masked_ids(self) -> tuple[str, ...]:
         return self.compression.masked if self.compression else ()
 
@@ -157,6 +166,8 @@ class Conversation:
                 self.excerpts[event.target] = event.characters
             case ev.Recall():
                 self.recalls[event.target] = event
+            case ev.Environment():
+                self.environments[event.target] = ev.known(event.text) or ""
             case ev.Pin():
                 self.pins.setdefault(event.text, len(self.messages))
                 self.dropped_instructions.discard(event.text)

@@ -9,6 +9,7 @@ from typing import Literal
 
 from hermesish.context.conversation import Conversation
 from hermesish.context.previous_session import describe_ending
+from hermesish.context.project_instructions import project_instructions
 from hermesish.llm import tokens
 from hermesish.llm.types import Json, ModelInfo
 from hermesish.paths import project_of
@@ -70,6 +71,7 @@ class FixedPrompt:
             sections=tuple(map(self._store, sections)),
             tools=self.blobs.add(json.dumps(tools, ensure_ascii=False)) if tools else None,
             simple_prompt=info.simple_prompt,
+            vision=info.vision,
         )
 
     def _store(self, section: _Section) -> ev.PromptSection:
@@ -86,12 +88,11 @@ class FixedPrompt:
         if not info.simple_prompt:
             parts = [prompt("system"), *([prompt("system-tools")] if has_tools else [])]
             sections.insert(0, _Section("System prompt", "prompt", "\n\n".join(parts)))
-        if self.project_folder and self.project_folder.resolve() != root.resolve():
-            text = self.files.read(self.project_folder / "AGENTS.md")
-            sections.append(_Section("./AGENTS.md", "project", text))
-        if (
-            rules := self.rules()
-        ):  # Last, so that they are not read as overruled by a project's file.
+        if self.project_folder:
+            found = project_instructions(self.project_folder, self.files)
+            sections += (_Section(name, "project", text) for name, text in found.items())
+        # Last, so that they are not read as overruled by a project's file.
+        if rules := self.rules():
             text = rules if info.simple_prompt else prompt("rules", text=rules)
             sections.append(_Section(RULES_FILE, "core", text))
         if info.simple_prompt:  # A heading with nothing under it only confuses a very small model.

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from hermesish.context.conversation import Conversation
 from hermesish.context.ledger_text import ledger_text
 from hermesish.context.recall_lines import OCCASION
+from hermesish.context.sent_pictures import user_message
 from hermesish.context.signed_thinking import EXPECTED_PREFIX, drop_stale_thinking
 from hermesish.llm import tokens
 from hermesish.llm.providers.stored_reasoning import without_signature
@@ -132,6 +133,8 @@ def _messages(
     pins = [(at, text) for text, at in conversation.pins.items() if text not in earlier_pins]
     last_stamp: datetime | None = None
     unanswered: list[str] = []
+    last_environment = ""
+    tool_pictures: list[ev.Picture] = []
     with_reasoning, interrupted = False, prompt("interrupted-tool-call")
     for message in conversation.in_context():
         id, text = message.id, full_text(message)
@@ -146,9 +149,15 @@ def _messages(
                     lines = "\n".join(f"- {hit.line}" for hit in fixes.hits)
                     text += "\n\n" + prompt("recalled-fixes", lines=lines)
                 yield id, _tool_result(call_id, text)
+                tool_pictures += () if id in masked else message.pictures
+                if tool_pictures and not unanswered:
+                    # Most providers take a picture only from the user.
+                    label = prompt("pictures-from-tools")
+                    yield id, user_message(label, tool_pictures, vision=context.vision)
+                    tool_pictures = []
             continue
         yield from ((id, _tool_result(call, interrupted)) for call in unanswered)
-        unanswered = []
+        unanswered, tool_pictures = [], []
         if message.role == "assistant":
             is_current = (conversation.position(id) or 0) >= conversation.valid_reasoning_start
             # Signed reasoning is valid only for the model that wrote it.
@@ -162,6 +171,11 @@ def _messages(
         if not context.simple_prompt and _needs_timestamp(last_stamp, time := message.created_at):
             last_stamp = time
             prefix.append(f"[{time:%a %Y-%m-%d %H:%M %z}]")
+        is_first = not last_environment and conversation.environments
+        if context.tools and (is_first or id in conversation.environments):
+            environment = conversation.environment_at(id)
+            prefix += [environment] if environment not in ("", last_environment) else []
+            last_environment = environment
         while pins and pins[0][0] <= (conversation.position(id) or 0):
             prefix.append(prompt("new-pin", text=pins.pop(0)[1]))
         if (recall := conversation.recalls.get(id)) and recall.hits:
@@ -170,7 +184,8 @@ def _messages(
             prefix.append(prompt(name, lines=lines))
         if message.steering and not context.simple_prompt:
             prefix.append(prompt("steering"))
-        yield id, {"role": "user", "content": "\n".join([*prefix, text])}
+        sent = user_message(text, message.pictures, vision=context.vision)
+        yield id, sent | {"content": "\n".join([*prefix, sent["content"]])}
     yield from ((call, _tool_result(call, interrupted)) for call in unanswered)
 
 

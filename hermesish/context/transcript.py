@@ -115,6 +115,8 @@ def _message_entries(message: ev.Message) -> Iterator[TranscriptEntry]:
     for number, file in enumerate(message.attachments, 1):
         label = f"Attached {file.path}, {pluralize(len(file.text), 'character')}"
         yield TranscriptEntry("quiet", label, file.text, f"{message.id}.{number}")
+    for picture in message.pictures:
+        yield TranscriptEntry("quiet", f"Attached {picture.name}, {picture.width}×{picture.height}")
     if message.ending:
         # A stop is the user's own doing, and a cut comes with a failure that gives its cause.
         is_unexplained = message.ending == "length"

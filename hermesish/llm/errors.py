@@ -32,6 +32,7 @@ _NO_TOOLS = lazy_pattern(
     r"|tools param requires|enable-auto-tool-choice|that support tool use",
     re.I,
 )
+_PICTURES = lazy_pattern(r"\bimages?\b|image_url|multi-?modal|\bvision\b", re.I)
 _NEEDS_RESPONSES = lazy_pattern(r"use /v1/responses|only supported in v1/responses", re.I)
 _BAD_REASONING = lazy_pattern(
     r"invalid `?signature`? in `?thinking|thinking`? blocks .{0,60}cannot be modified"
@@ -104,6 +105,12 @@ class BadRequest(ModelError):
     def __init__(self, message: str, detail: str) -> None:
         super().__init__(message)
         self.detail = detail
+
+
+def is_about_pictures(error: ModelError, model_name: str) -> bool:
+    """Servers refuse a picture with 400, 404 or 500. A model's name may hold such a word too."""
+    text = error.detail if isinstance(error, BadRequest) else str(error)
+    return _PICTURES.search(text.replace(model_name.rpartition("/")[2], "")) is not None
 
 
 def from_status(

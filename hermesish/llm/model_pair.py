@@ -13,6 +13,8 @@ class ModelPair:
         """Known once the chat model has been prepared."""
         self.tools_off = not tools
         """By the settings, or because the model has refused them."""
+        self.vision_off = False
+        """The model has refused a picture."""
 
     @property
     def share_a_server(self) -> bool:
@@ -24,7 +26,11 @@ class ModelPair:
             info = await self.chat.prepare(emit)
         finally:
             emit(Activity(""))
-        self.info = replace(info, tools=False) if self.tools_off else info
+        self.info = replace(
+            info,
+            tools=info.tools and not self.tools_off,
+            vision=info.vision and not self.vision_off,
+        )
         return self.info
 
     async def close(self) -> None:

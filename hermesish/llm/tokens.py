@@ -6,7 +6,7 @@ from binascii import a2b_base64
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
-from hermesish.llm.types import Json, Request
+from hermesish.llm.types import PICTURES, Json, Request
 from hermesish.nlp.vocabulary import vocabulary_file
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def count_message(message: Json) -> int:
     total = MESSAGE_OVERHEAD + count(message.get("content") or "")
     for call in message.get("tool_calls", ()):
         total += 2 * MESSAGE_OVERHEAD + sum(map(count, call["function"].values()))
-    return total
+    return total + sum(int(picture["tokens"]) for picture in message.get(PICTURES, ()))
 
 
 def count_tools(tools: list[Json]) -> int:

@@ -8,6 +8,9 @@ from hermesish.schema.events import ToolCall, Usage
 
 Json = dict[str, Any]
 
+PICTURES = "pictures"
+"""A key of a user message: its pictures, each with its `tokens` and, when it is sent, its `url`."""
+
 
 @dataclass(frozen=True)
 class ModelInfo:
@@ -15,6 +18,7 @@ class ModelInfo:
     window: int
     max_output: int | None = None
     tools: bool = True
+    vision: bool = False
     can_summarise: bool = True
     simple_prompt: bool = False
     """Too small to follow a system prompt: it gets the user's files as an opening turn."""

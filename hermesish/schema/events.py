@@ -59,6 +59,14 @@ class Attachment(LogValue, frozen=True):
     skill: str | None = None
 
 
+class Picture(LogValue, frozen=True):
+    name: str
+    file: str
+    """The copy that is sent, as a path from the workspace."""
+    width: int
+    height: int
+
+
 class PromptSection(LogValue, frozen=True):
     """A piece of the fixed prompt, by the hash of the text that is sent."""
 
@@ -117,6 +125,7 @@ class ContextSnapshot(Event, frozen=True, tag="context"):
     sections: tuple[PromptSection, ...] = ()
     tools: str | None = None
     simple_prompt: bool = False
+    vision: bool = False
 
 
 class Message(Event, frozen=True, tag="message"):
@@ -124,6 +133,7 @@ class Message(Event, frozen=True, tag="message"):
     text: str
     name: str | None = None
     attachments: tuple[Attachment, ...] = ()
+    pictures: tuple[Picture, ...] = ()
     piped: bool = False
     steering: bool = False
     """The user sent it while a turn ran, and it belongs to that turn."""
@@ -165,6 +175,13 @@ class RecalledHit(LogValue, frozen=True):
 class Recall(Event, frozen=True, tag="recall"):
     target: str
     hits: tuple[RecalledHit, ...]
+
+
+class Environment(Event, frozen=True, tag="environment"):
+    """What the model is told of its folder, system and mode, from this message on."""
+
+    target: str
+    text: str
 
 
 class ModelCall(Event, frozen=True, tag="call"):

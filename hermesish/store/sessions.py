@@ -20,6 +20,7 @@ from hermesish.store.jsonl import DamagedLine
 from hermesish.store.locks import try_lock, write_lock
 from hermesish.store.logs import parse_lines
 from hermesish.store.machine import machine_id, machine_ids
+from hermesish.store.pictures import stored_pictures
 from hermesish.text import replace_surrogates
 from hermesish.version import __version__
 
@@ -54,6 +55,10 @@ def safe_name(given: str) -> str:
 def stored_outputs(log: bytes) -> set[str]:
     """The files of tool output that a log refers to, as paths from the workspace."""
     return {f".history/output/{name.decode()}" for name in _OUTPUT_FILE.findall(log)}
+
+
+def _stored_files(log: bytes) -> set[str]:
+    return stored_outputs(log) | stored_pictures(log)
 
 
 @dataclass
@@ -214,13 +219,13 @@ class SessionStore:
                 jsonl.append(self.path(session), map(to_record, events))
 
     def delete(self, session: str) -> None:
-        """Delete its log, and the stored tool output that no other session refers to."""
+        """Delete its log, and the tool output and pictures that no other session refers to."""
         busy = HermesishError(f"Session {session} is open in a chat. Close it there first.")
         with closing(self._locked(session, busy)):
-            outputs = stored_outputs(self._read_bytes(session))
+            outputs = _stored_files(self._read_bytes(session))
             for other in self._folder.glob("*.jsonl") if outputs else ():
                 if other.stem != session:  # A fork needs them too.
-                    outputs -= stored_outputs(read_bytes_or_none(other) or b"")
+                    outputs -= _stored_files(read_bytes_or_none(other) or b"")
             for name in outputs:
                 delete_file(self._root / name)
             delete_file(self.path(session))

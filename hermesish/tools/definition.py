@@ -9,11 +9,12 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from hermesish.config import secret_store
+from hermesish.config import Settings, secret_store
 from hermesish.errors import HermesishError, StorageError, UsageError, did_you_mean
 from hermesish.files import replace_file
 from hermesish.llm import tokens
 from hermesish.llm.types import Json
+from hermesish.pictures import ScaledPicture
 from hermesish.prompts import prompt
 from hermesish.schema.events import Message, ToolCall, new_id
 from hermesish.schema.journal import FileChange
@@ -60,6 +61,8 @@ class ToolContext:
     shell: ShellSession | None = None
     interrupted_result: str = ""
     """What to log for the running call if it is cancelled now."""
+    show_picture: Callable[[str, ScaledPicture], None] | None = None
+    """Adds a named picture to the running call's result. None if the model cannot see."""
 
     @property
     def output_folder(self) -> Path | None:
@@ -72,6 +75,7 @@ class Tool:
     description: str
     parameters: Json
     run: Callable[[Json, ToolContext], Awaitable[str]]
+    is_enabled: Callable[[Settings], bool] = lambda settings: True
 
     def schema(self) -> Json:
         function = {key: getattr(self, key) for key in ("name", "description", "parameters")}

@@ -11,6 +11,7 @@ from hermesish.tools.builtin import (
     skills,
     todo,
     web,
+    web_search,
 )
 
 BUILTIN_TOOLS = (
@@ -22,6 +23,7 @@ BUILTIN_TOOLS = (
     grep.TOOL,
     glob.TOOL,
     web.TOOL,
+    web_search.TOOL,
     todo.TOOL,
     remind.TOOL,
 )

@@ -21,6 +21,7 @@ _MIN_SECRET_LENGTH = 12
 def variables(settings: Settings, *, sandboxed: bool = False) -> dict[str, str]:
     """Without providers' keys. Outside the sandbox other tokens stay, for programs such as gh."""
     named = {model.api_key_env for model in (settings.model, settings.summary_model) if model}
+    named.add(settings.web.key_variable)
     for server in settings.mcp.values():
         named.add(server.api_key_env)
         named.update(*(Template(value).get_identifiers() for value in server.headers.values()))

@@ -13,6 +13,7 @@ from hermesish.agent.updates import (
     SessionReloaded,
     SessionSwitched,
 )
+from hermesish.context.project_instructions import instruction_paths
 from hermesish.context.tool_entry import StoredResults, ToolEntry
 from hermesish.context.transcript import Entry, Transcript, TranscriptEntry
 from hermesish.controller import ChatController, ChatEvent, InputFinished, QueueChanged
@@ -44,8 +45,7 @@ class Presenter:
         self.queued = QueuedMessages()
         self.bar = StatusBar()
         self.files: dict[str, Path] = {name: agent.workspace.path / name for name in CORE_FILES}
-        if agent.folder.resolve() != agent.workspace.path.resolve():
-            self.files["./AGENTS.md"] = agent.folder / "AGENTS.md"
+        self.files |= instruction_paths(agent.folder, agent.workspace.path)
         self._agent = agent
         self._stored = StoredResults(agent.workspace.file_history, agent.workspace.path)
         self._transcript = Transcript(self._stored)

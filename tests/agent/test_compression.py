@@ -232,7 +232,7 @@ async def test_off_says_when_the_context_is_full_and_compress_still_works(open_a
 
 
 async def test_a_fixed_prompt_over_the_threshold_causes_no_loop(agent, workspace, warnings):
-    (workspace.path / "MEMORY.md").write_text(chatter(0, 4380))
+    (workspace.path / "MEMORY.md").write_text(chatter(0, 3700))
     await talk(agent, 6, words=60)
     assert agent.conversation.compression_count == 0 and not agent.compressor.running
     assert re.search(

@@ -103,10 +103,10 @@ async def test_a_threshold_set_mid_chat_takes_effect_and_is_resumed(enter, agent
     await enter(*(chatter(n, 350) for n in range(9)))
     assert "starts at 80%" in await enter("/threshold 80")
     assert "only at 90%" in await enter("/threshold")
-    await enter("/threshold 35%")
+    await enter("/threshold 45%")
     await agent.settle()
     assert agent.conversation.compression_count == 1
-    assert "starts at 35%" in await enter("/fork", "/threshold")
+    assert "starts at 45%" in await enter("/fork", "/threshold")
 
 
 async def test_model_switches_and_is_saved_only_when_it_is_ready(enter, server, agent):

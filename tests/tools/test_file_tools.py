@@ -10,7 +10,7 @@ import pytest
 from hermesish.agent.updates import CommandOutput
 from hermesish.errors import StorageError
 from hermesish.files import replace_file
-from hermesish.tui.completion import completions
+from hermesish.tui.completion import FileCompleter
 from tests.support import run
 from tests.support.server import Say
 
@@ -219,8 +219,11 @@ async def test_a_name_is_found_however_its_marks_are_stored(auto_user, server, s
     assert len(list(Path().rglob("*"))) == 3
     await auto_user.turn(text=f"これ＠{name}を見て")
     assert "kombu" in server.last
-    draft = typed("＠データ/レシピ")
-    assert [found.label for found in completions(draft, draft, auto_user.agent)] == [path.name]
+    files = FileCompleter(Path.cwd())
+    files.list_again()
+    await files.wait_for_listing(None)
+    (found,) = await files.completions(typed("データ/レシピ"))
+    assert found.text.strip().endswith(path.name)
 
 
 @pytest.mark.parametrize("rule", [str, decomposed])

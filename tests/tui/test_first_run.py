@@ -96,7 +96,7 @@ async def test_until_a_choice_no_model_is_named_or_started(start, provider, hub)
         await user.see("Choose a model")
         await user.press("escape")
         await user.idle()
-        assert user.screen.split("\n")[-1].split()[:3] == ["No", "model", "yet"]
+        assert "No model yet" in user.screen.split("\n")[-1]
         await user.submit("/context")
         await user.see("Choose a model")
         await user.press("escape")
@@ -112,7 +112,7 @@ async def test_typing_works_while_the_keyring_is_locked(start, server, keyring, 
     )
     async with start(wait=False) as user:
         await user.submit("Hello")
-        await user.see("1 message queued")
+        await user.see("Queued: Hello")
         unlocked.set()
         await user.idle()
     assert server.headers[0]["Authorization"] == f"Bearer {KEY}"
@@ -130,6 +130,6 @@ async def test_the_status_bar_names_a_model_while_it_downloads(start, hub, monke
         await user.see("Choose a model")
         await user.press(*"builtin/small", "enter")
         await user.see("Downloading builtin/small")
-        assert user.screen.split("\n")[-1].strip().startswith("builtin/small")
+        assert "builtin/small" in user.screen.split("\n")[-1]
         await user.press("escape")
         await user.see("No model yet")

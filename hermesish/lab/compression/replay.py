@@ -52,7 +52,8 @@ async def replay(
         for name in CORE_FILES:
             if (source := experiment.recording.workspace_path) and (source / name).is_file():
                 shutil.copyfile(source / name, workspace.path / name)
-        models, tools = ModelPair(playback, experiment.summary_model), ToolSet(BUILTIN_TOOLS)
+        models = ModelPair(playback, experiment.summary_model)
+        tools = ToolSet([tool for tool in BUILTIN_TOOLS if tool.is_enabled(settings)])
         async with repeatable_agent(workspace, settings, experiment.seed, models, tools) as agent:
             return await _Replay(experiment, agent, playback).play(on_request)
 

@@ -16,7 +16,7 @@ from hermesish.llm.providers.profiles import lowest_effort, profile_for
 from hermesish.llm.providers.stored_reasoning import in_written_order
 from hermesish.llm.providers.stream import ReplyBuilder
 from hermesish.llm.providers.think_tags import ThinkTags
-from hermesish.llm.types import Json, Reply, Reporter, Request
+from hermesish.llm.types import PICTURES, Json, Reply, Reporter, Request
 from hermesish.prompts import prompt
 
 JsonFormat = Literal["json_schema", "json_object", "text"]
@@ -172,7 +172,15 @@ def _adapted(request: Request, capabilities: Capabilities) -> Request:
         schema = json.dumps(request.schema, ensure_ascii=False, separators=(",", ":"))
         instruction = prompt("answer-in-json", schema=schema)
         messages[0] = messages[0] | {"content": f"{messages[0]['content']}\n\n{instruction}"}
-    return replace(request, messages=messages)
+    return replace(request, messages=list(map(_with_image_parts, messages)))
+
+
+def _with_image_parts(message: Json) -> Json:
+    if PICTURES not in message:
+        return message
+    images = [{"type": "image_url", "image_url": {"url": one["url"]}} for one in message[PICTURES]]
+    parts = [*images, {"type": "text", "text": message["content"]}]
+    return {"role": message["role"], "content": parts if images else message["content"]}
 
 
 def _within_token_limit(request: Request, limit: int | None) -> Request:

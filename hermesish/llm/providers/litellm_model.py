@@ -83,6 +83,7 @@ class LiteLLMModel:
             window or model_lookup.ASSUMED_WINDOW,
             listing.max_output,
             tools=listing.tools,
+            vision=model_lookup.has_vision(settings, listing),
             single_slot=self._is_ollama,
             free=self._is_ollama,
         )

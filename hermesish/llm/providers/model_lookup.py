@@ -7,7 +7,9 @@ from typing import Any
 
 import httpx
 
+from hermesish.config import ModelSettings
 from hermesish.llm.http_client import fetch_json, new_client
+from hermesish.llm.model_table import table_row
 from hermesish.llm.providers.profiles import Thinking
 from hermesish.llm.types import Json, Notice
 
@@ -22,6 +24,13 @@ class ModelListing:
     max_output: int | None = None
     tools: bool = True
     thinking: Thinking = "unknown"
+    vision: bool = False
+
+
+def has_vision(settings: ModelSettings, listing: ModelListing | None) -> bool:
+    if settings.vision is not None:
+        return settings.vision
+    return bool((listing and listing.vision) or table_row(settings.name).get("supports_vision"))
 
 
 def assumed_window_notice(name: str) -> Notice:
@@ -31,19 +40,23 @@ def assumed_window_notice(name: str) -> Notice:
     )
 
 
-async def server_window(client: httpx.AsyncClient, base: str, id: str) -> tuple[int | None, bool]:
-    """The window, and whether the server answered at all.
+async def server_listing(client: httpx.AsyncClient, base: str, id: str) -> ModelListing | None:
+    """None if the server does not answer at all.
 
-    vLLM and OpenRouter list it; llama.cpp and LM Studio have endpoints of their own.
+    vLLM and OpenRouter list the window; llama.cpp and LM Studio have endpoints of their own.
     """
     listed = await fetch_json(client, f"{base}/models")
-    if window := _window_in(listed, id):
-        return window, True
+    entry = _entry_in(listed, id)
+    is_llama_cpp = entry.get("owned_by") == "llamacpp"
+    if (window := _window_of(entry) or _window_of(entry.get("meta"))) and not is_llama_cpp:
+        return ModelListing(window, vision=_takes_images(entry))
     root = base.removesuffix("/v1")
     lookups = (fetch_json(client, f"{root}/{route}") for route in ("props", "api/v0/models"))
     props, studio = await asyncio.gather(*lookups)
-    window = _window_of(props.get("default_generation_settings")) or _window_in(studio, id)
-    return window, bool(listed or props)
+    entry = _entry_in(studio, id)
+    window = window or _window_of(props.get("default_generation_settings")) or _window_of(entry)
+    vision = _takes_images(props) or _takes_images(entry)
+    return ModelListing(window, vision=vision) if window or listed or props else None
 
 
 async def openrouter_listing(base: str | None, id: str) -> ModelListing | None:
@@ -57,7 +70,8 @@ async def openrouter_listing(base: str | None, id: str) -> ModelListing | None:
         return None
     windows = (_window_of(entry), _window_of(entry.get("top_provider")))
     parameters = entry.get("supported_parameters") or ("tools", "reasoning")
-    listing = ModelListing(min(filter(None, windows), default=None), tools="tools" in parameters)
+    window = min(filter(None, windows), default=None)
+    listing = ModelListing(window, tools="tools" in parameters, vision=_takes_images(entry))
     if (entry.get("reasoning") or {}).get("mandatory"):
         return replace(listing, thinking="always")
     return listing if "reasoning" in parameters else replace(listing, thinking="never")
@@ -86,6 +100,7 @@ async def ollama_listing(root: str, id: str, key: str | None) -> ModelListing | 
         min([int(in_modelfile[1]) if in_modelfile else OLLAMA_WINDOW, *lengths]),
         tools="tools" in capabilities,
         thinking="optional" if "thinking" in capabilities else "never",
+        vision="vision" in capabilities,
     )
 
 
@@ -94,10 +109,19 @@ def entries_in(listing: Json, key: str = "data") -> list[Json]:
     return [entry for entry in data if isinstance(entry, dict)] if isinstance(data, list) else []
 
 
-def _window_in(listing: Json, id: str) -> int | None:
+def _entry_in(listing: Json, id: str) -> Json:
     entries = entries_in(listing)
-    entry = next((entry for entry in entries if entry.get("id") == id or len(entries) == 1), {})
-    return _window_of(entry) or _window_of(entry.get("meta"))
+    return next((entry for entry in entries if entry.get("id") == id or len(entries) == 1), {})
+
+
+def _takes_images(entry: Json) -> bool:
+    """As OpenRouter, llama.cpp and LM Studio say it."""
+    match entry:
+        case {"architecture": {"input_modalities": [*modalities]}}:
+            return "image" in modalities
+        case {"modalities": {"vision": True}} | {"type": "vlm"}:
+            return True
+    return False
 
 
 def _window_of(entry: Any) -> int | None:

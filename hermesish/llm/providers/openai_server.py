@@ -11,6 +11,7 @@ from hermesish.llm.http_client import configured_key, is_free, new_client
 from hermesish.llm.model_table import table_row
 from hermesish.llm.providers import model_lookup
 from hermesish.llm.providers.capabilities import Adapter, Capabilities, initial_capabilities
+from hermesish.llm.providers.model_lookup import ModelListing, has_vision
 from hermesish.llm.providers.profiles import profile_for
 from hermesish.llm.providers.stream import MAX_REPLY_CHARACTERS, ReplyBuilder, malformed, too_long
 from hermesish.llm.types import Json, ModelInfo, Reply, Reporter, Request
@@ -41,14 +42,15 @@ class OpenAIServer:
         if self._info:
             return self._info
         name = self._settings.name
-        window, answered = self._settings.context_window, True
-        if not window:
-            window, answered = await model_lookup.server_window(self._http, self._base, self._id)
-        window = window or table_row(name).get("max_input_tokens")
-        if not window and answered:
+        listing: ModelListing | None = ModelListing(self._settings.context_window)
+        if not self._settings.context_window:
+            listing = await model_lookup.server_listing(self._http, self._base, self._id)
+        window = (listing and listing.window) or table_row(name).get("max_input_tokens")
+        if not window and listing:
             report(model_lookup.assumed_window_notice(name))
         window = window or model_lookup.ASSUMED_WINDOW
-        self._info = ModelInfo(name, window, free=is_free(self._settings))
+        vision = has_vision(self._settings, listing)
+        self._info = ModelInfo(name, window, vision=vision, free=is_free(self._settings))
         return self._info
 
     async def complete(self, request: Request, report: Reporter) -> Reply:

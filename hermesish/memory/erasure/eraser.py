@@ -35,6 +35,7 @@ from hermesish.store import jsonl
 from hermesish.store.index import Index
 from hermesish.store.locks import write_lock
 from hermesish.store.logs import parse_lines
+from hermesish.store.pictures import is_picture_file
 
 _MAX_PASSES = 5
 
@@ -117,12 +118,15 @@ class Eraser:
         # With one salt for the workspace, a line is hashed once however many erases there are.
         salts = (erasure.salt for erasure in self._memory.memory_state.erasures)
         salt = next(filter(None, salts), new_id()) if plan.lines else ""
-        copies = {match.source for match in plan.matches if match.what == "earlier version"}
+        whole_files = ("earlier version", "picture")
+        copies = {match.source for match in plan.matches if match.what in whole_files}
         return Erase(
             ids=tuple(sorted(plan.ids)),
             lines=tuple(fingerprint(line, salt) for line in plan.lines[:MAX_FINGERPRINTS]),
             salt=salt,
-            files=tuple(sorted(name for name in copies if not matcher.is_in(name))),
+            files=tuple(
+                sorted(name for name in copies if is_picture_file(name) or not matcher.is_in(name))
+            ),
         )
 
     def _resume(self, pending: Path) -> None:
@@ -147,6 +151,12 @@ class Eraser:
             if not self._rewrite(matcher_for, ids, visited, failures):
                 break
             self._memory.journal.append(Erase(ids=()))
+        for erasure in self._memory.memory_state.erasures:
+            for name in filter(is_picture_file, erasure.files):
+                try:
+                    delete_file(self._root / name)
+                except StorageError as error:
+                    failures.append(error)
         if not failures:
             self._pages.sync()
             self._returning_text.erase()

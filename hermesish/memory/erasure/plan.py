@@ -29,6 +29,7 @@ from hermesish.memory.state import MemoryEntry
 from hermesish.memory.topics.page import Page, without_markers
 from hermesish.nlp.tokenizer import normalize_line
 from hermesish.store.jsonl import Record
+from hermesish.store.pictures import is_picture_file
 from hermesish.text import replace_surrogates
 
 _RECORD_LABELS = {"compression": "summary", "recall": "recalled block", "remember": "memory"}
@@ -182,3 +183,6 @@ class _Search:
             # Each write of a page records its name, which would swamp the preview.
             matches = self._page_records if kind == "page" else self._plan.matches
             matches.append(ErasureMatch(source, _RECORD_LABELS.get(kind, kind), text))
+        for picture in objects_in(record, "pictures"):
+            if is_picture_file(file := str(picture.get("file"))):
+                self._plan.matches.append(ErasureMatch(file, "picture", str(picture.get("name"))))

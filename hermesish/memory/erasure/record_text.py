@@ -14,7 +14,7 @@ _REFERENCE_KEYS = frozenset(
     """role machine version forked_from origin model purpose strategy first_kept opener masked
     target ending tools source session memory upto ids recall outcomes feelings supersedes scenes
     by kind emotion usage hash prefix_hash steering before after added job state
-    note_file seen_files change revision parent removed retired restored""".split()  # noqa: SIM905
+    file note_file seen_files change revision parent removed retired restored""".split()  # noqa: SIM905
 )
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from hermesish.memory.erasure.fingerprints import MAX_FINGERPRINTS
 from hermesish.memory.erasure.plan import ErasurePlan
+from hermesish.store.pictures import PICTURES_FOLDER
 from hermesish.text import one_line, pluralize
 
 _MAX_PREVIEW_LINES = 30
@@ -41,6 +42,8 @@ def erasure_report(plan: ErasurePlan, root: Path) -> str:
             f" Only {MAX_FINGERPRINTS} of the lines would be recognised after a sync or a restore, "
             "so forget it again then."
         )
+    if any((root / PICTURES_FOLDER).glob("*")):
+        notes += f" What the pictures in {PICTURES_FOLDER} show is not searched."
     left = f"\n{files_left(plan)}" if plan.left else ""
     return (
         f"Erased from {pluralize(len(plan.matches), 'place')}. This does not erase what "

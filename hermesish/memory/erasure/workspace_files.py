@@ -11,6 +11,7 @@ from typing import IO
 from hermesish.files import MAX_TEXT_BYTES, decode
 from hermesish.memory.erasure.text_matcher import TextMatcher
 from hermesish.store.markdown import CORE_FILES, DATA_FOLDERS
+from hermesish.store.pictures import is_picture_file
 
 # A core file; what an editor or a sync program leaves beside one; or a write that was cut short.
 _CORE_FILE_OR_COPY = re.compile(
@@ -22,7 +23,7 @@ _UNSEARCHABLE = (b"%PDF", b"7z\xbc\xaf", b"Rar!\x1a", b"\x28\xb5\x2f\xfd")  # Th
 
 
 def all_files(root: Path) -> Iterator[Path]:
-    """Also those in linked folders, each of which is entered once."""
+    """Also those in linked folders, each of which is entered once. Our pictures hold no text."""
     entered = set()
     for folder, subfolders, names in os.walk(root, followlinks=True):
         if (real := Path(folder).resolve()) in entered and Path(folder).is_symlink():
@@ -30,7 +31,9 @@ def all_files(root: Path) -> Iterator[Path]:
             continue
         entered.add(real)
         subfolders[:] = sorted(set(subfolders) - {".git", ".cache"})
-        yield from filter(os.path.isfile, (Path(folder) / name for name in sorted(names)))
+        for path in (Path(folder) / name for name in sorted(names)):
+            if os.path.isfile(path) and not is_picture_file(path.relative_to(root).as_posix()):  # noqa: PTH113
+                yield path
 
 
 def why_not_ours(root: Path, path: Path) -> str | None:

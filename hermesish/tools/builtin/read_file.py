@@ -8,7 +8,9 @@ from pydantic import BaseModel, Field
 from hermesish.errors import UsageError
 from hermesish.files import read_text
 from hermesish.llm import tokens
-from hermesish.text import pluralize
+from hermesish.pdf import is_pdf, pdf_text
+from hermesish.pictures import is_picture, read_picture
+from hermesish.text import pluralize, replace_surrogates
 from hermesish.tools.builtin.file_access import no_such_file, read_request, resolve_path
 from hermesish.tools.definition import ToolContext, define_tool
 from hermesish.tools.seen_files import changed_since_seen, seen_entry
@@ -36,12 +38,25 @@ async def _read(arguments: ReadArguments, context: ToolContext) -> str:
         raise await no_such_file("read_file", arguments.path, context)
     if not path.is_file():
         raise UsageError(f"{subject} is not a regular file.")
+    if is_picture(path):
+        return await _show_picture(path, subject, context)
+    if is_pdf(path):
+        text = await asyncio.to_thread(pdf_text, path, subject)
+        return _page(text, arguments, context.max_output_tokens)
     text = (await asyncio.to_thread(read_text, path, MAX_FILE_BYTES)).text
     if "\0" in text:
         raise UsageError(f"{subject} is not a text file.")
     page = _page(text, arguments, context.max_output_tokens)
     _note_as_seen(path, text, arguments, context)
     return page
+
+
+async def _show_picture(path: Path, name: str, context: ToolContext) -> str:
+    if context.show_picture is None:
+        raise UsageError(f"{name} is a picture, and this model cannot see pictures.")
+    picture = await asyncio.to_thread(read_picture, path, name)
+    context.show_picture(replace_surrogates(name), picture)
+    return f"The picture {name} follows, at {picture.size[0]}×{picture.size[1]}."
 
 
 def _note_as_seen(path: Path, text: str, arguments: ReadArguments, context: ToolContext) -> None:

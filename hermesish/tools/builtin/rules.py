@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from hermesish.context.project_instructions import project_instructions
 from hermesish.errors import UsageError
 from hermesish.memory.note_writer import NoteAction
 from hermesish.nlp.corrections import scope_of, share_found_in
@@ -62,7 +63,7 @@ def _request_to_add(rule: Rule, context: ToolContext) -> ApprovalRequest:
 
 def _own_and_outside_text(context: ToolContext) -> tuple[str, str]:
     """What the user has typed lately, and all else that the model was given to read."""
-    own, outside = [], [context.workspace.files.read(context.folder / "AGENTS.md")]
+    own, outside = [], [*project_instructions(context.folder, context.workspace.files).values()]
     for message in context.messages:
         outside += [file.text for file in message.attachments]
         if message.role == "tool" and message.name != "memory":

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from hermesish.errors import HermesishError, UsageError
 from hermesish.files import decode
 from hermesish.llm.http_client import is_loopback
+from hermesish.pdf import pdf_text
 from hermesish.permissions.patterns import escape_wildcards
 from hermesish.tools.approval import ApprovalRequest
 from hermesish.tools.definition import ToolContext, define_tool
@@ -17,7 +18,7 @@ from hermesish.version import __version__
 
 _MAX_PAGE_BYTES = 5_000_000
 _MAX_REDIRECTS = 5
-_TIMEOUT_SECONDS = 30
+TIMEOUT_SECONDS = 30
 _TEXT_CONTENT_TYPE = re.compile(r"^$|text/|json|xml|javascript|yaml|markdown")
 
 
@@ -38,8 +39,8 @@ async def _run(arguments: FetchArguments, context: ToolContext) -> str:
             request = ApprovalRequest("fetch_url", str(url), rule_pattern=pattern)
             await context.require_approval(replace(request, preapproved=site == before))
             context.untrusted_sources.add("remote")
-            async with asyncio.timeout(_TIMEOUT_SECONDS):
-                response, data = await _get(url)
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                response, data = await download(httpx.Request("GET", url))
             if response.next_request is None:
                 return await asyncio.to_thread(_as_text, response, data)
             url = response.next_request.url
@@ -48,10 +49,12 @@ async def _run(arguments: FetchArguments, context: ToolContext) -> str:
     raise HermesishError("it redirects too many times.")
 
 
-async def _get(url: httpx.URL) -> tuple[httpx.Response, bytes]:
-    headers = {"User-Agent": f"hermesish/{__version__}"}
+async def download(request: httpx.Request) -> tuple[httpx.Response, bytes]:
+    """Redirects are not followed."""
+    method, url = request.method, request.url
+    headers = {"user-agent": f"hermesish/{__version__}", **request.headers}
     client = httpx.AsyncClient(headers=headers, timeout=None, trust_env=not is_loopback(str(url)))
-    async with client, client.stream("GET", url) as response:
+    async with client, client.stream(method, url, content=request.content or None) as response:
         data = bytearray()
         async for piece in response.aiter_bytes():
             data += piece
@@ -64,6 +67,8 @@ def _as_text(response: httpx.Response, data: bytes) -> str:
     kind = response.headers.get("content-type", "").lower()
     if not response.is_success:
         raise HermesishError(f"the server answered HTTP {response.status_code}.")
+    if "pdf" in kind:
+        return pdf_text(data, "it")
     if not _TEXT_CONTENT_TYPE.search(kind):
         raise HermesishError(f"it is {kind}, not text.")
     try:

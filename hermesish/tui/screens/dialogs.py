@@ -10,6 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList, Static
+from textual.worker import WorkType
 
 from hermesish.nlp.tokenizer import normalize
 from hermesish.text import printable
@@ -125,7 +126,7 @@ class Picker(Dialog[T | None]):
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
         if event.option_index < len(self._values):
             # In a worker, so that a slow preview does not hold up the next key.
-            show = partial(self._show_detail, self._values[event.option_index])
+            show: WorkType[None] = partial(self._show_detail, self._values[event.option_index])
             self.run_worker(show, group="detail", exclusive=True)
 
     async def _show_detail(self, value: T) -> None:

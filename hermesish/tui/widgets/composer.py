@@ -1,18 +1,26 @@
 """The input box, with several lines, history and completion."""
 
+import os
 import re
 import time
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from rich.cells import cell_len
 from rich.text import Text
 from textual import events
 from textual.message import Message
 from textual.widgets import OptionList, TextArea
+from textual.worker import WorkType
 
 from hermesish.agent import Agent
+from hermesish.commands.desktop import picture_in_clipboard
+from hermesish.errors import HermesishError
+from hermesish.pdf import is_pdf
+from hermesish.pictures import is_picture
 from hermesish.text import printable
+from hermesish.threads import in_daemon_thread
 from hermesish.tui.completion import Completion, FileCompleter, command_completions, typed_path
 
 _NEWLINE_KEYS = ("ctrl+j", "shift+enter", "alt+enter")
@@ -112,10 +120,36 @@ class Composer(TextArea):
     async def _on_paste(self, event: events.Paste) -> None:
         event.stop()
         event.prevent_default()
+        if not event.text:  # What a terminal pastes for a picture.
+            self.action_paste()
+            return
+        if (path := _dropped_file(event.text)) and self._before_cursor()[:1] not in ("!", "/"):
+            self._insert_mention(f'"{path}"')
+            return
         # Terminals paste line ends as CR.
         self._insert_text(text := re.sub("\r\n?", "\n", event.text))
         if "\n" in text.strip():  # Some input methods deliver a typed line as a paste.
             self._agent.pasted.append(_without_escapes(text).strip())
+
+    def action_paste(self) -> None:
+        self.run_worker(self._paste_picture())
+
+    async def _paste_picture(self) -> None:
+        try:
+            picture = await in_daemon_thread(picture_in_clipboard)
+        except HermesishError as error:
+            picture = None
+            if not self.app.clipboard:
+                self.notify(str(error), severity="warning", markup=False)
+        if picture is None:
+            super().action_paste()
+            return
+        pictures = self._agent.pasted_pictures
+        pictures[name := f"pasted-{len(pictures) + 1}.{picture.format}"] = picture
+        self._insert_mention(name)
+
+    def _insert_mention(self, name: str) -> None:
+        self._insert_text(f"{' ' * bool(self._before_cursor()[-1:].strip())}@{name} ")
 
     def _insert_text(self, text: str) -> None:
         text = _without_escapes(text)
@@ -152,7 +186,8 @@ class Composer(TextArea):
                 command_completions(self.text, self._before_cursor(), self._agent)
             )
         elif typed != self._menu_path:
-            self.run_worker(partial(self._follow_files, typed), group="files", exclusive=True)
+            follow: WorkType[None] = partial(self._follow_files, typed)
+            self.run_worker(follow, group="files", exclusive=True)
 
     async def _follow_files(self, typed: str) -> None:
         """Where listing is slow, show what is known first."""
@@ -177,6 +212,17 @@ class Composer(TextArea):
             )
             self._menu.highlighted = 0 if choices else None
             self._menu.display = bool(choices)
+
+
+def _dropped_file(pasted: str) -> str | None:
+    """A terminal pastes the path of a file that is dropped on it, quoted as for a shell."""
+    if len(pasted) > 1000:
+        return None
+    unquoted = pasted.strip().strip("'\"")
+    for path in map(Path, (unquoted, re.sub(r"\\(.)", r"\1", unquoted))):
+        if path.is_absolute() and (is_picture(path) or is_pdf(path)) and os.path.isfile(path):  # noqa: PTH113
+            return str(path)
+    return None
 
 
 def _padded(label: str) -> str:
