@@ -201,7 +201,9 @@ class Agent:
                 raise UsageError("There is no message to answer again.")
             if turn[-1].role == "assistant" and not turn[-1].tool_calls:
                 self.session.record(Undo(target=turn[-1].id))
-            if turn[0] not in conversation.in_context():
+            compression = conversation.compression
+            lost_recall = compression and turn[0].id in compression.without_recall
+            if lost_recall or turn[0] not in conversation.in_context():
                 self.session.record(Undo(target=conversation.boundaries[-1].event.id))
             return await self._run_turn(turn[0])
 

@@ -210,7 +210,8 @@ class Compressor:
                 summary_tokens=sum(call.input_tokens + call.output_tokens for call in calls),
                 summary_cost=receipts.total_cost(calls),
             )
-            event = replace(result.event, receipt=receipt)
+            used = self._session.conversation.used_recalls(result.event.first_kept)
+            event = replace(result.event, receipt=receipt, without_recall=used)
             self._session.record(receipts.measured(self._session, event, self.models.info))
 
     def _still_applies(self, running: _RunningJob) -> bool:

@@ -14,6 +14,7 @@ from hermesish.nlp.briefing_requests import asked_until
 from hermesish.nlp.dates import midnight, zone_of
 from hermesish.nlp.rarity import content_words, total_rarity
 from hermesish.nlp.recap_requests import find_recap_request
+from hermesish.nlp.salience import is_question
 from hermesish.schema.events import Message, Recall, RecalledHit
 from hermesish.schema.results import Hit
 from hermesish.text import one_line
@@ -56,9 +57,9 @@ async def recall_for_message(session: Session, message: Message) -> list[Hit]:
 async def recall_without_logging(session: Session, text: str, message_id: str = "") -> RecallResult:
     """What this text would bring up as the next message. Nothing is logged."""
     workspace, conversation = session.workspace, session.conversation
-    context_text, recently_recalled = _context_text(session), _recently_recalled(conversation)
+    context_text, recently_recalled = _context_text(session), _recently_recalled(conversation, text)
     recent = conversation.messages[-_RECENT_MESSAGES:]
-    now = workspace.clock()
+    visible, now = conversation.visible_ids(), workspace.clock()
     is_about_period = find_recap_request(text, now) or asked_until(text, now.date())
 
     def recall() -> RecallResult:
@@ -67,10 +68,11 @@ async def recall_without_logging(session: Session, text: str, message_id: str = 
             if is_about_period
             else _with_previous_message_if_vague(text, conversation, message_id),
             window=conversation.window,
-            excluded_ids=conversation.visible_ids() | {message_id},
+            excluded_ids=visible | {message_id},
             recently_recalled=recently_recalled,
             context_text=context_text,
             recent_recalls=sum(message.id in conversation.recalls for message in recent),
+            compressed_keys=frozenset(said.id for said in conversation.since_clear()) - visible,
             rng=session.rng,
             project=session.location.project,
             is_new_day=_is_first_today(session, message_id),
@@ -103,12 +105,15 @@ def _with_previous_message_if_vague(text: str, conversation: Conversation, messa
     return f"{subject} {text}".strip()
 
 
-def _recently_recalled(conversation: Conversation) -> frozenset[str]:
-    """What is in the context from an earlier recall, or was until a moment ago."""
+def _recently_recalled(conversation: Conversation, text: str) -> frozenset[str]:
+    """What is in the context from an earlier recall. Unless asked for, also what was until now."""
     latest = conversation.messages[-4 * _COOLDOWN_TURNS :]
     user_ids = [message.id for message in latest if message.role == "user"]
-    recent = user_ids[-_COOLDOWN_TURNS:] if conversation.compression else []
-    targets = [*recent, *(message.id for message in conversation.in_context())]
+    recent = (
+        user_ids[-_COOLDOWN_TURNS:] if conversation.compression and not is_question(text) else []
+    )
+    sent = (said.id for said in conversation.in_context() if conversation.sent_recall(said.id))
+    targets = [*recent, *sent]
     recalls = (conversation.recalls[id] for id in targets if id in conversation.recalls)
     return recalled_keys(hit for recall in recalls for hit in recall.hits)
 

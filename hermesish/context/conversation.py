@@ -122,6 +122,18 @@ class Conversation:
         )
         return self.environments.get(next(earlier, ""), "")
 
+    def sent_recall(self, message_id: str) -> ev.Recall | None:
+        is_dropped = self.compression and message_id in self.compression.without_recall
+        return None if is_dropped else self.recalls.get(message_id)
+
+    def used_recalls(self, first_id: str) -> tuple[str, ...]:
+        """The user's messages from this one on that had a recall, and whose turn has ended."""
+        last = self.messages[-1]
+        is_finished = last.role == "assistant" and not last.tool_calls
+        end = len(self.messages) - (0 if is_finished else len(self.last_turn()))
+        asked = (one for one in self.messages[self.position(first_id) : end] if one.role == "user")
+        return tuple(message.id for message in asked if message.id in self.recalls)
+
     def masked_ids(self) -> tuple[str, ...]:
         return self.compression.masked if self.compression else ()
 

@@ -178,10 +178,8 @@ def _messages(
             last_environment = environment
         while pins and pins[0][0] <= (conversation.position(id) or 0):
             prefix.append(prompt("new-pin", text=pins.pop(0)[1]))
-        if (recall := conversation.recalls.get(id)) and recall.hits:
-            lines = "\n".join(_recalled_lines(recall.hits, context))
-            name = "recalled-memories-simple" if context.simple_prompt else "recalled-memories"
-            prefix.append(prompt(name, lines=lines))
+        if recalled := recalled_text(conversation, id):
+            prefix.append(recalled)
         if message.steering and not context.simple_prompt:
             prefix.append(prompt("steering"))
         sent = user_message(text, message.pictures, vision=context.vision)
@@ -189,14 +187,24 @@ def _messages(
     yield from ((call, _tool_result(call, interrupted)) for call in unanswered)
 
 
-def _recalled_lines(hits: tuple[ev.RecalledHit, ...], context: ev.ContextSnapshot) -> Iterator[str]:
+def recalled_text(conversation: Conversation, message_id: str) -> str:
+    """What is sent before this message of the user's."""
+    recall, context = conversation.sent_recall(message_id), conversation.context
+    if not (recall and recall.hits):
+        return ""
+    is_simple = bool(context and context.simple_prompt)
+    lines = "\n".join(_recalled_lines(recall.hits, is_simple))
+    return prompt("recalled-memories-simple" if is_simple else "recalled-memories", lines=lines)
+
+
+def _recalled_lines(hits: tuple[ev.RecalledHit, ...], simple_prompt: bool) -> Iterator[str]:
     """A small model overlooks a count inside a record, so the highest is spelt out after it.
 
     As a statement: such a model would copy an instruction into its reply.
     """
     most_repeated = max(hits, key=lambda hit: hit.times)
     # With other likely occasions listed, the count is not known.
-    is_stated = not context.simple_prompt and all(hit.kind != OCCASION for hit in hits)
+    is_stated = not simple_prompt and all(hit.kind != OCCASION for hit in hits)
     for hit in hits:
         yield f"- {hit.line}"
         if hit is most_repeated and hit.times > 1 and is_stated:

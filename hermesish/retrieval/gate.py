@@ -11,6 +11,7 @@ from hermesish.retrieval.features.message import grammar_features, message_featu
 from hermesish.retrieval.parameters import Features, hidden_sum, weighted_sum
 from hermesish.retrieval.query_context import QueryContext
 from hermesish.retrieval.rank import ScoredPassage
+from hermesish.retrieval.request import RecallOptions
 from hermesish.store.reader import Passage
 
 # Each is 0 or 1, with a weight that outweighs all the other features. The first rejects.
@@ -24,12 +25,18 @@ def has_enough_content(context: QueryContext) -> bool:
 
 
 def apply_gate(
-    context: QueryContext, ranked: Sequence[ScoredPassage], recent_recalls: int, recalled: set[str]
+    context: QueryContext,
+    ranked: Sequence[ScoredPassage],
+    options: RecallOptions,
+    recalled: set[str],
 ) -> list[ScoredPassage]:
     """Those that pass, followed by those that pass once a linked memory has."""
 
     def passes(scored: ScoredPassage, link_accepted: bool = False) -> bool:
-        features = gate_features(scored.features, scored.row, recent_recalls, link_accepted)
+        features = gate_features(scored.features, scored.row, options.recent_recalls, link_accepted)
+        # Without compression the model would see it anyway, so a false match does little harm.
+        is_compressed = scored.row.key in options.compressed_keys
+        features["question_after_compression"] = is_compressed and context.query.is_question
         return _gate_score(context, features) > 0
 
     accepted = list(filter(passes, ranked))

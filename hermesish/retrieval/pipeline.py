@@ -39,7 +39,7 @@ def recall(context: QueryContext, options: RecallOptions) -> list[Hit]:
         features = CandidateFeatures(remaining, gather_candidates(remaining, scores, depth))
         log = rank_for_recall(features, options)
         if options.gate:
-            log = apply_gate(remaining, log, options.recent_recalls, folded_keys)
+            log = apply_gate(remaining, log, options, folded_keys)
         return _alternate(log, [one for one in profile if one.row.key not in folded_keys])
 
     hits = diversify(context, fold_repeats(context, find_relevant, options), options)

@@ -45,6 +45,8 @@ class RecallOptions:
     """What the model can already see, other than messages."""
     recent_recalls: int = 0
     """How many of the last few messages recalled something."""
+    compressed_keys: frozenset[str] = frozenset()
+    """The messages of this conversation that compression has taken out of the context."""
     rng: Random | None = None
     """For the diversify stage. Without it, the same message always gives the same hits."""
 

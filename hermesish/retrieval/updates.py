@@ -1,6 +1,7 @@
 """Finds the later statements that may have changed an earlier one, with no model's help."""
 
 import heapq
+import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -36,6 +37,8 @@ _ATTRIBUTE_WORDS = {
 _FULL_RARITY = 12
 _NO_COSINE, _FULL_COSINE = 0.3, 0.55
 _RARE, _RARE_COUNT = 7, 4
+# So that no word of a short history counts as common.
+_ASSUMED_OTHER_PASSAGES = 1000
 _MIN_OVERLAP = 0.4
 _NUMBER_ONLY_FACTOR = 0.7
 
@@ -148,8 +151,13 @@ def _ids_sharing_words(context: QueryContext, old: Statement) -> list[int]:
 def _weight(context: QueryContext, old: Statement, word: Word) -> float:
     """Names count double, as do rare words and what the message at hand is about."""
     is_name = any(set(word.terms) <= set(tokenize(name)) for name in old.names)
-    is_rare = word.rarity >= _RARE and min(map(context.reader.count, word.terms)) <= _RARE_COUNT
-    return word.rarity * (1 + max(is_name, is_rare, word.share_in(context.query.terms)))
+    count = min(map(context.reader.count, word.terms))
+    is_rare, rarity = word.rarity >= _RARE and count <= _RARE_COUNT, word.rarity
+    if rarity < _RARE and not is_name:
+        # An everyday word that this user says all the time does not show a shared subject.
+        passages = context.reader.totals[0] + _ASSUMED_OTHER_PASSAGES
+        rarity = min(rarity, 1 + math.log(passages / max(1, count)))
+    return rarity * (1 + max(is_name, is_rare, word.share_in(context.query.terms)))
 
 
 def _overlap(weights: Sequence[tuple[Word, float]], terms: Collection[str], cosine: float) -> float:

@@ -230,6 +230,8 @@ class Compression(Event, frozen=True, tag="compression"):
     instructions: tuple[str, ...] = ()
     masked: tuple[str, ...] = ()
     """The ids of the tool results whose text is no longer sent."""
+    without_recall: tuple[str, ...] = ()
+    """The ids of the user messages that are no longer sent with what was recalled for them."""
     tokens_before: int = 0
     tokens_after: int = 0
     model: str | None = None

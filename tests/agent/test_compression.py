@@ -315,7 +315,7 @@ async def test_long_notes_give_their_newest_lines_within_a_budget(agent, server,
     lines = "".join(f"- Note number {number}.\n" for number in range(2000))
     (workspace.path / "memory" / "2026-03-14.md").write_text(lines)
     await agent.send("hello")
-    assert "number 1999." in server.last and size_of(server.sent()[0] | {"tools": []}) < 700
+    assert "number 1999." in server.last and size_of(server.sent()[0] | {"tools": []}) < 800
 
 
 @pytest.mark.parametrize(

@@ -164,11 +164,11 @@ async def test_attachments_are_sent_and_replayed_as_they_were(agent, server, upd
 
 async def test_piped_text_attaches_nothing_and_a_binary_file_is_refused(agent, server):
     Path("secret.txt").write_text("hunter2")
-    Path("a.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0")
+    Path("a.bin").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0")
     await agent.send("summarise", piped="please read @secret.txt")
     assert "hunter2" not in server.last
     with pytest.raises(UsageError, match="not a text file"):
-        await agent.send("see @a.png")
+        await agent.send("see @a.bin")
 
 
 async def test_incognito_stores_nothing_even_through_a_compression(open_agent, workspace, home):

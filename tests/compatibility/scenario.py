@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from datetime import datetime, timedelta
 from pathlib import Path
 from unittest.mock import patch
@@ -130,4 +131,6 @@ async def next_requests(server):
                 agent.resume(session.id)
                 await agent.send("Still there?")
             requests[session.id] = server.sent()[-1]["messages"][1:]
+            new = requests[session.id][-1]  # Later releases also tell it where it runs.
+            new["content"] = re.sub(r"\[You work in .*\]\n", "", new["content"])
     return requests

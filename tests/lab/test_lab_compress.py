@@ -136,7 +136,9 @@ def test_summaries_and_answers_come_from_the_configured_models(server):
     )
     (result,) = json_lines(done.stdout)
     assert (result["summary_model"], result["answer_model"]) == ("openai/cheap", "openai/chat")
-    assert result["compressions"] == len(server.sent("cheap")) and result["fallbacks"] == 0
+    # The last one may still be running when the chat ends.
+    assert len(server.sent("cheap")) - result["compressions"] in (0, 1)
+    assert result["fallbacks"] == 0
     assert result["summary_tokens"] > 0 and result["answer_score"] == 0.5
     assert "SCRIPTED-SUMMARY" in server.last
 

@@ -25,7 +25,8 @@ _MIN_SCORE: dict[LedgerKind, float] = {"error": 0.15, "worked": 0.04, "failed": 
 _SHARES: dict[tuple[LedgerKind, ...], float] = {
     ("todo",): 0.5,
     ("decision",): 0.25,
-    ("changed", "read"): 0.25,
+    ("changed",): 0.13,
+    ("read",): 0.12,
     ("error",): 0.12,
     ("worked", "failed"): 0.25,
     ("id",): 0.1,

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from hermesish.context.conversation import Conversation, turn_starts
-from hermesish.context.request import RequestLayout
+from hermesish.context.request import RequestLayout, recalled_text
+from hermesish.llm import tokens
 from hermesish.schema.events import Message
 
 
@@ -26,7 +27,10 @@ def split(
     if not messages:
         return None
     sizes = [layout.message_tokens.get(message.id, 0) for message in messages]
-    tokens_from = list(accumulate(reversed(sizes)))[::-1]
+    # What was recalled for a message does not outlast the compression.
+    recalled = (recalled_text(conversation, one.id) * (one.role == "user") for one in messages)
+    kept_sizes = [size - tokens.count(text) for size, text in zip(sizes, recalled, strict=True)]
+    tokens_from = list(accumulate(reversed(kept_sizes)))[::-1]
     turns = turn_starts(messages) or [0]
     start = next((index for index in turns if tokens_from[index] <= tail), turns[-1])
     request = None
@@ -44,5 +48,7 @@ def split(
     if not covered:
         return None
     kept_tokens = tokens_from[start] + sum(layout.message_tokens[id] for id in still_sent)
+    if messages[start].id not in conversation.environments:  # The note moves to the first message.
+        kept_tokens += tokens.count(conversation.environment_at(messages[start].id))
     request_id = request.id if request else None
     return Split(covered, messages[start].id, request_id, sum(sizes) - kept_tokens, kept_tokens)

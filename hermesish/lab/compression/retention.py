@@ -144,7 +144,7 @@ class DetailMeter(RetentionMeter):
         view = copy(conversation)
         view.recalls = {}
         texts = list(request_texts(build_request(view, self._session.blobs.get).request))
-        recalls = (conversation.recalls.get(message.id) for message in conversation.in_context())
+        recalls = (conversation.sent_recall(message.id) for message in conversation.in_context())
         shown = [hit.line for recall in recalls if recall for hit in recall.hits]
         for probe in probes:
             # The user's mention of a name does not bring back what was said about it.

@@ -14,7 +14,8 @@ _REFERENCE_KEYS = frozenset(
     """role machine version forked_from origin model purpose strategy first_kept opener masked
     target ending tools source session memory upto ids recall outcomes feelings supersedes scenes
     by kind emotion usage hash prefix_hash steering before after added job state
-    file note_file seen_files change revision parent removed retired restored""".split()  # noqa: SIM905
+    without_recall file note_file seen_files change
+    revision parent removed retired restored""".split()  # noqa: SIM905
 )
 
 
