@@ -19,6 +19,7 @@ _WINDOW_SHARE, _MAX_TOKENS = 0.1, 800
 _WRAPPER_TOKENS = 45
 BYTES_PER_TOKEN = 3
 _MIN_LINE_TOKENS, _MAX_OCCASION_TOKENS, _MAX_CITATION_TOKENS = 32, 60, 40
+_WHOLE_HIT_TOKENS = 160
 # Of the budget, what a list of likely occasions may take from the hits.
 _LIST_SHARE, _LIST_SHARE_IF_ASKED = 0.5, 0.7
 _STRAIGHT_QUOTES = str.maketrans("“”", '""')
@@ -50,6 +51,12 @@ class _Line(NamedTuple):
     @property
     def min_size(self) -> int:
         return min(self.size, _MIN_LINE_TOKENS + estimate_tokens(self.suffix))
+
+    @property
+    def wanted_size(self) -> int:
+        """A short hit is worth more whole than what only comes with it."""
+        is_short_hit = isinstance(self.item, Hit) and self.size <= _WHOLE_HIT_TOKENS
+        return self.size if is_short_hit else self.min_size
 
     def within(self, budget: int) -> str:
         room = budget - 2 - estimate_tokens(self.prefix + self.suffix)
@@ -109,7 +116,7 @@ def _format_hits(
         return sum(line.min_size for line in lines()) > budget
 
     for index in reversed(range(len(kept))):
-        if is_over():
+        if sum(line.wanted_size for line in lines()) > budget:
             kept[index] = replace(kept[index], related=_corrections(kept[index]))
     while kept[1:] and any(hit.related for hit in kept) and is_over():
         kept.pop()  # A hit is never sent without what corrects it.
@@ -200,12 +207,18 @@ def _corrections(hit: Hit) -> tuple[RelatedText, ...]:
 
 
 def _fit(lines: Sequence[_Line], budget: int) -> list[str]:
-    texts = [""] * len(lines)
+    """The first short hits are sent whole, while that leaves every other line its least."""
+    texts, spare = [""] * len(lines), budget - sum(line.min_size for line in lines)
     budget -= sum(estimate_tokens(line.suffix) for line in lines)
     by_size = sorted(enumerate(lines), key=lambda pair: len(pair[1].text.encode()))
+    for index, line in enumerate(lines):
+        if line.wanted_size == line.size and (extra := line.size - line.min_size) <= spare:
+            texts[index], spare = line.within(line.size), spare - extra
+            budget -= line.size - estimate_tokens(line.suffix)
+            by_size.remove((index, line))
     for done, (index, line) in enumerate(by_size):
         suffix = estimate_tokens(line.suffix)
-        texts[index] = line.within(budget // (len(lines) - done) + suffix)
+        texts[index] = line.within(budget // (len(by_size) - done) + suffix)
         budget -= estimate_tokens(texts[index]) + 2 - suffix
     return texts
 
