@@ -83,6 +83,8 @@ def main():
         settings = '[memory]\nextract = false\n[model]\napi_base = "%s"\n'
         for home in homes:
             (home / "config.toml").write_text(settings % server.url + 'name = "openai/chat"\n')
+        lines = (f"- 2099-01-{day:02} 09:00: Water plant {day}\n" for day in range(1, 21))
+        (homes[0] / "workspace" / "REMINDERS.md").write_text("".join(lines))
         (llm_home := arguments.scratch / "llm").mkdir(exist_ok=True)
         listed = [{"model_id": "chat", "model_name": "chat", "api_base": server.url}]
         (llm_home / "extra-openai-models.yaml").write_text(json.dumps(listed))
@@ -100,6 +102,7 @@ def main():
             "the TUI": lambda: time_to_first_echo(env),
             "the TUI, 20 sessions": lambda: time_to_first_echo(env_20_sessions),
             "search": lambda: measure_process([HERMESISH, "search", next(prompts)], env),
+            "reminders run": lambda: measure_process([HERMESISH, "reminders", "run"], env),
             "hook": lambda: measure_process(
                 [HERMESISH, "hook"],
                 env,
