@@ -159,7 +159,7 @@ async def test_plugins_tools_that_crowd_the_window_are_left_out_before_ours(
         hermesish.tool(wordy)
     """)
     await open_agent().send("Hello")
-    assert len(server.sent()[-1]["tools"]) == len(BUILTIN_TOOLS)
+    assert len(server.sent()[-1]["tools"]) == len(BUILTIN_TOOLS) - 1  # web_search is off.
     assert "plugins are left out" in warnings[0]
 
 

@@ -26,7 +26,9 @@ NOTE = "unsandboxed=true"
 
 
 @pytest.fixture
-def sandboxed(user):
+def sandboxed(user, monkeypatch):
+    # As with an activated environment. In /tmp, one that is not on PATH is out of sight.
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     user.open(tools=SANDBOX)
     if problem := user.agent.session.shell.sandbox.problem():
         pytest.skip(problem)

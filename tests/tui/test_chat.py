@@ -226,7 +226,9 @@ async def test_without_a_choice_nothing_is_sent_or_downloaded(start, hub):
 
 
 @pytest.mark.parametrize(("theme", "size"), [("dark", (80, 24)), ("light", (110, 28))])
-async def test_the_look_of_a_chat(start, server, theme, size, snapshot):
+async def test_the_look_of_a_chat(start, server, theme, size, snapshot, monkeypatch):
+    # The temporary folder's path would change the token counts on the screen.
+    monkeypatch.setattr("hermesish.agent.turn.record_environment", lambda *_: None)
     reply = "## 手順\n\n1. Run `ls`\n2. Then:\n\n```python\nprint('done')  # ok\n```"
     reply += "\n\n| a | b |\n|-|-|\n| 1 | 2 |"
     server.script(Say(reasoning="Hm.", calls=[("search_sessions", {"query": "walrus"})]), reply)
