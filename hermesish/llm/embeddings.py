@@ -45,6 +45,9 @@ class Embedder:
         self._client: httpx.AsyncClient | None = None
         self._centre: Vectors = np.zeros(1, np.float32)
         self._starting = asyncio.Lock()
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._submitting = threading.Lock()
+        self._is_closed = False
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._run_loop, daemon=True).start()
 
@@ -60,19 +63,31 @@ class Embedder:
         return np.array([cache[text] for text in texts])
 
     def close(self) -> None:
-        self._wait(self._stop())
+        self._wait(self._stop(), is_last=True)
         self._loop.call_soon_threadsafe(self._loop.stop)
 
     def _run_loop(self) -> None:
         self._loop.run_forever()
         self._loop.close()
 
-    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
+    def _wait(self, work: Coroutine[Any, Any, T], *, is_last: bool = False) -> T:
+        """Work that came after the last would never be run."""
         try:
-            return asyncio.run_coroutine_threadsafe(work, self._loop).result()
-        except (CancelledError, RuntimeError) as error:
-            work.close()
+            with self._submitting:
+                if self._is_closed:
+                    work.close()
+                    raise CancelledError
+                self._is_closed = is_last
+                future = asyncio.run_coroutine_threadsafe(self._track(work), self._loop)
+            return future.result()
+        except CancelledError as error:
             raise HermesishError(f"{self.name} was stopped.") from error
+
+    async def _track(self, work: Coroutine[Any, Any, T]) -> T:
+        if task := asyncio.current_task():
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        return await work
 
     async def _start(self) -> None:
         async with self._starting:
@@ -118,7 +133,8 @@ class Embedder:
             raise HermesishError(f"{self.name} gave no embeddings ({cause}).") from error
 
     async def _stop(self) -> None:
-        others = asyncio.all_tasks() - {asyncio.current_task()}
+        # Not asyncio's own: without those, a process that is starting is awaited for ever.
+        others = self._tasks - {asyncio.current_task()}
         for task in others:
             task.cancel()
         await asyncio.gather(*others, return_exceptions=True)

@@ -1,5 +1,7 @@
 """The built-in embedding model, with its real weights."""
 
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
@@ -54,6 +56,26 @@ def test_it_starts_again_after_its_process_is_killed(embedder):
     with suppress(HermesishError):  # This request may be the first to learn of it.
         embedder.embed(TEXTS[:1])
     assert np.allclose(embedder.embed(TEXTS[:1]), before)
+
+
+def test_closing_it_while_its_process_is_being_started_does_not_hang(embeddings):
+    embedder, release = Embedder(None, lambda _: None, low_priority=True), threading.Event()
+    embedder._loop.call_soon_threadsafe(release.wait)  # So that the next two arrive together.
+
+    def start():
+        with suppress(HermesishError):
+            embedder.start()
+
+    threads = [threading.Thread(target=work, daemon=True) for work in (start, embedder.close)]
+    for thread in threads:
+        thread.start()
+        time.sleep(0.1)
+    release.set()
+    for thread in threads:
+        thread.join(20)
+        assert not thread.is_alive()
+    with pytest.raises(HermesishError, match="was stopped"):
+        embedder.start()
 
 
 @pytest.mark.parametrize("kept_bytes", [0, 1000, 100_000_000])
