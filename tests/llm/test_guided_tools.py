@@ -39,6 +39,11 @@ def test_an_edit_may_name_only_a_line_that_the_file_holds_once():
     assert schema["properties"]["old"] == {"enum": ["a = 1", "b"]}
 
 
+def test_a_file_is_read_whole_so_that_its_lines_have_no_numbers():
+    messages = [SYSTEM, {"role": "user", "content": "Fix"}]
+    assert list(argument_schema(TOOLS["read_file"]["function"], messages)["properties"]) == ["path"]
+
+
 def test_the_tools_come_before_the_users_files():
     request = with_tools_as_text(Request([SYSTEM], [TOOLS["edit_file"]]))
     assert request.tools == []

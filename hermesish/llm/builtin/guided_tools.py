@@ -26,6 +26,8 @@ _ERROR = "Error: "
 _MAX_FAILURES_IN_A_ROW = 3
 _MESSAGE_CHARACTERS = 400
 _EARLIER_REPLY_CHARACTERS = 120
+# It would make up their optional arguments: lines to read, dates to search, a limit of time.
+_REQUIRED_ARGUMENTS_ONLY = ("read_file", "edit_file", "grep", "glob", "search_sessions", "shell")
 _NOTE_LINE = re.compile(r"^\[.*\]\n", re.M)
 _FILE_OR_ADDRESS = re.compile(r"https?://\S*[\w/]|[\w~./-]*\w\.[a-z]{2,5}\b", re.ASCII)
 
@@ -107,6 +109,8 @@ def with_tools_as_text(request: Request) -> Request:
 def argument_schema(tool: Json, messages: list[Json]) -> Json:
     """An edit can only name a line of the file that was just read, so it cannot miscopy one."""
     schema: Json = tool["parameters"] | {"additionalProperties": False}
+    if tool["name"] in _REQUIRED_ARGUMENTS_ONLY:
+        schema["properties"] = {name: schema["properties"][name] for name in schema["required"]}
     read = [text for name, text in _calls_this_turn(messages) if name == "read_file"]
     is_edit = tool["name"] == "edit_file" and read and not read[-1].startswith(_ERROR)
     text = read[-1] if is_edit else ""
