@@ -60,6 +60,7 @@ async def recall_without_logging(session: Session, text: str, message_id: str = 
     context_text, recently_recalled = _context_text(session), _recently_recalled(conversation, text)
     recent = conversation.messages[-_RECENT_MESSAGES:]
     visible, now = conversation.visible_ids(), workspace.clock()
+    compressed = conversation.since_clear() if conversation.compression else []
     is_about_period = find_recap_request(text, now) or asked_until(text, now.date())
 
     def recall() -> RecallResult:
@@ -72,7 +73,7 @@ async def recall_without_logging(session: Session, text: str, message_id: str = 
             recently_recalled=recently_recalled,
             context_text=context_text,
             recent_recalls=sum(message.id in conversation.recalls for message in recent),
-            compressed_keys=frozenset(said.id for said in conversation.since_clear()) - visible,
+            compressed_keys=frozenset(said.id for said in compressed) - visible,
             rng=session.rng,
             project=session.location.project,
             is_new_day=_is_first_today(session, message_id),

@@ -25,6 +25,7 @@ from hermesish.llm.model_pair import ModelPair
 from hermesish.llm.providers.profiles import checks_thinking_prefix
 from hermesish.llm.types import PICTURES, Activity, Delta, ModelInfo, Notice, Reply
 from hermesish.schema.events import Ending, Failure, Message, ModelCall, ReasoningReset
+from hermesish.schema.results import Hit
 from hermesish.text import is_japanese, replace_surrogates
 
 _NO_JAPANESE_WARNING = (
@@ -58,8 +59,7 @@ class Turn:
             if info.english_only and is_japanese(user_message.text):
                 session.workspace.warn(_NO_JAPANESE_WARNING.format(model=info.name))
             if user_message is session.conversation.messages[-1]:
-                self._introduce(user_message)
-                session.recalled = await recall_for_message(session, user_message)
+                session.recalled = await self._add_context(user_message)
             tool_executor = ToolExecutor(session, user_message)
             for _ in range(max_rounds):
                 reply = await self._request_reply()
@@ -89,15 +89,16 @@ class Turn:
                 await tool_executor.run(call)
         while text := self._peek_steering():
             message = await self._take_steering(text)
-            self._introduce(message)
-            self._session.recalled += await recall_for_message(self._session, message)
+            self._session.recalled += await self._add_context(message)
             tool_executor.add_user_message(message)
 
-    def _introduce(self, message: Message) -> None:
+    async def _add_context(self, message: Message) -> list[Hit]:
+        """Log what is sent with the user's message, and return what was recalled for it."""
         record_environment(self._session, message)
         if message.pictures and (info := self._models.info) and not info.vision:
             text = f"{info.name} cannot see pictures. If it can, set model.vision = true."
             self._session.emit(Notice(text, warning=True))
+        return await recall_for_message(self._session, message)
 
     async def _request_reply(self) -> Message:
         session, models = self._session, self._models

@@ -159,7 +159,7 @@ def test_the_html_report_is_self_contained_and_escapes_text():
     path = chat_file([chatter(seed, 400) for seed in range(20)], "<b>$x.jsonl")
     assert run("lab", "compress", path, "--html", "report.html").returncode == 0
     page = Path("report.html").read_text()
-    assert "&lt;b&gt;$x.jsonl" in page and page.count("<polyline") >= 4
+    assert "&lt;b&gt;$x.jsonl" in page and page.count("<polyline") == 6
     assert "http" not in page and "<script" not in page
 
 
