@@ -157,7 +157,7 @@ class ToolEntry:
     def _command_summary(self, result: Message, text: str) -> CallSummary:
         ending = _SHELL_ENDING.match(text)
         lines = [] if text == "(no output)" else output_lines(text[ending.end() if ending else 0 :])
-        failure = ending[1] if ending else ""
+        failure = ending[1].partition(". ")[0] if ending else ""  # The rest is for the model.
         # A pipe into `tail` hides the exit status. A command that only reads may quote a failure.
         if not ending and reports_failure(text) and isinstance(step_of(self.call, result), Run):
             failure = "its output reports a failure"

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from hermesish.context.transcript import transcript_entries
+from hermesish.prompts import prompt
 from hermesish.schema.events import Message, ToolCall
 from tests.support import run
 from tests.support.server import Say
@@ -35,6 +36,11 @@ def test_a_failed_test_run_shows_its_error_and_its_total():
     assert lines[0] == "✗ shell pytest · exit status 1 · 10 lines"
     assert lines[1] == "  │ E       ValueError: unknown unit h"
     assert lines[-1] == "  │ 1 failed, 2 passed in 0.03s"
+
+
+def test_a_stopped_command_says_so_briefly_and_shows_its_output():
+    lines = shown("shell", {"command": "make"}, f"Error: {prompt('command-stopped')}\nearly")
+    assert lines == ["✗ shell make · stopped before its end", "  │ early"]
 
 
 @pytest.mark.parametrize(("command", "mark"), [("pytest | tail", "✗"), ("cat old.log", "✓")])
