@@ -5,15 +5,28 @@ import json
 import subprocess
 import sys
 import time
+from itertools import cycle
 from pathlib import Path
 from statistics import median
 
 import pexpect
 
-from tests.benchmarks.data import HERMESISH, environment, home_with_messages, read_jsonl
+from tests.benchmarks.data import (
+    HERMESISH,
+    SentenceGenerator,
+    environment,
+    home_with_messages,
+    read_jsonl,
+)
+from tests.benchmarks.notes import write_notes
+from tests.support.providers.anthropic import Anthropic
+from tests.support.providers.base import KEY
+from tests.support.providers.gemini import Gemini
 from tests.support.server import StrictServer
 
+MEMORIES, TOPIC_PAGES, NOTES = 300, 15, 500
 PROMPT = "When did I last go camping with the kids?"
+GAUGE = rb"% of 8"
 MEASURE = """import resource, subprocess, sys, time
 started = time.perf_counter()
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
@@ -27,7 +40,8 @@ def measure_process(command, env, stdin=""):
     return json.loads(subprocess.check_output(measured, env=env, input=stdin.encode()))
 
 
-def time_to_first_echo(env):
+def time_until_ready(env):
+    """Until the TUI has echoed a key and drawn its gauge, in either order."""
     started = time.perf_counter()
     with pexpect.spawn(
         HERMESISH, env=env | {"TERM": "xterm-256color"}, dimensions=(30, 120)
@@ -35,7 +49,9 @@ def time_to_first_echo(env):
         tui.delaybeforesend = None
         tui.expect("@file")
         tui.send("ж")
-        tui.expect("ж".encode())
+        awaited = ["ж".encode(), GAUGE]
+        while awaited:
+            awaited.pop(tui.expect(awaited))
         seconds = time.perf_counter() - started
         tui.sendcontrol("q")
         tui.expect(pexpect.EOF)
@@ -60,6 +76,29 @@ def time_to_first_reply(env, typing_seconds):
     return seconds
 
 
+def furnish(home, sentence):
+    """Rules, reminders, topics and a folder of notes, as someone who uses it all would have."""
+    workspace = home / "workspace"
+    if (home / "notes").exists():
+        return
+    rules = [f"- Do not run tool{number}. `shell(tool{number}*)`\n" for number in range(5)]
+    (workspace / "RULES.md").write_text("".join(["- Answer in British English.\n", *rules]))
+    lines = (f"- 2099-01-{day:02} 09:00: Water plant {day}\n" for day in range(1, 21))
+    (workspace / "REMINDERS.md").write_text("".join(lines))
+    (workspace / "topics").mkdir(exist_ok=True)
+    for page in range(TOPIC_PAGES):
+        items = "".join(f"- {sentence()}\n" for _ in range(MEMORIES // TOPIC_PAGES))
+        (workspace / "topics" / f"topic-{page}.md").write_text(f"# Topic {page}\n\n{items}")
+    write_notes(home / "notes", NOTES, sentence)
+
+
+def configure(home, model):
+    folders = json.dumps([str(home / "notes")])
+    table = "".join(f"{key} = {json.dumps(value)}\n" for key, value in model.items() if value)
+    text = f"[memory]\nextract = false\n[notes]\nfolders = {folders}\n[model]\n{table}"
+    (home / "config.toml").write_text(text)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -67,63 +106,55 @@ def main():
     parser.add_argument("--llm", required=True, help="The path of llm 0.36's command")
     parser.add_argument("--rounds", type=int, default=15)
     arguments = parser.parse_args()
-    arguments.scratch.mkdir(exist_ok=True)
-    homes = [
-        home_with_messages(arguments.scratch, 100_000, arguments.data, per_session)[0]
-        for per_session in (50, 5000)
-    ]
-    prompts = (
+    (scratch := arguments.scratch.absolute()).mkdir(exist_ok=True)
+    home, _ = home_with_messages(scratch, 100_000, arguments.data)
+    furnish(home, SentenceGenerator(arguments.data, seed=1))
+    cues = [
         probe["query"]
         for file in sorted(arguments.data.glob("locomo/*.probes.jsonl"))
         for probe in read_jsonl(file)
         if probe["kind"] == "cue"
-    )
-    with StrictServer() as server:
+    ]
+    prompts = cycle(cues)
+    with StrictServer() as server, Anthropic() as anthropic, Gemini() as gemini:
         server.pages["/v1/models"] = {"data": [{"id": "chat", "max_model_len": 8192}]}
-        settings = '[memory]\nextract = false\n[model]\napi_base = "%s"\n'
-        for home in homes:
-            (home / "config.toml").write_text(settings % server.url + 'name = "openai/chat"\n')
-        lines = (f"- 2099-01-{day:02} 09:00: Water plant {day}\n" for day in range(1, 21))
-        (homes[0] / "workspace" / "REMINDERS.md").write_text("".join(lines))
-        (llm_home := arguments.scratch / "llm").mkdir(exist_ok=True)
+        local = {"name": "openai/chat", "api_base": server.url}
+        (llm_home := scratch / "llm").mkdir(exist_ok=True)
         listed = [{"model_id": "chat", "model_name": "chat", "api_base": server.url}]
         (llm_home / "extra-openai-models.yaml").write_text(json.dumps(listed))
-        env, env_20_sessions = (
-            environment(homes[0]) | {"LLM_USER_PATH": str(llm_home)},
-            environment(homes[1]),
-        )
-        event = {"hook_event_name": "UserPromptSubmit"}
+        env = environment(home) | {"LLM_USER_PATH": str(llm_home), "STAND_IN_KEY": KEY}
+
+        def hermesish(*arguments, model=local, stdin=""):
+            configure(home, model)
+            return measure_process([HERMESISH, *arguments], env, stdin)
+
+        def hook():
+            event = {"hook_event_name": "UserPromptSubmit", "session_id": time.time()}
+            return hermesish("hook", stdin=json.dumps(event | {"prompt": next(prompts)}))
+
+        hermesish("search", "camping")  # The first one indexes the notes.
         cases = {
             "llm": lambda: measure_process([arguments.llm, "-m", "chat", next(prompts)], env),
-            "hermesish -p": lambda: measure_process([HERMESISH, "-p", next(prompts)], env),
-            "-p, 20 sessions": lambda: measure_process(
-                [HERMESISH, "-p", next(prompts)], env_20_sessions
-            ),
-            "the TUI": lambda: time_to_first_echo(env),
-            "the TUI, 20 sessions": lambda: time_to_first_echo(env_20_sessions),
-            "search": lambda: measure_process([HERMESISH, "search", next(prompts)], env),
-            "reminders run": lambda: measure_process([HERMESISH, "reminders", "run"], env),
-            "hook": lambda: measure_process(
-                [HERMESISH, "hook"],
-                env,
-                json.dumps(event | {"session_id": time.time(), "prompt": next(prompts)}),
-            ),
+            "-p": lambda: hermesish("-p", next(prompts)),
+            "the TUI": lambda: time_until_ready(env),
+            "-p on Anthropic": lambda: hermesish("-p", next(prompts), model=anthropic.settings()),
+            "-p on Gemini": lambda: hermesish("-p", next(prompts), model=gemini.settings()),
+            "search": lambda: hermesish("search", next(prompts)),
+            "hook": hook,
+            "memory stats": lambda: hermesish("memory", "stats"),
+            "reminders run": lambda: hermesish("reminders", "run"),
         }
         rounds = [
             {name: case() for name, case in cases.items()} for _ in range(arguments.rounds + 1)
         ][1:]
-        seconds, memory = (
-            {name: median(results[name][column] for results in rounds) for name in cases}
-            for column in (0, 1)
-        )
         for name in cases:
-            peak = (
-                f"  {memory[name]:4.0f} MB  {memory[name] / memory['llm']:.2f}x"
-                if memory[name]
-                else ""
+            seconds, memory = (
+                [median(results[case][column] for results in rounds) for case in (name, "llm")]
+                for column in (0, 1)
             )
-            print(f"{name:22}{seconds[name]:6.2f} s  {seconds[name] / seconds['llm']:.2f}x{peak}")
-        (homes[0] / "config.toml").write_text(settings % server.url + 'name = "hosted_vllm/chat"\n')
+            peak = f"  {memory[0]:4.0f} MB  {memory[0] / memory[1]:.2f}x" if memory[0] else ""
+            print(f"{name:18}{seconds[0]:6.2f} s  {seconds[0] / seconds[1]:.2f}x{peak}", flush=True)
+        configure(home, local | {"name": "hosted_vllm/chat"})
         for typing in (0.5, 10):
             server.script("First-reply")
             waited = time_to_first_reply(env, typing)
