@@ -12,6 +12,7 @@ from hermesish import Agent, Workspace, plugins
 from hermesish.llm import calls
 from hermesish.llm.builtin.catalog import CHAT_MODELS, EMBEDDINGS
 from hermesish.llm.builtin.download import DownloadFailed, Unavailable, download
+from hermesish.nlp import vocabulary
 from hermesish.schema.events import Message
 from tests.support import ROOT, SUMMARY, Clock
 from tests.support.hub import Hub
@@ -40,8 +41,17 @@ def dead_address():
         yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
 
 
+@pytest.fixture(scope="session")
+def vocabulary_index(tmp_path_factory):
+    """Built once, or each test's child processes would spend half a second on it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HERMESISH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        vocabulary.RankIndex().rank_of(b"a")
+        return vocabulary.index_file()
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch, dead_address):
+def home(tmp_path, monkeypatch, dead_address, vocabulary_index):
     """No test sees the real home, a key, the keyring, a browser, a default port or the hub."""
     prefixes = ("HERMESISH_", "OLLAMA_", "XDG_", "HF_HOME", "HF_TOKEN", "HF_HUB_CACHE", "OPENAI_")
     providers = ("_API_KEY", "_AUTH_TOKEN", "_API_BASE", "_BASE_URL")
@@ -56,6 +66,8 @@ def home(tmp_path, monkeypatch, dead_address):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("HERMESISH_HOME", str(tmp_path / ".hermesish"))
     monkeypatch.setenv("HERMESISH_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "cache").mkdir()
+    vocabulary.index_file().symlink_to(vocabulary_index)
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", NO_KEYRING)
     monkeypatch.setenv("BROWSER", "true")
     monkeypatch.setenv("TZ", "UTC")

@@ -34,7 +34,6 @@ from hermesish.consolidation.scheduler import ConsolidationScheduler
 from hermesish.context.compression.strategies import STRATEGIES, check_strategy
 from hermesish.context.conversation import Conversation
 from hermesish.errors import HermesishError, UsageError
-from hermesish.llm import tokens
 from hermesish.llm.connect import connect
 from hermesish.llm.model_pair import ModelPair
 from hermesish.llm.types import Confirm, Notice
@@ -46,7 +45,6 @@ from hermesish.schema.events import Clear, Compression, Event, Message, Undo
 from hermesish.schema.results import ConsolidationResult
 from hermesish.store.sessions import SessionLog
 from hermesish.text import replace_surrogates
-from hermesish.threads import in_daemon_thread
 from hermesish.tools.approval import ApprovalAnswer, ApprovalRequest, Approvals, Approver
 from hermesish.tools.definition import ToolSet
 from hermesish.tools.jobs import Jobs
@@ -151,7 +149,7 @@ class Agent:
         if warning := self._shell.sandbox_warning():
             self._warn(warning)
         self.mcp.start()
-        await asyncio.gather(self.models.prepare(self._emit), in_daemon_thread(tokens.encoding))
+        await self.models.prepare(self._emit)
         if not self.turn_lock.locked():
             self.compressor.after_turn()
             self._prefill()

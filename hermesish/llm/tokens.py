@@ -1,59 +1,21 @@
-"""Token counts with tiktoken's o200k vocabulary, offline."""
+"""The token counts of texts, messages and requests."""
 
 import json
-import threading
-from binascii import a2b_base64
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from functools import lru_cache
 
+from hermesish.llm.o200k import count_tokens
 from hermesish.llm.types import PICTURES, Json, Request
-from hermesish.nlp.vocabulary import vocabulary_file
-
-if TYPE_CHECKING:
-    from tiktoken import Encoding
 
 MESSAGE_OVERHEAD = 4
 
 # tiktoken's regular expression panics on very long runs of one kind of character.
 _SLICE_CHARACTERS = 8192
-# How o200k_base splits text before merging. A test compares it with tiktoken's own.
-_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
-_LEAD, _CONTRACTION = r"[^\r\n\p{L}\p{N}]?", r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
-_PATTERN = (
-    f"{_LEAD}{_UPPER}*{_LOWER}+{_CONTRACTION}|{_LEAD}{_UPPER}+{_LOWER}*{_CONTRACTION}"
-    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
-_loading = threading.Lock()
-
-
-def encoding() -> "Encoding":
-    with _loading:
-        return _load()
-
-
-@cache
-def _load() -> "Encoding":
-    import tiktoken
-
-    # tiktoken's own loader would go to the network, and takes four times as long on a local file.
-    ranks: dict[bytes, int] = {}
-    with vocabulary_file().open("rb") as file:
-        while fields := (file.read(1 << 16) + file.readline()).split():
-            ranks.update(zip(map(a2b_base64, fields[::2]), map(int, fields[1::2]), strict=True))
-    loaded = tiktoken.Encoding(
-        "o200k_base", pat_str=_PATTERN, mergeable_ranks=ranks, special_tokens={}
-    )
-    ranks.clear()  # Counting uses the copy in Rust, and this one takes 25 MB.
-    return loaded
 
 
 @lru_cache(maxsize=32_768)
 def count(text: str) -> int:
-    encode = encoding().encode_ordinary
-    return sum(
-        len(encode(text[start : start + _SLICE_CHARACTERS]))
-        for start in range(0, len(text), _SLICE_CHARACTERS)
-    )
+    starts = range(0, len(text), _SLICE_CHARACTERS)
+    return sum(count_tokens(text[start : start + _SLICE_CHARACTERS]) for start in starts)
 
 
 def count_message(message: Json) -> int:

@@ -5,16 +5,15 @@ problem looks common. A tokenizer's vocabulary can, because it is in order of fr
 """
 
 import math
-from base64 import b64encode
 from collections.abc import Collection, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from hermesish.nlp.tokenizer import is_stop_word, normalize, term_spans
-from hermesish.nlp.vocabulary import vocabulary_file
+from hermesish.nlp.vocabulary import rank_of
 from hermesish.text import HANGUL, HIRAGANA, KANJI, KATAKANA, lazy_pattern
 
-_VOCABULARY_BYTES = 1_000_000
+_COMMON_TOKENS = 63_353
 _MAX_RARITY = 9.5
 _CJK_WORD = lazy_pattern(f"[{KANJI}]+|[{KATAKANA}]{{2,}}|[{HANGUL}]+")
 _KANA_RUN = lazy_pattern(f"[{HIRAGANA}]{{2,}}")
@@ -37,18 +36,13 @@ class Word(NamedTuple):
         return (sum(term in terms for term in self.terms) / len(self.terms)) ** 2
 
 
-@cache
-def _ranks() -> dict[bytes, bytes]:
-    with vocabulary_file().open("rb") as file:
-        fields = file.read(_VOCABULARY_BYTES).split()
-    return dict(zip(fields[::2], fields[1::2], strict=False))
-
-
 @lru_cache(maxsize=50_000)
 def _rarity(*spellings: str) -> float:
-    ranks = (_ranks().get(b64encode(spelling.encode())) for spelling in spellings)
-    rank = min((int(rank) for rank in ranks if rank), default=None)
-    return _MAX_RARITY if rank is None else max(1.0, 1.5 * math.log(max(1, rank) / 150))
+    ranks = (rank_of(spelling.encode()) for spelling in spellings)
+    rank = min((rank for rank in ranks if rank is not None), default=_COMMON_TOKENS)
+    if rank >= _COMMON_TOKENS:
+        return _MAX_RARITY
+    return max(1.0, 1.5 * math.log(max(1, rank) / 150))
 
 
 @lru_cache(maxsize=4096)

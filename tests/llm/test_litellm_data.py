@@ -6,7 +6,7 @@ import shutil
 import tiktoken
 from tiktoken_ext.openai_public import o200k_base
 
-from hermesish.llm import model_table, tokens
+from hermesish.llm import model_table, o200k
 from hermesish.nlp.vocabulary import vocabulary_file
 
 O200K_SHA256 = "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"
@@ -29,4 +29,4 @@ def test_tokens_are_those_of_tiktokens_own_o200k(tmp_path, monkeypatch):
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
     reference = tiktoken.Encoding(**o200k_base())
     text = "They'LL pay 1234567 €.\r\n\n  camelCase/HTTPServer;\n/ 宿題が終わった<|endoftext|>  "
-    assert tokens.encoding().encode_ordinary(text) == reference.encode_ordinary(text)
+    assert o200k.encoding().encode_ordinary(text) == reference.encode_ordinary(text)
