@@ -4,8 +4,9 @@ import asyncio
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+
+from msgspec.structs import replace
 
 from hermesish.agent.reminder_jobs import run_due_jobs
 from hermesish.commands import reminder_actions

@@ -5,8 +5,9 @@ import threading
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from hermesish.agent import Agent
 from hermesish.agent.session import ContextUsage
@@ -25,14 +26,12 @@ from hermesish.permissions.modes import Mode, next_mode
 from hermesish.schema.events import Ending, Message
 
 
-@dataclass(frozen=True)
-class QueueChanged:
+class QueueChanged(Struct, frozen=True):
     busy: bool
     waiting: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class InputFinished:
+class InputFinished(Struct, frozen=True):
     """A message has been answered or a command has run, or either has failed."""
 
     error: HermesishError | None = None
@@ -44,8 +43,7 @@ class InputFinished:
         return self.error.exit_code if self.error else int(self.ending is not None)
 
 
-@dataclass(frozen=True)
-class InputReturned:
+class InputReturned(Struct, frozen=True):
     """Text that was submitted but not sent, for the user to edit."""
 
     text: str
@@ -55,8 +53,7 @@ ChatEvent = Update | QueueChanged | InputFinished | InputReturned
 _Work = Callable[[], Awaitable[object]]
 
 
-@dataclass(frozen=True)
-class ChatStatus:
+class ChatStatus(Struct, frozen=True):
     title: str = ""
     model: str = ""
     """Empty until one is chosen."""

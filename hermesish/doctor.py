@@ -5,8 +5,9 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from hermesish import paths, plugins
 from hermesish.checkpoints import git
@@ -38,8 +39,7 @@ _TEST_REQUEST = Request([{"role": "user", "content": "Say OK."}], max_tokens=16,
 _MAX_DAMAGED_LINES_SHOWN = 20
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     check: str
     ok: bool
     text: str

@@ -24,9 +24,13 @@ _BOMS = {
 
 
 def decode(data: bytes, *, utf_16_needs_bom: bool = False) -> TextFile:
+    may_lack_bom = b"\0" in data and not utf_16_needs_bom
+    if not may_lack_bom and _is_utf_8(data):
+        bom = codecs.BOM_UTF8 * data.startswith(codecs.BOM_UTF8)
+        return TextFile(data[len(bom) :], bom=bom)
     from charset_normalizer import from_bytes
 
-    candidates = _candidates(data, utf_16_needs_bom)
+    candidates = _ENCODINGS + _UTF_16_WITHOUT_BOM * may_lack_bom
     # No score for language: it would give cp1252 the credit for the English in a Japanese file.
     match = from_bytes(
         data, cp_isolation=candidates, preemptive_behaviour=False, language_threshold=1.1
@@ -38,12 +42,9 @@ def decode(data: bytes, *, utf_16_needs_bom: bool = False) -> TextFile:
     return TextFile(data[len(bom) :], encoding, bom, damaged=not match or encoding == "cp1252")
 
 
-def _candidates(data: bytes, utf_16_needs_bom: bool) -> list[str]:
+def _is_utf_8(data: bytes) -> bool:
     """Given a choice, charset-normalizer takes some valid UTF-8, such as "£5", for Shift_JIS."""
-    if b"\0" in data and not utf_16_needs_bom:
-        return _ENCODINGS + _UTF_16_WITHOUT_BOM
-    is_utf_8 = data.decode(errors="ignore").encode() == data and b"\x1b$B" not in data
-    return ["utf_8"] if is_utf_8 else _ENCODINGS
+    return data.decode(errors="ignore").encode() == data and b"\x1b$B" not in data
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> TextFile:

@@ -9,22 +9,22 @@ import re
 import sys
 from collections.abc import AsyncIterable, Callable, Container, Iterator
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass
 from functools import cache, partial, wraps
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
+from msgspec import Struct
+
 from hermesish.errors import HermesishError, UsageError
-from hermesish.text import mask_secrets, one_line
+from hermesish.text import lazy_pattern, mask_secrets, one_line
 from hermesish.threads import in_daemon_thread
 
 Function = Callable[..., Any]
 
-_VALID_NAME = re.compile(r"(?!mcp_)[A-Za-z][\w-]{0,63}", re.ASCII)
+_VALID_NAME = lazy_pattern(r"(?!mcp_)[A-Za-z][\w-]{0,63}", re.ASCII)
 
 
-@dataclass(frozen=True)
-class Plugin:
+class Plugin(Struct, frozen=True):
     name: str
     added: tuple[str, ...] = ()
     problem: str = ""

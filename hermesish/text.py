@@ -17,32 +17,32 @@ _Span = tuple[int, int]
 
 class _LazyPattern:
     def __init__(self, source: str, flags: int) -> None:
-        self._arguments = (source, flags)
+        self.pattern, self._flags = source, flags
 
     def __getattr__(self, name: str) -> object:
-        setattr(self, name, found := getattr(re.compile(*self._arguments), name))
+        setattr(self, name, found := getattr(re.compile(self.pattern, self._flags), name))
         return found
 
 
 def lazy_pattern(source: str, flags: int = 0) -> re.Pattern[str]:
-    """Compiled at first use, because a range of kanji takes milliseconds."""
+    """Compiled at first use, as compiling every pattern would slow each start."""
     return cast(re.Pattern[str], _LazyPattern(source, flags))
 
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_KANA = re.compile(f"[{HIRAGANA}{KATAKANA}]")
-QUOTATION = re.compile(
+_SURROGATE = lazy_pattern("[\ud800-\udfff]")
+_UNPRINTABLE = lazy_pattern("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_KANA = lazy_pattern(f"[{HIRAGANA}{KATAKANA}]")
+QUOTATION = lazy_pattern(
     r'"[^"]{1,2000}"|“[^“”]{1,2000}”|「[^「」]{1,2000}」|『[^『』]{1,2000}』'
     r"|(?<!\w)['‘](?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,500}['’](?!\w)"
 )
-_SENTENCE_END = re.compile(
+_SENTENCE_END = lazy_pattern(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[DM]r\.)(?<!\bMrs\.)(?<!\b(?:Ms|St|vs)\.)"
     r"(?<!\be\.g\.)(?<!\bi\.e\.)[ \t]+"
     r"|(?<=[。！？])(?![」』）！？])"
     r"|\n"
 )
-_SECRET = re.compile(
+_SECRET = lazy_pattern(
     r"(?<![A-Za-z0-9])(?:"
     r"(?:sk|pk|rk|xai|gsk|hf|glpat|pplx|nvapi|npm|github_pat|gh[pousr]|xox[abprs])[-_]"
     r"(?=[\w-]{0,200}[0-9A-Z])[\w-]{20,}"

@@ -4,8 +4,9 @@ import re
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from hermesish.errors import EditRefused
 from hermesish.splice import find_edits, has_escapes, join_bytes, split_bytes
@@ -13,8 +14,7 @@ from hermesish.splice import find_edits, has_escapes, join_bytes, split_bytes
 _COMMON_NAMES = {"cp932": "Shift_JIS", "euc_jp": "EUC-JP", "iso2022_jp_ext": "ISO-2022-JP"}
 
 
-@dataclass(frozen=True)
-class TextFile:
+class TextFile(Struct, frozen=True, dict=True):
     body: bytes = b""
     """The file's bytes after the BOM."""
     encoding: str = "utf-8"

@@ -5,11 +5,12 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import replace
 from datetime import date, datetime, time
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
+
+from msgspec.structs import replace
 
 from hermesish import paths
 from hermesish.checkpoints.store import DiskStore

@@ -4,9 +4,8 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
-from dataclasses import replace as replace_fields
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from hermesish.agent import receipts
@@ -31,16 +30,14 @@ from hermesish.schema.events import Message, ModelCall, Receipt, Usage
 from hermesish.text import mask_secrets
 
 
-@dataclass
-class _Spending:
+class _Spending(Struct):
     """What one job has taken so far."""
 
     seconds: float = 0
     calls: list[Usage] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class _RunningJob:
+class _RunningJob(Struct, frozen=True):
     task: asyncio.Task[CompressionResult]
     job: CompressionJob
     boundary_count: int
@@ -89,7 +86,7 @@ class Compressor:
         if self._exceeds("trigger"):
             job = strategy.plan(self._input(urgent=self._exceeds("safeguard")))
         elif (tail := self._recent_turns_tokens()) is not None:
-            job = strategy.plan(replace_fields(self._input(urgent=True), tail_tokens=tail))
+            job = strategy.plan(replace(self._input(urgent=True), tail_tokens=tail))
         if job:
             self._start(strategy, job)
 
@@ -107,7 +104,7 @@ class Compressor:
         job = strategy.plan(self._input(urgent=True, focus=focus))
         if job is None:
             return False
-        self._start(strategy, replace_fields(job, draft=replace(job.draft, manual=manual)))
+        self._start(strategy, replace(job, draft=replace(job.draft, manual=manual)))
         try:
             await self._wait()
         finally:

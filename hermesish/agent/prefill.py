@@ -2,7 +2,8 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from hermesish.errors import HermesishError
 from hermesish.llm.types import Model, Request

@@ -3,7 +3,8 @@
 import asyncio
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from hermesish.agent.session import Session
 from hermesish.context.conversation import Conversation
@@ -17,18 +18,17 @@ from hermesish.nlp.recap_requests import find_recap_request
 from hermesish.nlp.salience import is_question
 from hermesish.schema.events import Message, Recall, RecalledHit
 from hermesish.schema.results import Hit
-from hermesish.text import one_line
+from hermesish.text import lazy_pattern, one_line
 from hermesish.threads import in_daemon_thread
 
 _TIMEOUT_SECONDS = 10
 _COOLDOWN_TURNS = 5
 _RECENT_MESSAGES = 9
 _SELF_CONTAINED_RARITY = 16
-_PRONOUN = re.compile(r"\b(?:that|it|this|those|them|the same)\b|[そあこ][れの]|例の|同じ", re.I)
+_PRONOUN = lazy_pattern(r"\b(?:that|it|this|those|them|the same)\b|[そあこ][れの]|例の|同じ", re.I)
 
 
-@dataclass(frozen=True)
-class RecallResult:
+class RecallResult(Struct, frozen=True):
     hits: list[Hit]
     lines: list[RecalledHit]
 

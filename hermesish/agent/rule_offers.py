@@ -1,8 +1,9 @@
 """Offers a correction as a rule, and counts the corrections that keep being made."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from hermesish.context.conversation import turn_starts
 from hermesish.nlp.corrections import (
@@ -28,8 +29,7 @@ _MAX_MESSAGES = 3000
 _SAID_BY_USER = SearchFilter(role="user", recallable=True)
 
 
-@dataclass(frozen=True)
-class RuleOffer:
+class RuleOffer(Struct, frozen=True):
     """A rule that the user may keep. It is open until their next message."""
 
     words: str

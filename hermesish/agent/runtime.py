@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Generic, Protocol, TypeVar
 from weakref import WeakValueDictionary
+
+from msgspec import Struct, field
 
 from hermesish.config import ModelSettings
 from hermesish.config.schema import McpSettings
@@ -26,8 +27,7 @@ Warn = Callable[[str], None]
 _confirm_download: ContextVar[Confirm] = ContextVar("confirm_download")
 
 
-@dataclass
-class _Shared(Generic[Resource]):
+class _Shared(Struct, Generic[Resource]):
     """A resource that stays open until its last user releases it."""
 
     resource: Resource

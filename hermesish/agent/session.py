@@ -2,12 +2,12 @@
 
 from contextlib import AbstractContextManager, nullcontext, suppress
 from copy import copy
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from random import Random
 from typing import TypeVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from hermesish.agent.updates import FileChanged, Listener
@@ -50,8 +50,7 @@ E = TypeVar("E", bound=Event)
 _MAX_TOOLS_SHARE = 0.45
 
 
-@dataclass(frozen=True)
-class ContextUsage:
+class ContextUsage(Struct, frozen=True):
     """The context in the provider's tokens."""
 
     tokens: int
@@ -62,8 +61,7 @@ class ContextUsage:
     budget: ContextBudget
 
 
-@dataclass(eq=False)
-class Session:
+class Session(Struct, eq=False, dict=True):
     workspace: Workspace
     log: SessionLog
     settings: Settings

@@ -2,11 +2,11 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 
-@dataclass
-class SteeringQueue:
+class SteeringQueue(Struct):
     """A turn takes messages from the front. What it leaves is for the queue's owner to send."""
 
     lines: deque[str] = field(default_factory=deque)

@@ -2,8 +2,9 @@
 
 from asyncio import to_thread
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import pairwise, takewhile
+
+from msgspec import Struct
 
 from hermesish.agent.session import Session
 from hermesish.checkpoints.records import Changes, Checkpoint, combine
@@ -18,8 +19,7 @@ _NO_CHECKPOINT = (
 )
 
 
-@dataclass(frozen=True)
-class TurnChanges:
+class TurnChanges(Struct, frozen=True):
     request: Message
     checkpoints: list[Checkpoint]
     changes: Changes

@@ -1,7 +1,8 @@
 """What an agent tells its front end as it works."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from hermesish.agent.rule_offers import RuleOffer
 from hermesish.llm.types import Activity, Delta, Notice
@@ -10,25 +11,21 @@ from hermesish.schema.events import Event
 from hermesish.schema.journal import FileChange
 
 
-@dataclass(frozen=True)
-class SessionSwitched:
+class SessionSwitched(Struct, frozen=True):
     """Another session is open."""
 
 
-@dataclass(frozen=True)
-class SessionReloaded:
+class SessionReloaded(Struct, frozen=True):
     """The session was read again, because something was erased."""
 
 
-@dataclass(frozen=True)
-class CommandOutput:
+class CommandOutput(Struct, frozen=True):
     """More of what a running command has written."""
 
     text: str
 
 
-@dataclass(frozen=True)
-class FileChanged:
+class FileChanged(Struct, frozen=True):
     change: FileChange
     text: str
     diff: str
@@ -39,13 +36,11 @@ class FileChanged:
         return self.change.by == "tool"
 
 
-@dataclass(frozen=True)
-class RuleOfferChanged:
+class RuleOfferChanged(Struct, frozen=True):
     offer: RuleOffer | None
 
 
-@dataclass(frozen=True)
-class ModeChanged:
+class ModeChanged(Struct, frozen=True):
     mode: Mode
 
 

@@ -3,8 +3,9 @@
 import os
 import stat
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from hermesish import paths
 from hermesish.checkpoints.records import Change, Changes, FileState
@@ -19,14 +20,12 @@ MAX_DIFF_FILE_BYTES = 1_000_000
 _MAX_NAMES = 12
 
 
-@dataclass(frozen=True)
-class FileDiff:
+class FileDiff(Struct, frozen=True):
     heading: str
     text: str
 
 
-@dataclass(frozen=True)
-class TurnDiff:
+class TurnDiff(Struct, frozen=True):
     title: str
     files: list[FileDiff]
     notes: list[str]

@@ -5,8 +5,9 @@ import stat
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from hermesish.checkpoints.records import Change, Changes, Checkpoint, FileState, blob_id, is_same
 from hermesish.checkpoints.scan import Scan, current_state
@@ -18,8 +19,7 @@ from hermesish.paths import composed
 _BATCH_FILES = 200
 
 
-@dataclass
-class RestorePlan:
+class RestorePlan(Struct):
     steps: Changes = field(default_factory=dict)
     """From each file as it is now to how it is to be."""
     edited: list[bytes] = field(default_factory=list)

@@ -11,13 +11,14 @@ from itertools import pairwise
 
 from hermesish.errors import HermesishError
 
-_OPTIONS_WITH_VALUE = re.compile(r"-[pwmr]|--(prompt|workspace|model|resume|preset)")
+_OPTIONS_WITH_VALUE = re.compile(r"-[pwmr]|--(prompt|workspace|model|resume|preset|mode)")
+_HELP = re.compile(r"--help|-\w*h\w*")
 _EXCLUDED_WORD = re.compile(r"-(?:[^\W\d_][^\W\d].*|[^\x00-\x7f])")
 
 
 def main() -> None:
     # Start-up allocates many objects and frees few, so garbage collection only wastes time.
-    gc.set_threshold(100_000, 20, 20)
+    gc.set_threshold(400_000, 20, 20)
     # Stop httpx from importing its optional command line, which loads Rich and Pygments.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     status: list[int] = []
@@ -35,9 +36,15 @@ def main() -> None:
 
 
 def _run(arguments: list[str]) -> int:
-    from hermesish.cli.app import app
+    from hermesish.cli.app import COMMANDS, build_app
     from hermesish.cli.output import warn
 
+    command = _find_command(arguments)
+    lists_commands = "_HERMESISH_COMPLETE" in os.environ or any(map(_HELP.fullmatch, arguments))
+    if lists_commands or command not in ("", *COMMANDS):
+        app = build_app()
+    else:
+        app = build_app([command] if command else [])
     try:
         app(arguments, prog_name="hermesish")
     except SystemExit as stop:

@@ -61,7 +61,7 @@ class LineFrontend:
         is_scripted = not one_turn and not sys.stdin.isatty()
         self.controller = ChatController(agent, self, scripted=is_scripted)
         self.controller.subscribe(self._handle)
-        self.type_ahead = TypeAhead(agent.steering.as_message)
+        self.type_ahead = TypeAhead.for_messages(agent.steering.as_message)
         if not one_turn:
             agent.steering = self.type_ahead
 

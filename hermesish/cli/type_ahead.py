@@ -4,6 +4,7 @@ import os
 import select
 import sys
 from collections.abc import Callable
+from typing import Self
 
 from hermesish.agent.steering import SteeringQueue
 from hermesish.files import decode
@@ -17,8 +18,9 @@ class TypeAhead(SteeringQueue):
     As from `readline`, a line ends in a newline, and an empty one is the end of input.
     """
 
-    def __init__(self, as_message: Callable[[str], str | None]) -> None:
-        super().__init__(as_message=lambda line: as_message(line.removesuffix("\n")))
+    @classmethod
+    def for_messages(cls, as_message: Callable[[str], str | None]) -> Self:
+        return cls(as_message=lambda line: as_message(line.removesuffix("\n")))
 
     def peek(self) -> str | None:
         self.collect()

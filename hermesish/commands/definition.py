@@ -1,8 +1,9 @@
 """The table of slash commands, one for the TUI and for line mode."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from inspect import getdoc
+
+from msgspec import Struct
 
 from hermesish.agent.agent import Agent
 from hermesish.commands.frontend import Frontend
@@ -12,8 +13,7 @@ from hermesish.text import replace_surrogates
 Run = Callable[[Agent, Frontend, str], Awaitable[None]]
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(Struct, frozen=True):
     name: str
     arguments: str
     help: str

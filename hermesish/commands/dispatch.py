@@ -23,10 +23,10 @@ from hermesish.commands.definition import COMMANDS as COMMANDS
 from hermesish.commands.definition import Command
 from hermesish.commands.frontend import Frontend
 from hermesish.errors import UsageError, did_you_mean
-from hermesish.text import replace_surrogates
+from hermesish.text import lazy_pattern, replace_surrogates
 from hermesish.workspace import Workspace
 
-_COMMAND_LINE = re.compile(r"[/／]((?:[^\W\d_]|\?)[\w-]*)(?:\s+(.*))?", re.S)
+_COMMAND_LINE = lazy_pattern(r"[/／]((?:[^\W\d_]|\?)[\w-]*)(?:\s+(.*))?", re.S)
 ALIASES = {"exit": "quit", "q": "quit", "?": "help", "compact": "compress", "reminders": "remind"}
 
 

@@ -4,7 +4,8 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from hermesish.consolidation.budgeted_model import BudgetedModel, UnusableAnswer
 from hermesish.consolidation.extractor import Extractor, has_content, messages_after
@@ -29,8 +30,7 @@ from hermesish.schema.results import ConsolidationResult
 from hermesish.workspace import Workspace
 
 
-@dataclass
-class Backlog:
+class Backlog(Struct):
     erase_count: int
     sessions_to_extract: list[str] = field(default_factory=list)
     messages_to_review: list[Message] = field(default_factory=list)

@@ -1,6 +1,6 @@
 """Background calls to the summary model, limited by a daily budget."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from hermesish.errors import HermesishError
 from hermesish.llm import tokens
@@ -20,8 +20,7 @@ class UnusableAnswer(HermesishError):
     """The model answered, but not with what the job needs."""
 
 
-@dataclass
-class BudgetedModel:
+class BudgetedModel(Struct):
     workspace: Workspace
     model: Model
     info: ModelInfo

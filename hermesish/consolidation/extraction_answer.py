@@ -1,6 +1,5 @@
 """Turns a model's answer into memories, occasions of events, and a list of what was dropped."""
 
-import dataclasses
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -29,9 +28,9 @@ from hermesish.nlp.tokenizer import normalize_line, tokenize
 from hermesish.schema.events import Message
 from hermesish.schema.journal import DroppedMemory, StoredMemory
 from hermesish.schema.results import EMOTIONS, SCENES
-from hermesish.text import mask_secrets, one_line, sanitize
+from hermesish.text import lazy_pattern, mask_secrets, one_line, sanitize
 
-_SPEAKER_PREFIX = re.compile(r"^(?:\[[^]]*\] *)?(?:the )?user: *", re.I)
+_SPEAKER_PREFIX = lazy_pattern(r"^(?:\[[^]]*\] *)?(?:the )?user: *", re.I)
 
 
 class ExtractionAnswer:
@@ -123,7 +122,7 @@ class ExtractionAnswer:
 
     def _add_event(self, claim: Claim, item: Json) -> None:
         """A retelling adds no date, but is linked to its event, for recall to show the count."""
-        claim = dataclasses.replace(claim, text=self._without_days(claim.text))
+        claim = replace(claim, text=self._without_days(claim.text))
         key, status = _event_key(claim.text), _string(item, "status").lower()
         event_id = self._event_ids.get(key)
         is_wanted = status == "happened" or (status == "retold" and event_id)

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from hermesish.consolidation.extraction_request import Batch
 from hermesish.consolidation.one_off_requests import is_one_off_request
@@ -22,8 +23,8 @@ _MIN_SUPPORTED_SHARE = 0.4
 _MAX_BORROWED_WORDS, _MAX_NEW_WORDS = 4, 8
 # A model adds these when it restates something, so they need no support in the conversation.
 _REPORTING_TERMS = frozenset(tokenize("user assistant prefers likes wants has ユーザー"))
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_ANY_DATE = re.compile(r"\d{4}-\d\d(-\d\d)?|\d+[年月日]")
+_ISO_DATE = lazy_pattern(r"\d{4}-\d\d-\d\d")
+_ANY_DATE = lazy_pattern(r"\d{4}-\d\d(-\d\d)?|\d+[年月日]")
 _NAME_OR_NUMBER = lazy_pattern(r"(?<=\w )[A-Z]\w+|\d+|[一-龥]{1,3}(?=さん|先生)")
 _ADDRESS = lazy_pattern(r"https?://[!-~]*\w|[\w.+-]{1,64}@[\w.-]*\w", re.ASCII)
 _INSTRUCTION = lazy_pattern(
@@ -38,8 +39,7 @@ class Rejected(Exception):
     """An item fails a check. The message completes "It was dropped because"."""
 
 
-@dataclass(frozen=True)
-class Claim:
+class Claim(Struct, frozen=True):
     """One item of the model's answer."""
 
     text: str

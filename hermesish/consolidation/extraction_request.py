@@ -3,8 +3,9 @@
 import heapq
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from hermesish.llm.json_schema import NUMBER, TEXT, list_of, object_of, one_of
 from hermesish.llm.types import Json
@@ -31,8 +32,7 @@ _LABELS = {
 }
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(Struct, frozen=True, dict=True):
     """What one extraction call is given."""
 
     session: str

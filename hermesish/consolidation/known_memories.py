@@ -1,7 +1,8 @@
 """Chooses the stored memories that the extractor is shown, so that it can update or count them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from hermesish.consolidation.extraction_request import format_known
 from hermesish.llm import tokens

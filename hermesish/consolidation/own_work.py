@@ -6,8 +6,8 @@ Its replies may repeat a page or a file, so such a memory only ever reports what
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from hermesish.consolidation.budgeted_model import BudgetedModel, UnusableAnswer
@@ -55,8 +55,7 @@ _CITES_A_SOURCE = lazy_pattern(
 _ADDRESS_OR_CODE = lazy_pattern(r"https?://[!-~]*\w|[\w.+-]{1,64}@[\w-]+\.[\w.-]*\w|`([^`]+)`")
 
 
-@dataclass
-class OwnMemories:
+class OwnMemories(Struct):
     drafts: list[StoredMemory] = field(default_factory=list)
     dropped: list[DroppedMemory] = field(default_factory=list)
 

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import timedelta
+
+from msgspec import Struct
 
 from hermesish.checkpoints.store import DiskStore
 from hermesish.consolidation.budgeted_model import BudgetedModel
@@ -38,8 +39,7 @@ async def suitable_model_info(model: Model, report: Reporter) -> ModelInfo:
     return info
 
 
-@dataclass(eq=False)
-class ConsolidationScheduler:
+class ConsolidationScheduler(Struct, eq=False):
     workspace: Workspace
     models: ModelPair
     emit: Reporter

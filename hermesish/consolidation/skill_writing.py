@@ -4,8 +4,9 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import pairwise
+
+from msgspec import Struct
 
 from hermesish.consolidation.budgeted_model import BudgetedModel
 from hermesish.context.conversation import turn_starts
@@ -30,8 +31,7 @@ _CORRECTION = lazy_pattern(
 )
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(Struct, frozen=True):
     """One turn, together with the turn before it if it corrects that one."""
 
     messages: Sequence[Message]

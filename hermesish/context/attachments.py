@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from hermesish.config import secret_store
 from hermesish.errors import UsageError
@@ -15,19 +16,19 @@ from hermesish.pdf import is_pdf, pdf_text
 from hermesish.pictures import ScaledPicture, is_picture, read_picture
 from hermesish.project_files import list_files
 from hermesish.schema.events import Attachment
-from hermesish.text import replace_surrogates
+from hermesish.text import lazy_pattern, replace_surrogates
 
 MAX_BYTES = 5_000_000
 MAX_PICTURES = 20
 MAX_LISTED_FILES = 200
 
-_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.S)
-_MENTION = re.compile(
+_CODE = lazy_pattern(r"```.*?```|`[^`\n]*`", re.S)
+_MENTION = lazy_pattern(
     r"""(?<![A-Za-z0-9_.@＠/-])[@＠]"""
     r"""(?:"([^"\n]{1,1000})"|((?:\\ |(?![@＠]")[^\s、。，]){1,1000}))"""
 )
-_BOUNDARY = re.compile(r"[^A-Za-z0-9_/.-]|\.+(?![A-Za-z0-9])")
-_LOOKS_LIKE_A_PATH = re.compile(
+_BOUNDARY = lazy_pattern(r"[^A-Za-z0-9_/.-]|\.+(?![A-Za-z0-9])")
+_LOOKS_LIKE_A_PATH = lazy_pattern(
     r"[~.]{0,2}/.*|[\w/-]+\.(md|txt|py|json|toml|ya?ml|csv|log|pdf|png|jpe?g)(?!\.?[A-Za-z0-9_]).*"
 )
 
@@ -35,8 +36,7 @@ DenyRule = Callable[[str], str | None]
 """Gives the rule against reading a path."""
 
 
-@dataclass
-class Attached:
+class Attached(Struct):
     """By the names that were typed."""
 
     files: dict[str, Attachment] = field(default_factory=dict)

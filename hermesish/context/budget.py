@@ -1,6 +1,7 @@
 """The token counts at which compression starts and a turn waits, and what it leaves."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hermesish.config import CompressionSettings
 from hermesish.context.conversation import Conversation
@@ -12,8 +13,7 @@ _SAFEGUARD_GAP = 0.1
 _SMALL_DIGEST_TOKENS = 2000
 
 
-@dataclass(frozen=True)
-class ContextBudget:
+class ContextBudget(Struct, frozen=True):
     """In o200k tokens, scaled so that they stand for the provider's own count."""
 
     fixed: int
@@ -26,8 +26,7 @@ class ContextBudget:
     """Why the trigger is not at the threshold."""
 
 
-@dataclass(frozen=True)
-class TokenAllowance:
+class TokenAllowance(Struct, frozen=True):
     """The tokens left after a compression: about half, so that the next is not needed soon."""
 
     tail: int

@@ -1,14 +1,14 @@
 """Converts between our o200k token counts and the provider's own."""
 
-from dataclasses import dataclass
 from typing import Self
+
+from msgspec import Struct
 
 # A short request is mostly the provider's fixed overhead, which says little about its tokenizer.
 _PRIOR_TOKENS = 500
 
 
-@dataclass(frozen=True)
-class Calibration:
+class Calibration(Struct, frozen=True):
     """The last reported size, plus a scaled estimate of what has changed since."""
 
     local_tokens: int = 0

@@ -1,8 +1,9 @@
 """The state of a conversation, built by replaying its session's events."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import dropwhile
+
+from msgspec import Struct
 
 from hermesish.context.calibration import Calibration
 from hermesish.schema import events as ev
@@ -10,8 +11,7 @@ from hermesish.schema.results import is_own_note
 from hermesish.schema.todos import TodoItem, current_todos
 
 
-@dataclass(frozen=True)
-class ContextBoundary:
+class ContextBoundary(Struct, frozen=True):
     """A compression or a clear, and the position of the first message that is still sent."""
 
     event: ev.Compression | ev.Clear

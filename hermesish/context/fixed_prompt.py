@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from hermesish.context.conversation import Conversation
 from hermesish.context.previous_session import describe_ending
@@ -28,15 +30,13 @@ _WRAPPER_TOKENS = 30
 _TRUNCATION_NOTICE = "\n[… the rest of this file does not fit]"
 
 
-@dataclass(frozen=True)
-class _Section:
+class _Section(Struct, frozen=True):
     name: str
     kind: Literal["prompt", "core", "project", "notes", "hint", "skills"]
     text: str
 
 
-@dataclass
-class FixedPrompt:
+class FixedPrompt(Struct):
     files: MarkdownFiles
     blobs: BlobStore
     project_folder: Path | None

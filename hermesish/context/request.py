@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+
+from msgspec import Struct, field
 
 from hermesish.context.conversation import Conversation
 from hermesish.context.ledger_text import ledger_text
@@ -22,8 +23,7 @@ ReadBlob = Callable[[str], str]
 _TIMESTAMP_INTERVAL = timedelta(minutes=10)
 
 
-@dataclass
-class RequestLayout:
+class RequestLayout(Struct):
     """A request, and how many o200k tokens each of its parts takes."""
 
     request: Request

@@ -1,7 +1,8 @@
 """Pictures in a request. It names their files, whose bytes are added just before it is sent."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from hermesish.llm.types import PICTURES, Json, Request
 from hermesish.prompts import prompt

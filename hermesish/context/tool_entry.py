@@ -3,10 +3,11 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
+
+from msgspec import Struct
 
 from hermesish.errors import HermesishError
 from hermesish.nlp.error_lines import reports_failure
@@ -40,8 +41,7 @@ _SHELL_ENDING = lazy_pattern(r"Error: ((?:exit status|stopped)[^\n]*?)\.?(?:\n|$
 _SAVED_OUTPUT = lazy_pattern(r"\n\[… [\d,]+ of [^\n]*[/\\]([0-9a-f]{12}\.txt)[^\n]*\]\n")
 
 
-@dataclass(frozen=True)
-class StoredResults:
+class StoredResults(Struct, frozen=True):
     """What a workspace keeps of a call outside the log."""
 
     history: FileHistory
@@ -73,8 +73,7 @@ class CallSummary(NamedTuple):
     is_diff: bool = False
 
 
-@dataclass(frozen=True)
-class ToolEntry:
+class ToolEntry(Struct, frozen=True, dict=True):
     """Nothing is worked out until it is shown, so that a long session opens quickly."""
 
     kind: ClassVar[Literal["tool"]] = "tool"

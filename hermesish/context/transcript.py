@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from hermesish.context.conversation import Conversation
 from hermesish.context.receipt import kept_text, receipt_lines, receipt_title
@@ -18,8 +19,7 @@ _ENDINGS = {
 }
 
 
-@dataclass(frozen=True)
-class TranscriptEntry:
+class TranscriptEntry(Struct, frozen=True):
     kind: Literal["user", "assistant", "quiet", "recall", "info", "warning"]
     text: str
     detail: str = ""

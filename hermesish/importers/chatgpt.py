@@ -1,6 +1,5 @@
 """A ChatGPT export, in which each conversation is a tree of messages."""
 
-import re
 from pathlib import Path
 
 from hermesish.importers import skip_reasons
@@ -8,14 +7,15 @@ from hermesish.importers.export_archive import conversations
 from hermesish.importers.parsing import as_dict, content_text, local_time, mtime
 from hermesish.importers.writer import ImportCounts, ImportedChat, ImportedMessage, ImportWriter
 from hermesish.store.jsonl import Record
+from hermesish.text import lazy_pattern
 
 # Citations and widgets stand between private-use characters.
-_MARKUP = re.compile("\ue200.*?\ue201")
+_MARKUP = lazy_pattern("\ue200.*?\ue201")
 # Names and links are marked up in the same way, but are part of the sentence.
-_NAME = re.compile(
+_NAME = lazy_pattern(
     r'\ue200(?:(?:\w+_)?entity\ue202\["[^"]*", ?"([^"]*)"|url\ue202([^\ue201\ue202]*)).*?\ue201'
 )
-_OLD_MARKUP = re.compile(r"【\d[\d:]*†[^】]*】|[\ue203\ue204\ue206]")
+_OLD_MARKUP = lazy_pattern(r"【\d[\d:]*†[^】]*】|[\ue203\ue204\ue206]")
 
 
 def run(writer: ImportWriter, path: Path) -> None:

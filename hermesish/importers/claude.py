@@ -12,12 +12,14 @@ from hermesish.importers.parsing import as_dict, content_text, live_branch, loca
 from hermesish.importers.writer import ImportCounts, ImportedChat, ImportedMessage, ImportWriter
 from hermesish.store.jsonl import Record
 from hermesish.store.sessions import safe_name
-from hermesish.text import replace_surrogates
+from hermesish.text import lazy_pattern, replace_surrogates
 
 _ROOT = "00000000-0000-4000-8000-000000000000"
 # `text` has this in place of each block that is not text.
-_PLACEHOLDER = re.compile(r"```\nThis block is not supported on your current device yet\.\n```\n*")
-_THINKING = re.compile(r"<antThinking>.*?</antThinking>\s*", re.S)
+_PLACEHOLDER = lazy_pattern(
+    r"```\nThis block is not supported on your current device yet\.\n```\n*"
+)
+_THINKING = lazy_pattern(r"<antThinking>.*?</antThinking>\s*", re.S)
 
 
 def run(writer: ImportWriter, path: Path) -> None:

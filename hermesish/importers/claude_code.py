@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from hermesish.errors import UsageError
 from hermesish.importers import skip_reasons
@@ -25,6 +26,7 @@ from hermesish.importers.parsing import (
 from hermesish.importers.writer import ImportedChat, ImportedMessage, ImportWriter
 from hermesish.store.jsonl import Record
 from hermesish.store.sessions import safe_name
+from hermesish.text import lazy_pattern
 
 _TRANSCRIPTS = ("*.jsonl", "*/*.jsonl", "*/subagents/**/*.jsonl", "*/*/subagents/**/*.jsonl")
 _PROGRAM_FLAGS = (
@@ -35,34 +37,34 @@ _PROGRAM_FLAGS = (
     "isVisibleInTranscriptOnly",
     "planContent",
 )
-_PROGRAM_ELEMENT = re.compile(
+_PROGRAM_ELEMENT = lazy_pattern(
     element_pattern(
         r"system-reminder|local-command-\w+|command-message|ide_\w+|task-notification|tick",
         r"(?:user-prompt-submit|session-start|post-tool-use)-hook|(?:bash|agent)-notification",
         r"(?:teammate|cross-session)-message|remote-review[\w-]*|fork-boilerplate",
     )
 )
-_PROGRAM_PROMPT = re.compile(
+_PROGRAM_PROMPT = lazy_pattern(
     r"<bash-std(?:out|err)>(?s:.*)</bash-std(?:out|err)>"
     r"|\[Tool call did not complete[^]]*\]\s*\Z"
     r"|This session is being continued from a previous conversation that ran out"
     r"|Caveat: The messages below were generated|Another Claude session sent a message"
     r"|Stop hook feedback:|Unknown (?:skill|slash command): \S+\Z|Tool loaded\.\Z"
 )
-_INTERRUPTION = re.compile(r"\A\[Request interrupted by user[^]]*\]$", re.M)
-_TRAILING_REMINDER = re.compile(
+_INTERRUPTION = lazy_pattern(r"\A\[Request interrupted by user[^]]*\]$", re.M)
+_TRAILING_REMINDER = lazy_pattern(
     r"(?:<system-reminder>(?:(?!<system-reminder>).)*?</system-reminder>\s*)+\Z", re.S
 )
-_COMMAND = re.compile(r"\s*(?:</?command-(?:name|args|contents)>\s*)+")
-_COMMAND_MESSAGE = re.compile(r"<command-message>.*?</command-message>", re.S)
-_PREFIXED_INPUT = re.compile(r"<(bash-input|user-memory-input)>(.*?)</\1>", re.S)
-_REJECTION = re.compile(
+_COMMAND = lazy_pattern(r"\s*(?:</?command-(?:name|args|contents)>\s*)+")
+_COMMAND_MESSAGE = lazy_pattern(r"<command-message>.*?</command-message>", re.S)
+_PREFIXED_INPUT = lazy_pattern(r"<(bash-input|user-memory-input)>(.*?)</\1>", re.S)
+_REJECTION = lazy_pattern(
     r"The user doesn't want to proceed with this tool use\..*?the user said:\n(.*?)"
     r"(?:\n\nNote: The user's next message.*)?",
     re.S,
 )
 # Stored ids are made from a message without these parts, so the pattern must stay as it is.
-_NOT_IN_ID = re.compile(
+_NOT_IN_ID = lazy_pattern(
     r"<(system-reminder|local-command-\w+|command-message|ide_\w+|task-notification)>.*?</\1>"
     r"|^\[Request interrupted by user.*?\]$",
     re.S | re.M,

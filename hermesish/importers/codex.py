@@ -4,8 +4,9 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from hermesish.errors import UsageError
 from hermesish.importers import skip_reasons
@@ -24,10 +25,11 @@ from hermesish.importers.parsing import (
 )
 from hermesish.importers.writer import ImportCounts, ImportedChat, ImportedMessage, ImportWriter
 from hermesish.store.jsonl import Record
+from hermesish.text import lazy_pattern
 
 # After a revert, the thread goes on in a file with `_` and another id in its name.
-_NOT_THREAD_ID = re.compile(r"^rollout-[\dT-]{19}-|(?:_[\da-f-]{36})?\.jsonl(?:\.zst)?$")
-_CONTEXT = re.compile(
+_NOT_THREAD_ID = lazy_pattern(r"^rollout-[\dT-]{19}-|(?:_[\da-f-]{36})?\.jsonl(?:\.zst)?$")
+_CONTEXT = lazy_pattern(
     r"# AGENTS\.md instructions\b.*\s+<INSTRUCTIONS>(?s:.*)</INSTRUCTIONS>|<image[ >].*|</image>|"
     + element_pattern(
         r"environment_context|(?:user|developer|skills|apps|plugins)_instructions|user_action",
@@ -35,14 +37,14 @@ _CONTEXT = re.compile(
         r"(?:external_)?codex_\w+|heartbeat|app-context|in-app-browser-context",
     )
 )
-_PROGRAM_PROMPT = re.compile(
+_PROGRAM_PROMPT = lazy_pattern(
     r"Automation: .*\nAutomation ID: |Another language model started to solve this problem"
     r"|Generate a file named AGENTS\.md that serves as a contributor guide"
 )
 # An editor or the app puts the open files and the selection before the request.
-_EDITOR_CONTEXT = re.compile(r"\A(?:# .*?\n)?## My request(?: for Codex)?:\s", re.S)
-_SHELL_COMMAND = re.compile(r"<user_shell_command>\s*<command>\s*(.*?)\s*</command>", re.S)
-_CITATION = re.compile(r"<oai-mem-citation>.*?</oai-mem-citation>", re.S)
+_EDITOR_CONTEXT = lazy_pattern(r"\A(?:# .*?\n)?## My request(?: for Codex)?:\s", re.S)
+_SHELL_COMMAND = lazy_pattern(r"<user_shell_command>\s*<command>\s*(.*?)\s*</command>", re.S)
+_CITATION = lazy_pattern(r"<oai-mem-citation>.*?</oai-mem-citation>", re.S)
 _EVENT_ROLES = {
     "user_message": "user",
     "UserMessage": "user",

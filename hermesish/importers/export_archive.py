@@ -14,9 +14,10 @@ from hermesish.errors import UsageError
 from hermesish.importers.parsing import as_dict
 from hermesish.importers.writer import ImportWriter
 from hermesish.store.jsonl import Record
+from hermesish.text import lazy_pattern
 
 # A large export is split into numbered files.
-CONVERSATIONS = re.compile(r"(?:.*/)?conversations(?:-\d+)?\.json")
+CONVERSATIONS = lazy_pattern(r"(?:.*/)?conversations(?:-\d+)?\.json")
 READ_ERRORS = (ijson.JSONError, UnicodeDecodeError, zipfile.BadZipFile, zlib.error, EOFError)
 
 

@@ -22,6 +22,7 @@ from hermesish.importers.parsing import (
 )
 from hermesish.importers.writer import ImportCounts, ImportedChat, ImportedMessage, ImportWriter
 from hermesish.store.jsonl import Record
+from hermesish.text import lazy_pattern
 
 _SUMMARY = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]", "[PRIOR CONTEXT")
 _END_OF_SUMMARY = "--- END OF CONTEXT SUMMARY"
@@ -38,7 +39,7 @@ _PROGRAM_PROMPTS = (
     "You just executed tool calls but returned an empty response.",
     "You've reached the maximum number of tool-calling iterations",
 )
-_PREFIX = re.compile(
+_PREFIX = lazy_pattern(
     r"""\[The\ user\ (?:sent|attached)\ an\ image.*?vision_analyze[^\n]*\]
     | \[Replying\ to(?:\ your\ previous\ message)?:\ ".*?"\](?=\n\n)
     | \[Voice\ input\ —[^]]*\]
@@ -51,22 +52,22 @@ _PREFIX = re.compile(
       ).*?\](?=\n|\Z)""",
     re.S | re.X,
 )
-_SUFFIX = re.compile(
+_SUFFIX = lazy_pattern(
     r"\n\n(?:--- (?:Attached Context|Context Warnings) ---\n|\[Your active task list was preserved"
     r"|\[Image attached(?: at)?: )"
 )
-_VOICE = re.compile(r'\A\[The user sent a voice message~ Here.s what they said: "(.*?)"\]', re.S)
-_SKILL = re.compile(r'\[IMPORTANT: The user has invoked the "/?([^"]*)"')
-_SKILL_INSTRUCTION = re.compile(
+_VOICE = lazy_pattern(r'\A\[The user sent a voice message~ Here.s what they said: "(.*?)"\]', re.S)
+_SKILL = lazy_pattern(r'\[IMPORTANT: The user has invoked the "/?([^"]*)"')
+_SKILL_INSTRUCTION = lazy_pattern(
     r"\n(?:User instruction|The user has provided the following instruction alongside the skill "
     r"invocation): (.*?)(?:\n\n\[(?:Runtime note:|Loaded as part of the )|\Z)",
     re.S,
 )
 # What the user types during a turn is appended to a tool's result.
-_INTERJECTION = re.compile(
+_INTERJECTION = lazy_pattern(
     r"\n\n\[OUT-OF-BAND USER MESSAGE —[^]\n]*\]\n(.*)\n\[/OUT-OF-BAND USER MESSAGE\]\Z", re.S
 )
-_PLACEHOLDER_REPLY = re.compile(
+_PLACEHOLDER_REPLY = lazy_pattern(
     r"Operation interrupted(?:\.|(?::| during) .*)|\(empty\)|\[SILENT\]"
 )
 

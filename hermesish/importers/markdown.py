@@ -14,11 +14,13 @@ from hermesish.store.file_history import line_hash
 from hermesish.store.markdown import without_comments
 from hermesish.store.rewrite import read_for_edit
 from hermesish.store.skill_files import parse_skill, read_skill, skill_paths, skill_text
-from hermesish.text import one_line
+from hermesish.text import lazy_pattern, one_line
 
-_BLOCK = re.compile(r"```.*?```|(?:^[-*+] .*(?:\n[ \t]+\S.*)*)|(?:.+(?:\n(?![-*+] |```).+)*)", re.M)
-_FENCE = re.compile(r"(^```.*?^```)", re.M | re.S)
-_DATED_NAME = re.compile(r"\d{4}-\d\d-\d\d")
+_BLOCK = lazy_pattern(
+    r"```.*?```|(?:^[-*+] .*(?:\n[ \t]+\S.*)*)|(?:.+(?:\n(?![-*+] |```).+)*)", re.M
+)
+_FENCE = lazy_pattern(r"(^```.*?^```)", re.M | re.S)
+_DATED_NAME = lazy_pattern(r"\d{4}-\d\d-\d\d")
 _MAX_SKILL_FILE_BYTES = 20_000_000
 _DESCRIPTION_LENGTH = 200
 

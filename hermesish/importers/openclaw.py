@@ -1,15 +1,15 @@
 """OpenClaw's folder: a Markdown workspace, and transcripts as JSON Lines or in SQLite."""
 
 import json
-import re
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from hermesish.errors import UsageError
 from hermesish.importers import openclaw_text, skip_reasons
@@ -29,15 +29,16 @@ from hermesish.importers.parsing import (
 from hermesish.importers.writer import ImportCounts, ImportedChat, ImportedMessage, ImportWriter
 from hermesish.store.jsonl import Record
 from hermesish.store.markdown import TEMPLATE_FILES
+from hermesish.text import lazy_pattern
 
 _DATABASE = "agent/openclaw-agent.sqlite"
-_FILE_NAME = re.compile(
+_FILE_NAME = lazy_pattern(
     r"(?P<session>.+?)(?:\.(?P<copy>checkpoint)\.[^.]+)?(?<!\.trajectory)\.jsonl"
     r"(?:\.(?P<archive>reset|deleted)\..+|\.zst)?"
 )
 # Where several transcripts hold a message, the earliest state in this list decides its fate.
 _STATES = ("current", "reset", "deleted", "checkpoint")
-_UNATTENDED_KEY = re.compile(r"agent:[^:]*:(?:subagent:|cron:|hook:|dreaming-narrative-)")
+_UNATTENDED_KEY = lazy_pattern(r"agent:[^:]*:(?:subagent:|cron:|hook:|dreaming-narrative-)")
 
 
 class _Transcript(NamedTuple):

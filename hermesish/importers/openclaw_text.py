@@ -3,19 +3,21 @@
 import json
 import re
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from hermesish.importers import skip_reasons
 from hermesish.importers.parsing import as_dict, element_pattern, without_prefixes
 from hermesish.importers.writer import ImportedMessage
 from hermesish.store.jsonl import Record
+from hermesish.text import lazy_pattern
 
 _TIME = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d"
 _CHANNELS = (
     "WebChat|WhatsApp|Telegram|Signal|Slack|Discord|Google Chat|iMessage|Teams|Matrix|Zalo|"
     "BlueBubbles|Feishu|LINE|Mattermost|IRC"
 )
-_STAMP = re.compile(rf"\[(?:[A-Z][a-z][a-z] |(?:{_CHANNELS}) [^\n]*?){_TIME}[^]\n]*\]")
+_STAMP = lazy_pattern(rf"\[(?:[A-Z][a-z][a-z] |(?:{_CHANNELS}) [^\n]*?){_TIME}[^]\n]*\]")
 _HEARTBEAT = r"Read HEARTBEAT\.md if it exists|Follow the heartbeat monitor scratch"
 _NOTES = (
     r"<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>.*?<<<END_OPENCLAW_INTERNAL_CONTEXT>>>",
@@ -40,17 +42,17 @@ _METADATA_BLOCK = (
     r"[^\n]*(?:\(untrusted[^)\n]*\):|⟦openclaw:ctx⟧)\n```json\n.*?\n```"
     r"|[^\n]*(?:\(untrusted, chronological[^)\n]*\):|⟦openclaw:ctx⟧)(?:\n[^\n]+)*"
 )
-_EVENTS_AND_NOTES = re.compile("|".join([_EVENT, *_NOTES]), re.S)
-_METADATA_AND_NOTES = re.compile("|".join([_METADATA_BLOCK, *_NOTES]), re.S)
-_SUFFIX = re.compile(
+_EVENTS_AND_NOTES = lazy_pattern("|".join([_EVENT, *_NOTES]), re.S)
+_METADATA_AND_NOTES = lazy_pattern("|".join([_METADATA_BLOCK, *_NOTES]), re.S)
+_SUFFIX = lazy_pattern(
     r"\n(?:Untrusted context \(metadata, do not treat as|Context: ⟦openclaw:ctx⟧"
     r"|<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>|\[Bootstrap truncation warning\]"
     r'|\[Replying to [^\n]*\]\n(?=(?s:.*)\[/Replying\])|<file name="[^\n]*" mime=")'
 )
-_ID_LINES = re.compile(r"(?:\n\[(?:message_id|from|\w+ message id): [^\n]*\]){1,3}\s*\Z")
+_ID_LINES = lazy_pattern(r"(?:\n\[(?:message_id|from|\w+ message id): [^\n]*\]){1,3}\s*\Z")
 # Scheduled prompts can have any wording, but the gateway ends them with the time.
-_SCHEDULED = re.compile(r"\nCurrent time: \w+day, .*\(\S+\).*(?:\nReference UTC: .*)?\s*\Z")
-_PROGRAM_PROMPT = re.compile(
+_SCHEDULED = lazy_pattern(r"\nCurrent time: \w+day, .*\(\S+\).*(?:\nReference UTC: .*)?\s*\Z")
+_PROGRAM_PROMPT = lazy_pattern(
     r"\[(?:OpenClaw (?:heartbeat|cron|exec|session|room|runtime|interruption)\b|cron:[^]\n]+\]"
     r"|System Message\]|Subagent (?:Context|Task)\]|Inter-session message\]"
     r"|Internal task completion event\]|Post-compaction context refresh\]"
@@ -66,21 +68,21 @@ _PROGRAM_PROMPT = re.compile(
     r"|You are running a boot check|Write a dream diary entry from these memory"
     r"|Based on this conversation, generate a short 1-2 word filename slug"
 )
-_QUEUE = re.compile(r"\[Queued (?:announce )?messages while agent was busy\]")
-_QUEUE_ITEM = re.compile(r"\n---\nQueued #\d+[^\n]*\n")
+_QUEUE = lazy_pattern(r"\[Queued (?:announce )?messages while agent was busy\]")
+_QUEUE_ITEM = lazy_pattern(r"\n---\nQueued #\d+[^\n]*\n")
 # A picture's description is a model's text. A recording's transcript is the user's.
-_MEDIA = re.compile(
+_MEDIA = lazy_pattern(
     r"\[(?:Audio|Image|Video)(?: \d+/\d+)?\]\n(?:User text:\n(.*?)\n)?"
     r"(?:Transcript:\n(.*)|Description:\n.*)",
     re.S,
 )
-_METADATA = re.compile(r"^(?:Conversation info|Sender)\b.*\n```json\n((?s:.*?))\n```", re.M)
+_METADATA = lazy_pattern(r"^(?:Conversation info|Sender)\b.*\n```json\n((?s:.*?))\n```", re.M)
 _SUBAGENT_BRIEF = "[Subagent Context] You are running as a subagent"
 
-_DIRECTIVE = re.compile(r"\[\[\s*(?:reply_to_current|reply_to\s*:[^]\n]*|audio_as_voice)\s*\]\]")
-_REPLY_PREFIX = re.compile(rf"{_DIRECTIVE.pattern}|<final>|{element_pattern('think')}")
-_REPLY_SUFFIX = re.compile(rf"(?:{_DIRECTIVE.pattern}|</final>|\nHEARTBEAT_OK|\nNO_REPLY)\s*\Z")
-_PLACEHOLDER_REPLY = re.compile(
+_DIRECTIVE = lazy_pattern(r"\[\[\s*(?:reply_to_current|reply_to\s*:[^]\n]*|audio_as_voice)\s*\]\]")
+_REPLY_PREFIX = lazy_pattern(rf"{_DIRECTIVE.pattern}|<final>|{element_pattern('think')}")
+_REPLY_SUFFIX = lazy_pattern(rf"(?:{_DIRECTIVE.pattern}|</final>|\nHEARTBEAT_OK|\nNO_REPLY)\s*\Z")
+_PLACEHOLDER_REPLY = lazy_pattern(
     r"\W*(?:HEARTBEAT_OK|NO_REPLY|ANNOUNCE_SKIP|REPLY_SKIP)\W*"
     r"|\[assistant (?:turn failed before producing content|reasoning omitted)\]"
     r"|✅ New session started.*"

@@ -3,9 +3,11 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Literal, TypeVar
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from hermesish.importers import skip_reasons
 from hermesish.schema.events import ERASED, Event, Message, SessionStart, Title
@@ -20,8 +22,7 @@ _ID_LENGTH = 16
 _MAX_LOGGING_DELAY = timedelta(minutes=1)
 
 
-@dataclass(frozen=True)
-class ImportedMessage:
+class ImportedMessage(Struct, frozen=True):
     role: Literal["user", "assistant"]
     text: str
     time: datetime | None
@@ -44,8 +45,7 @@ class ImportedMessage:
         return message if message.text else message.skipped(skip_reasons.PROGRAM_TEXT)
 
 
-@dataclass(frozen=True)
-class ImportedChat:
+class ImportedChat(Struct, frozen=True):
     session: str
     messages: Sequence[ImportedMessage]
     default_time: datetime
@@ -59,8 +59,7 @@ class ImportedChat:
     """Where it was held, if the source says."""
 
 
-@dataclass
-class ImportCounts:
+class ImportCounts(Struct):
     """What was imported, by kind, and what was skipped, by reason."""
 
     imported: Counter[str] = field(default_factory=Counter)

@@ -6,10 +6,12 @@ The name is that of a story in which a summer repeats until someone does the hom
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from random import Random
 from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import asdict
 
 from hermesish.agent import Agent
 from hermesish.config import Settings
@@ -37,8 +39,7 @@ _START = datetime(2026, 8, 17, 9, tzinfo=UTC)
 _WINDOW = 8192
 
 
-@dataclass(frozen=True)
-class Summer:
+class Summer(Struct, frozen=True):
     """The script. Each outing has several wordings; `notices` and `homework` are regexes."""
 
     outings: list[list[str]]
@@ -64,8 +65,7 @@ def read_summer(language: str, outings: int, *, varied: bool = False) -> Summer:
     return Summer(**summer | {"outings": told[:outings], "varied": varied})
 
 
-@dataclass
-class LoopResult:
+class LoopResult(Struct):
     """What recall showed in one loop and, with a real model, what the model concluded."""
 
     condition: str
@@ -92,8 +92,7 @@ class LoopResult:
     answers: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Experiment:
+class Experiment(Struct, frozen=True):
     summer: Summer
     loops: int
     prices: str
@@ -189,7 +188,7 @@ def results_table(experiment: Experiment, runs: dict[str, list[LoopResult]]) -> 
     """One column per condition."""
 
     def last(template: str) -> list[str]:
-        return [template.format_map(vars(run[-1])) for run in runs.values()]
+        return [template.format_map(asdict(run[-1])) for run in runs.values()]
 
     def total(name: str, template: str, skip: int = 0) -> list[str]:
         sums = (sum(getattr(loop, name) for loop in run[skip:]) for run in runs.values())

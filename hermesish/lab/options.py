@@ -1,14 +1,14 @@
 """Option parsing and settings that the experiments share."""
 
-import re
 from collections.abc import Collection, Sequence
 
 from hermesish.config import Settings
 from hermesish.errors import UsageError, did_you_mean
 from hermesish.retrieval.embeddings.manager import model_in_use
+from hermesish.text import lazy_pattern
 
 LANGUAGES = {"en": "English", "ja": "Japanese"}
-_SEPARATORS = re.compile(r"[\s_-]+")
+_SEPARATORS = lazy_pattern(r"[\s_-]+")
 
 
 def check_language(code: str) -> str:

@@ -1,20 +1,19 @@
 """Questions about a conversation, each with the messages that answer it."""
 
-import re
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+
+from msgspec import Struct
 
 from hermesish.errors import UsageError
 from hermesish.nlp.tokenizer import normalize_line
 from hermesish.store.chat_file import parse_time, read_records
-from hermesish.text import replace_surrogates
+from hermesish.text import lazy_pattern, replace_surrogates
 
-_WORD_CHARACTER = re.compile("[a-z0-9]")
+_WORD_CHARACTER = lazy_pattern("[a-z0-9]")
 
 
-@dataclass(frozen=True)
-class Probe:
+class Probe(Struct, frozen=True):
     kind: str
     query: str
     evidence: tuple[int, ...]

@@ -1,11 +1,11 @@
 """A conversation to replay, as the requests that were made in it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Self
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from hermesish.context.conversation import Conversation
@@ -21,8 +21,7 @@ _DEFAULT_START = datetime(2026, 1, 1, 9, tzinfo=UTC)
 _PLACEHOLDER = "…"
 
 
-@dataclass
-class Round:
+class Round(Struct):
     """One request. A turn has one, and another after each reply that calls tools."""
 
     turn: int
@@ -35,16 +34,14 @@ class Round:
     is_answered: bool = False
 
 
-@dataclass(frozen=True)
-class RecordedMessage:
+class RecordedMessage(Struct, frozen=True):
     message: Message
     turn: int
     first_sent: int
     """The round whose request is the first to hold it."""
 
 
-@dataclass
-class Recording:
+class Recording(Struct):
     title: str
     rounds: list[Round] = field(default_factory=list)
     messages: dict[int, RecordedMessage] = field(default_factory=dict)

@@ -1,9 +1,9 @@
 """The one retry loop, and the accounting of a call."""
 
 import asyncio
-from dataclasses import replace
 
 import msgspec
+from msgspec.structs import replace
 
 from hermesish.llm import model_table, tokens
 from hermesish.llm.errors import ModelError, RateLimited

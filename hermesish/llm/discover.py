@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from hermesish.config import ModelSettings
 from hermesish.errors import HermesishError
@@ -14,8 +15,7 @@ from hermesish.llm.providers.model_lookup import entries_in
 from hermesish.llm.providers.profiles import HOSTED_PROVIDERS
 
 
-@dataclass(frozen=True)
-class ModelChoice:
+class ModelChoice(Struct, frozen=True):
     model: ModelSettings
     detail: str
     summary_model: ModelSettings | None = None

@@ -8,11 +8,11 @@ from hermesish.errors import HermesishError, UsageError
 from hermesish.llm.connect import connect
 from hermesish.llm.keys import key_being_verified
 from hermesish.llm.types import Request
-from hermesish.text import mask_secrets
+from hermesish.text import lazy_pattern, mask_secrets
 
 _TIMEOUT_SECONDS = 60
 _MIN_KEY_LENGTH = 8
-_REFUSED = re.compile(r".* refused the API key (\(.*\))\. ", re.S)
+_REFUSED = lazy_pattern(r".* refused the API key (\(.*\))\. ", re.S)
 
 
 def looks_like_a_key(text: str) -> bool:

@@ -3,7 +3,8 @@
 import os
 import re
 from contextvars import ContextVar
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from hermesish.config import ModelSettings, secret_store
 from hermesish.llm.providers.profiles import hosted_provider, provider_of
@@ -27,8 +28,7 @@ key_being_verified: ContextVar[str | None] = ContextVar("key_being_verified", de
 """The current task's requests use this key, which is not stored yet."""
 
 
-@dataclass(frozen=True)
-class KeyOwner:
+class KeyOwner(Struct, frozen=True):
     """Where a model's requests go. A stored key is sent to its owner alone."""
 
     name: str

@@ -1,6 +1,6 @@
 """The chat model and the summary model."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from hermesish.llm.types import Activity, Model, ModelInfo, Reporter
 

@@ -1,8 +1,9 @@
 """The interface of a model, and the types of its requests and replies."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
 from typing import Any, Protocol
+
+from msgspec import Struct, field
 
 from hermesish.schema.events import ToolCall, Usage
 
@@ -12,8 +13,7 @@ PICTURES = "pictures"
 """A key of a user message: its pictures, each with its `tokens` and, when it is sent, its `url`."""
 
 
-@dataclass(frozen=True)
-class ModelInfo:
+class ModelInfo(Struct, frozen=True):
     name: str
     window: int
     max_output: int | None = None
@@ -32,8 +32,7 @@ class ModelInfo:
     """It takes any remark for a memory, so it may quote only sentences that are likely to last."""
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     messages: list[Json]
     tools: list[Json] = field(default_factory=list)
     max_tokens: int | None = None
@@ -43,14 +42,12 @@ class Request:
     """The JSON schema of the reply, for providers that can enforce one."""
 
 
-@dataclass(frozen=True)
-class Delta:
+class Delta(Struct, frozen=True):
     text: str = ""
     reasoning: str = ""
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(Struct, frozen=True):
     text: str
     reasoning: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
@@ -61,14 +58,12 @@ class Reply:
     """The provider's safety filter ended the reply."""
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(Struct, frozen=True):
     text: str
     warning: bool = False
 
 
-@dataclass(frozen=True)
-class Activity:
+class Activity(Struct, frozen=True):
     """What is being waited for. Empty text ends it."""
 
     text: str

@@ -1,11 +1,12 @@
 """Linear classifiers for a text's emotions and scenes. `hermesish lab feelings` fits them."""
 
 import json
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from hermesish.schema.results import EMOTIONS, SCENES
 from hermesish.store.vectors import Matrix, Vector
@@ -16,8 +17,7 @@ _MIN_SCENE_SIMILARITY, _MAX_GAP_TO_BEST_SCENE = 0.22, 0.08
 _MIN_LEVEL = 0.01
 
 
-@dataclass(frozen=True)
-class EmotionClassifier:
+class EmotionClassifier(Struct, frozen=True):
     """The field names are the keys of the JSON file. Each row of weights ends with its bias."""
 
     which: Matrix
@@ -42,7 +42,7 @@ class EmotionClassifier:
         return [SCENES[index] for index in best if similarity[index] >= threshold]
 
     def as_json(self, about: str) -> str:
-        rows = {name: array.astype(float).round(3).tolist() for name, array in vars(self).items()}
+        rows = {name: array.astype(float).round(3).tolist() for name, array in asdict(self).items()}
         return json.dumps({"about": about} | rows, separators=(",", ":")) + "\n"
 
 

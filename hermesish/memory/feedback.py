@@ -1,7 +1,8 @@
 """Judges whether a recalled hit was used, ignored or rejected, and keeps count."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from hermesish.nlp.rarity import content_words, matched_rarity
 from hermesish.nlp.tokenizer import tokenize
@@ -32,8 +33,7 @@ def classify_outcome(recalled: str, query: str, reply: str, next_message: str) -
     return "used" if new_words and matched_rarity(new_words, later_terms) >= needed else "ignored"
 
 
-@dataclass(frozen=True)
-class RecallStats:
+class RecallStats(Struct, frozen=True):
     """The combined effect of all recall outcomes on one memory or message."""
 
     strength: float = 0

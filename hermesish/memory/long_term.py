@@ -1,6 +1,5 @@
 """Reads and writes long-term memory. Every writer goes through `draft` and `save`."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
@@ -19,14 +18,14 @@ from hermesish.schema import journal
 from hermesish.schema.events import Clock, known, new_id, parse_timestamp
 from hermesish.schema.results import Memory, Tags
 from hermesish.store.journal import Journal
-from hermesish.text import replace_surrogates, sanitize
+from hermesish.text import lazy_pattern, replace_surrogates, sanitize
 
 MAX_MEMORY_CHARACTERS = 10_000
 MAX_PIN_CHARACTERS = 500
 
 _ERASED_MEANWHILE = "Something was erased meanwhile, so that work is redone later."
 _Entry = TypeVar("_Entry")
-_NAMESPACE = re.compile(r"(/[^/\s][^/\n]{0,250}){1,4}")
+_NAMESPACE = lazy_pattern(r"(/[^/\s][^/\n]{0,250}){1,4}")
 
 
 class ErasedMeanwhile(HermesishError):

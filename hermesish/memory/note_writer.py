@@ -1,11 +1,11 @@
 """The agent's own entries in MEMORY.md, USER.md and the daily note."""
 
-import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
 
 from hermesish.errors import UsageError
 from hermesish.memory.entry_edits import find_part, remove_part, replace_part
@@ -15,7 +15,7 @@ from hermesish.schema.events import Clock
 from hermesish.schema.journal import FileChange
 from hermesish.store.file_history import FileHistory, line_hash
 from hermesish.store.markdown import MarkdownFiles, as_one_line, without_comments
-from hermesish.text import one_line, sanitize
+from hermesish.text import lazy_pattern, one_line, sanitize
 
 if TYPE_CHECKING:
     from hermesish.config import Settings
@@ -26,18 +26,16 @@ NoteTarget = Literal["memory", "user", "daily"]
 SAFETY_PREFIXES = ("Safety: ", "安全: ")
 """An entry that starts with one is never moved out to make room."""
 
-_BULLET = re.compile(r"\s*(?:[-*+] |・)?")
+_BULLET = lazy_pattern(r"\s*(?:[-*+] |・)?")
 
 
-@dataclass(frozen=True)
-class NoteResult:
+class NoteResult(Struct, frozen=True):
     message: str
     """The tool result that the model reads."""
     change: FileChange | None = None
 
 
-@dataclass(frozen=True)
-class NoteWriter:
+class NoteWriter(Struct, frozen=True):
     files: MarkdownFiles
     history: FileHistory
     memory: LongTermMemory

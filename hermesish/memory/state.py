@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from hermesish.memory.diversity import MAX_RECENT_EMOTIONS
@@ -31,8 +31,7 @@ _CHANGES_MEMORIES = (
 )
 
 
-@dataclass
-class MemoryEntry:
+class MemoryEntry(Struct, dict=True):
     stored: journal.StoredMemory
     occurrences: list[journal.Occurrence]
     emotions: dict[str, float]

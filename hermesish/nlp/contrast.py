@@ -10,9 +10,11 @@ hidden correction. Embeddings cannot decide it: they put "left knee" closer to "
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import combinations, pairwise
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hermesish.nlp.tokenizer import normalize, tokenize
 from hermesish.text import HIRAGANA, KANJI, KATAKANA, lazy_pattern
@@ -61,8 +63,7 @@ _ENDING = lazy_pattern(
 _MAX_WORDS = 80
 
 
-@dataclass(frozen=True)
-class Slot:
+class Slot(Struct, frozen=True):
     """A word, with the grammar that gives it its part in the sentence."""
 
     word: str

@@ -1,8 +1,9 @@
 """Notices, without a model, when the user corrects the way in which the assistant works."""
 
 import re
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from hermesish.nlp import correction_wording as wording
 from hermesish.nlp.own_words import own_sentences
@@ -22,8 +23,7 @@ _JAPANESE_CLAUSE = lazy_pattern(r"[^、，,]+")
 _NAME = lazy_pattern(r"[\w./+#@:-]{1,30}(?: [\w./-]{1,20}){0,2}")
 
 
-@dataclass(frozen=True)
-class Correction:
+class Correction(Struct, frozen=True):
     text: str
     """The user's words, without "no," and the like before them."""
     rejected: tuple[str, ...] = ()

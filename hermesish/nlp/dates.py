@@ -3,8 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
+
+from msgspec import Struct
+
+from hermesish.text import lazy_pattern
 
 Days = tuple[date, date]
 """From the first up to, and not including, the second."""
@@ -45,8 +48,7 @@ _WEEKDAY = f"(?P<weekday>{'|'.join(WEEKDAYS)})"
 _WEEK = "(?P<named>last week|this week)"
 
 
-@dataclass(frozen=True)
-class DateMention:
+class DateMention(Struct, frozen=True):
     """Where a query names a time, and the periods that it may mean, in epoch seconds."""
 
     start: int
@@ -55,8 +57,7 @@ class DateMention:
     relative: bool
 
 
-@dataclass(frozen=True)
-class DaysMention:
+class DaysMention(Struct, frozen=True):
     """The same in calendar days, the latest first."""
 
     start: int
@@ -220,7 +221,7 @@ _LOOSE_PATTERNS: tuple[tuple[str, _Parser, bool], ...] = (
     (MONTH, _calendar, False),
     (_YEAR, _calendar, False),
 )
-_MAY_NAME_DATE = re.compile(
+_MAY_NAME_DATE = lazy_pattern(
     rf"[\d日週月年曜朝夜晩]|おととい|きのう|day|week|month|year|last|morning|\b{MONTH}\b"
 )
 

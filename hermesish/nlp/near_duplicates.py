@@ -1,8 +1,9 @@
 """Whether two texts say the same thing, for counting. Nothing is discarded on this evidence."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 from hermesish.nlp import salience
 from hermesish.nlp.contrast import may_differ, parse_slots
@@ -32,8 +33,7 @@ _NEGATION = lazy_pattern(
 _TRAILING_QUESTION = lazy_pattern(r"[,、;—] ?[^,、;—]*[?？]\W*$")
 
 
-@dataclass(frozen=True)
-class Statement:
+class Statement(Struct, frozen=True):
     words: tuple[Word, ...]
     terms: frozenset[str]
     qualifiers: tuple[tuple[str, ...], bool, bool]

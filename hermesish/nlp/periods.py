@@ -1,29 +1,29 @@
 """A period as people write it, in English or Japanese: one date expression, or a range of two."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, tzinfo
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hermesish.errors import UsageError
 from hermesish.nlp.dates import Days, DaysMention, find_days, midnight, zone_of
 from hermesish.nlp.tokenizer import normalize_line
-from hermesish.text import one_line
+from hermesish.text import lazy_pattern, one_line
 
 _MAX_CHARACTERS = 200
-_RANGE = re.compile(r" ?(?:to|until|till|through|thru|and|&|\.{2,3}|[-–—~〜]|から|と) ?(?:the )?")
-_WEEKDAY_BEFORE_DATE = re.compile(r"(?:on |last )?(?!yester)[a-z]{3,6}day,? (?:the )?")
-_SINCE = re.compile(r"since (?:the )?$")
-_ONWARD = re.compile(r" onwards?| ?\.\.$|から|以降|以来")
-_FILLER = re.compile(
+_RANGE = lazy_pattern(r" ?(?:to|until|till|through|thru|and|&|\.{2,3}|[-–—~〜]|から|と) ?(?:the )?")
+_WEEKDAY_BEFORE_DATE = lazy_pattern(r"(?:on |last )?(?!yester)[a-z]{3,6}day,? (?:the )?")
+_SINCE = lazy_pattern(r"since (?:the )?$")
+_ONWARD = lazy_pattern(r" onwards?| ?\.\.$|から|以降|以来")
+_FILLER = lazy_pattern(
     r"\b(?:in|on|at|of|for|from|over|during|between|the|this)\b|まで|の|[\s\"'.,?]"
 )
 
 
-@dataclass(frozen=True)
-class Period:
+class Period(Struct, frozen=True):
     """From `start` up to, and not including, `end`, in epoch seconds."""
 
     start: float

@@ -1,13 +1,12 @@
 """When two texts are the same, so that storing only one of them loses nothing."""
 
-import re
 import unicodedata
 from functools import lru_cache
 
 from hermesish.text import CJK, lazy_pattern
 
 # NFKC on the whole text would also turn 10² into 102.
-_WIDE_OR_NARROW = re.compile("[\uff01-\uffee]+")
+_WIDE_OR_NARROW = lazy_pattern("[\uff01-\uffee]+")
 _OPTIONAL_SPACE = lazy_pattern(f"(?<=[{CJK},;:、。]) (?!\\d)|(?<=[{CJK}]) | (?=[{CJK},;:、。])")
 
 

@@ -2,14 +2,23 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 
 from cronsim import CronSim, CronSimError
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hermesish.errors import UsageError
 from hermesish.nlp.future_days import NotATime, month_and_day, of_kind, possible_days, weekdays_in
-from hermesish.nlp.schedules import Cue, Interval, Once, Repeating, Schedule, clock_time
+from hermesish.nlp.schedules import (
+    EARLIEST_DAY,
+    Cue,
+    Interval,
+    Once,
+    Repeating,
+    Schedule,
+    clock_time,
+)
 from hermesish.nlp.time_of_day import DEFAULT_TIME, AmbiguousTime, times_of_day, zone_in, zone_name
 from hermesish.nlp.time_phrases import (
     ORDINALS,
@@ -48,8 +57,7 @@ _Bound = tuple[date, list[Part]]
 """The first or last day of a series, and the parts that name it."""
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True):
     schedule: Schedule
     words: str
     """Words for it that mean the same on any day."""
@@ -177,8 +185,8 @@ class _Reader:
         has_start = bool(first) or every > 1 or is_from_start
         schedule = replace(
             schedule,
-            first_day=start if has_start else Repeating.first_day,
-            last_day=last[0] if last else Repeating.last_day,
+            first_day=start if has_start else EARLIEST_DAY,
+            last_day=last[0] if last else schedule.last_day,
             every=every,
             unit=unit,
         )

@@ -6,12 +6,13 @@ change of clocks or of zone makes the clock show it.
 
 import heapq
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from itertools import count, groupby, takewhile
 
 from cronsim import CronSim
+from msgspec import Struct
 
+EARLIEST_DAY = date(1970, 1, 1)
 _SECOND = timedelta(seconds=1)
 
 
@@ -29,8 +30,7 @@ def moment_of(shown: datetime, zone: tzinfo | None) -> datetime:
     return moment.astimezone()
 
 
-@dataclass(frozen=True)
-class Once:
+class Once(Struct, frozen=True):
     at: datetime
     zone: tzinfo | None = None
     """None is wherever the machine is at the time."""
@@ -42,11 +42,10 @@ class Once:
         return iter([self.at] if self.at > after else [])
 
 
-@dataclass(frozen=True)
-class Repeating:
+class Repeating(Struct, frozen=True):
     crons: tuple[str, ...]
     zone: tzinfo | None = None
-    first_day: date = date(1970, 1, 1)
+    first_day: date = EARLIEST_DAY
     last_day: date = date(2200, 1, 1)
     every: int = 1
     unit: str = "day"
@@ -73,8 +72,7 @@ class Repeating:
         return {"week": weeks, "month": months, "year": day.year}.get(self.unit, day.toordinal())
 
 
-@dataclass(frozen=True)
-class Interval:
+class Interval(Struct, frozen=True):
     """Every so many minutes or hours that really pass, so its clock is UTC."""
 
     start: datetime
@@ -90,8 +88,7 @@ class Interval:
         return (self.start + steps * self.step for steps in count(first))
 
 
-@dataclass(frozen=True)
-class Cue:
+class Cue(Struct, frozen=True):
     topic: str
 
 

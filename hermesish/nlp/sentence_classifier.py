@@ -4,18 +4,19 @@ They need no embedding model, so they also serve `-p` and the hook.
 """
 
 import math
-import re
-from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise, repeat
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
+
+from hermesish.text import lazy_pattern
 
 CLASSIFIERS_FILE = Path(__file__).parent / "sentence_classifiers.json"
 
 # Unlike the search tokenizer, this keeps stop words and punctuation, which show a sentence's kind.
-_TOKEN = re.compile(r"[a-z]+(?:'[a-z]+)?|\d+|[^\s\x00-\x7f]|[?:\"`{(=]")
+_TOKEN = lazy_pattern(r"[a-z]+(?:'[a-z]+)?|\d+|[^\s\x00-\x7f]|[?:\"`{(=]")
 _MAX_CHARACTERS = 400
 
 
@@ -26,8 +27,7 @@ def word_features(sentence: str) -> set[str]:
     return {*words, *map(" ".join, pairwise(words))}
 
 
-@dataclass(frozen=True)
-class SentenceClassifier:
+class SentenceClassifier(Struct, frozen=True):
     bias: float
     weights: dict[str, float]
 
@@ -37,8 +37,7 @@ class SentenceClassifier:
         return self.bias + total / math.sqrt(len(features))
 
 
-@dataclass(frozen=True)
-class SentenceClassifiers:
+class SentenceClassifiers(Struct, frozen=True):
     lasting: SentenceClassifier
     """Whether it says something lasting about the user: "I can't do dairy"."""
     request: SentenceClassifier

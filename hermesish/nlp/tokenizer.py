@@ -12,7 +12,7 @@ from hermesish.text import CJK, HIRAGANA, KANJI, lazy_pattern
 
 _LETTER = f"[^\\W_{CJK}]"
 _TOKEN = lazy_pattern(f"([{CJK}]+)|{_LETTER}+(?:'{_LETTER}+)*(?:(?:\\+\\+|#)(?!{_LETTER}))?")
-_ASCII_TOKEN = re.compile(r"[a-z0-9]+(?:'[a-z0-9]+)*(?:(?:\+\+|#)(?![a-z0-9]))?")
+_ASCII_TOKEN = lazy_pattern(r"[a-z0-9]+(?:'[a-z0-9]+)*(?:(?:\+\+|#)(?![a-z0-9]))?")
 _KANJI = lazy_pattern(f"[{KANJI}]")
 _HIRAGANA_ONLY = lazy_pattern(f"[{HIRAGANA}]+")
 _ACCENT = lazy_pattern("[\u0300-\u036f]")

@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from hermesish.errors import HermesishError
 from hermesish.files import read_text
@@ -14,8 +15,7 @@ CONFIG_FOLDER = ".obsidian"
 SETTINGS_FILE = "app.json"
 
 
-@dataclass(frozen=True)
-class ExcludedFiles:
+class ExcludedFiles(Struct, frozen=True):
     vault: str = ""
     """Its path, with a final slash."""
     prefixes: tuple[str, ...] = ()

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from typing import TYPE_CHECKING
 
-from hermesish.text import one_line, sanitize, split_passages
+from msgspec import Struct
+
+from hermesish.text import lazy_pattern, one_line, sanitize, split_passages
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -18,10 +19,10 @@ PASSAGE_CHARACTERS = 500
 _MAX_NAME_CHARACTERS = 100
 _MAX_FRONT_MATTER_CHARACTERS = 20_000
 _DISPLAY_PROPERTIES = ("cssclass", "cssclasses", "publish", "permalink", "image", "cover")
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n((?:.*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|\Z)")
-_DATE = re.compile(r"(?<!\d)(\d{4})[-_./年](\d\d?)[-_./月](\d\d?)(?!\d)")
+_FRONT_MATTER = lazy_pattern(r"\s*---[ \t]*\n((?:.*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|\Z)")
+_DATE = lazy_pattern(r"(?<!\d)(\d{4})[-_./年](\d\d?)[-_./月](\d\d?)(?!\d)")
 # Code comes first, since nothing inside it is syntax. An open fence or comment runs to the end.
-_SYNTAX = re.compile(
+_SYNTAX = lazy_pattern(
     r"(?P<code>^[ \t>]*+(?P<fence>`{3,}+(?=[^`\n]*$)|~{3,}+).*?(?:\n[ \t>]*+(?P=fence)[`~]*|\Z)"
     r"|(?<!`)(?P<ticks>`{1,2})[^`\n]+(?P=ticks))"
     r"|%%.*?(?:%%|\Z)|<!--(?:(?!<!--).)*?-->"
@@ -32,8 +33,7 @@ _SYNTAX = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Note:
+class Note(Struct, frozen=True):
     names: str
     """The title and the aliases, by which every passage can be found."""
     date: datetime | None

@@ -5,9 +5,10 @@ import stat
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from hermesish.note_folders.obsidian import CONFIG_FOLDER, ExcludedFiles, read_excluded_files
 from hermesish.paths import find_typed_path
@@ -26,8 +27,7 @@ class NoteFile(NamedTuple):
     stamp: str
 
 
-@dataclass
-class Scan:
+class Scan(Struct):
     notes: dict[str, NoteFile] = field(default_factory=dict)
     """By `source_name`."""
     trees: list[Path] = field(default_factory=list)

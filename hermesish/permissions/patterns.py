@@ -10,15 +10,17 @@ import re
 import shutil
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import product
 from pathlib import Path, PurePath
 from typing import Self
 from urllib.parse import unquote
 
+from msgspec import Struct
+
 from hermesish.paths import project_root
 from hermesish.permissions.shell_syntax import parse_command_line, program_name
+from hermesish.text import lazy_pattern
 
 PATH_TOOLS = ("read_file", "write_file", "edit_file")
 PATH_SUBJECT_TOOLS = (*PATH_TOOLS, "grep", "glob")
@@ -33,13 +35,12 @@ _ALIASES = {
     "webfetch": ("fetch_url",),
     "write": ("write_file",),
 }
-_SHELL_SYNTAX = re.compile(r"[;&|<>`()\n\r]|\$\{")
-_BEFORE_HOST = re.compile(r"^(?:[^/]*://|domain:)?(?:[^/?#]*@)?")
+_SHELL_SYNTAX = lazy_pattern(r"[;&|<>`()\n\r]|\$\{")
+_BEFORE_HOST = lazy_pattern(r"^(?:[^/]*://|domain:)?(?:[^/?#]*@)?")
 _MAX_LEADING_OPTIONS = 12
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(Struct, frozen=True):
     tool: str
     subject: str
     """The command, path or address, or else the arguments."""
@@ -51,8 +52,7 @@ class Call:
         return _joined(self.subject, self.folder)
 
 
-@dataclass(frozen=True)
-class ToolPattern:
+class ToolPattern(Struct, frozen=True):
     text: str
     tool: str
     subject: str | None

@@ -4,13 +4,14 @@ import glob
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import chain, dropwhile, islice, pairwise, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hermesish.text import replace_surrogates
+from msgspec import Struct, field
+
+from hermesish.text import lazy_pattern, replace_surrogates
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
@@ -42,7 +43,7 @@ _WRAPPERS = {
     "xargs": "adEIJLnPs",
 }
 _TAKE_AN_OPERAND_FIRST = ("chrt", "flock", "taskset", "timeout")
-_RUNNERS = re.compile(
+_RUNNERS = lazy_pattern(
     r"(?:uv|poetry|pipenv|pdm|pipx) run|(?:bundle|npm|pnpm) exec|python[\d.]* -m", re.ASCII
 )
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ash", "fish")
@@ -50,15 +51,14 @@ _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
 # After `time` or `!`, the grammar takes a keyword for a program's name.
 _KEYWORDS = ("!", "{", "if", "then", "elif", "else", "while", "until", "do", "coproc")
 _COMMAND_NODES = ("command", "declaration_command", "unset_command")
-_ASSIGNMENT = re.compile(r"\w+=")
-_COMPUTED = re.compile(r"[$`*?{})]|\[.*\]")
-_TO_ESCAPE = re.compile(r"[^\x01-\x7f]|_(?=U)")
-_ESCAPED = re.compile(r"_U([0-9a-f]{6})")
-_SUBSTITUTION = re.compile(r"(?<!\\)(?:`((?:\\.|[^`\\])*)`|\$\()", re.S)
+_ASSIGNMENT = lazy_pattern(r"\w+=")
+_COMPUTED = lazy_pattern(r"[$`*?{})]|\[.*\]")
+_TO_ESCAPE = lazy_pattern(r"[^\x01-\x7f]|_(?=U)")
+_ESCAPED = lazy_pattern(r"_U([0-9a-f]{6})")
+_SUBSTITUTION = lazy_pattern(r"(?<!\\)(?:`((?:\\.|[^`\\])*)`|\$\()", re.S)
 
 
-@dataclass
-class CommandLine:
+class CommandLine(Struct):
     commands: list[list[str]] = field(default_factory=list)
     """The unquoted words of each. `sudo rm x` gives both itself and `rm x`."""
     spellings: list[str] = field(default_factory=list)

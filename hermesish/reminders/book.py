@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import datetime, timedelta
+
+from msgspec.structs import replace
 
 from hermesish.errors import HermesishError, UsageError
 from hermesish.nlp.schedules import Cue, Once, moment_of

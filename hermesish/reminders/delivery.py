@@ -4,8 +4,9 @@ A delivery is recorded after it is sent. A crash between the two repeats it, and
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
+
+from msgspec import Struct, field
 
 from hermesish.errors import HermesishError
 from hermesish.reminders.agenda import Agenda
@@ -16,8 +17,7 @@ from hermesish.store.locks import try_lock
 from hermesish.store.sessions import SessionStore
 
 
-@dataclass(frozen=True)
-class Notification:
+class Notification(Struct, frozen=True):
     due: Due
     heading: str
     text: str
@@ -31,8 +31,7 @@ Channel = Callable[[Notification], None]
 """It raises a HermesishError if it fails."""
 
 
-@dataclass
-class DeliveryResult:
+class DeliveryResult(Struct):
     delivered: list[Notification] = field(default_factory=list)
     """Those that have reached the user for the first time."""
     failures: dict[str, str] = field(default_factory=dict)

@@ -1,9 +1,10 @@
 """One reminder with its past: whether it is due, and when it comes next."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice, takewhile
+
+from msgspec import Struct
 
 from hermesish.nlp.schedules import Cue, Once, Schedule, Timed, clock_time, moment_of
 from hermesish.reminders.log import Record, RecordType
@@ -17,8 +18,7 @@ _CLOCK_SETBACK = timedelta(hours=26)
 _RETRY_PERIOD = timedelta(days=1)
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True):
     id: str
     reminder: Reminder
     schedule: Schedule
@@ -104,8 +104,7 @@ class Entry:
         return Due(self, f"snooze {snooze.order}", snooze.time.astimezone(), 1, snooze.session)
 
 
-@dataclass(frozen=True)
-class Due:
+class Due(Struct, frozen=True):
     entry: Entry
     occurrence: str
     """Which of the reminder's times this is."""

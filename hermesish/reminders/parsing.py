@@ -4,8 +4,10 @@ import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from datetime import datetime
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from hermesish.errors import UsageError
 from hermesish.nlp.future_days import NotATime
@@ -36,8 +38,7 @@ _LOOKS_LIKE_A_REMINDER = lazy_pattern(
 _SEPARATORS = " \t\u3000,、，-–—→"
 
 
-@dataclass(frozen=True)
-class Reminder:
+class Reminder(Struct, frozen=True):
     when: str
     """As it is written."""
     text: str
@@ -66,8 +67,7 @@ class Reminder:
         return f"{self.when}{', run' * self.is_job}: {self.text}"
 
 
-@dataclass
-class RemindersFile:
+class RemindersFile(Struct):
     reminders: list[Reminder] = field(default_factory=list)
     """Without those that are ticked off. Their times may still turn out to be unclear."""
     problems: list[tuple[int, str]] = field(default_factory=list)

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from hermesish.nlp.tokenizer import tokenize
 from hermesish.retrieval.query_context import QueryContext

@@ -4,8 +4,9 @@ Resemblance cannot tell an occurrence from a plan or a look-alike, so these are 
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from itertools import islice
+
+from msgspec.structs import replace
 
 from hermesish.memory.state import OCCURRENCE_GAP_SECONDS
 from hermesish.nlp import salience

@@ -1,7 +1,6 @@
 """The parameter file, `weights.json`: the weights, limits and thresholds of every stage."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from itertools import repeat
 from operator import mul
@@ -9,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from hermesish import paths
 from hermesish.errors import UsageError, did_you_mean
@@ -20,16 +21,14 @@ Features = dict[str, float]
 Weights = dict[str, float]
 
 
-@dataclass(frozen=True)
-class HiddenUnit:
+class HiddenUnit(Struct, frozen=True):
     """Adds `output` times a weighted sum to a score, where that sum is above 0."""
 
     output: float
     weights: Weights
 
 
-@dataclass(frozen=True)
-class Parameters:
+class Parameters(Struct, frozen=True):
     rank: dict[str, Weights]
     """By mode: `words` without embeddings, and `meaning` with them."""
     gate: dict[str, Weights]

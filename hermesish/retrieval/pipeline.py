@@ -5,8 +5,9 @@ recall: query -> candidates -> features -> rank -> gate -> fold -> diversify -> 
               -> profile -----------------------------^
 """
 
-from dataclasses import replace
 from itertools import chain, zip_longest
+
+from msgspec.structs import replace
 
 from hermesish.retrieval.candidates import gather_candidates, word_scores
 from hermesish.retrieval.diversify import diversify

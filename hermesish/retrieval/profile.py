@@ -7,8 +7,10 @@ dinners would always outrank it, so the profile has its own candidates and its o
 import heapq
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hermesish.nlp import salience
 from hermesish.nlp.chunks import chunks
@@ -30,8 +32,7 @@ from hermesish.store.reader import Passage, ProfileEntry
 _LASTING_SHARE = 0.06
 
 
-@dataclass(frozen=True)
-class Statement:
+class Statement(Struct, frozen=True):
     """The sentence of a passage that is most likely to matter."""
 
     row: Passage

@@ -10,45 +10,46 @@ from hermesish.nlp.dates import find_date_mention
 from hermesish.nlp.rarity import content_words, total_rarity
 from hermesish.nlp.sentence_classifier import bundled_classifiers
 from hermesish.nlp.tokenizer import is_stop_word, normalize, normalize_line, tokenize
+from hermesish.text import lazy_pattern
 
 _MAX_CHARACTERS = 2000
 _MAX_TERMS = 96
 _MAX_PLEASANTRY_RARITY = 15
 SURE_REQUEST_ODDS = 2
 """For where it costs more to take a statement for a request than to miss one."""
-_PHRASE = re.compile(r'(?<![^\s(])(-?)["“]([^"“”]+)["”]|()「([^「」]+)」')
-_MINUS = re.compile(r"(?<!\S)-([^\W\d_]\w+|[^\W\x00-\x7f])(?!\S)")
-_QUESTION_OPENER = re.compile(
+_PHRASE = lazy_pattern(r'(?<![^\s(])(-?)["“]([^"“”]+)["”]|()「([^「」]+)」')
+_MINUS = lazy_pattern(r"(?<!\S)-([^\W\d_]\w+|[^\W\x00-\x7f])(?!\S)")
+_QUESTION_OPENER = lazy_pattern(
     r"(?:wh(?:at|en|ere|ich|o|y)|how|did|do|does|have|has|is|are|was|were|remind me)\b"
 )
-_JAPANESE_QUESTION = re.compile("っけ|かな\\W*$|教えて|覚えて(?:る|い)")
+_JAPANESE_QUESTION = lazy_pattern("っけ|かな\\W*$|教えて|覚えて(?:る|い)")
 _SAID = "(?:said|say|told|tell|mention(?:ed)?|suggest(?:ed)?|recommend(?:ed)?|wr[io]te|asked|ask)"
 _ROLE_PATTERNS = {
-    "assistant": re.compile(
+    "assistant": lazy_pattern(
         rf"\byou(?:'ve| have| had)? {_SAID}\b(?: me\b)?|\byour (?:advice|suggestion|answer)\b"
         "|(?:あなた|君|きみ)[がの](?:言っ|教え|勧め|提案)|教えてくれた|(?:勧め|提案し)てくれた"
     ),
-    "user": re.compile(
+    "user": lazy_pattern(
         rf"\bi(?:'ve| have| had)? {_SAID}\b(?: you\b)?|(?:私|僕|俺|自分)[がの](?:言っ|話し|書い)"
     ),
 }
-_WE_TALKED = re.compile(
+_WE_TALKED = lazy_pattern(
     r"\bwe (?:talk(?:ed)?|discuss(?:ed)?|chat(?:ted)?|sp(?:eak|oke))\b|何[をの]?話し?|話した|の話"
 )
-_FIRST_PERSON = re.compile(r"\b(?:i|my|me|mine)\b|私|僕|俺")
-_REFERS_TO_PAST = re.compile(
+_FIRST_PERSON = lazy_pattern(r"\b(?:i|my|me|mine)\b|私|僕|俺")
+_REFERS_TO_PAST = lazy_pattern(
     r"\b(?:again|still|remember|last time|used to|(?:did|was|were|had) (?:i|we|my|our)|i said"
     r"|you said|i told|we talked|earlier|another|keeps)\b"
     "|また|まだ|今日も|相変わらず|っけ|前[にの回]|この前|覚えて"
 )
-_PLEASANTRY = re.compile(
+_PLEASANTRY = lazy_pattern(
     r"\b(?:hello|hi|hey|(?:good ?)?bye|thanks?|see you|how(?:'ve| are| have) you|good (?:morning"
     r"|night)|have a (?:good|nice|great)|(?:nice|good|lovely|great) (?:to )?(?:chat|talk|speak))"
     r"\b|ありがと|おはよう|こんにちは|こんばんは|おやすみ|さようなら|お疲れ|よろしく"
 )
-_SECOND_PERSON = re.compile(r"\b(?:you|your|ya)\b|あなた|君[はの]")
-_PERSONAL = re.compile(r"\b(?:i|my|we|our)\b|私|僕|俺|うちの")
-_ASKS_WHEN = re.compile(
+_SECOND_PERSON = lazy_pattern(r"\b(?:you|your|ya)\b|あなた|君[はの]")
+_PERSONAL = lazy_pattern(r"\b(?:i|my|we|our)\b|私|僕|俺|うちの")
+_ASKS_WHEN = lazy_pattern(
     r"^when\b|how long|(?:what|which) (?:day|date|year|month)|いつ|何[時日月年]"
 )
 

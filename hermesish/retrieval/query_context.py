@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from hermesish.memory.state import MemoryState
 from hermesish.retrieval.parameters import Parameters, Weights
@@ -16,8 +17,7 @@ if TYPE_CHECKING:
     from hermesish.retrieval.embeddings.vector_query import VectorQuery
 
 
-@dataclass(frozen=True)
-class QueryContext:
+class QueryContext(Struct, frozen=True, dict=True):
     reader: IndexReader
     query: Query
     now: datetime

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from hermesish.retrieval.features import CandidateFeatures
 from hermesish.retrieval.request import RecallOptions
@@ -13,8 +14,7 @@ from hermesish.store.reader import Passage
 _MAX_ECHOES = 2
 
 
-@dataclass(frozen=True)
-class ScoredPassage:
+class ScoredPassage(Struct, frozen=True):
     row: Passage
     score: float
     why: dict[str, float]

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
 from datetime import datetime, time
 from itertools import combinations, islice
+
+from msgspec import Struct
 
 from hermesish.nlp.near_duplicates import parse_statement
 from hermesish.nlp.rarity import total_rarity
@@ -12,8 +13,7 @@ from hermesish.retrieval.repeats import RepeatFinder, occasion_times
 from hermesish.store.reader import Passage, SearchFilter
 
 
-@dataclass(frozen=True)
-class Recurring:
+class Recurring(Struct, frozen=True):
     text: str
     times: int
     first_seen: datetime

@@ -3,8 +3,10 @@
 A reply comes with the user's answer to it, and a statement with what may have changed it since.
 """
 
+import dataclasses
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from hermesish.nlp import salience
 from hermesish.nlp.answers import chosen_items, is_choice, is_objection, responds_to
@@ -23,15 +25,18 @@ _MAX_ANSWERS = 2
 
 def with_related(context: QueryContext, hits: Sequence[Hit]) -> list[Hit]:
     return [
-        replace(hit, related=(*hit.related, *dict.fromkeys(_related(context, hit)))) for hit in hits
+        dataclasses.replace(hit, related=(*hit.related, *dict.fromkeys(_related(context, hit))))
+        for hit in hits
     ]
 
 
 def with_later_statements(context: QueryContext, hit: Hit) -> Hit:
     """Only what may have changed the part in its snippet."""
     rows = context.reader.with_keys([hit.id]) if hit.kind != "core" else []
-    part = replace(hit, text=hit.snippet)
-    return replace(hit, related=tuple(_updates(context, rows[0], part, set())) if rows else ())
+    part = dataclasses.replace(hit, text=hit.snippet)
+    return dataclasses.replace(
+        hit, related=tuple(_updates(context, rows[0], part, set())) if rows else ()
+    )
 
 
 def related_text(row: Passage, relation: Relation, text: str | None = None) -> RelatedText:

@@ -1,10 +1,11 @@
 """Finds every time that a thing was said, and counts the occasions."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from math import ceil
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from hermesish.memory.state import OCCURRENCE_GAP_SECONDS, MemoryState
 from hermesish.nlp.near_duplicates import (
@@ -28,8 +29,7 @@ if TYPE_CHECKING:
 _WORDINGS_COMPARED = 8
 
 
-@dataclass(frozen=True)
-class RepeatFinder:
+class RepeatFinder(Struct, frozen=True):
     reader: IndexReader
     scope: SearchFilter
     memory_state: MemoryState

@@ -1,10 +1,11 @@
 """What a caller passes to search and recall, and what recall returns."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
 from random import Random
 from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
 
 from hermesish.retrieval.parameters import Parameters, bundled_parameters
 from hermesish.schema.results import Hit
@@ -16,8 +17,7 @@ if TYPE_CHECKING:
 RECALLABLE = SearchFilter(kinds=("message", "memory", "note", "work"), recallable=True)
 
 
-@dataclass(frozen=True)
-class SearchRequest:
+class SearchRequest(Struct, frozen=True):
     text: str
     now: datetime
     embeddings: "EmbeddingIndex | None"
@@ -30,8 +30,7 @@ class SearchRequest:
     """Whether one of the user's own notes, given by its path, may be a hit."""
 
 
-@dataclass(frozen=True)
-class RecallOptions:
+class RecallOptions(Struct, frozen=True):
     """The recall settings, and what the current conversation rules out."""
 
     max_hits: int = 3
@@ -51,8 +50,7 @@ class RecallOptions:
     """For the diversify stage. Without it, the same message always gives the same hits."""
 
 
-@dataclass(frozen=True)
-class Recalled:
+class Recalled(Struct, frozen=True):
     hits: list[Hit]
     likely_occasions: list[Hit] = field(default_factory=list)
     """For "how many times…?" and "again". The likeliest first."""

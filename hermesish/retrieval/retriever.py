@@ -1,9 +1,10 @@
 """The entry point: prepares a query and its embedding, then runs the pipeline on the index."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
+
+from msgspec.structs import replace
 
 from hermesish.memory.long_term import LongTermMemory
 from hermesish.nlp.count_requests import find_count_request

@@ -1,9 +1,10 @@
 """Finds the remembered appointments, deadlines and birthdays of the coming days."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from hermesish.nlp.near_duplicates import parse_statement, word_overlap
 from hermesish.nlp.upcoming_dates import upcoming_dates

@@ -4,8 +4,9 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from hermesish.nlp import salience
 from hermesish.nlp.changes import attributes, tells_of_change

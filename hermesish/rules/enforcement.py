@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from itertools import islice, zip_longest
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from hermesish.permissions.patterns import PATH_SUBJECT_TOOLS, Call, ToolPattern
 from hermesish.permissions.shell_syntax import parse_command_line
@@ -66,8 +68,7 @@ def as_call(logged: ToolCall, folder: Path) -> Call:
     return Call(tool, str(subject).strip(), folder)
 
 
-@dataclass(frozen=True)
-class Violation:
+class Violation(Struct, frozen=True):
     rule: Rule
     session: str
     message: Message
@@ -76,8 +77,7 @@ class Violation:
     """A rule stopped it at the time."""
 
 
-@dataclass
-class PastCalls:
+class PastCalls(Struct):
     violations: list[Violation] = field(default_factory=list)
     """The oldest first."""
     count: int = 0

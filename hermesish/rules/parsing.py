@@ -4,9 +4,11 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from hermesish import paths
 from hermesish.errors import did_you_mean
@@ -33,8 +35,7 @@ _MAX_PATH = 300
 _MAX_WRAPPED_LINES = 50
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(Struct, frozen=True, dict=True):
     text: str
     """As it is written, with its patterns."""
     folder: Path | None = None
@@ -78,16 +79,14 @@ class Rule:
         return self.folder is None or is_inside(folder, self.folder)
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(Struct, frozen=True):
     line: int
     level: int
     folder: Path | None
     """Its own, or that of a heading above it."""
 
 
-@dataclass
-class RulesFile:
+class RulesFile(Struct):
     lines: list[str] = field(default_factory=list)
     """With comments blanked."""
     folders: list[Path | None] = field(default_factory=list)

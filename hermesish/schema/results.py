@@ -1,4 +1,8 @@
-"""The results that a workspace returns."""
+"""The results that a workspace returns.
+
+They are dataclasses because they are public. Elsewhere a msgspec Struct is used, whose class takes
+a fortieth of the time to create at each start.
+"""
 
 import json
 from collections.abc import Sequence
@@ -6,6 +10,8 @@ from dataclasses import asdict, dataclass, field
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Literal
+
+from msgspec import Struct, structs
 
 from hermesish.paths import composed, for_display
 
@@ -162,8 +168,14 @@ def format_why(score: float, why: dict[str, float]) -> str:
 
 
 def to_json_dict(item: Any) -> dict[str, Any]:
-    """Any of these as plain JSON values."""
-    return dict(json.loads(json.dumps(asdict(item), default=lambda value: value.isoformat())))
+    """A dataclass or a Struct as plain JSON values."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, date):
+            return value.isoformat()  # msgspec would write UTC as "Z".
+        return structs.asdict(value) if isinstance(value, Struct) else asdict(value)
+
+    return dict(json.loads(json.dumps(item, default=plain)))
 
 
 @dataclass

@@ -5,8 +5,9 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from hermesish.schema.events import Message, ToolCall
 from hermesish.text import lazy_pattern, one_line, replace_surrogates
@@ -31,8 +32,7 @@ _STATUSES = {word: status for status, words in _STATUS_WORDS.items() for word in
 _LIST_LINE = lazy_pattern(r"\s*(?:(?:[-*+]|\d+[.)])\s+)?(?:[\[［](.{0,12}?)[\]］])?(.*)", re.S)
 
 
-@dataclass(frozen=True)
-class TodoItem:
+class TodoItem(Struct, frozen=True):
     text: str
     status: Status = "pending"
 

@@ -7,12 +7,12 @@ from collections import Counter
 from pathlib import Path, PurePosixPath
 
 from hermesish.store.skill_files import Skill
-from hermesish.text import pluralize
+from hermesish.text import lazy_pattern, pluralize
 
 _MAX_SCRIPTS, _MAX_OTHER_FILES, _MAX_FOLDERS = 100, 30, 15
 _SCRIPT_SUFFIXES = {".bat", ".cjs", ".cmd", ".js", ".mjs", ".ps1", ".py", ".rb", ".sh", ".ts"}
 _GENERATED_FOLDERS = {"__pycache__", "node_modules", "venv"}
-_CODE = re.compile(r"```.*?```|~~~.*?~~~|`[^`\n]+`", re.S)
+_CODE = lazy_pattern(r"```.*?```|~~~.*?~~~|`[^`\n]+`", re.S)
 
 
 def skill_instructions(skill: Skill, message: str | None = None) -> str:

@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from hermesish.errors import HermesishError, UsageError, did_you_mean
 from hermesish.nlp.near_duplicates import parse_statement, word_overlap
@@ -18,17 +19,16 @@ from hermesish.store.file_history import FileHistory
 from hermesish.store.journal import Journal
 from hermesish.store.rewrite import read_for_edit
 from hermesish.store.skill_files import Skill, parse_skill, read_skill, skill_paths, skill_text
-from hermesish.text import one_line, pluralize, sanitize
+from hermesish.text import lazy_pattern, one_line, pluralize, sanitize
 
 _ARCHIVE_AFTER = timedelta(days=90)
-_NAME = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
+_NAME = lazy_pattern(r"[^\W_]+(?:-[^\W_]+)*")
 _MIN_DUPLICATE_OVERLAP = 0.6
 _MIN_SCORE = 9
 _MAX_DESCRIPTION_LENGTH = 1024
 
 
-@dataclass(frozen=True)
-class SkillInfo:
+class SkillInfo(Struct, frozen=True):
     name: str
     description: str
     path: str
@@ -39,8 +39,7 @@ class SkillInfo:
     versions: int
 
 
-@dataclass
-class SkillLibrary:
+class SkillLibrary(Struct):
     root: Path
     journal: Journal
     history: FileHistory

@@ -4,10 +4,11 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from hermesish.errors import UsageError
 from hermesish.files import decode, read_text
@@ -15,7 +16,7 @@ from hermesish.nlp.tokenizer import normalize
 from hermesish.schema.events import parse_timestamp
 from hermesish.store import jsonl
 from hermesish.store.jsonl import DamagedLine, Record
-from hermesish.text import one_line, replace_surrogates
+from hermesish.text import lazy_pattern, one_line, replace_surrogates
 
 MAX_BYTES = 500_000_000
 
@@ -25,11 +26,10 @@ _ROLES: dict[str, Literal["user", "assistant"]] = {
     **dict.fromkeys(("assistant", "ai", "bot", "model"), "assistant"),
 }
 _NOT_CONVERSATION = ("system", "developer", "tool")
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?(?:[ T]+(\d\d?)(:.*))?")
+_YEAR_FIRST = lazy_pattern(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?(?:[ T]+(\d\d?)(:.*))?")
 
 
-@dataclass(frozen=True)
-class ChatLine:
+class ChatLine(Struct, frozen=True):
     number: int
     """Its place among the file's records, from 0. Blank lines do not count."""
     session: str

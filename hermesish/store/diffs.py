@@ -2,8 +2,9 @@
 
 import difflib
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import AnyStr
+
+from msgspec.structs import replace
 
 from hermesish.files import decode
 from hermesish.schema.journal import JournalEntry, MemoriesAdded, PageEdit

@@ -4,9 +4,11 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import date, datetime
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hermesish.files import decode
 from hermesish.nlp.project_references import split_by_subject
@@ -17,7 +19,7 @@ from hermesish.schema.journal import BY_ASSISTANT, FutureRequests, MemoriesAdded
 from hermesish.store.markdown import CORE_FILES, without_comments
 from hermesish.store.skill_files import skill_paths
 from hermesish.store.work.records import TurnRecord
-from hermesish.text import mask_secrets, split_passages, split_sentences
+from hermesish.text import lazy_pattern, mask_secrets, split_passages, split_sentences
 
 SEARCH_TOOL = "search_sessions"
 KINDS = ("message", "memory", "note", "core", "skill", "attachment", "work")
@@ -27,11 +29,10 @@ MEMORY_LASTING = 3.0
 """The log-odds that a memory is lasting. No sentence counts as more so."""
 _MIN_LASTING = -1.5
 
-_PASSAGE_BREAK = re.compile(r"\n\s*\n|\n(?=[-*+] |\d+[.)] |・)|^#{1,6} .*$", re.M)
+_PASSAGE_BREAK = lazy_pattern(r"\n\s*\n|\n(?=[-*+] |\d+[.)] |・)|^#{1,6} .*$", re.M)
 
 
-@dataclass(frozen=True, slots=True)
-class Document:
+class Document(Struct, frozen=True):
     key: str
     kind: str
     role: str | None

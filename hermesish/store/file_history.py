@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from hermesish.errors import HermesishError, StorageError, UsageError
 from hermesish.files import decode, read_bytes_or_none, replace_file
@@ -19,8 +20,7 @@ Edit = Callable[[str | None], str | None]
 ByteEdit = Callable[[bytes | None], bytes | None]
 
 
-@dataclass(frozen=True)
-class HistoryItem:
+class HistoryItem(Struct, frozen=True):
     change: FileChange
     state: ChangeState
 

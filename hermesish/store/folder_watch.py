@@ -55,8 +55,10 @@ class FolderWatch:
 
 
 def _file_system(folder: Path) -> str:
-    import psutil
-
-    kinds = {Path(mount.mountpoint): mount.fstype for mount in psutil.disk_partitions(all=True)}
-    folder = folder.resolve()
-    return next((kinds[path] for path in (folder, *folder.parents) if path in kinds), "")
+    mounts = map(bytes.split, Path("/proc/self/mounts").read_bytes().splitlines())
+    # The file writes a space in a path as \040.
+    kinds = {
+        point.decode("unicode_escape").encode("latin-1"): kind for _, point, kind, *_ in mounts
+    }
+    above = map(os.fsencode, (folder := folder.resolve(), *folder.parents))
+    return next((kinds[path].decode() for path in above if path in kinds), "")

@@ -6,9 +6,11 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from hermesish.errors import StorageError
 from hermesish.files import MAX_TEXT_BYTES, too_large_error
@@ -45,8 +47,7 @@ _MAX_EMBEDDED_PARTS = 8
 _FIRST_WORK_PLACE = -(10**9)
 
 
-@dataclass
-class _Source:
+class _Source(Struct):
     path: str
     id: int | None = None
     stamp: str = ""
@@ -172,7 +173,7 @@ def replace_source(
 
 
 def _load(db: sqlite3.Connection, path: str) -> _Source:
-    columns = ", ".join(_Source.__dataclass_fields__)
+    columns = ", ".join(_Source.__struct_fields__)
     row = db.execute(f"SELECT {columns} FROM sources WHERE path = ?", (path,)).fetchone()
     return _Source(*row) if row else _Source(path)
 
@@ -182,8 +183,8 @@ def _create(db: sqlite3.Connection, path: str) -> _Source:
 
 
 def _save(db: sqlite3.Connection, source: _Source) -> None:
-    changes = ", ".join(f"{name} = :{name}" for name in vars(source) if name != "id")
-    db.execute(f"UPDATE sources SET {changes} WHERE id = :id", vars(source))
+    changes = ", ".join(f"{name} = :{name}" for name in source.__struct_fields__ if name != "id")
+    db.execute(f"UPDATE sources SET {changes} WHERE id = :id", asdict(source))
 
 
 def _was_only_appended_to(source: _Source, data: bytes) -> bool:

@@ -3,10 +3,11 @@
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from heapq import merge
 from pathlib import Path
 from typing import TypeVar
+
+from msgspec import Struct
 
 from hermesish.errors import StorageError
 from hermesish.schema.events import Clock, stamped, to_record
@@ -20,8 +21,7 @@ from hermesish.store.machine import machine_id
 E = TypeVar("E", bound=JournalEntry)
 
 
-@dataclass(frozen=True)
-class _File:
+class _File(Struct, frozen=True):
     stamp: tuple[int, int]
     data: bytes
     entries: list[JournalEntry]

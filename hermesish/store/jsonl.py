@@ -3,27 +3,25 @@
 import codecs
 import json
 import os
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from hermesish.errors import StorageError
 from hermesish.files import decode, make_private_folder, replace_file, sync_folder
-from hermesish.text import replace_surrogates
+from hermesish.text import lazy_pattern, replace_surrogates
 
 Record = dict[str, Any]
 
 # Legal in JSON, but other tools split lines at them or a terminal obeys them.
-_ALSO_ESCAPED = re.compile("[\x7f-\x9f\u2028\u2029]")
+_ALSO_ESCAPED = lazy_pattern("[\x7f-\x9f\u2028\u2029]")
 
 
-@dataclass(frozen=True)
-class DamagedLine:
+class DamagedLine(Struct, frozen=True):
     line: int
     cause: str
 

@@ -31,7 +31,7 @@ LIST_MARKER = lazy_pattern(
 )
 INVISIBLE = lazy_pattern("[\0\u200b\ufeff]")
 
-_CODE_OR_COMMENT = re.compile(r"(^```.*?^```|`[^`\n]+`)|<!--(?:(?!<!--).)*?-->\n?", re.S | re.M)
+_CODE_OR_COMMENT = lazy_pattern(r"(^```.*?^```|`[^`\n]+`)|<!--(?:(?!<!--).)*?-->\n?", re.S | re.M)
 _SAVE_GAP_SECONDS = 0.05
 
 

@@ -1,10 +1,11 @@
 """Git's conflict markers in Markdown. Inside a code block they are taken for an example."""
 
-import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-_MARKER = re.compile(r"([<|>])\1{6}(?: .*)?|={7}")
+from hermesish.text import lazy_pattern
+
+_MARKER = lazy_pattern(r"([<|>])\1{6}(?: .*)?|={7}")
 
 
 def conflict_problem(text: str) -> str | None:

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from hermesish.files import read_bytes_or_none, replace_file
 from hermesish.schema.events import Picture, new_id
+from hermesish.text import lazy_pattern
 
 PICTURES_FOLDER = ".history/pictures"
-_FILE = re.compile(re.escape(PICTURES_FOLDER) + r"/[0-9a-f]{12}\.(?:png|jpeg)")
+_FILE = lazy_pattern(re.escape(PICTURES_FOLDER) + r"/[0-9a-f]{12}\.(?:png|jpeg)")
 
 
 def is_picture_file(name: str) -> bool:

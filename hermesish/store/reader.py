@@ -4,11 +4,12 @@ import json
 import math
 import sqlite3
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property, reduce
 from operator import and_
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from hermesish.schema.results import Hit, SessionInfo, is_own_note
 from hermesish.store import bitsets, postings
@@ -95,8 +96,7 @@ class ProfileEntry(NamedTuple):
     lasting: float
 
 
-@dataclass(frozen=True)
-class SearchFilter:
+class SearchFilter(Struct, frozen=True):
     """Which documents a query covers."""
 
     since: float | None = None

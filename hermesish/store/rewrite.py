@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from hermesish.errors import EditRefused, HermesishError, StorageError
 from hermesish.files import decode, delete_file, read_bytes_or_none, replace_file

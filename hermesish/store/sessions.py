@@ -6,10 +6,11 @@ import re
 import secrets
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field
 from heapq import nlargest
 from pathlib import Path
 from typing import Any, TypeVar
+
+from msgspec import Struct, field
 
 from hermesish.errors import HermesishError, StorageError, UsageError
 from hermesish.files import delete_file, read_bytes_or_none, replace_file
@@ -21,13 +22,13 @@ from hermesish.store.locks import try_lock, write_lock
 from hermesish.store.logs import parse_lines
 from hermesish.store.machine import machine_id, machine_ids
 from hermesish.store.pictures import stored_pictures
-from hermesish.text import replace_surrogates
+from hermesish.text import lazy_pattern, replace_surrogates
 from hermesish.version import __version__
 
 E = TypeVar("E", bound=Event)
 
-_CHAT_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
-_OUTPUT_FILE = re.compile(rb"\.history[/\\]+output[/\\]+([0-9a-f]{12}\.\w+)")
+_CHAT_ID = lazy_pattern(r"\d{8}-\d{6}-[0-9a-f]{6}")
+_OUTPUT_FILE = lazy_pattern(rb"\.history[/\\]+output[/\\]+([0-9a-f]{12}\.\w+)")
 
 
 class SessionBusy(HermesishError):
@@ -61,8 +62,7 @@ def _stored_files(log: bytes) -> set[str]:
     return stored_outputs(log) | stored_pictures(log)
 
 
-@dataclass
-class SessionLog:
+class SessionLog(Struct):
     """An open session. Its file appears with the first event; an incognito one has none."""
 
     id: str

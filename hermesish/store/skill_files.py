@@ -4,22 +4,23 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from hermesish.errors import HermesishError
 from hermesish.files import read_text
 from hermesish.paths import composed
 from hermesish.store.merge_conflicts import conflict_problem
+from hermesish.text import lazy_pattern
 
 _MAX_DEPTH = 4
 _MAX_FRONT_MATTER_CHARACTERS = 20_000
 _TRUE = ("true", "yes", "on", "1")
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)(.*)", re.S)
+_FRONT_MATTER = lazy_pattern(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)(.*)", re.S)
 
 
-@dataclass(frozen=True)
-class Skill:
+class Skill(Struct, frozen=True):
     name: str
     description: str
     body: str

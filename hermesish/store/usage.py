@@ -1,8 +1,9 @@
 """Tokens and cost, added up from the logs and the journal."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from hermesish.schema.events import LogLine, Message, ModelCall
 from hermesish.schema.journal import BackgroundCall
@@ -13,8 +14,7 @@ from hermesish.text import format_table
 _Call = Message | ModelCall | BackgroundCall
 
 
-@dataclass
-class UsageTotal:
+class UsageTotal(Struct):
     day: str
     model: str
     purpose: str

@@ -1,10 +1,11 @@
 """What is coming up, as a few lines for a model, within a budget of tokens."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from datetime import date, datetime, timedelta
 from functools import partial
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from hermesish.context.recall_lines import BRIEFING, RELATED, estimate_tokens
 from hermesish.nlp.briefing_requests import asked_until

@@ -1,10 +1,12 @@
 """A timeline for a model, within a budget of tokens."""
 
+import dataclasses
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import datetime
 from itertools import zip_longest
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from hermesish.context.recall_lines import BYTES_PER_TOKEN, TIMELINE, estimate_tokens
 from hermesish.nlp.periods import Period
@@ -66,7 +68,7 @@ def _hits_and_lines(timeline: Timeline, budget: int) -> tuple[list[Hit], list[Re
         time = period.local_time(row.epoch)
         line = f"{time:%a %Y-%m-%d}: {text}"
         lines.append(RecalledHit(row.key, line, TIMELINE, row.source, row.iso_time))
-        hits.append(replace(row.to_hit(text, why="date"), time=time))
+        hits.append(dataclasses.replace(row.to_hit(text, why="date"), time=time))
     return hits, lines
 
 

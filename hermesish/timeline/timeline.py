@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import zip_longest
 from pathlib import Path
 from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hermesish.nlp.periods import Period
 from hermesish.store.activity import ActivityReader, SessionActivity
@@ -20,8 +22,7 @@ _SAMPLED_MESSAGES = 32
 _GIST_EXCERPTS, _GIST_BYTES = 4, 160
 
 
-@dataclass(frozen=True)
-class TimelineEntry:
+class TimelineEntry(Struct, frozen=True):
     """What one session said in a period, or on one day of it."""
 
     session: str
@@ -32,8 +33,7 @@ class TimelineEntry:
     messages: int
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(Struct, frozen=True):
     """Sessions in order of time. One that spans days is there for each of them."""
 
     sessions: list[SessionActivity]

@@ -1,9 +1,11 @@
 """Approval of tool calls: by a rule, an earlier answer, the setting, or the user."""
 
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hermesish import paths
 from hermesish.config.load import save_rule
@@ -18,8 +20,7 @@ from hermesish.rules.parsing import RulesFile
 from hermesish.text import mask_secrets
 
 
-@dataclass(frozen=True)
-class ApprovalRequest:
+class ApprovalRequest(Struct, frozen=True):
     tool: str
     subject: str
     """The exact command, path or address."""
@@ -41,8 +42,7 @@ class ApprovalRequest:
         return f"{self.tool}({self.rule_pattern or escape_wildcards(self.subject)})"
 
 
-@dataclass(frozen=True)
-class ApprovalAnswer:
+class ApprovalAnswer(Struct, frozen=True):
     choice: Literal["once", "session", "always", "no"]
     reason: str = ""
 

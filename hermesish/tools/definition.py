@@ -3,10 +3,10 @@
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+from msgspec import Struct, field
 from pydantic import BaseModel, ValidationError
 
 from hermesish.config import Settings, secret_store
@@ -31,8 +31,7 @@ MEMORY_TOOLS = ("search_sessions", "memory", "skill")
 _SCHEMA_KEYS = ("type", "enum", "const", "format", "description", "properties", "required")
 
 
-@dataclass
-class ToolContext:
+class ToolContext(Struct):
     """What the tools of one turn work with."""
 
     workspace: Workspace
@@ -69,8 +68,7 @@ class ToolContext:
         return None if self.incognito else self.workspace.path / ".history" / "output"
 
 
-@dataclass(frozen=True)
-class Tool:
+class Tool(Struct, frozen=True):
     name: str
     description: str
     parameters: Json

@@ -8,17 +8,17 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from hermesish.files import decode
 from hermesish.text_file import TextFile
 from hermesish.threads import in_daemon_thread
 
 
-@dataclass(frozen=True)
-class Wrapper:
+class Wrapper(Struct, frozen=True):
     """A program that runs the shell, such as a sandbox."""
 
     arguments: Sequence[str]

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from itertools import chain
+
+from msgspec import Struct
 
 from hermesish.config import Settings
 from hermesish.errors import did_you_mean
@@ -24,8 +25,7 @@ _PERMITS = lazy_pattern(
 _FORBIDS = lazy_pattern(r"\b(?:not?|never|only|but|except)\b|n['’]t|ない|なし|禁止|だけ|のみ", re.I)
 
 
-@dataclass(frozen=True)
-class RuleProblem:
+class RuleProblem(Struct, frozen=True):
     text: str
     is_fatal: bool = False
     """The rule was meant to forbid a tool that the model has, so no chat may start."""

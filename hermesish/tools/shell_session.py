@@ -1,6 +1,6 @@
 """What a chat's commands share from one turn to the next."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from hermesish.tools.approval import Approvals
 from hermesish.tools.jobs import Jobs
@@ -8,8 +8,7 @@ from hermesish.tools.sandbox.policy import Policy
 from hermesish.tools.sandbox.sandbox import Sandbox
 
 
-@dataclass(frozen=True)
-class ShellSession:
+class ShellSession(Struct, frozen=True):
     approvals: Approvals
     sandbox: Sandbox
     jobs: Jobs

@@ -2,27 +2,27 @@
 
 import asyncio
 import os
-import re
 import time
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+
+from msgspec import Struct
 
 from hermesish.agent import Agent
 from hermesish.commands.dispatch import COMMANDS
 from hermesish.commands.tool_commands import skill_command
 from hermesish.paths import composed, find_typed_path
+from hermesish.text import lazy_pattern
 from hermesish.threads import in_daemon_thread
 from hermesish.tui.file_search import FileSearch
 
-_COMMAND = re.compile(r"/[\w-]*")
-_FILE = re.compile(r"(?<![A-Za-z0-9_.@＠/-])[@＠]((?:\\ |\S)*)$")
+_COMMAND = lazy_pattern(r"/[\w-]*")
+_FILE = lazy_pattern(r"(?<![A-Za-z0-9_.@＠/-])[@＠]((?:\\ |\S)*)$")
 _MAX_FILES = 50
 _LISTING_LIFE_SECONDS = 2
 
 
-@dataclass(frozen=True)
-class Completion:
+class Completion(Struct, frozen=True):
     replaces: int
     """How many characters before the cursor."""
     text: str

@@ -1,13 +1,11 @@
 """The colours of the dark and the light theme."""
 
-from dataclasses import dataclass
-
+from msgspec import Struct
 from textual.theme import Theme
 from textual.widget import Widget
 
 
-@dataclass(frozen=True)
-class Palette:
+class Palette(Struct, frozen=True):
     accent: str
     quiet: str
     warning: str

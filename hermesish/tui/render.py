@@ -1,6 +1,5 @@
 """Transcript entries as lines of styled text."""
 
-import re
 from functools import lru_cache
 from io import StringIO
 from itertools import pairwise
@@ -19,7 +18,7 @@ from textual.strip import Strip
 
 from hermesish.context.tool_entry import ToolEntry
 from hermesish.context.transcript import Entry, TranscriptEntry
-from hermesish.text import pluralize, printable
+from hermesish.text import lazy_pattern, pluralize, printable
 from hermesish.tui.emphasis import cjk_emphasis
 from hermesish.tui.palette import DARK as DARK
 from hermesish.tui.palette import Palette
@@ -30,8 +29,8 @@ from hermesish.tui.wrapping import with_break_points, without_break_points
 # Without HTML, so that List<T> stays as it was written.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _PARSER.use(cjk_emphasis)
-_INDENT = re.compile(r"(?<=\n) +")
-_LINE_PREFIX = re.compile(r"\S.{0,40}?  +| *(?:\d+\. |- )?")
+_INDENT = lazy_pattern(r"(?<=\n) +")
+_LINE_PREFIX = lazy_pattern(r"\S.{0,40}?  +| *(?:\d+\. |- )?")
 _COLLAPSE_LINES, _COLLAPSE_CHARACTERS = 12, 2000
 _CARD_HITS, _CARD_WIDTH = 3, 100
 _MAX_CHARACTERS, _MAX_INDENTED_CHARACTERS = 100_000, 20_000

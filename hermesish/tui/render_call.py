@@ -1,6 +1,5 @@
 """A tool call as lines of styled text: a heading with its mark, then its output or its diff."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -10,12 +9,12 @@ from rich.style import Style
 from textual.strip import Strip
 
 from hermesish.context.tool_entry import MARKS, ToolEntry
-from hermesish.text import one_line, printable
+from hermesish.text import lazy_pattern, one_line, printable
 from hermesish.tui.palette import Palette
 
 _MAX_ROWS, _MAX_LINE_CHARACTERS = 3000, 20_000
 _SHORT_LINE = 70
-_HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
+_HUNK = lazy_pattern(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 
 
 def has_more(entry: ToolEntry) -> bool:

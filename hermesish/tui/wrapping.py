@@ -1,14 +1,14 @@
 """Line breaks inside Japanese text, which has no spaces to break at."""
 
-import re
-
 from rich.segment import Segment
+
+from hermesish.text import lazy_pattern
 
 # Rich breaks lines at white space only. This character counts as white space and has no width.
 _BREAK = "\x1f"
 _WIDE = "\u3001-\u30ff\u3400-\u9fff\uff01-\uff60"
 _OPENERS, _CLOSERS = "「『（【", "、。，．！？」』）】ーぁぃぅぇぉっゃゅょァィゥェォッャュョ"
-_BREAK_POINT = re.compile(
+_BREAK_POINT = lazy_pattern(
     rf"(?<=[^\s{_OPENERS}])(?=[^\s{_CLOSERS}])(?:(?<=[{_WIDE}])|(?=[{_WIDE}]))"
 )
 

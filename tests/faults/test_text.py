@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from hermesish import Agent
-from hermesish.cli.app import app
+from hermesish.cli.app import build_app
 from hermesish.context.transcript import TranscriptEntry
 from hermesish.lab.probes import read_probes
 from hermesish.tui.render import DARK, render
@@ -38,7 +38,7 @@ def test_every_command_shows_markup_and_escapes_as_text(workspace, command):
     memory = workspace.remember(HOSTILE, namespace="/a\x1b[2J", entities=["Walrus", HOSTILE])
     workspace.skills.create("odd", HOSTILE, HOSTILE, HOSTILE)
     words = [{"ID": memory.id, "WORDS": HOSTILE}.get(word, word) for word in command.split()]
-    shown = CliRunner().invoke(app, words, color=True).output
+    shown = CliRunner().invoke(build_app(), words, color=True).output
     assert "[/] [@click=x] list[int]" in shown.replace("\\", "")
     assert not set(shown) & set("\x1b\x07\x9b")
 

@@ -1,9 +1,9 @@
 import json
 import os
 import re
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from hermesish.errors import UsageError
 from hermesish.retrieval.parameters import BUNDLED_FILE, bundled_parameters, read_parameters

@@ -6,7 +6,7 @@ import tomllib
 
 import typer.main
 
-from hermesish.cli.app import app
+from hermesish.cli.app import build_app
 from hermesish.commands.dispatch import COMMANDS
 from tests.support import ROOT
 
@@ -72,7 +72,7 @@ def page():
         "## Commands",
         "Commands that use a workspace take `-w NAME|PATH`, and those that print data take "
         "`--json`. `--help` explains each option.",
-        table(["Command", "Does", "Options"], commands(typer.main.get_command(app))),
+        table(["Command", "Does", "Options"], commands(typer.main.get_command(build_app()))),
         "## Slash commands",
         table(["Command", "Does"], slash),
         "## Settings",

@@ -4,7 +4,8 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from hermesish.llm import tokens
 from hermesish.nlp import salience
@@ -29,8 +30,7 @@ _MIN_NOTE_WEIGHT = 1.8
 _MAX_NOTES = 8
 
 
-@dataclass(frozen=True, eq=False)
-class _Piece:
+class _Piece(Struct, frozen=True, eq=False):
     """A sentence, or a whole short message."""
 
     heading: str

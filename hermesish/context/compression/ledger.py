@@ -4,8 +4,8 @@ It is made anew from the log at each compression, so it neither drifts nor grows
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from hermesish.context.compression.ledger_sources import find_uses
@@ -35,8 +35,7 @@ _SHARES: dict[tuple[LedgerKind, ...], float] = {
 _QUOTED_KINDS = ("decision", "id", "todo")
 
 
-@dataclass(frozen=True, eq=False)
-class _Candidate:
+class _Candidate(Struct, frozen=True, eq=False):
     entry: LedgerEntry
     score: float
     order: int

@@ -4,7 +4,8 @@ import re
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from hermesish.context.compression import extractive
 from hermesish.context.request import excerpt, full_text
@@ -38,8 +39,7 @@ class BadSummary(HermesishError):
     pass
 
 
-@dataclass
-class Summariser:
+class Summariser(Struct):
     model: Model
     info: ModelInfo
     record: Callable[[ModelCall], object]

@@ -1,7 +1,8 @@
 """Chooses which messages a compression replaces, and which stay verbatim."""
 
-from dataclasses import dataclass
 from itertools import accumulate
+
+from msgspec import Struct
 
 from hermesish.context.conversation import Conversation, turn_starts
 from hermesish.context.request import RequestLayout, recalled_text
@@ -9,8 +10,7 @@ from hermesish.llm import tokens
 from hermesish.schema.events import Message
 
 
-@dataclass(frozen=True)
-class Split:
+class Split(Struct, frozen=True):
     covered: tuple[Message, ...]
     first_kept: str
     turn_request: str | None

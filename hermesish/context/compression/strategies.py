@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hermesish.context.budget import TokenAllowance
 from hermesish.context.compression import extractive, summary_edits
@@ -32,8 +33,7 @@ _MIN_MASKED_TOKENS = 60
 OpenSummariser = Callable[[], Awaitable[Summariser]]
 
 
-@dataclass(frozen=True)
-class CompressionInput:
+class CompressionInput(Struct, frozen=True):
     conversation: Conversation
     layout: RequestLayout
     available_tokens: int
@@ -50,8 +50,7 @@ class CompressionInput:
         return split(self.conversation, self.layout, tail, urgent=self.urgent)
 
 
-@dataclass(frozen=True)
-class CompressionJob:
+class CompressionJob(Struct, frozen=True):
     """All that a compression needs, so that it can run while the conversation moves on."""
 
     draft: Compression
@@ -63,8 +62,7 @@ class CompressionJob:
     """Too slow for `plan`, as it reads the whole conversation."""
 
 
-@dataclass(frozen=True)
-class CompressionResult:
+class CompressionResult(Struct, frozen=True):
     event: Compression
     notes: list[str]
 

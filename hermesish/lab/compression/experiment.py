@@ -1,17 +1,18 @@
 """What the runs of `lab compress` share, and what each of them gives."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
 from typing import Any
+
+from msgspec import Struct
 
 from hermesish.config import Settings
 from hermesish.lab.probes import Probe
 from hermesish.lab.recording import Recording
 from hermesish.llm.types import Model
+from hermesish.schema.results import to_json_dict
 
 
-@dataclass(frozen=True)
-class Experiment:
+class Experiment(Struct, frozen=True):
     recording: Recording
     probes: Sequence[Probe]
     settings: Settings
@@ -23,8 +24,7 @@ class Experiment:
     answer_model: Model | None = None
 
 
-@dataclass(frozen=True)
-class LostProbe:
+class LostProbe(Struct, frozen=True):
     kind: str
     query: str
     evidence: tuple[int, ...]
@@ -37,8 +37,7 @@ class LostProbe:
     """Whether recall brought it back. None if that was not tried."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Result:
+class Result(Struct, frozen=True, kw_only=True):
     threshold: float
     strategy: str
     window: int
@@ -66,10 +65,10 @@ class Result:
     answer_model: str | None
     error: str | None
     """Why the run ended early. Its figures are then those of the turns before."""
-    context_by_turn: list[int] = field(repr=False)
-    context_by_request: list[int] = field(repr=False)
-    lost: list[LostProbe] = field(repr=False)
-    compressed_text: str = field(repr=False)
+    context_by_turn: list[int]
+    context_by_request: list[int]
+    lost: list[LostProbe]
+    compressed_text: str
     """What the last compression left in place of the older turns."""
 
     @property
@@ -78,4 +77,4 @@ class Result:
 
     def to_json(self, reason: str | None) -> dict[str, Any]:
         """Only the recommended run has a reason."""
-        return asdict(self) | {"recommended": reason is not None, "reason": reason}
+        return to_json_dict(self) | {"recommended": reason is not None, "reason": reason}

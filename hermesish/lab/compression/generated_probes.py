@@ -5,7 +5,6 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain, groupby, islice, zip_longest
 
 from hermesish.context.request import full_text
@@ -26,8 +25,7 @@ _QUOTE_CHARACTERS = 200
 _BLANK = "____"
 
 
-@dataclass(frozen=True, kw_only=True)
-class GeneratedProbe(Probe):
+class GeneratedProbe(Probe, frozen=True, kw_only=True):
     """`answer` is a detail from the message in `evidence`."""
 
     quote: str

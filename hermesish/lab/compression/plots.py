@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from html import escape
 from itertools import count
+
+from msgspec import Struct
 
 from hermesish.lab.compression.experiment import Result
 from hermesish.lab.compression.text_report import by_strategy
@@ -22,8 +23,7 @@ _STYLE = """<style>
 </style>"""
 
 
-@dataclass(frozen=True)
-class _Axes:
+class _Axes(Struct, frozen=True):
     """Both start at zero."""
 
     x_ticks: Sequence[float]

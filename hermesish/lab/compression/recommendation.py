@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from statistics import fmean
+
+from msgspec import Struct, field
 
 from hermesish.config import CompressionSettings
 from hermesish.lab.compression.experiment import Experiment, Result
@@ -18,8 +19,7 @@ _MIN_DIFFERENCE = 0.03
 _BASELINES = ("truncate", "off")
 
 
-@dataclass(frozen=True)
-class Recommendation:
+class Recommendation(Struct, frozen=True):
     run: Result
     reason: str
     rival: Result | None = None

@@ -2,13 +2,15 @@
 
 import json
 import time
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import cycle
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hermesish.agent import Agent
 from hermesish.config import ModelSettings, Settings
@@ -36,8 +38,7 @@ _ROLES: tuple[Literal["user", "assistant"], ...] = ("user", "assistant")
 _SETTINGS = {"tools": {"max_rounds": 6}, "memory": {"extract": False}}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Result:
+class Result(Struct, frozen=True, kw_only=True):
     job: str
     language: str
     area: Area

@@ -4,12 +4,14 @@ import hashlib
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cache, cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hermesish.errors import UsageError
 from hermesish.importers.chat_file import numbered_chats
@@ -31,8 +33,7 @@ Progress = Callable[[str, float], object]
 """Called with a label and the fraction done."""
 
 
-@dataclass(frozen=True)
-class Dataset:
+class Dataset(Struct, frozen=True, dict=True):
     group: str
     name: str
     chat: Path
@@ -58,8 +59,7 @@ class Dataset:
         return share == "all" or (share == "half" and in_first_half)
 
 
-@dataclass(frozen=True)
-class LoadedChat:
+class LoadedChat(Struct, frozen=True):
     workspace: Workspace
     keys: Mapping[int, str]
     """Each message's id, by its number in the chat file."""

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from statistics import fmean
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hermesish.lab.probes import Probe
 from hermesish.lab.retrieval.datasets import Dataset, LoadedChat, Progress, load
@@ -18,8 +20,7 @@ _NEEDS_EVIDENCE = ("implicit", "update", "work")
 _WINDOW = 8192
 
 
-@dataclass(frozen=True)
-class Figure:
+class Figure(Struct, frozen=True):
     group: str
     measure: str
     embeddings: bool

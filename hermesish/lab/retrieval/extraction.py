@@ -4,7 +4,8 @@ import asyncio
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from hermesish.consolidation.backlog import Backlog, process_backlog
 from hermesish.consolidation.budgeted_model import BudgetedModel
@@ -20,8 +21,7 @@ from hermesish.schema.results import ConsolidationResult, Hit
 _SETTINGS = {"memory": {"review": False, "daily_calls": 10**6, "daily_tokens": 10**9}}
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(Struct, frozen=True):
     sessions: Sequence[int]
     """The number of each one's first message."""
     probes: Sequence[Probe]
@@ -41,8 +41,7 @@ def choose_sample(dataset: Dataset, size: int | None, seed: int) -> Sample:
     return Sample(sorted(chosen), [probe for probe, sessions in pairs if sessions <= chosen])
 
 
-@dataclass
-class Extraction:
+class Extraction(Struct):
     model: Model
     runner: asyncio.Runner
     samples: dict[str, Sample]

@@ -3,11 +3,11 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from msgspec import Struct
 
 from hermesish.errors import UsageError
 from hermesish.lab.probes import read_probes
@@ -24,8 +24,7 @@ EXAMPLES = Path(__file__).parent / "emotion_examples.json"
 """Model-written: sentences for each scene, and everyday ones that are neutral or emotional."""
 
 
-@dataclass(frozen=True)
-class Figures:
+class Figures(Struct, frozen=True):
     emotional_lines: int
     strongest_is_right: float
     task_requests: int

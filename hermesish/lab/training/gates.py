@@ -2,11 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from msgspec import Struct
 
 from hermesish.errors import UsageError
 from hermesish.lab.probes import Probe
@@ -51,8 +51,7 @@ ASSISTANT_CHATS = Path(__file__).parent / "assistant_chats"
 _Candidates = list[tuple[str, Features]]
 
 
-@dataclass(frozen=True)
-class Example:
+class Example(Struct, frozen=True):
     """One probe in one workspace, with each candidate's features and whether it is evidence."""
 
     workspace: str

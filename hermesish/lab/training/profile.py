@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from msgspec import Struct
 
 from hermesish.errors import UsageError
 from hermesish.files import read_text
@@ -22,8 +22,7 @@ _PROJECTED_DIMENSIONS = 64
 _WHITENING_PENALTY = 3
 
 
-@dataclass(frozen=True)
-class Examples:
+class Examples(Struct, frozen=True):
     pairs: list[tuple[str, str]]
     """A lasting statement, and a request that it should affect."""
     more_statements: list[str]

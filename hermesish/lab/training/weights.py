@@ -1,7 +1,8 @@
 """`lab fit`: fits the weights of the ranker and of the gates, on chats with probes."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from hermesish.lab.probes import Probe
 from hermesish.lab.retrieval import datasets

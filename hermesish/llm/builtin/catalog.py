@@ -3,9 +3,11 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from hermesish import paths
 from hermesish.errors import HermesishError, UsageError, did_you_mean
@@ -24,8 +26,7 @@ _WORKING_BYTES = 0.6e9
 _LOCAL_MODEL = ModelInfo("", 0, max_output=4096, single_slot=True, caches_prompt=True, free=True)
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Struct, frozen=True):
     """Where weights come from: a GGUF file on the hub, or else safetensors to be converted."""
 
     repo: str
@@ -45,8 +46,7 @@ class Source:
         return f"{megabytes / 1000:.1f} GB" if megabytes >= 1000 else f"{megabytes:.0f} MB"
 
 
-@dataclass(frozen=True, kw_only=True)
-class CatalogEntry:
+class CatalogEntry(Struct, frozen=True, kw_only=True):
     name: str
     description: str
     sources: tuple[Source, ...]

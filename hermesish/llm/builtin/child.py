@@ -8,18 +8,17 @@ import tempfile
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import IO
 
 import psutil
+from msgspec import Struct
 
 from hermesish.llm.types import Json
 
 _MAX_MESSAGE_BYTES = 2**30
 
 
-@dataclass(frozen=True)
-class Child:
+class Child(Struct, frozen=True):
     """The parent's side."""
 
     process: asyncio.subprocess.Process

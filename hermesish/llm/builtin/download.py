@@ -1,7 +1,8 @@
 """Getting a built-in model onto the disk."""
 
 from contextlib import suppress
-from dataclasses import asdict
+
+from msgspec.structs import asdict
 
 from hermesish import paths
 from hermesish.errors import HermesishError

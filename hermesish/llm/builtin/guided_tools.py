@@ -7,10 +7,11 @@ the next step after a page of examples, and filling in one tool's arguments. Gra
 
 import json
 import re
-from dataclasses import dataclass, replace
 from itertools import takewhile
 
 import httpx
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hermesish.config import ModelSettings
 from hermesish.llm import errors
@@ -19,7 +20,7 @@ from hermesish.llm.builtin.server import Server
 from hermesish.llm.types import Json, Reply, Request
 from hermesish.prompts import prompt
 from hermesish.schema.events import ToolCall, Usage, new_id
-from hermesish.text import one_line, replace_surrogates
+from hermesish.text import lazy_pattern, one_line, replace_surrogates
 
 _REPLY = "reply"
 _ERROR = "Error: "
@@ -28,12 +29,11 @@ _MESSAGE_CHARACTERS = 400
 _EARLIER_REPLY_CHARACTERS = 120
 # It would make up their optional arguments: lines to read, dates to search, a limit of time.
 _REQUIRED_ARGUMENTS_ONLY = ("read_file", "edit_file", "grep", "glob", "search_sessions", "shell")
-_NOTE_LINE = re.compile(r"^\[.*\]\n", re.M)
-_FILE_OR_ADDRESS = re.compile(r"https?://\S*[\w/]|[\w~./-]*\w\.[a-z]{2,5}\b", re.ASCII)
+_NOTE_LINE = lazy_pattern(r"^\[.*\]\n", re.M)
+_FILE_OR_ADDRESS = lazy_pattern(r"https?://\S*[\w/]|[\w~./-]*\w\.[a-z]{2,5}\b", re.ASCII)
 
 
-@dataclass(frozen=True)
-class GuidedTools:
+class GuidedTools(Struct, frozen=True):
     settings: ModelSettings
     server: Server
 

@@ -1,10 +1,9 @@
 """A built-in model: the one asked for, or the largest smaller one that can run here."""
 
 import asyncio
-import re
-from dataclasses import replace
 
 import psutil
+from msgspec.structs import replace
 
 from hermesish.config import ModelSettings
 from hermesish.errors import HermesishError
@@ -17,8 +16,9 @@ from hermesish.llm.errors import ModelError
 from hermesish.llm.providers.capabilities import Capabilities
 from hermesish.llm.providers.openai_server import OpenAIServer
 from hermesish.llm.types import Activity, Confirm, Json, ModelInfo, Notice, Reply, Reporter, Request
+from hermesish.text import lazy_pattern
 
-_CONTROL_TOKEN = re.compile(r"<(?=\|\w+\|>)")
+_CONTROL_TOKEN = lazy_pattern(r"<(?=\|\w+\|>)")
 # On a CPU, a long prompt may take many minutes before the first token.
 _TIMEOUT_SECONDS = 3600
 # Background work copies and checks what was said, so its temperature is low. At zero, a small

@@ -3,9 +3,9 @@
 import re
 import secrets
 import signal
-from dataclasses import dataclass
 
 import httpx
+from msgspec import Struct
 
 from hermesish.errors import HermesishError
 from hermesish.llm.builtin.catalog import CatalogEntry, require_runtime
@@ -15,8 +15,7 @@ from hermesish.llm.http_client import new_client
 from hermesish.text import one_line
 
 
-@dataclass(frozen=True)
-class Server:
+class Server(Struct, frozen=True):
     child: Child
     address: str
     key: str

@@ -5,8 +5,10 @@ import json
 import math
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hermesish.config import ModelSettings
 from hermesish.llm import tokens
@@ -18,15 +20,15 @@ from hermesish.llm.providers.stream import ReplyBuilder
 from hermesish.llm.providers.think_tags import ThinkTags
 from hermesish.llm.types import PICTURES, Json, Reply, Reporter, Request
 from hermesish.prompts import prompt
+from hermesish.text import lazy_pattern
 
 JsonFormat = Literal["json_schema", "json_object", "text"]
 
 # A reply from these is likely to start inside a thought, and so to hold only the closing tag.
-_TEMPLATE_OPENS_THINK_TAG = re.compile(r"thinking|qwq|\br1\b", re.I)
+_TEMPLATE_OPENS_THINK_TAG = lazy_pattern(r"thinking|qwq|\br1\b", re.I)
 
 
-@dataclass(frozen=True)
-class Capabilities:
+class Capabilities(Struct, frozen=True):
     effort: str | None = None
     background_effort: str | None = None
     json_format: JsonFormat = "json_schema"
@@ -74,8 +76,7 @@ def initial_capabilities(settings: ModelSettings, *, direct: bool) -> Capabiliti
 Attempt = Callable[[Request, Capabilities, ReplyBuilder], Awaitable[Reply]]
 
 
-@dataclass
-class Adapter:
+class Adapter(Struct):
     """Sends a request again in a simpler form when it is refused, and remembers what worked."""
 
     settings: ModelSettings

@@ -1,8 +1,9 @@
 """Hosted providers and Ollama, through litellm."""
 
 import os
-from dataclasses import replace
 from typing import Any, Literal
+
+from msgspec.structs import replace
 
 from hermesish.config import ModelSettings
 from hermesish.errors import HermesishError, UsageError, did_you_mean

@@ -2,10 +2,11 @@
 
 import asyncio
 import re
-from dataclasses import dataclass, replace
 from typing import Any
 
 import httpx
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hermesish.config import ModelSettings
 from hermesish.llm.http_client import fetch_json, new_client
@@ -18,8 +19,7 @@ ASSUMED_WINDOW = 8192
 OLLAMA_WINDOW = 16_384
 
 
-@dataclass(frozen=True)
-class ModelListing:
+class ModelListing(Struct, frozen=True):
     window: int | None
     max_output: int | None = None
     tools: bool = True

@@ -4,19 +4,20 @@ Importing this does not import litellm.
 """
 
 import re
-from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
+
+from msgspec import Struct
 
 from hermesish.config import ModelSettings
 from hermesish.llm.model_table import table_row
 from hermesish.llm.types import Json
+from hermesish.text import lazy_pattern
 
 Thinking = Literal["unknown", "never", "optional", "always"]
 
 
-@dataclass(frozen=True)
-class ProviderProfile:
+class ProviderProfile(Struct, frozen=True):
     title: str
     host: str
     """Identifies the provider when it is reached as openai/NAME with an api_base."""
@@ -89,7 +90,7 @@ HOSTED_PROVIDERS = (
 # These keep each response on their servers unless the request says store=false.
 STORES_BY_DEFAULT = ("openai", "azure")
 
-_ALWAYS_THINKS = re.compile(r"gpt-oss", re.I)
+_ALWAYS_THINKS = lazy_pattern(r"gpt-oss", re.I)
 
 
 def hosted_provider(prefix: str) -> ProviderProfile | None:

@@ -1,12 +1,11 @@
 """Separates a leading thought from the reply, for servers that leave its tags in the text."""
 
-import re
-
 from hermesish.llm.types import Delta
+from hermesish.text import lazy_pattern
 
 _OPEN, _CLOSE = "<think>", "</think>"
 # In a sentence about the tag, it follows a space or a quote and does not end the line.
-_LONE_CLOSE = re.compile(r"""(?<![ `'"「])</think>|</think>(?=\n)""")
+_LONE_CLOSE = lazy_pattern(r"""(?<![ `'"「])</think>|</think>(?=\n)""")
 
 
 class ThinkTags:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from hermesish.errors import UsageError
 from hermesish.files import MAX_TEXT_BYTES, decode
@@ -35,15 +36,13 @@ from hermesish.text import replace_surrogates
 _RECORD_LABELS = {"compression": "summary", "recall": "recalled block", "remember": "memory"}
 
 
-@dataclass(frozen=True)
-class ErasureMatch:
+class ErasureMatch(Struct, frozen=True):
     source: str
     what: str
     text: str
 
 
-@dataclass
-class ErasurePlan:
+class ErasurePlan(Struct):
     """What erasing some texts would remove."""
 
     texts: tuple[str, ...]

@@ -3,19 +3,21 @@
 import hashlib
 import re
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
 from typing import AnyStr, Protocol
+
+from msgspec import Struct
 
 from hermesish.files import decode
 from hermesish.memory.erasure.record_text import strings_in
 from hermesish.nlp.tokenizer import normalize_line
+from hermesish.text import lazy_pattern
 
 _MIN_SUBSTRING_LENGTH = 6
 _MIN_GROUPED_DIGITS = 7
 _MAX_LINES_PER_MATCH = 40
 # Kana and Han characters, beside which a space or a middle dot is a matter of style.
-_UNSPACED = re.compile("[\u3005-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]")
-_INVISIBLE = re.compile("[\xad\u200b-\u200f\u2060\ufe00-\ufe0f\ufeff\U000e0100-\U000e01ef]")
+_UNSPACED = lazy_pattern("[\u3005-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]")
+_INVISIBLE = lazy_pattern("[\xad\u200b-\u200f\u2060\ufe00-\ufe0f\ufeff\U000e0100-\U000e01ef]")
 _DIGIT_SEPARATOR = "[- \u2010-\u2015\u2212\u30fc]"
 
 
@@ -52,8 +54,7 @@ class TextMatcher:
         return found
 
 
-@dataclass(frozen=True)
-class HashMatcher:
+class HashMatcher(Struct, frozen=True):
     """Finds, in one file, the strings and lines that a TextMatcher found before a crash."""
 
     hashes: Collection[str]

@@ -1,7 +1,6 @@
 """Which files an erase may rewrite, and whether the others hold the text."""
 
 import os
-import re
 from collections.abc import Iterator
 from importlib import import_module
 from io import BytesIO
@@ -12,9 +11,10 @@ from hermesish.files import MAX_TEXT_BYTES, decode
 from hermesish.memory.erasure.text_matcher import TextMatcher
 from hermesish.store.markdown import CORE_FILES, DATA_FOLDERS
 from hermesish.store.pictures import is_picture_file
+from hermesish.text import lazy_pattern
 
 # A core file; what an editor or a sync program leaves beside one; or a write that was cut short.
-_CORE_FILE_OR_COPY = re.compile(
+_CORE_FILE_OR_COPY = lazy_pattern(
     rf"[.#]?(?:{'|'.join(Path(name).stem for name in CORE_FILES)})[. ].*|\..*\.tmp"
 )
 _ZIP = b"PK\3\4"

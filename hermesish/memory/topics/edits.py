@@ -1,12 +1,11 @@
 """Works out which memories the user reworded, added, moved or deleted on the pages."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import cached_property
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from hermesish.errors import UsageError
@@ -20,16 +19,15 @@ from hermesish.memory.topics.revisions import Revisions
 from hermesish.nlp.project_references import is_about_project
 from hermesish.nlp.tokenizer import normalize
 from hermesish.schema.journal import MemoryMove, PageEdit, StoredMemory
-from hermesish.text import sanitize
+from hermesish.text import lazy_pattern, sanitize
 
 _MIN_SIMILARITY = 0.6
 _MAX_COMPARISONS = 2500
 _MAX_COMPARED_CHARACTERS = 300
-_ID = re.compile("[0-9a-f]{12}")
+_ID = lazy_pattern("[0-9a-f]{12}")
 
 
-@dataclass
-class Findings:
+class Findings(Struct):
     """For one page."""
 
     ids: dict[Item, str] = field(default_factory=dict)

@@ -5,10 +5,11 @@ import os
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from stat import S_ISREG
+
+from msgspec import Struct, field
 
 from hermesish import paths
 from hermesish.errors import HermesishError, StorageError
@@ -29,8 +30,7 @@ _SAVE_SECONDS = 2
 """How long an editor may leave a file empty while it saves."""
 
 
-@dataclass(eq=False)
-class PageFile:
+class PageFile(Struct, eq=False, dict=True):
     name: str
     path: Path
     data: bytes | None = None

@@ -8,11 +8,11 @@ from hermesish.text import CJK, lazy_pattern, printable
 
 _PUNCTUATION = r"[!-/:-@\[-`{-~]"
 # What CommonMark, GitHub or Obsidian would read as markup. The rest is left readable.
-_MARKUP = re.compile(
+_MARKUP = lazy_pattern(
     rf"\\(?={_PUNCTUATION}|\s|$)|[`*\[\]]|(?<![^\W_])_|_(?![^\W_])|<(?=\S)|&(?=#?\w+;)|~"
     r"|(?<==)=|=(?==)|(?<=%)%|%(?=%)|\$(?=.*\$)|(?<!\S)[#^]|^[-+>]|^\d+[.)](?=\s|$)"
 )
-_INLINE = re.compile(
+_INLINE = lazy_pattern(
     rf"\\(?P<escaped>{_PUNCTUATION})|(?P<code>`[^`]+`)|(?P<line_break> ?<br ?/?> ?)"
     r"|(?<!!)\[\[(?:[^\[\]|]+\|)?(?P<link>[^\[\]|]+)\]\]"
     r"| ?<!--(?:(?!<!--).)*?-->| ?%%.*?%%| \^[A-Za-z0-9-]+\s*$"

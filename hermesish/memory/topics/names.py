@@ -13,13 +13,14 @@ from hermesish.schema.events import known
 from hermesish.schema.journal import StoredMemory
 from hermesish.schema.results import SCENES
 from hermesish.store.markdown import TOPICS_FOLDER
+from hermesish.text import lazy_pattern
 
 FACTS = "/facts"
 _MAX_NAME_BYTES = 100
 # Windows refuses the first nine, and Obsidian cannot link to a name with the others.
-_UNSAFE = re.compile(r'[<>:"/\\|?*#^\[\]\s]+')
-_WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|(?:com|lpt)[0-9¹²³])(?= *(?:\.|$))", re.I)
-_CONFLICT_COPY = re.compile(r"\.sync-conflict-|\([^()]*(?:conflict|競合)[^()]*\)", re.I)
+_UNSAFE = lazy_pattern(r'[<>:"/\\|?*#^\[\]\s]+')
+_WINDOWS_DEVICE = lazy_pattern(r"(?:con|prn|aux|nul|(?:com|lpt)[0-9¹²³])(?= *(?:\.|$))", re.I)
+_CONFLICT_COPY = lazy_pattern(r"\.sync-conflict-|\([^()]*(?:conflict|競合)[^()]*\)", re.I)
 
 
 class Topic(NamedTuple):

@@ -2,24 +2,25 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from hermesish.memory.topics.item_text import from_markdown, to_markdown, unwrapped
+from hermesish.text import lazy_pattern
 
-_MARKER = re.compile(r" ?(?<!\\)<!--(?:(?!<!--|-->).){0,400}?\bid\s+([0-9A-Za-z_-]{1,64})\s*-->")
-_REVISION = re.compile(r"\s*<!--\s*hermesish revision ([0-9a-f]{12})\s*-->")
+_MARKER = lazy_pattern(r" ?(?<!\\)<!--(?:(?!<!--|-->).){0,400}?\bid\s+([0-9A-Za-z_-]{1,64})\s*-->")
+_REVISION = lazy_pattern(r"\s*<!--\s*hermesish revision ([0-9a-f]{12})\s*-->")
 _BULLET = r"(?:(?:[-*+]|\d{1,9}[.)])(?:\s+|$)|[・•●＊－]\s*|-(?=[^\W\d])|\d{1,9}．(?!\d)\s*)"
 _CHECK_BOX = r"(?:\[.\](?:\s+|$))?"
-_ITEM_START = re.compile(rf"\s*{_BULLET}{_CHECK_BOX}")
-_OTHER_START = re.compile(rf"[\s>]*(?:#+\s+|{_BULLET}{_CHECK_BOX})?")
-_RULE = re.compile(r"\s*([-*_])(?:\s*\1){2,}\s*")
-_BLOCK_START = re.compile(r"\s*(?:$|#{1,6}\s|>|\||```|~~~|<!--\s*hermesish revision)")
-_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,}(?!.*~))")
-_STRUCK_OUT = re.compile(r"~~(?:(?!~~).)+~~")
+_ITEM_START = lazy_pattern(rf"\s*{_BULLET}{_CHECK_BOX}")
+_OTHER_START = lazy_pattern(rf"[\s>]*(?:#+\s+|{_BULLET}{_CHECK_BOX})?")
+_RULE = lazy_pattern(r"\s*([-*_])(?:\s*\1){2,}\s*")
+_BLOCK_START = lazy_pattern(r"\s*(?:$|#{1,6}\s|>|\||```|~~~|<!--\s*hermesish revision)")
+_FENCE = lazy_pattern(r"\s*(`{3,}(?!.*`)|~{3,}(?!.*~))")
+_STRUCK_OUT = lazy_pattern(r"~~(?:(?!~~).)+~~")
 
 
-@dataclass(frozen=True)
-class Item:
+class Item(Struct, frozen=True):
     start: int
     end: int
     """Line indexes, as in a slice."""

@@ -5,9 +5,10 @@ import json
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path, PurePosixPath
+
+from msgspec.structs import replace
 
 from hermesish.errors import HermesishError, StorageError
 from hermesish.files import replace_file

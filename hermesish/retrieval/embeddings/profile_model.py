@@ -3,12 +3,13 @@
 `hermesish lab profile` fits it, for the built-in embedding model only.
 """
 
-from dataclasses import dataclass
 from functools import cache
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from hermesish.llm.embeddings import unit
 from hermesish.store.vectors import Matrix, Vector
@@ -16,8 +17,7 @@ from hermesish.store.vectors import Matrix, Vector
 MODEL_FILE = Path(__file__).parent / "profile_model.npz"
 
 
-@dataclass(frozen=True)
-class ProfileModel:
+class ProfileModel(Struct, frozen=True):
     """The field names are the keys of the file. A classifier's weights end with its bias."""
 
     request_mean: Vector
@@ -45,7 +45,7 @@ class ProfileModel:
         return unit(others - self.request_mean) @ unit(request - self.request_mean)
 
     def to_bytes(self) -> bytes:
-        arrays = {name: array.astype(np.float16) for name, array in vars(self).items()}
+        arrays = {name: array.astype(np.float16) for name, array in asdict(self).items()}
         np.savez(buffer := BytesIO(), **arrays)
         return buffer.getvalue()
 

@@ -1,10 +1,10 @@
 """Cosine similarity between one text and the stored ones."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import accumulate, pairwise, starmap
 
 import numpy as np
+from msgspec import Struct
 
 from hermesish.store import vectors
 from hermesish.store.reader import IndexReader
@@ -46,8 +46,7 @@ class StoredVectors:
         return vectors.most_intense(self.db, _NEAREST_LIMIT // 2)
 
 
-@dataclass(frozen=True, eq=False)
-class VectorQuery:
+class VectorQuery(Struct, frozen=True, eq=False):
     stored: StoredVectors
     matrix: Matrix
 

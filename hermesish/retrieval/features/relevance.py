@@ -4,10 +4,11 @@ import math
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import filterfalse, pairwise
 from operator import attrgetter
+
+from msgspec import Struct
 
 from hermesish.nlp import salience
 from hermesish.nlp.rarity import Word, content_words, matched_rarity, total_rarity
@@ -48,8 +49,7 @@ class _TextAnalysis:
 _analyze = lru_cache(maxsize=4096)(_TextAnalysis)
 
 
-@dataclass(frozen=True, slots=True)
-class _Match:
+class _Match(Struct, frozen=True):
     row: Passage
     text: _TextAnalysis
     bm25: float

@@ -1,7 +1,9 @@
 """A short record of each turn that did something, and each error with what ended it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from hermesish.nlp.error_lines import file_names
 from hermesish.schema import events as ev
@@ -16,8 +18,7 @@ _MAX_FILES, _MAX_COMMANDS, _MAX_ERRORS, _MAX_FIX_STEPS = 6, 3, 2, 3
 _GOAL_CHARACTERS, _ERROR_CHARACTERS, _REPLY_CHARACTERS = 160, 160, 160
 
 
-@dataclass
-class Incident:
+class Incident(Struct):
     """One error, from when it appeared until it ended."""
 
     signature: str
@@ -72,8 +73,7 @@ class Incident:
         return [step for step in self.since if any(name in str(step) for name in names)]
 
 
-@dataclass
-class TurnRecord:
+class TurnRecord(Struct):
     request: ev.Message
     folder: str | None
     project: str | None

@@ -3,10 +3,11 @@
 import json
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import takewhile
 from operator import eq
 from typing import Any
+
+from msgspec import Struct
 
 from hermesish.nlp.error_lines import ErrorLine, find_errors, reports_failure
 from hermesish.permissions.shell_syntax import parse_command_line, program_name
@@ -36,8 +37,7 @@ _COMMAND_CHARACTERS, _EDIT_CHARACTERS = 120, 60
 Words = tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Edit:
+class Edit(Struct, frozen=True):
     path: str
     change: str = ""
 
@@ -45,8 +45,7 @@ class Edit:
         return f"edited {self.path} ({self.change})" if self.change else f"wrote {self.path}"
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(Struct, frozen=True):
     """A shell command, or a call to the tool of an MCP server or a plugin."""
 
     command: str

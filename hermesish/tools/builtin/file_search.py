@@ -4,10 +4,12 @@ import os
 import re
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from hermesish.errors import UsageError
 from hermesish.llm import tokens
@@ -31,8 +33,7 @@ _MAX_BRACE_CHOICES = 100
 _NOTES_TOKENS = 100
 
 
-@dataclass
-class FolderSearch:
+class FolderSearch(Struct, dict=True):
     """One call's search of a folder that it is approved to search."""
 
     tool: str

@@ -3,8 +3,8 @@
 import asyncio
 import re
 from collections.abc import Callable
-from dataclasses import replace
 
+from msgspec.structs import replace
 from pydantic import AliasChoices, BaseModel, Field
 
 from hermesish.errors import UsageError

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 from hermesish.config.secret_store import redact
 from hermesish.errors import UsageError
 from hermesish.files import MAX_TEXT_BYTES, decode, read_text
-from hermesish.text import one_line, pluralize
+from hermesish.text import lazy_pattern, one_line, pluralize
 from hermesish.text_file import TextFile
 from hermesish.tools.builtin.file_access import no_such_file, reason_to_ask, resolve_path
 from hermesish.tools.builtin.file_search import (
@@ -41,7 +41,7 @@ _MAX_FILES_NAMED = 5
 _QUICK_CHECK_SECONDS = 0.02
 _WIDE_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 # These may match a line by itself, and not the same line among others.
-_NEEDS_SINGLE_LINES = re.compile(r"\\[AZzG]|\(\?<?!|\(\?>|[*+?}]\+")
+_NEEDS_SINGLE_LINES = lazy_pattern(r"\\[AZzG]|\(\?<?!|\(\?>|[*+?}]\+")
 
 
 class GrepArguments(BaseModel):

@@ -1,6 +1,6 @@
 """The `memory` tool's target `rule`. Only the user's own words become a rule unasked."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from hermesish.context.project_instructions import project_instructions
 from hermesish.errors import UsageError

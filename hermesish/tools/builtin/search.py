@@ -1,8 +1,8 @@
 """The tool that searches past chats, notes and memories, and reads a message by its id."""
 
 import asyncio
-from dataclasses import replace
 
+from msgspec.structs import replace
 from pydantic import BaseModel, Field, model_validator
 
 from hermesish.errors import UsageError

@@ -2,9 +2,9 @@
 
 import asyncio
 import re
-from dataclasses import replace
 
 import httpx
+from msgspec.structs import replace
 from pydantic import BaseModel
 
 from hermesish.errors import HermesishError, UsageError
@@ -12,6 +12,7 @@ from hermesish.files import decode
 from hermesish.llm.http_client import is_loopback
 from hermesish.pdf import pdf_text
 from hermesish.permissions.patterns import escape_wildcards
+from hermesish.text import lazy_pattern
 from hermesish.tools.approval import ApprovalRequest
 from hermesish.tools.definition import ToolContext, define_tool
 from hermesish.version import __version__
@@ -19,7 +20,7 @@ from hermesish.version import __version__
 _MAX_PAGE_BYTES = 5_000_000
 _MAX_REDIRECTS = 5
 TIMEOUT_SECONDS = 30
-_TEXT_CONTENT_TYPE = re.compile(r"^$|text/|json|xml|javascript|yaml|markdown")
+_TEXT_CONTENT_TYPE = lazy_pattern(r"^$|text/|json|xml|javascript|yaml|markdown")
 
 
 class FetchArguments(BaseModel):

@@ -4,16 +4,15 @@ import asyncio
 import html
 import json
 import os
-import re
-from dataclasses import replace
 
 import httpx
+from msgspec.structs import replace
 from pydantic import BaseModel, Field
 
 from hermesish.config.schema import WebSettings
 from hermesish.errors import HermesishError, UsageError
 from hermesish.llm.types import Json
-from hermesish.text import one_line
+from hermesish.text import lazy_pattern, one_line
 from hermesish.tools.approval import ApprovalRequest
 from hermesish.tools.builtin.web import TIMEOUT_SECONDS, download
 from hermesish.tools.definition import ToolContext, define_tool
@@ -21,7 +20,7 @@ from hermesish.tools.definition import ToolContext, define_tool
 _MAX_RESULTS = 8
 _ADDRESSES = {"brave": "https://api.search.brave.com", "tavily": "https://api.tavily.com"}
 _ROUTES = {"searxng": "/search", "brave": "/res/v1/web/search", "tavily": "/search"}
-_HIGHLIGHT = re.compile(r"</?(?:strong|b|em)>")
+_HIGHLIGHT = lazy_pattern(r"</?(?:strong|b|em)>")
 
 
 class SearchArguments(BaseModel):

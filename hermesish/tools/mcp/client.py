@@ -3,14 +3,13 @@
 import asyncio
 import hashlib
 import json
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from hermesish.config.schema import McpSettings
 from hermesish.llm.types import Json
-from hermesish.text import one_line
+from hermesish.text import lazy_pattern, one_line
 from hermesish.tools import guard
 from hermesish.tools.approval import ApprovalRequest
 from hermesish.tools.definition import Tool, ToolContext
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 
 # What model providers accept as a function's name.
 _MAX_NAME_LENGTH = 64
-_NOT_ALLOWED = re.compile(r"[^A-Za-z0-9_-]")
+_NOT_ALLOWED = lazy_pattern(r"[^A-Za-z0-9_-]")
 _QUIET_SECONDS = 5
 
 

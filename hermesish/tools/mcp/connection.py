@@ -5,9 +5,10 @@ import logging
 import tempfile
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass
 from importlib import import_module
 from typing import IO, TYPE_CHECKING
+
+from msgspec import Struct
 
 from hermesish.config.schema import McpSettings
 from hermesish.errors import HermesishError
@@ -26,8 +27,7 @@ _MAX_TOOL_LIST_PAGES = 50
 _MAX_LISTEN_PAUSE_SECONDS = 300
 
 
-@dataclass
-class Connection:
+class Connection(Struct, dict=True):
     name: str
     settings: McpSettings
     on_tools_changed: Callable[[], None]

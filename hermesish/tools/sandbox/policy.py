@@ -5,10 +5,11 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from hermesish import paths
 from hermesish.permissions.project_files import (
@@ -62,8 +63,7 @@ class Rule(NamedTuple):
     access: Literal["write", "read", "none"]
 
 
-@dataclass(frozen=True)
-class Policy:
+class Policy(Struct, frozen=True):
     folder: Path
     """Where the command starts."""
     rules: Sequence[Rule]

@@ -4,9 +4,10 @@ import asyncio
 import subprocess
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
 
 from hermesish import paths
 from hermesish.errors import HermesishError

@@ -19,13 +19,13 @@ from hermesish.commands.desktop import picture_in_clipboard
 from hermesish.errors import HermesishError
 from hermesish.pdf import is_pdf
 from hermesish.pictures import is_picture
-from hermesish.text import printable
+from hermesish.text import lazy_pattern, printable
 from hermesish.threads import in_daemon_thread
 from hermesish.tui.completion import Completion, FileCompleter, command_completions, typed_path
 
 _NEWLINE_KEYS = ("ctrl+j", "shift+enter", "alt+enter")
 _FIRST_WAIT_SECONDS, _LISTING_WAIT_SECONDS = 0.2, 2
-_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+_COLOUR_CODE = lazy_pattern(r"\x1b\[[0-9;]*m")
 
 
 class CompletionMenu(OptionList, can_focus=False):

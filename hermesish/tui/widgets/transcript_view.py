@@ -2,8 +2,8 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass
 
+from msgspec import Struct
 from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
@@ -22,8 +22,7 @@ _COMPACT_KINDS = {"quiet", "tool"}
 """No blank line goes between two of these."""
 
 
-@dataclass
-class _Item:
+class _Item(Struct):
     entry: Entry
     expanded: bool = False
     cache: tuple[tuple[int, Palette, bool], list[Strip]] | None = None

@@ -1,8 +1,7 @@
 """Windows, rate limits, refusals and the options of background calls, by provider."""
 
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from hermesish import Agent
 from hermesish.config import ModelSettings

@@ -1,6 +1,5 @@
 """`hermesish lab model`."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -8,6 +7,7 @@ import typer
 from hermesish.cli.options import AsJson, ModelName, Yes, setting_flags
 from hermesish.cli.output import print_result, report_width
 from hermesish.errors import UsageError
+from hermesish.schema.results import to_json_dict
 
 _INPUT_TOKENS_PER_JOB, _OUTPUT_TOKENS_PER_JOB = 2500, 300
 
@@ -50,5 +50,5 @@ def check_model(
             progress.show(f"{number} of {len(jobs)}: {job.language}/{job.name}")
             results.append(result := runner.run(run_job(job, connection, tested)))
             progress.clear()
-            print_result(as_json, {"type": "job"} | asdict(result), report.job_line(result))
+            print_result(as_json, {"type": "job"} | to_json_dict(result), report.job_line(result))
     print_result(as_json, *report.total(results, report_width()))

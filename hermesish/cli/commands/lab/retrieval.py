@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +12,7 @@ from hermesish.cli.commands.lab.extraction import extraction_run
 from hermesish.cli.options import AsJson, ModelName, Yes
 from hermesish.cli.output import print_json, print_text, warn
 from hermesish.cli.progress import ProgressLine
+from hermesish.schema.results import to_json_dict
 from hermesish.text import format_table
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def recall(
     progress.clear()
     if as_json:
         for figure in figures:
-            print_json(asdict(figure))
+            print_json(to_json_dict(figure))
         return
     print_text(_figures_table([figure for figure in figures if figure.without is None]))
     print_text("\nIn percent. In brackets: on the probes that the weights were not fitted on.")
@@ -97,7 +97,7 @@ def fit(
 
     with ProgressLine() as progress:
         weights = fit_weights(find_datasets(folder), progress.show, only_gates=only_gates)
-    replace_file(output, (json.dumps(asdict(weights), indent=1) + "\n").encode())
+    replace_file(output, (json.dumps(to_json_dict(weights), indent=1) + "\n").encode())
     print_text(f"Wrote {output}. Measure it with: hermesish lab recall {folder} --weights {output}")
 
 
@@ -119,7 +119,7 @@ def feelings(
     progress.clear()
     replace_file(output, head.as_json("Fitted by `hermesish lab feelings`.").encode())
     if as_json:
-        print_json(asdict(figures))
+        print_json(to_json_dict(figures))
         return
     print_text(f"Wrote {output}. On the held-out lines:")
     right, calm = figures.strongest_is_right, figures.tasks_stay_calm
@@ -149,7 +149,7 @@ def profile(
     from hermesish.retrieval.embeddings.profile_model import MODEL_FILE
 
     examples = training.Examples.read(folder or training.EXAMPLES)
-    classifiers = asdict(training.fit_classifiers(examples))
+    classifiers = to_json_dict(training.fit_classifiers(examples))
     with (
         ProgressLine() as line,
         closing(Embedder(None, line.report, low_priority=False)) as embedder,
