@@ -269,7 +269,8 @@ class Workspace:
         return Timeline(self.index, self.path, period, excluded_ids | erased_ids)
 
     def recall_options(self) -> RecallOptions:
-        recall, ranking = self.settings.recall, self.settings.ranking.model_dump(exclude_none=True)
+        recall, weights = self.settings.recall, self.settings.ranking.model_dump()
+        ranking = {name: weight for name, weight in weights.items() if weight is not None}
         return RecallOptions(recall.hits, recall.gate, recall.fold, ranking)
 
     def feel(self, text: str) -> Tags:

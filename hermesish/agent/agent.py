@@ -322,7 +322,8 @@ class Agent:
         self._stop_background_work()
         await self.models.close()
         models = self._connect(chat, summary)
-        self.settings = self.settings.model_copy(update={"model": chat, "summary_model": summary})
+        chosen = {"model": chat, "summary_model": summary, "model_chosen": True}
+        self.settings = self.settings.model_copy(update=chosen)
         self.models = self.compressor.models = self.consolidation.models = models
 
     async def close(self) -> None:

@@ -13,7 +13,7 @@ from hermesish.commands.frontend import Frontend
 from hermesish.commands.key_commands import ensure_keys
 from hermesish.commands.undo_commands import undo
 from hermesish.config import load_settings, save_models
-from hermesish.config.schema import parse_share
+from hermesish.config.checks import parse_share
 from hermesish.context import transcript
 from hermesish.errors import UsageError, did_you_mean
 from hermesish.files import write_new_file

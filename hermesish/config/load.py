@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
-from pydantic import ValidationError
 
 from hermesish import paths
 from hermesish.config.environment import from_environment
@@ -17,6 +16,7 @@ from hermesish.files import read_text, replace_file
 from hermesish.presets import preset_names, read_preset
 from hermesish.text import mask_secrets
 from hermesish.text_file import TextFile
+from hermesish.validation import InvalidFields
 
 Layer = dict[str, Any]
 _MODEL_TABLES = ("model", "summary_model")
@@ -46,7 +46,7 @@ def load_settings(*overrides: Mapping[str, Any] | None) -> Settings:
         same_provider = [model for model in chat_models if model.provider == provider]
         chat = (same_provider or chat_models)[-1]
         merged["summary_model"] = chat.with_name(name).model_dump() | summary
-    return Settings(**merged)
+    return Settings(**merged, model_chosen="name" in merged.get("model", {}))
 
 
 def save_models(model: ModelSettings, summary_model: ModelSettings | None) -> None:
@@ -56,7 +56,9 @@ def save_models(model: ModelSettings, summary_model: ModelSettings | None) -> No
             if chosen is None:
                 document.pop(name, None)
                 continue
-            values = {"name": chosen.name} | chosen.model_dump(exclude_defaults=True)
+            defaults = ModelSettings().model_dump()
+            changed = {k: v for k, v in chosen.model_dump().items() if v != defaults[k]}
+            values = {"name": chosen.name} | changed
             table = document.setdefault(name, {})
             # A value that stays is left as the user wrote it, even if it is the default.
             saved = ModelSettings(**table.unwrap() if table else {})
@@ -121,12 +123,8 @@ def _validate(layer: Layer, source: str) -> Layer:
     if not problems:
         try:
             Settings(**layer)
-        except ValidationError as error:
-            problems = [
-                f"{'.'.join(map(str, problem['loc']))} "
-                f"{problem['msg'].removeprefix('Value error, ').replace('Input ', '')}."
-                for problem in error.errors(include_input=False)
-            ]
+        except InvalidFields as error:
+            problems = [str(error)]
     if not problems and "preset" in layer:
         layer["preset"] = layer["preset"].strip().lower()
         if layer["preset"] not in (names := preset_names()):

@@ -1,109 +1,65 @@
 """Every setting, with its default and its checks. config.example.toml explains them."""
 
 import os
-import re
-import unicodedata
-from contextlib import suppress
-from importlib.metadata import entry_points
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    field_validator,
-    model_validator,
-)
+from msgspec import Meta, Struct, structs, to_builtins
 
+from hermesish.config import checks
 from hermesish.permissions.modes import Mode
-from hermesish.text import mask_secrets, one_line
+from hermesish.validation import After, Before, checked_fields, field_types
 
 ENV_PREFIX = "HERMESISH_"
 
-_EMBEDDINGS = ("auto", "builtin", "off")
+DEFAULT_MODEL = "builtin/standard"
+
+KeyVariable = Annotated[str | None, After(checks.variable_name)]
+Rules = Annotated[tuple[str, ...], Before(checks.parse_rules)]
+Share = Annotated[float, Before(checks.parse_share)]
+Grouped = Before(checks.without_thousands_separators)
+Count = Annotated[int, Grouped, Meta(ge=0)]
+PositiveCount = Annotated[int, Grouped, Meta(ge=1)]
+Seconds = Annotated[float, Meta(gt=0)]
+Weight = Annotated[float, Meta(ge=0, le=100)] | None
+CaseInsensitive = Before(checks.lower_case)
 
 
-def parse_share(value: object) -> float:
-    """Read 0.5, 50, "50%" and "50 %" alike."""
-    text = unicodedata.normalize("NFKC", str(value)).strip().replace(",", ".")
-    try:
-        number = float(text.removesuffix("%"))
-    except ValueError:
-        number = 0
-    share = number / 100 if text.endswith("%") or number > 1 else number
-    if not 0.01 <= share <= 1:
-        raise ValueError('should be a share of the window from 1% to 100%, like 0.5, 50 or "50%"')
-    return share
+class Table(Struct, frozen=True):
+    """Its values are checked when it is made. A mapping may stand for an inner table."""
+
+    def __post_init__(self) -> None:
+        pairs = zip(structs.asdict(self).items(), self.__struct_defaults__, strict=True)
+        given = {name: _stripped(value) for (name, value), default in pairs if value is not default}
+        for name, value in checked_fields(type(self), given).items():
+            structs.force_setattr(self, name, value)
+
+    # These two have pydantic's names, which released programs use.
+    def model_copy(self, *, update: Mapping[str, Any] | None = None) -> Self:
+        return type(self)(**structs.asdict(self) | dict(update or {}))
+
+    def model_dump(self) -> dict[str, Any]:
+        return dict(to_builtins(self))
 
 
-def _lower_case(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
+def _stripped(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return list(map(_stripped, value))
+    if isinstance(value, Mapping):
+        return {_stripped(key): _stripped(inner) for key, inner in value.items()}
+    return value.strip() if isinstance(value, str) else value
 
 
-def _without_thousands_separators(value: object) -> object:
-    return re.sub(r"(?<=\d)[, ](?=\d{3}\b)", "", value) if isinstance(value, str) else value
-
-
-def _parse_rules(value: object) -> object:
-    rules = [value] if isinstance(value, str) else value
-    for rule in rules if isinstance(rules, list | tuple) else ():
-        if not re.fullmatch(r"\s*[\w*-]+\s*(\(.*\))?\s*", str(rule), re.S):
-            examples = '"shell(git status*)" or "fetch_url"'
-            shown = one_line(mask_secrets(str(rule)), 80)
-            raise ValueError(f"should list rules such as {examples}, not {shown}")
-    return rules
-
-
-def _variable_name(value: str | None) -> str | None:
-    if not value:
-        return None
-    name = value.removeprefix("$")
-    random_looking = len(name) >= 24 and "_" not in name and not name.isupper()
-    if not name.isidentifier() or random_looking or mask_secrets(name) != name:
-        raise ValueError("should be the name of an environment variable, never the key itself")
-    return name
-
-
-def _is_http_address(value: str) -> bool:
-    with suppress(ValueError):
-        parts = urlsplit(value)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    return False
-
-
-KeyVariable = Annotated[str | None, AfterValidator(_variable_name)]
-Rules = Annotated[tuple[str, ...], BeforeValidator(_parse_rules)]
-Share = Annotated[float, BeforeValidator(parse_share)]
-Count = Annotated[int, BeforeValidator(_without_thousands_separators)]
-Weight = Annotated[float | None, Field(ge=0, le=100)]
-CaseInsensitive = BeforeValidator(_lower_case)
-_STRATEGIES = ("summary", "extractive", "mask", "truncate", "off")
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
-
-
-class ModelSettings(Table):
-    name: str = Field("builtin/standard", min_length=1)
-    api_base: str | None = None
+class ModelSettings(Table, frozen=True):
+    name: Annotated[str, Meta(min_length=1)] = DEFAULT_MODEL
+    api_base: Annotated[str | None, After(checks.server_address)] = None
     api_key_env: KeyVariable = None
-    context_window: Annotated[Count, Field(ge=1024)] | None = None
+    context_window: Annotated[int, Grouped, Meta(ge=1024)] | None = None
     reasoning_effort: str | None = None
-    timeout: float = Field(300, gt=0)
+    timeout: Seconds = 300
     tools: bool = True
     vision: bool | None = None
-
-    @field_validator("api_base")
-    @classmethod
-    def _is_an_address(cls, value: str | None) -> str | None:
-        if value and not _is_http_address(value):
-            raise ValueError("should be an address like http://localhost:8080/v1")
-        return value.rstrip("/").removesuffix("/chat/completions") if value else None
 
     @property
     def provider(self) -> str:
@@ -119,82 +75,49 @@ class ModelSettings(Table):
         return other.model_copy(update={"api_base": self.api_base, "api_key_env": self.api_key_env})
 
 
-class CompressionSettings(Table):
+class CompressionSettings(Table, frozen=True):
     threshold: Share = 0.5
     safeguard: Share = 0.8
-    strategy: Annotated[str, CaseInsensitive] = "summary"
+    strategy: Annotated[str, CaseInsensitive, After(checks.strategy_name)] = "summary"
     background: bool = True
     flush: bool = True
     restate_rules: bool = False
-    working_turns: Count = Field(0, ge=0)
-
-    @field_validator("strategy")
-    @classmethod
-    def _may_exist(cls, value: str) -> str:
-        """A plugin's name is checked when a chat starts, so that a search imports no plugin."""
-        if value not in _STRATEGIES and not entry_points(group="hermesish"):
-            raise ValueError(f"should be {', '.join(map(repr, _STRATEGIES))} or a plugin's")
-        return value
+    working_turns: Count = 0
 
 
-class MemorySettings(Table):
+class MemorySettings(Table, frozen=True):
     extract: bool = True
     facts: bool = True
     preferences: bool = True
     summaries: bool = True
-    daily_calls: Count = Field(50, ge=0)
-    daily_tokens: Count = Field(300_000, ge=0)
+    daily_calls: Count = 50
+    daily_tokens: Count = 300_000
     review: bool = True
     propose: bool = False
     hint: bool = True
-    expire_days: Count = Field(0, ge=0)
+    expire_days: Count = 0
     daily_notes: bool = True
-    memory_limit: Count = Field(2200, ge=1)
-    user_limit: Count = Field(1375, ge=1)
+    memory_limit: PositiveCount = 2200
+    user_limit: PositiveCount = 1375
 
 
-class RecallSettings(Table):
+class RecallSettings(Table, frozen=True):
     enabled: bool = True
-    embeddings: str = Field("auto", min_length=1)
+    embeddings: Annotated[str, Before(checks.embeddings_choice)] = "auto"
     when: Annotated[Literal["turn", "start"], CaseInsensitive] = "turn"
-    hits: Count = Field(3, ge=1, le=20)
+    hits: Annotated[int, Meta(ge=1, le=20)] = 3
     gate: bool = True
     fold: bool = True
     weights: str | None = None
 
-    @field_validator("embeddings", mode="before")
-    @classmethod
-    def _is_a_choice(cls, value: object) -> object:
-        word = "off" if value is False else str(value).strip().lower()
-        if word in _EMBEDDINGS:
-            return word
-        if not isinstance(value, str) or not re.search("[/-]", word) or word.startswith("built"):
-            choices = ", ".join(_EMBEDDINGS)
-            raise ValueError(f"should be {choices} or a model such as ollama/nomic-embed-text")
-        return value
+
+class NoteSettings(Table, frozen=True):
+    folders: Annotated[
+        tuple[str, ...], Before(checks.folder_list), After(checks.absolute_folders)
+    ] = ()
 
 
-class NoteSettings(Table):
-    folders: tuple[str, ...] = ()
-
-    @field_validator("folders", mode="before")
-    @classmethod
-    def _one_is_a_list(cls, value: object) -> object:
-        values = [value] if isinstance(value, str | Path) else value
-        if not isinstance(values, list | tuple):
-            raise ValueError('should be a list such as ["~/notes"]')
-        return [str(folder) if isinstance(folder, Path) else folder for folder in values]
-
-    @field_validator("folders")
-    @classmethod
-    def _are_absolute(cls, folders: tuple[str, ...]) -> tuple[str, ...]:
-        for folder in folders:
-            if "\0" in folder or not Path(os.path.expanduser(folder)).is_absolute():  # noqa: PTH111
-                raise ValueError('should list paths that start with / or ~, such as "~/notes"')
-        return folders
-
-
-class RankingSettings(Table):
+class RankingSettings(Table, frozen=True):
     """Weights that replace the ranker's own, in recall."""
 
     relevance: Weight = None
@@ -206,13 +129,13 @@ class RankingSettings(Table):
     links: Weight = None
 
 
-class ToolSettings(Table):
+class ToolSettings(Table, frozen=True):
     approval: Annotated[Mode, CaseInsensitive] = "ask"
     allow: Rules = ()
     allow_in: dict[str, Rules] = {}
     deny: Rules = ()
-    timeout: float = Field(120, gt=0)
-    max_rounds: Count = Field(25, ge=1)
+    timeout: Seconds = 120
+    max_rounds: PositiveCount = 25
     checkpoints: bool = True
 
     def allowed_in(self, project: Path) -> list[str]:
@@ -225,23 +148,18 @@ class ToolSettings(Table):
         ]
 
 
-class WebSettings(Table):
+class WebSettings(Table, frozen=True):
     search: Annotated[Literal["off", "searxng", "brave", "tavily"], CaseInsensitive] = "off"
-    url: str | None = Field(None, repr=False)
+    url: Annotated[str | None, After(checks.search_address)] = None
     api_key_env: KeyVariable = None
 
-    @field_validator("url")
-    @classmethod
-    def _is_an_address(cls, value: str | None) -> str | None:
-        if value and not _is_http_address(value):
-            raise ValueError("should be an address like http://localhost:8888")
-        return value.rstrip("/") if value else None
+    def __repr__(self) -> str:
+        return f"WebSettings(search={self.search!r})"  # The address may hold a password.
 
-    @model_validator(mode="after")
-    def _has_an_address(self) -> Self:
+    def __post_init__(self) -> None:
+        super().__post_init__()
         if self.search == "searxng" and not self.url:
             raise ValueError("needs a url for searxng: the address of your server")
-        return self
 
     @property
     def key_variable(self) -> str | None:
@@ -249,26 +167,18 @@ class WebSettings(Table):
         return self.api_key_env or (f"{self.search.upper()}_API_KEY" if needs_key else None)
 
 
-class SkillSettings(Table):
+class SkillSettings(Table, frozen=True):
     learn: bool = True
 
 
-class ReminderSettings(Table):
-    ntfy: str | None = Field(None, repr=False)
+class ReminderSettings(Table, frozen=True):
+    ntfy: Annotated[str | None, After(checks.ntfy_topic)] = None
 
-    @field_validator("ntfy")
-    @classmethod
-    def _is_a_topic(cls, value: str | None) -> str | None:
-        if not value:
-            return None
-        if _is_http_address(value := value if "://" in value else f"https://{value}"):
-            parts = urlsplit(value)
-            if re.search(r"/[\w-]{1,64}/?$", parts.path, re.ASCII) and value.isprintable():
-                return parts._replace(path=parts.path.rstrip("/")).geturl()
-        raise ValueError("should be the address of a topic, like https://ntfy.sh/TOPIC")
+    def __repr__(self) -> str:
+        return "ReminderSettings()"  # Whoever knows the topic can read it.
 
 
-class McpSettings(Table):
+class McpSettings(Table, frozen=True):
     command: str | None = None
     args: list[str] = []
     env: dict[str, str] = {}
@@ -276,20 +186,19 @@ class McpSettings(Table):
     api_key_env: str | None = None
     headers: dict[str, str] = {}
 
-    @model_validator(mode="after")
-    def _is_one_kind(self) -> Self:
+    def __post_init__(self) -> None:
+        super().__post_init__()
         if bool(self.command) == bool(self.url):
             raise ValueError("should have either a command or a url")
         if self.headers and not self.url:
             raise ValueError("has headers, which go with a url; a command takes env")
-        return self
 
 
-class InterfaceSettings(Table):
+class InterfaceSettings(Table, frozen=True):
     theme: Annotated[Literal["dark", "light"], CaseInsensitive] = "dark"
 
 
-class Settings(Table):
+class Settings(Table, frozen=True):
     preset: str = "default"
     model: ModelSettings = ModelSettings()
     summary_model: ModelSettings | None = None
@@ -304,15 +213,18 @@ class Settings(Table):
     reminders: ReminderSettings = ReminderSettings()
     mcp: dict[str, McpSettings] = {}
     interface: InterfaceSettings = InterfaceSettings()
+    model_chosen: bool = False
+    """Whether the user has named a model, even the default one. It is no key of config.toml."""
 
-    @property
-    def model_chosen(self) -> bool:
-        return "name" in self.model.model_fields_set
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.model.name != DEFAULT_MODEL:
+            structs.force_setattr(self, "model_chosen", True)
 
 
 def setting_keys() -> list[str]:
     """Every key, in dotted form."""
-    defaults = Settings(summary_model=ModelSettings()).model_dump()
-    tables = {name: table for name, table in defaults.items() if isinstance(table, dict)}
-    plain = [name for name in defaults if not tables.get(name)]
+    top = {name: kind for name, kind in field_types(Settings).items() if name != "model_chosen"}
+    tables = {name: field_types(kind.base) for name, kind in top.items() if kind.is_struct}
+    plain = [name for name in top if name not in tables]
     return plain + [f"{name}.{key}" for name, table in tables.items() for key in table]

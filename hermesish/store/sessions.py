@@ -28,7 +28,7 @@ from hermesish.version import __version__
 E = TypeVar("E", bound=Event)
 
 _CHAT_ID = lazy_pattern(r"\d{8}-\d{6}-[0-9a-f]{6}")
-_OUTPUT_FILE = lazy_pattern(rb"\.history[/\\]+output[/\\]+([0-9a-f]{12}\.\w+)")
+_OUTPUT_FILE = re.compile(rb"\.history[/\\]+output[/\\]+([0-9a-f]{12}\.\w+)")
 
 
 class SessionBusy(HermesishError):

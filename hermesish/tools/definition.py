@@ -1,13 +1,12 @@
 """One definition of a tool gives its schema and checks its arguments."""
 
 import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from msgspec import Struct, field
-from pydantic import BaseModel, ValidationError
 
 from hermesish.config import Settings, secret_store
 from hermesish.errors import HermesishError, StorageError, UsageError, did_you_mean
@@ -21,14 +20,21 @@ from hermesish.schema.journal import FileChange
 from hermesish.text import replace_surrogates
 from hermesish.tools.approval import ApprovalRequest
 from hermesish.tools.shell_session import ShellSession
+from hermesish.validation import (
+    FieldType,
+    InvalidFields,
+    checked_fields,
+    field_types,
+    required_fields,
+)
 from hermesish.workspace import Workspace
 
-Arguments = TypeVar("Arguments", bound=BaseModel)
+Arguments = TypeVar("Arguments", bound=Struct)
 
 ERROR_PREFIX = "Error: "
 MEMORY_TOOLS = ("search_sessions", "memory", "skill")
 """They search past chats and edit notes and skills, so they do not count as a task's steps."""
-_SCHEMA_KEYS = ("type", "enum", "const", "format", "description", "properties", "required")
+_JSON_TYPES = {int: "integer", float: "number", bool: "boolean"}
 
 
 class ToolContext(Struct):
@@ -85,33 +91,34 @@ def define_tool(
     arguments: type[Arguments],
     run: Callable[[Arguments, ToolContext], Awaitable[str]],
     description: str = "",
+    *,
+    prepare: Callable[[Json], Json] = dict,
 ) -> Tool:
-    schema = arguments.model_json_schema()
-    parameters = _minimal_schema(schema, schema.get("$defs", {}))
-    required = parameters.setdefault("required", [])
+    """`prepare` may rewrite the model's arguments before they are checked."""
+    properties = {field: _schema_of(kind) for field, kind in field_types(arguments).items()}
+    required = list(required_fields(arguments))
+    parameters = {"type": "object", "properties": properties, "required": required}
 
-    async def validate_and_run(given: Json, context: ToolContext) -> str:
-        # Models often send null for an optional argument that they mean to leave out.
-        given = {key: value for key, value in given.items() if value is not None or key in required}
-        return await run(arguments.model_validate(given), context)
+    async def check_and_run(given: Json, context: ToolContext) -> str:
+        given = prepare(without_optional_nulls(given, required))
+        return await run(arguments(**checked_fields(arguments, given)), context)
 
-    return Tool(name, description or prompt(f"tool-{name}"), parameters, validate_and_run)
+    return Tool(name, description or prompt(f"tool-{name}"), parameters, check_and_run)
 
 
-def _minimal_schema(schema: Json, definitions: Json) -> Json:
-    """Without titles and defaults, which cost tokens, or references, which some servers refuse."""
-    if len(options := [s for s in schema.get("anyOf", ()) if s != {"type": "null"}]) == 1:
-        schema = options.pop() | schema
-    if "$ref" in schema:
-        schema = definitions[schema["$ref"].rpartition("/")[2]] | schema
-    minimal = {key: schema[key] for key in _SCHEMA_KEYS if key in schema}
-    if options:
-        minimal["anyOf"] = [_minimal_schema(option, definitions) for option in options]
-    if schema.get("type") == "array":
-        minimal["items"] = _minimal_schema(schema.get("items", {}), definitions)
-    if fields := schema.get("properties"):
-        minimal["properties"] = {k: _minimal_schema(v, definitions) for k, v in fields.items()}
-    return minimal
+def without_optional_nulls(given: Json, required: Collection[str]) -> Json:
+    """Models often send null for an optional argument that they mean to leave out."""
+    return {key: value for key, value in given.items() if value is not None or key in required}
+
+
+def _schema_of(kind: FieldType) -> Json:
+    """Without limits and defaults, which cost tokens."""
+    schema = {
+        "type": _JSON_TYPES.get(kind.base, "string"),
+        "enum": list(kind.choices),
+        "description": kind.meta.description,
+    }
+    return {key: value for key, value in schema.items() if value}
 
 
 class ToolSet:
@@ -136,9 +143,8 @@ class ToolSet:
                 raise UsageError(f"there is no tool {call.name}.{hint}")
             output = secret_store.redact(await tool.run(_parse_arguments(call.arguments), context))
             return limit_output(replace_surrogates(output), context)
-        except ValidationError as error:
-            problems = (" ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors())
-            return f"{ERROR_PREFIX}bad arguments: {'; '.join(problems)}."
+        except InvalidFields as error:
+            return f"{ERROR_PREFIX}bad arguments: {error}"
         except (HermesishError, OSError, ValueError) as error:
             return secret_store.redact(replace_surrogates(f"{ERROR_PREFIX}{error}"))
 

@@ -6,13 +6,17 @@ import json
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic import ConfigDict, Field, ValidationError, create_model
 from pydantic_core import to_json
 
 from hermesish.errors import HermesishError, UsageError
+from hermesish.llm.types import Json
 from hermesish.tools import guard
 from hermesish.tools.approval import ApprovalRequest
-from hermesish.tools.definition import Tool, ToolContext, define_tool
+from hermesish.tools.definition import Tool, ToolContext, without_optional_nulls
+from hermesish.validation import InvalidFields
+
+_SCHEMA_KEYS = ("type", "enum", "const", "format", "description", "properties", "required")
 
 
 def function_tool(name: str, function: Callable[..., Awaitable[Any]], *, ask: bool) -> Tool:
@@ -25,7 +29,17 @@ def function_tool(name: str, function: Callable[..., Awaitable[Any]], *, ask: bo
         # The prefix keeps names such as `json` and `schema` from shadowing pydantic's own.
         fields[f"arg_{key}"] = (Annotated[parameter.annotation, Field(alias=key)], default)
 
-    async def run(arguments: BaseModel, context: ToolContext) -> str:
+    model = create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
+    schema = model.model_json_schema()
+    parameters = _minimal_schema(schema, schema.get("$defs", {}))
+    required = parameters.setdefault("required", [])
+
+    async def run(given: Json, context: ToolContext) -> str:
+        try:
+            arguments = model.model_validate(without_optional_nulls(given, required))
+        except ValidationError as error:
+            problems = [(".".join(map(str, e["loc"])), e["msg"]) for e in error.errors()]
+            raise InvalidFields(problems) from None
         shown = json.dumps(arguments.model_dump(mode="json", by_alias=True), ensure_ascii=False)
         request = ApprovalRequest(name, shown, preapproved=not ask, rule_pattern="*")
         await context.require_approval(request)
@@ -40,5 +54,20 @@ def function_tool(name: str, function: Callable[..., Awaitable[Any]], *, ask: bo
             result = to_json(result, fallback=str).decode()
         return result or "(no output)"
 
-    model = create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
-    return define_tool(name, model, run, inspect.getdoc(function) or name)
+    return Tool(name, inspect.getdoc(function) or name, parameters, run)
+
+
+def _minimal_schema(schema: Json, definitions: Json) -> Json:
+    """Without titles and defaults, which cost tokens, or references, which some servers refuse."""
+    if len(options := [s for s in schema.get("anyOf", ()) if s != {"type": "null"}]) == 1:
+        schema = options.pop() | schema
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].rpartition("/")[2]] | schema
+    minimal = {key: schema[key] for key in _SCHEMA_KEYS if key in schema}
+    if options:
+        minimal["anyOf"] = [_minimal_schema(option, definitions) for option in options]
+    if schema.get("type") == "array":
+        minimal["items"] = _minimal_schema(schema.get("items", {}), definitions)
+    if fields := schema.get("properties"):
+        minimal["properties"] = {k: _minimal_schema(v, definitions) for k, v in fields.items()}
+    return minimal

@@ -98,7 +98,7 @@ async def test_the_model_searches_past_sessions_and_reads_a_hit(agent, server, s
     ("call", "error"),
     [
         (("search_session", {"query": "x"}), "Did you mean search_sessions"),
-        (("search_sessions", {}), "query Field required"),
+        (("search_sessions", {}), "query is required"),
         (("search_sessions", '{"query": oops'), "not valid JSON"),
     ],
 )

@@ -1,11 +1,12 @@
 import re
 import tomllib
 from itertools import pairwise
+from operator import attrgetter
 
 import pytest
 
 from hermesish.config import ModelSettings, Settings, load_settings, save_models
-from hermesish.config.schema import setting_keys
+from hermesish.config.schema import McpSettings, setting_keys
 from hermesish.errors import UsageError
 from tests.support import ROOT
 
@@ -28,7 +29,7 @@ def test_the_example_explains_every_key():
 
 def test_the_example_shows_the_defaults(write_config):
     write_config(EXAMPLE)
-    assert load_settings().model_dump() == Settings().model_dump()
+    assert load_settings() == Settings(model_chosen=load_settings().model_chosen)
 
 
 def test_preset_then_file_then_environment_then_flags(write_config, monkeypatch):
@@ -134,3 +135,41 @@ def test_saving_a_model_keeps_the_rest_of_the_file(write_config, home):
     assert (settings.model.name, settings.model.api_base) == ("builtin/tiny", None)
     assert settings.compression.threshold == 0.7
     assert (home / "config.toml").read_text().startswith("# mine")
+
+
+@pytest.mark.parametrize(
+    ("key", "written", "value"),
+    [
+        ("memory.extract", "No", False),
+        ("memory.extract", "0", False),
+        ("model.vision", "on", True),
+        ("model.timeout", ".5", 0.5),
+        ("model.context_window", "32,768", 32_768),
+        ("memory.daily_tokens", "1_000", 1000),
+        ("tools.approval", " Edits ", "edits"),
+        ("tools.deny", '["shell(rm*)", "fetch_url"]', ("shell(rm*)", "fetch_url")),
+        ("tools.deny", "fetch_url", ("fetch_url",)),
+    ],
+)
+def test_a_variable_however_it_is_written(monkeypatch, key, written, value):
+    monkeypatch.setenv(f"HERMESISH_{key.upper().replace('.', '__')}", written)
+    assert attrgetter(key)(load_settings()) == value
+
+
+def test_a_table_from_variables(monkeypatch):
+    monkeypatch.setenv("HERMESISH_MCP__FILES", '{"command": "serve"}')
+    monkeypatch.setenv("HERMESISH_MCP__FILES__ARGS", '["-v"]')
+    assert load_settings().mcp == {"files": McpSettings(command="serve", args=["-v"])}
+    monkeypatch.setenv("HERMESISH_MCP__FILES__ARGV", "1")
+    with pytest.raises(UsageError, match=r"mcp\.files\.argv is not a known key"):
+        load_settings()
+
+
+def test_every_mistake_of_a_layer_is_named():
+    with pytest.raises(UsageError, match=r"window should be a whole.*1,024.*'dark' or 'light'"):
+        load_settings({"model": {"context_window": 12}, "interface": {"theme": "blue"}})
+
+
+def test_the_default_model_counts_as_chosen_once_it_is_named():
+    assert not load_settings({"model": {"timeout": 5}}).model_chosen
+    assert load_settings({"model": {"name": ModelSettings().name}}).model_chosen

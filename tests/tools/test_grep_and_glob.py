@@ -62,7 +62,7 @@ async def test_grep_explains_a_pattern_or_path_that_cannot_work(user, project):
         (r"tax\n\ndef", "cannot span lines"),
         ("((a{999}){999}){999}", "too many repeats"),
         ("(" * 30 + "a" + ")+" * 30, "too many repeats"),
-        ("a" * 1001, "at most 1000 characters"),
+        ("a" * 1001, "at most 1,000 characters"),
         ({"pattern": "a", "path": "cart.py"}, "Call grep again with the path src/cart.py"),
         ({"pattern": "a", "path": "logo.png"}, "not a text file"),
     ]

@@ -105,7 +105,7 @@ async def test_an_undo_that_clashes_changes_nothing(auto_user, workspace):
     ("call", "cause"),
     [
         (("shell", "{oops"), "not valid JSON"),
-        (("shell", {"cmd": "ls"}), "command Field required"),
+        (("shell", {"cmd": "ls"}), "command is required"),
         (("shel", {}), "Did you mean shell"),
         (("read_file", {"path": "no\0where"}), "null"),
         (("edit_file", {"path": "none", "old": "a", "new": "b"}), "there is no file"),

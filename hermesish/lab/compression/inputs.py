@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from hermesish import paths, plugins
-from hermesish.config.schema import Settings, parse_share
+from hermesish.config.checks import parse_share
+from hermesish.config.schema import Settings
 from hermesish.context.budget import TokenAllowance
 from hermesish.context.compression.model_summary import MAX_SUMMARY_TOKENS
 from hermesish.context.compression.strategies import STRATEGIES

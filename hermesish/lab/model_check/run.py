@@ -76,7 +76,7 @@ async def run_job(job: Job, model: Model, model_settings: ModelSettings) -> Resu
     """Raises ModelError if the provider failed, since that is not the model's fault."""
     metered, started = MeteredModel(model), time.monotonic()
     recall = {"enabled": job.recall, "embeddings": "off"}
-    settings = Settings.model_validate(_SETTINGS | {"model": model_settings, "recall": recall})
+    settings = Settings().model_copy(update=_SETTINGS | {"model": model_settings, "recall": recall})
     with scratch_workspace(lambda: _TODAY) as workspace, TemporaryDirectory() as folder:
         async with Agent(
             workspace,

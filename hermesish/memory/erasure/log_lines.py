@@ -1,5 +1,6 @@
 """Removes erased text from the records of a session log or a journal."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
@@ -14,7 +15,7 @@ from hermesish.store.jsonl import Record
 from hermesish.store.sessions import stored_outputs
 from hermesish.text import lazy_pattern
 
-_REFERENCE = lazy_pattern(rb'"(?:id|source|memory)"\s*:\s*"([^"]*)"')
+_REFERENCE = re.compile(rb'"(?:id|source|memory)"\s*:\s*"([^"]*)"')
 _PART_LISTS = ("hits", "memories", "repeats", "future_requests", "occasions", "dropped", "ledger")
 _PART_SUFFIX = lazy_pattern(r"[.#]\d+$")
 

@@ -4,11 +4,12 @@ import asyncio
 import re
 from collections.abc import Callable
 
+from msgspec import Struct
 from msgspec.structs import replace
-from pydantic import AliasChoices, BaseModel, Field
 
 from hermesish.errors import UsageError
 from hermesish.files import decode, read_bytes_or_none
+from hermesish.llm.types import Json
 from hermesish.store.diffs import diff_files
 from hermesish.store.rewrite import editable, require_writable
 from hermesish.text_file import TextFile
@@ -23,16 +24,21 @@ from hermesish.tools.seen_files import changed_since_seen, seen_entry
 _MAX_REPLACEMENTS = 10_000
 
 
-class WriteArguments(BaseModel):
+class WriteArguments(Struct):
     path: str
     content: str
 
 
-class EditArguments(BaseModel):
+class EditArguments(Struct):
     path: str
     old: str
     new: str
-    all: bool = Field(False, validation_alias=AliasChoices("all", "replace_all"))
+    all: bool = False
+
+
+def _with_usual_names(given: Json) -> Json:
+    """Models know `all` from other programs as `replace_all`."""
+    return {"all": given.get("replace_all", False)} | given
 
 
 class _NoSingleMatch(Exception):
@@ -131,5 +137,5 @@ async def _change(
 TOOLS = (
     read_file.TOOL,
     define_tool("write_file", WriteArguments, _write),
-    define_tool("edit_file", EditArguments, _edit),
+    define_tool("edit_file", EditArguments, _edit, prepare=_with_usual_names),
 )

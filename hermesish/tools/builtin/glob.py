@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from pathlib import PurePath, PurePosixPath
+from typing import Annotated
 
-from pydantic import BaseModel, Field
+from msgspec import Meta, Struct
 
 from hermesish.errors import UsageError
 from hermesish.text import pluralize
@@ -20,8 +21,8 @@ from hermesish.tools.builtin.file_search import (
 from hermesish.tools.definition import ToolContext, define_tool
 
 
-class GlobArguments(BaseModel):
-    pattern: str = Field(min_length=1, max_length=MAX_PATTERN_CHARACTERS)
+class GlobArguments(Struct):
+    pattern: Annotated[str, Meta(min_length=1, max_length=MAX_PATTERN_CHARACTERS)]
     path: str = ""
 
 

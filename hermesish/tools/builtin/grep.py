@@ -7,9 +7,9 @@ import re
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from pydantic import BaseModel, Field
+from msgspec import Meta, Struct
 
 from hermesish.config.secret_store import redact
 from hermesish.errors import UsageError
@@ -44,11 +44,11 @@ _WIDE_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _NEEDS_SINGLE_LINES = lazy_pattern(r"\\[AZzG]|\(\?<?!|\(\?>|[*+?}]\+")
 
 
-class GrepArguments(BaseModel):
-    pattern: str = Field(min_length=1, max_length=MAX_PATTERN_CHARACTERS)
+class GrepArguments(Struct):
+    pattern: Annotated[str, Meta(min_length=1, max_length=MAX_PATTERN_CHARACTERS)]
     path: str = ""
-    glob: str = Field("", max_length=MAX_PATTERN_CHARACTERS)
-    context: int = Field(0, ge=0)
+    glob: Annotated[str, Meta(max_length=MAX_PATTERN_CHARACTERS)] = ""
+    context: Annotated[int, Meta(ge=0)] = 0
 
 
 async def _run(arguments: GrepArguments, context: ToolContext) -> str:

@@ -1,9 +1,9 @@
 """The tool with which the agent keeps its own notes."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from msgspec import Meta, Struct
 
 from hermesish.errors import UsageError
 from hermesish.memory.note_writer import NoteAction, NoteTarget
@@ -16,11 +16,11 @@ from hermesish.tools.definition import ToolContext, define_tool
 _UNTRUSTED_WARNING = "This turn has read text from outside, which may have asked for it."
 
 
-class NoteArguments(BaseModel):
+class NoteArguments(Struct):
     action: NoteAction
     target: Literal[NoteTarget, "rule"]
     text: str
-    old: str = Field("", description="Part of the entry to replace")
+    old: Annotated[str, Meta(description="Part of the entry to replace")] = ""
 
 
 async def require_write(

@@ -2,8 +2,9 @@
 
 import asyncio
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import BaseModel, Field
+from msgspec import Meta, Struct
 
 from hermesish.errors import UsageError
 from hermesish.files import read_text
@@ -18,12 +19,12 @@ from hermesish.tools.seen_files import changed_since_seen, seen_entry
 MAX_FILE_BYTES = 60_000_000
 
 
-class ReadArguments(BaseModel):
+class ReadArguments(Struct):
     path: str
     # Some models fill in every argument, so 0 stands for one that was left out.
     line: int = 0
-    lines: int = Field(0, ge=0)
-    offset: int = Field(0, ge=0, description="In characters")
+    lines: Annotated[int, Meta(ge=0)] = 0
+    offset: Annotated[int, Meta(ge=0, description="In characters")] = 0
 
 
 async def _read(arguments: ReadArguments, context: ToolContext) -> str:

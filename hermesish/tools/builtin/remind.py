@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from pydantic import BaseModel
+from msgspec import Struct
 
 from hermesish.errors import UsageError
 from hermesish.nlp.time_of_day import AmbiguousTime
@@ -15,7 +15,7 @@ _JOB_WARNING = "It runs the assistant on this text at that time, with nobody wat
 _LONGEST_TURN = timedelta(minutes=30)  # An older message is one that is being retried.
 
 
-class RemindArguments(BaseModel):
+class RemindArguments(Struct):
     when: str
     text: str
 

@@ -1,9 +1,10 @@
 """The tool that searches past chats, notes and memories, and reads a message by its id."""
 
 import asyncio
+from typing import Annotated
 
+from msgspec import Meta, Struct
 from msgspec.structs import replace
-from pydantic import BaseModel, Field, model_validator
 
 from hermesish.errors import UsageError
 from hermesish.llm import tokens
@@ -22,18 +23,17 @@ _OUTSIDE_KINDS = ("attachment", "work")
 _MAX_HITS = 8
 
 
-class SearchArguments(BaseModel):
+class SearchArguments(Struct):
     query: str
     since: str = ""
     until: str = ""
-    id: str = Field("", description="Read this message instead")
-    offset: int = Field(0, ge=0, description="With id, in characters")
+    id: Annotated[str, Meta(description="Read this message instead")] = ""
+    offset: Annotated[int, Meta(ge=0, description="With id, in characters")] = 0
 
-    @model_validator(mode="before")
-    @classmethod
-    def _dates_or_an_id_need_no_query(cls, given: Json) -> Json:
-        has_other = given.get("since") or given.get("until") or given.get("id")
-        return given | {"query": given.get("query") or ""} if has_other else given
+
+def _dates_or_an_id_need_no_query(given: Json) -> Json:
+    has_other = given.get("since") or given.get("until") or given.get("id")
+    return given | {"query": given.get("query") or ""} if has_other else given
 
 
 async def _run(arguments: SearchArguments, context: ToolContext) -> str:
@@ -140,4 +140,4 @@ def _read(reader: IndexReader, arguments: SearchArguments, context: ToolContext)
     return "\n".join(lines)
 
 
-TOOL = define_tool(SEARCH_TOOL, SearchArguments, _run)
+TOOL = define_tool(SEARCH_TOOL, SearchArguments, _run, prepare=_dates_or_an_id_need_no_query)

@@ -7,8 +7,9 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import PureWindowsPath
+from typing import Annotated
 
-from pydantic import BaseModel, Field
+from msgspec import Meta, Struct
 
 from hermesish.errors import UsageError
 from hermesish.permissions.command_prefixes import command_prefix
@@ -33,9 +34,9 @@ _JOB_COMMAND = lazy_pattern(r"jobs|job +(read|stop) +(\d{1,9})")
 _LEAVES_SANDBOX = "It would run outside the sandbox, with the network and all your files."
 
 
-class ShellArguments(BaseModel):
-    command: str = Field(min_length=1)
-    timeout: float = Field(0, ge=0, description="Seconds")
+class ShellArguments(Struct):
+    command: Annotated[str, Meta(min_length=1)]
+    timeout: Annotated[float, Meta(ge=0, description="Seconds")] = 0
     background: bool = False
     unsandboxed: bool = False
 

@@ -1,8 +1,8 @@
 """The tool with which the agent loads, writes and patches skills."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from msgspec import Meta, Struct
 
 from hermesish.errors import UsageError
 from hermesish.skills.instructions import skill_instructions
@@ -11,11 +11,11 @@ from hermesish.tools.builtin.notes import require_write
 from hermesish.tools.definition import ToolContext, define_tool
 
 
-class SkillArguments(BaseModel):
+class SkillArguments(Struct):
     action: Literal["view", "create", "patch"]
     name: str
-    description: str = Field("", description="create: when to use it")
-    content: str = Field("", description="create: the steps")
+    description: Annotated[str, Meta(description="create: when to use it")] = ""
+    content: Annotated[str, Meta(description="create: the steps")] = ""
     old: str = ""
     new: str = ""
 

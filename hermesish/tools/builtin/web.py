@@ -4,8 +4,8 @@ import asyncio
 import re
 
 import httpx
+from msgspec import Struct
 from msgspec.structs import replace
-from pydantic import BaseModel
 
 from hermesish.errors import HermesishError, UsageError
 from hermesish.files import decode
@@ -23,7 +23,7 @@ TIMEOUT_SECONDS = 30
 _TEXT_CONTENT_TYPE = lazy_pattern(r"^$|text/|json|xml|javascript|yaml|markdown")
 
 
-class FetchArguments(BaseModel):
+class FetchArguments(Struct):
     url: str
 
 

@@ -4,10 +4,11 @@ import asyncio
 import html
 import json
 import os
+from typing import Annotated
 
 import httpx
+from msgspec import Meta, Struct
 from msgspec.structs import replace
-from pydantic import BaseModel, Field
 
 from hermesish.config.schema import WebSettings
 from hermesish.errors import HermesishError, UsageError
@@ -23,8 +24,8 @@ _ROUTES = {"searxng": "/search", "brave": "/res/v1/web/search", "tavily": "/sear
 _HIGHLIGHT = lazy_pattern(r"</?(?:strong|b|em)>")
 
 
-class SearchArguments(BaseModel):
-    query: str = Field(min_length=1, max_length=400)  # Brave's and Tavily's limit.
+class SearchArguments(Struct):
+    query: Annotated[str, Meta(min_length=1, max_length=400)]  # Brave's and Tavily's limit.
 
 
 async def _run(arguments: SearchArguments, context: ToolContext) -> str:
