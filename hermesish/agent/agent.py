@@ -316,14 +316,17 @@ class Agent:
         elif fork or session != self.session_id:
             self._switch_session(logs.fork(session) if fork else logs.open(session))
 
-    async def use_models(self, chat: ModelSettings, summary: ModelSettings | None) -> None:
+    async def use_models(
+        self, chat: ModelSettings, summary: ModelSettings | None, *, chosen: bool = True
+    ) -> None:
+        """`chosen` is false for a return to the default model, before the user has picked one."""
         for settings in filter(None, (chat, summary)):
             connect(settings, self._confirm_download)  # Raises for a bad name, changing nothing.
         self._stop_background_work()
         await self.models.close()
         models = self._connect(chat, summary)
-        chosen = {"model": chat, "summary_model": summary, "model_chosen": True}
-        self.settings = self.settings.model_copy(update=chosen)
+        changes = {"model": chat, "summary_model": summary, "model_chosen": chosen}
+        self.settings = self.settings.model_copy(update=changes)
         self.models = self.compressor.models = self.consolidation.models = models
 
     async def close(self) -> None:

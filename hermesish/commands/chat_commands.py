@@ -153,7 +153,7 @@ async def switch_model(agent: Agent, choice: ModelChoice) -> None:
     try:
         await agent.prepare()
     except BaseException:
-        await agent.use_models(before.model, before.summary_model)
+        await agent.use_models(before.model, before.summary_model, chosen=before.model_chosen)
         raise
     save_models(choice.model, choice.summary_model)
 

@@ -62,8 +62,8 @@ async def _key(agent: Agent, frontend: Frontend, argument: str) -> None:
     elif not await ask_for_key(frontend, _model_for_name(agent, name)):
         return
     # A model that is connected keeps the key that it started with.
-    was_prepared = agent.models.info is not None
-    await agent.use_models(agent.settings.model, agent.settings.summary_model)
+    was_prepared, settings = agent.models.info is not None, agent.settings
+    await agent.use_models(settings.model, settings.summary_model, chosen=settings.model_chosen)
     if was_prepared:
         with suppress(HermesishError):  # Its key may be gone. The next message asks for one.
             await agent.prepare()

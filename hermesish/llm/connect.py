@@ -16,6 +16,6 @@ def connect(settings: ModelSettings, confirm: Confirm | None = None) -> Model:
         from hermesish.llm.providers.custom_server import CustomServer
 
         return CustomServer(settings)
-    from hermesish.llm.providers.litellm_model import LiteLLMModel
+    from hermesish.llm.providers.hosted_model import HostedModel
 
-    return LiteLLMModel(settings)
+    return HostedModel(settings)

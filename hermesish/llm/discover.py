@@ -10,7 +10,7 @@ from hermesish.errors import HermesishError
 from hermesish.llm.builtin.catalog import CHAT_MODELS, DEFAULT, fallback_for, runtime_is_installed
 from hermesish.llm.http_client import fetch_json, new_client
 from hermesish.llm.keys import key_owner, stored_owners
-from hermesish.llm.providers.litellm_model import ollama_address
+from hermesish.llm.providers.apis.ollama import ollama_address
 from hermesish.llm.providers.model_lookup import entries_in
 from hermesish.llm.providers.profiles import HOSTED_PROVIDERS
 

@@ -17,7 +17,7 @@ from hermesish.llm.builtin.child import usable_cores
 from hermesish.llm.builtin.download import download
 from hermesish.llm.builtin.encoder import Encoder, start_encoder
 from hermesish.llm.http_client import configured_key, new_client
-from hermesish.llm.providers.litellm_model import embed_with_litellm
+from hermesish.llm.providers.litellm_calls import embed_with_litellm
 from hermesish.llm.types import Activity, Reporter
 from hermesish.prompts import prompt
 from hermesish.text import mask_secrets, one_line

@@ -66,6 +66,16 @@ def key_owner(settings: ModelSettings) -> KeyOwner | None:
     return KeyOwner(name, title, variables, bool(settings.api_key_env) or not is_own_server)
 
 
+def key_in_environment(settings: ModelSettings) -> str | None:
+    """None unless the provider's variables give exactly one API key. litellm handles the rest."""
+    if settings.provider in ("ollama", "ollama_chat"):
+        return os.environ.get("OLLAMA_API_KEY", "").strip() or None
+    owner = key_owner(settings)
+    names = [name for name in (owner.variables if owner else ()) if name.endswith("_API_KEY")]
+    keys = {key for name in names if (key := os.environ.get(name, "").strip())}
+    return key if len(keys) == 1 and (key := keys.pop()).isascii() and key.isprintable() else None
+
+
 def stored_owners() -> list[str]:
     """The names of those that have a stored key. The keyring is not opened."""
     names = secret_store.names()

@@ -1,4 +1,4 @@
-"""Both transports, httpx and litellm, against one strict server."""
+"""Every route to a model, against one strict server."""
 
 import json
 import threading
@@ -11,26 +11,59 @@ from hermesish.llm.calls import complete_with_retries
 from hermesish.llm.connect import connect
 from hermesish.llm.errors import ContextTooLong, ModelError, ToolsRejected
 from hermesish.llm.types import Activity, Delta, Request
-from tests.support.server import Endless, Raw, Say, refuse, sse
+from tests.support.server import Endless, Raw, Say, StrictServer, refuse, sse
+from tests.support.translated_servers import AsAnthropic, AsGemini, AsOllama, AsResponses
 
 pytestmark = pytest.mark.xdist_group("litellm")
 
 HELLO = Request([{"role": "user", "content": "hello"}])
-TOOL = {"type": "function", "function": {"name": "look", "parameters": {"type": "object"}}}
 SCHEMA = {"type": "object", "properties": {"town": {"type": "string"}}}
+TOOL = {"type": "function", "function": {"name": "look", "parameters": SCHEMA}}
 BACKGROUND = Request(HELLO.messages, max_tokens=500, is_background=True, schema=SCHEMA)
 KEY = "a-key-for-tests"
 
 
-@pytest.fixture(params=["openai", "hosted_vllm"], ids=["httpx", "litellm"])
-async def ask(request, server, updates, monkeypatch):
+class Direct(StrictServer):
+    name = "openai/chat"
+
+
+class ThroughLitellm(StrictServer):
+    name = "hosted_vllm/chat"
+
+
+class Hosted(StrictServer):
+    name = "deepseek/chat"
+
+
+def only_on(*servers):
+    return pytest.mark.parametrize("server", servers, indirect=True)
+
+
+# The other APIs have no such option or field. tests/llm/providers covers what they have instead.
+chat_completions_only = only_on(Direct, ThroughLitellm)
+
+
+@pytest.fixture(
+    params=[Direct, ThroughLitellm, Hosted, AsAnthropic, AsGemini, AsResponses, AsOllama]
+)
+def server(request):
+    with request.param() as server:
+        yield server
+    assert server.violations == []
+
+
+@pytest.fixture
+async def ask(server, updates, monkeypatch):
     """Calls with the same settings go to the same model, which keeps what it has learnt."""
     monkeypatch.setenv("MY_KEY", KEY)
     models = {}
 
     async def ask(sent=HELLO, report=updates.append, **settings):
         defaults = {"api_base": server.url, "api_key_env": "MY_KEY", "context_window": 8192}
-        whole = ModelSettings(name=f"{request.param}/chat", **defaults | settings)
+        whole = ModelSettings(name=server.name, **defaults | settings)
+        if isinstance(server, AsResponses):  # With an api_base it would be a server of one's own.
+            monkeypatch.setenv("OPENAI_API_BASE", whole.api_base)
+            whole = whole.model_copy(update={"api_base": None})
         model = models.setdefault(repr(whole), connect(whole))
         await model.prepare(lambda _: None)
         return await complete_with_retries(model, sent, report)
@@ -47,8 +80,9 @@ async def test_text_streams_in_pieces_with_usage(ask, server, updates):
     pieces = [update.text for update in updates if isinstance(update, Delta)]
     assert reply.text == "".join(pieces) == text
     assert len(pieces) > 1
-    assert (reply.usage.input_tokens, reply.usage.cached_tokens) == (4, 3)
-    assert server.headers[0]["Authorization"] == f"Bearer {KEY}"
+    assert reply.usage.input_tokens == 4
+    assert reply.usage.cached_tokens == (0 if isinstance(server, AsOllama) else 3)
+    assert {KEY, f"Bearer {KEY}"} & set(server.headers[0].values())
 
 
 async def test_a_listener_can_end_the_stream(ask, server):
@@ -116,6 +150,7 @@ async def test_once_a_lone_closing_tag_is_seen_thought_streams_as_thought(ask, s
         (None, ["json_schema", "json_object", None]),
     ],
 )
+@chat_completions_only
 async def test_json_falls_back_to_what_the_server_takes_once(ask, server, taken, tried):
     def format_of(request):
         return request.get("response_format", {}).get("type")
@@ -127,6 +162,7 @@ async def test_json_falls_back_to_what_the_server_takes_once(ask, server, taken,
     assert ('"town"' in server.last) == (taken != "json_schema")
 
 
+@chat_completions_only
 async def test_a_refusal_for_another_cause_changes_no_capability(ask, server):
     server.defaults["chat"] = lambda request: refuse(400, "The moon is wrong")
     with pytest.raises(ModelError, match="moon"):
@@ -137,6 +173,7 @@ async def test_a_refusal_for_another_cause_changes_no_capability(ask, server):
 
 
 @pytest.mark.parametrize("tried", [["none"], ["none", "low"], ["none", "low", None]])
+@chat_completions_only
 async def test_background_thinking_is_as_low_as_the_server_takes(ask, server, tried):
     server.script(*[refuse(400, "Invalid value for reasoning_effort")] * (len(tried) - 1))
     for request in (BACKGROUND, BACKGROUND, HELLO):
@@ -150,7 +187,8 @@ async def test_a_filtered_reply_runs_no_call_and_gives_background_work_no_text(a
     server.script(*[Say("Half of", [("look", {})], finish="content_filter")] * 2)
     reply = await ask(Request(HELLO.messages, [TOOL]))
     assert (reply.text, reply.tool_calls, reply.refused) == ("Half of", (), True)
-    assert (await ask(BACKGROUND)).text == ""
+    if not isinstance(server, AsAnthropic | AsGemini):  # Their background calls are litellm's.
+        assert (await ask(BACKGROUND)).text == ""
 
 
 async def test_a_reply_at_the_length_limit_says_so(ask, server):
@@ -191,8 +229,9 @@ async def test_server_errors_get_three_attempts_in_all(ask, server):
     assert len(server.requests) == 3
 
 
-async def test_a_dead_server_is_named(ask, dead_address):
-    with pytest.raises(ModelError, match=f"Cannot connect.*{dead_address}.*running"):
+async def test_a_dead_server_is_named(ask, server, dead_address):
+    where = server.name if isinstance(server, AsResponses) else dead_address
+    with pytest.raises(ModelError, match=f"Cannot connect.*{where}.*running"):
         await ask(api_base=dead_address)
 
 
@@ -203,7 +242,7 @@ async def test_a_stream_cut_after_some_text_is_not_repeated(ask, server):
     assert len(server.requests) == 1
 
 
-@pytest.mark.parametrize("ask", ["openai"], indirect=True)
+@only_on(Direct)
 @pytest.mark.parametrize("reason", ["error", "abort", "insufficient_system_resource"])
 async def test_a_reply_that_the_server_gave_up_on_is_not_taken_as_whole(ask, server, reason):
     server.script(Say("The first half of", finish=reason))
@@ -212,6 +251,7 @@ async def test_a_reply_that_the_server_gave_up_on_is_not_taken_as_whole(ask, ser
 
 
 @pytest.mark.parametrize("reason", ["length", "model_length", "max_tokens"])
+@chat_completions_only
 async def test_each_name_for_the_length_limit_is_known(ask, server, reason):
     server.script(Say("The first half of", finish=reason))
     assert (await ask()).hit_length
@@ -238,10 +278,11 @@ async def test_keep_alives_do_not_put_off_the_timeout(ask, server, start, keep_a
         await ask(timeout=0.3)
 
 
+@only_on(Direct, ThroughLitellm, AsAnthropic)
 async def test_the_timeout_is_for_a_pause_and_not_for_the_whole_reply(ask, server):
     await ask()  # The first call loads modules.
-    server.script(Say("Slowly " * 50, drip=0.05))
-    assert (await ask(timeout=2)).text == "Slowly " * 50
+    server.script(Say("Slowly " * 30, drip=0.05))
+    assert (await ask(timeout=1)).text == "Slowly " * 30
 
 
 @pytest.mark.parametrize(
@@ -254,13 +295,15 @@ async def test_the_timeout_is_for_a_pause_and_not_for_the_whole_reply(ask, serve
     ids=["text", "reasoning", "tool call"],
 )
 async def test_a_reply_that_never_ends_is_stopped_at_the_limit(ask, server, delta):
+    if "tool_calls" in delta and isinstance(server, AsGemini | AsOllama):
+        pytest.skip("Their calls come whole.")
     server.script(Endless(sse(delta), seconds_apart=0.001))
     with pytest.raises(ModelError, match="limit of 1,000,000 characters"):
         await ask(Request(HELLO.messages, [TOOL]))
     assert len(server.requests) == 1
 
 
-@pytest.mark.parametrize("ask", ["openai"], indirect=True)
+@only_on(Direct)
 @pytest.mark.parametrize(
     "options", [{}, {"content_type": "application/json"}, {"status": 500}], ids=str
 )
@@ -270,6 +313,7 @@ async def test_a_line_that_never_ends_is_stopped_at_the_limit(ask, server, optio
         await ask()
 
 
+@chat_completions_only
 async def test_a_finished_reply_is_used_though_its_stream_stays_open(ask, server):
     await ask()
     server.script(Endless(": ping\n\n", sse({"content": "Done."}) + sse({}, "stop"), 0.02))
@@ -303,6 +347,7 @@ async def test_a_refusal_of_tools_is_recognised(ask, server):
         ({"role": "tool", "tool_call_id": "x", "content": "orphan"}, "without its call"),
     ],
 )
+@chat_completions_only
 async def test_the_server_really_is_strict(ask, server, extra, flaw):
     with pytest.raises(ModelError, match=flaw):
         await ask(Request([*HELLO.messages, extra]))

@@ -3,7 +3,7 @@
 from hermesish.config import ModelSettings
 from hermesish.llm.errors import NeedsResponsesApi
 from hermesish.llm.http_client import configured_key
-from hermesish.llm.providers.litellm_model import LiteLLMModel
+from hermesish.llm.providers.hosted_model import HostedModel
 from hermesish.llm.providers.model_lookup import is_ollama
 from hermesish.llm.providers.openai_server import OpenAIServer
 from hermesish.llm.types import Model, ModelInfo, Reply, Reporter, Request
@@ -27,7 +27,7 @@ class CustomServer:
             id, key = settings.name.partition("/")[2], configured_key(settings)
             # Ollama's /v1 cannot be told a window, and silently cuts a longer prompt.
             if await is_ollama(settings.api_base or "", id, key):
-                self._model = LiteLLMModel(settings, route="ollama", default_key=key)
+                self._model = HostedModel(settings, route="ollama", default_key=key)
             self._info = await self._model.prepare(report)
         return self._info
 
@@ -39,7 +39,7 @@ class CustomServer:
         except NeedsResponsesApi:
             if model is not self._chat_completions:
                 raise
-        self._model = LiteLLMModel(self._settings, route="responses", default_key=_NO_KEY)
+        self._model = HostedModel(self._settings, route="responses", default_key=_NO_KEY)
         return await self._model.complete(request, report)
 
     async def close(self) -> None:

@@ -18,7 +18,24 @@ _QUIET_AND_OFFLINE = {
     "LITELLM_MODE": "PRODUCTION",
     "LITELLM_LOG": "ERROR",
 }
+# Variables that change where or how litellm sends a request.
+_SETTINGS = (
+    "USE_LITELLM_PROXY",
+    "LITELLM_ANTHROPIC_DISABLE_URL_SUFFIX",
+    "OPENAI_ORGANIZATION",
+    "OPENAI_PROJECT",
+    "OR_APP_NAME",
+    "OR_SITE_URL",
+    "SSL_CERTIFICATE",
+    "SSL_ECDH_CURVE",
+    "SSL_SECURITY_LEVEL",
+    "SSL_VERIFY",
+)
 _importing = threading.Lock()
+
+
+def is_configured_by_user() -> bool:
+    return any(map(os.environ.get, _SETTINGS))
 
 
 async def load_litellm() -> Any:

@@ -4,8 +4,8 @@ from itertools import groupby
 
 from hermesish.llm.types import Json
 
-# Gemini's signatures, and litellm's record of the order of an OpenAI response's items.
-_KEPT_FIELDS = ("thought_signatures", "phase", "openai_responses_replay")
+# Gemini's signatures, and our record or litellm's of the order of an OpenAI response's items.
+_KEPT_FIELDS = ("thought_signatures", "phase", "item_order", "openai_responses_replay")
 _TEXT_KEYS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
@@ -44,7 +44,7 @@ class ReasoningCollector:
         offsets = {"text_offset": piece.get("text_offset"), "call_offset": calls_so_far}
         position = {key: value for key, value in offsets.items() if value}
         if piece.get("type") != "thinking":
-            self._blocks.append(piece | position)
+            self._blocks.append({k: v for k, v in piece.items() if k not in offsets} | position)
             return
         if not self._blocks or _is_closed(self._blocks[-1]):
             self._blocks.append({"type": "thinking", "thinking": ""} | position)
@@ -74,8 +74,8 @@ def without_signature(call_id: str) -> str:
 def in_written_order(message: Json) -> list[Json]:
     """A reply, split wherever Claude thought again after a tool call.
 
-    litellm puts a message's thinking before all its calls, but joins consecutive assistant
-    messages into one turn, which restores the order that the signatures cover.
+    A message's thinking is sent before all its calls, but consecutive assistant messages are
+    joined into one turn, which restores the order that the signatures cover.
     """
     blocks = message.get("thinking_blocks") or []
     if not any("call_offset" in block for block in blocks):

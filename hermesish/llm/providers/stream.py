@@ -1,4 +1,4 @@
-"""Assembles a reply from OpenAI-style chunks, for both transports."""
+"""Assembles a reply from OpenAI-style chunks, whichever API sent them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -108,7 +108,7 @@ class ReplyBuilder:
 def malformed(model: str) -> ModelError:
     return ModelError(
         f"{model} sent something that is not a chat completion. Try again, and check that "
-        "api_base points at an OpenAI-compatible API.",
+        "api_base points at the right API.",
         retry=True,
     )
 
