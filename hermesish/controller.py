@@ -21,6 +21,7 @@ from hermesish.commands.key_commands import ensure_keys
 from hermesish.commands.mode_commands import set_mode
 from hermesish.context import transcript
 from hermesish.errors import HermesishError
+from hermesish.llm import last_known
 from hermesish.llm.types import Notice
 from hermesish.permissions.modes import Mode, next_mode
 from hermesish.schema.events import Ending, Message
@@ -77,6 +78,8 @@ class ChatController:
         self._listeners: list[Callable[[ChatEvent], None]] = []
         self._task: asyncio.Task[None] | None = None
         self._ending: Ending | None = None
+        self._expected_info = None if scripted else last_known.load_info(agent.settings.model)
+        """Stands in for the model's own answer until `start` has ended."""
         self._loop = asyncio.get_running_loop()
         self._thread = threading.current_thread()
         agent.on_update = self._emit
@@ -134,7 +137,8 @@ class ChatController:
 
     def status(self) -> ChatStatus:
         agent, conversation = self.agent, self.agent.conversation
-        usage = agent.context_usage()
+        info = agent.models.info or self._expected_info
+        usage = agent.session.context_usage(info) if info else None
         return ChatStatus(
             transcript.title(conversation),
             agent.model_name if agent.settings.model_chosen or usage else "",
@@ -199,6 +203,14 @@ class ChatController:
         return failure is None
 
     async def _prepare(self, resume: str | None) -> None:
+        try:
+            await self._resume_and_connect(resume)
+        finally:
+            self._expected_info = None
+        if info := self.agent.models.info:
+            last_known.save_info(self.agent.settings.model, info)
+
+    async def _resume_and_connect(self, resume: str | None) -> None:
         self.agent.follow_notes()
         if resume:
             await chat_commands.resume_or_fork(self.agent, self._frontend, resume)

@@ -4,15 +4,19 @@ import asyncio
 import ipaddress
 import os
 from contextlib import suppress
+from importlib import import_module
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
-
-import httpx
 
 from hermesish.config import ModelSettings
 from hermesish.errors import UsageError
 from hermesish.llm.keys import key_being_verified, stored_key
 from hermesish.llm.model_table import table_row
 from hermesish.llm.types import Json
+from hermesish.threads import in_daemon_thread
+
+if TYPE_CHECKING:
+    import httpx
 
 _FETCH_TIMEOUT_SECONDS = 2.0
 _FETCH_TOTAL_SECONDS = 10.0
@@ -25,7 +29,14 @@ def is_loopback(url: str) -> bool:
     return host == "localhost"
 
 
-def new_client(url: str, key: str | None = None) -> httpx.AsyncClient:
+async def load_httpx() -> None:
+    """The import takes a tenth of a second, for which typing should not wait."""
+    await in_daemon_thread(lambda: [import_module(name) for name in ("httpx", "httpcore")])
+
+
+def new_client(url: str, key: str | None = None) -> "httpx.AsyncClient":
+    import httpx
+
     return httpx.AsyncClient(
         headers={"Authorization": f"Bearer {key}"} if key else {},
         # A proxy must not see a local chat, and loading certificates for plain HTTP wastes time.
@@ -34,8 +45,10 @@ def new_client(url: str, key: str | None = None) -> httpx.AsyncClient:
     )
 
 
-async def fetch_json(client: httpx.AsyncClient, url: str, body: Json | None = None) -> Json:
+async def fetch_json(client: "httpx.AsyncClient", url: str, body: Json | None = None) -> Json:
     """The response of an optional endpoint. Empty on any failure."""
+    import httpx
+
     try:
         method = "POST" if body else "GET"
         async with asyncio.timeout(_FETCH_TOTAL_SECONDS):

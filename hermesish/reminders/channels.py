@@ -7,8 +7,6 @@ import subprocess
 import sys
 from functools import partial
 
-import httpx
-
 from hermesish.errors import HermesishError
 from hermesish.llm.http_client import is_loopback
 from hermesish.reminders.delivery import Channel, Notification
@@ -61,6 +59,8 @@ def _notify_desktop(program: str, notification: Notification) -> None:
 
 def _publish(address: str, notification: Notification) -> None:
     """The topic and a token in the address are secrets, so errors name only the host."""
+    import httpx
+
     due, text = notification.due, printable(notification.text).encode()
     if len(text) > _MAX_NTFY_BYTES:
         text = f"{text[:_MAX_NTFY_BYTES].decode(errors='ignore')}…".encode()

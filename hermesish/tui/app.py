@@ -4,7 +4,7 @@ import asyncio
 import sys
 import time
 from contextlib import suppress
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from textual import events
 from textual.app import App, ComposeResult
@@ -17,13 +17,15 @@ from hermesish.agent.updates import SessionReloaded
 from hermesish.controller import ChatController, ChatEvent, InputReturned
 from hermesish.llm.types import Notice
 from hermesish.signals import on_termination
-from hermesish.tui.file_watcher import FileWatcher
 from hermesish.tui.frontend import TuiFrontend
 from hermesish.tui.palette import THEMES
 from hermesish.tui.presenter import Presenter
 from hermesish.tui.widgets.composer import CompletionMenu, Composer
 from hermesish.tui.widgets.reminder_line import ReminderLine
 from hermesish.tui.widgets.transcript_view import TranscriptView
+
+if TYPE_CHECKING:
+    from hermesish.tui.file_watcher import FileWatcher
 
 _MIN_WIDTH_FOR_PANEL = 110
 
@@ -90,15 +92,20 @@ class ChatApp(App[None]):
 
     def on_mount(self) -> None:
         self.controller.subscribe(self._handle)
-        self._watcher = FileWatcher(
-            self.presenter.files.values(), lambda: self.post_message(FilesChanged())
-        )
         self.presenter.show_session()
         # What was printed before the app started is now off the screen.
         for problem in list(self.agent.workspace.warnings.reported):
             self._handle(Notice(problem, warning=True))
         self.composer.focus()
         self.run_worker(self.controller.start(self._resume))
+        self.call_after_refresh(self._start_after_first_paint)
+
+    def _start_after_first_paint(self) -> None:
+        from hermesish.tui.file_watcher import FileWatcher
+
+        self._watcher = FileWatcher(
+            self.presenter.files.values(), lambda: self.post_message(FilesChanged())
+        )
         self.run_worker(self._load_history())
 
     async def on_unmount(self) -> None:

@@ -9,7 +9,6 @@ import json
 import re
 from itertools import takewhile
 
-import httpx
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -84,6 +83,8 @@ class GuidedTools(Struct, frozen=True):
         return Reply("", tool_calls=(call,), usage=usage, hit_length=result["stop_type"] == "limit")
 
     async def _post(self, route: str, body: Json) -> Json:
+        import httpx
+
         url = f"{self.server.address}/{route}"
         try:
             response = await self.server.http.post(url, json=body, timeout=self.settings.timeout)

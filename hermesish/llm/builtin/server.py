@@ -3,8 +3,8 @@
 import re
 import secrets
 import signal
+from typing import TYPE_CHECKING
 
-import httpx
 from msgspec import Struct
 
 from hermesish.errors import HermesishError
@@ -14,12 +14,15 @@ from hermesish.llm.builtin.download import Unavailable
 from hermesish.llm.http_client import new_client
 from hermesish.text import one_line
 
+if TYPE_CHECKING:
+    import httpx
+
 
 class Server(Struct, frozen=True):
     child: Child
     address: str
     key: str
-    http: httpx.AsyncClient
+    http: "httpx.AsyncClient"
 
     async def stop(self) -> None:
         await self.http.aclose()

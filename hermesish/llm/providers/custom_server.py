@@ -2,7 +2,7 @@
 
 from hermesish.config import ModelSettings
 from hermesish.llm.errors import NeedsResponsesApi
-from hermesish.llm.http_client import configured_key
+from hermesish.llm.http_client import configured_key, load_httpx
 from hermesish.llm.providers.hosted_model import HostedModel
 from hermesish.llm.providers.model_lookup import is_ollama
 from hermesish.llm.providers.openai_server import OpenAIServer
@@ -25,6 +25,7 @@ class CustomServer:
         if self._info is None:
             settings = self._settings
             id, key = settings.name.partition("/")[2], configured_key(settings)
+            await load_httpx()
             # Ollama's /v1 cannot be told a window, and silently cuts a longer prompt.
             if await is_ollama(settings.api_base or "", id, key):
                 self._model = HostedModel(settings, route="ollama", default_key=key)

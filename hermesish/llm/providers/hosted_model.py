@@ -1,13 +1,13 @@
 """A hosted provider's model, or Ollama's: over its own API where we know that, else by litellm."""
 
 import os
+from typing import TYPE_CHECKING
 
-import httpx
 from msgspec.structs import replace
 
 from hermesish.config import ModelSettings
 from hermesish.llm import errors
-from hermesish.llm.http_client import configured_key, new_client
+from hermesish.llm.http_client import configured_key, load_httpx, new_client
 from hermesish.llm.keys import address_variables, key_in_environment
 from hermesish.llm.model_table import table_row
 from hermesish.llm.providers import model_lookup, profiles
@@ -24,6 +24,9 @@ from hermesish.llm.providers.litellm_import import is_configured_by_user
 from hermesish.llm.providers.model_lookup import ModelListing
 from hermesish.llm.providers.stream import ReplyBuilder
 from hermesish.llm.types import Activity, ModelInfo, Reply, Reporter, Request
+
+if TYPE_CHECKING:
+    import httpx
 
 _APIS: dict[str, tuple[type[Api], str]] = {
     "anthropic": (Messages, "https://api.anthropic.com"),
@@ -71,6 +74,7 @@ class HostedModel:
         if not self._api_class():
             report(Activity(f"Loading {settings.name}"))
             await self._litellm.check(has_key=bool(self._key))
+        await load_httpx()
         listing = await self._listing()
         window = settings.context_window or listing.window
         if not window:

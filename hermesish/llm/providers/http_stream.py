@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import AsyncIterator, Mapping
+from typing import TYPE_CHECKING
 
-import httpx
 from msgspec import Struct
 
 from hermesish.config import ModelSettings
@@ -11,6 +11,9 @@ from hermesish.llm import errors
 from hermesish.llm.providers.apis.base import EventReader
 from hermesish.llm.providers.stream import MAX_REPLY_CHARACTERS, ReplyBuilder, malformed, too_long
 from hermesish.llm.types import Json, Reply
+
+if TYPE_CHECKING:
+    import httpx
 
 # In JSON, one character can take twelve bytes.
 _MAX_CHUNK_BYTES = 12 * MAX_REPLY_CHARACTERS
@@ -25,8 +28,14 @@ class HttpStream(Struct, frozen=True):
     """For an API whose events are not the chunks of a chat completion."""
 
     async def post(
-        self, client: httpx.AsyncClient, url: str, body: Json, headers: dict[str, str] | None = None
+        self,
+        client: "httpx.AsyncClient",
+        url: str,
+        body: Json,
+        headers: dict[str, str] | None = None,
     ) -> Reply:
+        import httpx
+
         timeout = httpx.Timeout(None, connect=10)  # The adapter limits the wait for the reply.
         answered = False
         try:
@@ -43,7 +52,7 @@ class HttpStream(Struct, frozen=True):
             raise errors.unreachable(self.settings, str(error) or type(error).__name__) from error
         raise self._error(response.status_code, detail, response.headers)
 
-    async def _read(self, response: httpx.Response) -> None:
+    async def _read(self, response: "httpx.Response") -> None:
         content_type = response.headers.get("content-type", "")
         if "html" in content_type:
             raise malformed(self.settings.name)
@@ -58,13 +67,13 @@ class HttpStream(Struct, frozen=True):
                     return
                 self._add(data)
 
-    async def _whole_body(self, response: httpx.Response) -> bytes:
+    async def _whole_body(self, response: "httpx.Response") -> bytes:
         body = bytearray()
         async for data in response.aiter_bytes():
             self._extend(body, data)
         return bytes(body)
 
-    async def _lines(self, response: httpx.Response) -> AsyncIterator[bytes]:
+    async def _lines(self, response: "httpx.Response") -> AsyncIterator[bytes]:
         """Split at LF only: httpx's own splitting also breaks at U+2028 inside a message."""
         line = bytearray()
         async for data in response.aiter_bytes():

@@ -2,9 +2,8 @@
 
 import asyncio
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import httpx
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -13,6 +12,9 @@ from hermesish.llm.http_client import fetch_json, new_client
 from hermesish.llm.model_table import table_row
 from hermesish.llm.providers.profiles import Thinking
 from hermesish.llm.types import Json, Notice
+
+if TYPE_CHECKING:
+    import httpx
 
 ASSUMED_WINDOW = 8192
 # Ollama reserves memory for the whole window, so a model's maximum is rarely the right one.
@@ -40,7 +42,7 @@ def assumed_window_notice(name: str) -> Notice:
     )
 
 
-async def server_listing(client: httpx.AsyncClient, base: str, id: str) -> ModelListing | None:
+async def server_listing(client: "httpx.AsyncClient", base: str, id: str) -> ModelListing | None:
     """None if the server does not answer at all.
 
     vLLM and OpenRouter list the window; llama.cpp and LM Studio have endpoints of their own.

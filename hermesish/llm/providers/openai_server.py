@@ -1,6 +1,6 @@
 """Any OpenAI-compatible server, over plain httpx: importing litellm takes seconds."""
 
-import httpx
+from typing import TYPE_CHECKING
 
 from hermesish.config import ModelSettings
 from hermesish.llm.http_client import configured_key, is_free, new_client
@@ -13,6 +13,9 @@ from hermesish.llm.providers.model_lookup import ModelListing, has_vision
 from hermesish.llm.providers.profiles import profile_for
 from hermesish.llm.providers.stream import ReplyBuilder
 from hermesish.llm.types import Json, ModelInfo, Reply, Reporter, Request
+
+if TYPE_CHECKING:
+    import httpx
 
 
 class OpenAIServer:
@@ -27,7 +30,7 @@ class OpenAIServer:
         self._adapter = Adapter(settings, initial_capabilities(settings, direct=True))
 
     @property
-    def _http(self) -> httpx.AsyncClient:
+    def _http(self) -> "httpx.AsyncClient":
         if self._client is None:
             self._key = self._key or configured_key(self._settings)
             self._client = new_client(self._base, self._key)

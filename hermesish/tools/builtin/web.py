@@ -2,8 +2,8 @@
 
 import asyncio
 import re
+from typing import TYPE_CHECKING
 
-import httpx
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -17,6 +17,9 @@ from hermesish.tools.approval import ApprovalRequest
 from hermesish.tools.definition import ToolContext, define_tool
 from hermesish.version import __version__
 
+if TYPE_CHECKING:
+    import httpx
+
 _MAX_PAGE_BYTES = 5_000_000
 _MAX_REDIRECTS = 5
 TIMEOUT_SECONDS = 30
@@ -28,6 +31,8 @@ class FetchArguments(Struct):
 
 
 async def _run(arguments: FetchArguments, context: ToolContext) -> str:
+    import httpx
+
     try:
         url, site = httpx.URL(arguments.url.strip()), ""
         for _ in range(_MAX_REDIRECTS + 1):
@@ -50,8 +55,10 @@ async def _run(arguments: FetchArguments, context: ToolContext) -> str:
     raise HermesishError("it redirects too many times.")
 
 
-async def download(request: httpx.Request) -> tuple[httpx.Response, bytes]:
+async def download(request: "httpx.Request") -> "tuple[httpx.Response, bytes]":
     """Redirects are not followed."""
+    import httpx
+
     method, url = request.method, request.url
     headers = {"user-agent": f"hermesish/{__version__}", **request.headers}
     client = httpx.AsyncClient(headers=headers, timeout=None, trust_env=not is_loopback(str(url)))
@@ -64,7 +71,7 @@ async def download(request: httpx.Request) -> tuple[httpx.Response, bytes]:
         return response, bytes(data)
 
 
-def _as_text(response: httpx.Response, data: bytes) -> str:
+def _as_text(response: "httpx.Response", data: bytes) -> str:
     kind = response.headers.get("content-type", "").lower()
     if not response.is_success:
         raise HermesishError(f"the server answered HTTP {response.status_code}.")

@@ -4,9 +4,8 @@ import asyncio
 import html
 import json
 import os
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import httpx
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
@@ -17,6 +16,9 @@ from hermesish.text import lazy_pattern, one_line
 from hermesish.tools.approval import ApprovalRequest
 from hermesish.tools.builtin.web import TIMEOUT_SECONDS, download
 from hermesish.tools.definition import ToolContext, define_tool
+
+if TYPE_CHECKING:
+    import httpx
 
 _MAX_RESULTS = 8
 _ADDRESSES = {"brave": "https://api.search.brave.com", "tavily": "https://api.tavily.com"}
@@ -29,6 +31,8 @@ class SearchArguments(Struct):
 
 
 async def _run(arguments: SearchArguments, context: ToolContext) -> str:
+    import httpx
+
     settings = context.workspace.settings.web
     # The query goes only to the service that the user chose.
     await context.require_approval(ApprovalRequest("web_search", arguments.query, preapproved=True))
@@ -51,7 +55,9 @@ async def _run(arguments: SearchArguments, context: ToolContext) -> str:
         raise HermesishError(f"that is no answer of {settings.search}. Check web.url.") from error
 
 
-def _request(settings: WebSettings, query: str) -> httpx.Request:
+def _request(settings: WebSettings, query: str) -> "httpx.Request":
+    import httpx
+
     service, key = settings.search, _key(settings)
     url = settings.url or _ADDRESSES[service]
     if service == "brave":
