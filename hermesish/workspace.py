@@ -389,7 +389,7 @@ class Workspace:
     def recurring(self, limit: int = 20, among: Collection[str] | None = None) -> list[Recurring]:
         """What has come up on the most occasions."""
         embeddings, wait = self.embeddings.get(), self.embeddings.timeout is None
-        return self.retriever.recurring(embeddings, self._parameters(), among, wait=wait)[:limit]
+        return self.retriever.recurring(embeddings, self._parameters(), limit, among, wait=wait)
 
     def search_request(
         self, text: str, *, meaning: bool | None = None, all_notes: bool = False

@@ -94,15 +94,14 @@ def _keep_unpinned(session: Session, text: str, source: str) -> None:
 def after_turn(session: Session, typed: str, message: Message) -> None:
     """Pin what the user asked to be remembered; and now and then, ask about a pin."""
     # Only what was typed: piped text was not written by the user.
-    turns = sum(said.starts_turn for said in session.conversation.messages)
     if len(text := requested_text(session, typed, message)) > MAX_PIN_CHARACTERS:
         _keep_unpinned(session, text, message.id)
     elif text:
         pin(session, text, message.id)
-    elif (
-        message.starts_turn and turns % _TURNS_BETWEEN_REMINDERS == 0 and session.conversation.pins
-    ):
-        pins = list(session.conversation.pins)
+    elif message.starts_turn and (pins := list(session.conversation.pins)):
+        turns = sum(said.starts_turn for said in session.conversation.messages)
+        if turns % _TURNS_BETWEEN_REMINDERS:
+            return
         index = (turns // _TURNS_BETWEEN_REMINDERS - 1) % len(pins)
         question = f"Is the pin “{one_line(pins[index], 60)}” still needed?"
         session.emit(Notice(f"{question} If not, /unpin {index + 1} makes it a memory."))

@@ -96,8 +96,8 @@ class Conversation:
         return [self.messages[opener], *steering, *self.messages[self.start :]]
 
     def last_turn(self) -> list[ev.Message]:
-        starts = turn_starts(self.messages)
-        return self.messages[starts[-1] :] if starts else []
+        starts = (at for at in reversed(range(len(self.messages))) if self.messages[at].starts_turn)
+        return self.messages[next(starts, len(self.messages)) :]
 
     def since_clear(self) -> list[ev.Message]:
         """The messages in the context, and those that its summary stands for."""

@@ -10,8 +10,8 @@ from hermesish.note_folders.parsing import parse_note
 from hermesish.note_folders.scan import NoteFile
 from hermesish.paths import composed
 from hermesish.store.documents import Document
-from hermesish.store.indexer import PASSAGE_CHARACTERS
 from hermesish.store.merge_conflicts import conflict_problem, without_markers
+from hermesish.store.sources import PASSAGE_CHARACTERS
 
 MAX_NOTE_BYTES = 1_000_000
 

@@ -65,6 +65,7 @@ class Retriever:
         self,
         embeddings: "EmbeddingIndex | None",
         parameters: Parameters,
+        limit: int,
         among: Collection[str] | None,
         *,
         wait: bool,
@@ -78,7 +79,7 @@ class Retriever:
             state = self._memory.memory_state
             said = replace(RECALLABLE, kinds=("message", "memory", "note"))
             finder = RepeatFinder(reader, said, state, vectors, parameters)
-            return find_recurring(finder, among)
+            return find_recurring(finder, limit, among)
 
         return self._index.read(read, fresh=False)
 

@@ -48,13 +48,10 @@ _PROGRAMS = {"sudo", "git", "brew", "sed", "ssh", "kubectl"}.union(*_ALTERNATIVE
 _ALSO_NAMED = {"pip": "pip3", "pip3": "pip", "--force": "-f", "-f": "--force"}
 _IN_ENGLISH = {"プッシュ": "push", "コミット": "commit", "インストール": "install", "強制": "force"}
 _NAME = lazy_pattern(r"[a-z0-9_./~*@+-]*[a-z0-9_/*]|[^\x00-\x7f]+")
-_SAYS_NO_MORE = frozenset(
-    tokenize(
-        "command tool call directly install package dependency file folder directory anything hand "
-        "yourself "
-        "manually branch flag option site コマンド 直接 ファイル フォルダ ディレクトリ パッケージ "
-        "ブランチ オプション 以下 配下 手動 サイト 統一 管理 依存 management manager"
-    )
+_SAYS_NO_MORE = (
+    "command tool call directly install package dependency file folder directory anything hand "
+    "yourself manually branch flag option site コマンド 直接 ファイル フォルダ ディレクトリ "
+    "パッケージ ブランチ オプション 以下 配下 手動 サイト 統一 管理 依存 management manager"
 )
 _CHANGES = lazy_pattern(
     r"\b(?:touch|edit|chang|modif|overwrit|rewrit|updat|alter|mess|leav)\w*|\bwrit\w+ (?:to|in)\b"
@@ -109,7 +106,8 @@ def _is_only_hiragana(name: str) -> bool:
 
 def _adds_nothing(names: Sequence[str]) -> bool:
     words = (word for name in names for word in content_words(name))
-    return all(_SAYS_NO_MORE.issuperset(word.terms) for word in words)
+    general = set(tokenize(_SAYS_NO_MORE))
+    return all(general.issuperset(word.terms) for word in words)
 
 
 def _commands_in(phrase: str, text: str) -> Iterator[list[str]]:

@@ -12,7 +12,7 @@ from hermesish.files import make_private_folder
 T = TypeVar("T")
 
 # Raise it when the tables change, or how text is split, masked, tokenized or classified.
-VERSION = 7
+VERSION = 8
 BUSY_SECONDS = 2.0
 
 _SCHEMA = """
@@ -42,6 +42,8 @@ CREATE TABLE errors(
     signature TEXT, source INT, key TEXT, time TEXT, epoch REAL, project TEXT, fix TEXT, ended INT);
 CREATE INDEX errors_by_signature ON errors(signature);
 CREATE INDEX errors_by_source ON errors(source);
+CREATE TABLE repeat_keys(key INT, document INT, PRIMARY KEY(key, document)) WITHOUT ROWID;
+CREATE INDEX repeat_keys_by_document ON repeat_keys(document);
 CREATE TABLE speakers(name TEXT, source INT, PRIMARY KEY(name, source)) WITHOUT ROWID;
 CREATE VIRTUAL TABLE words USING fts5(
     terms, content='', detail=none, columnsize=0, tokenize="ascii tokenchars '+#'");

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from hermesish.store.database import Database
 from hermesish.store.folder_watch import FolderWatch
-from hermesish.store.indexer import catch_up
+from hermesish.store.indexer import WorkReaders, catch_up
 from hermesish.store.reader import IndexReader
 
 T = TypeVar("T")
@@ -23,6 +23,7 @@ class Index(Database):
         self._root = root
         self._caught_up: sqlite3.Connection | None = None
         self._watch: FolderWatch | None = None
+        self._work_readers: WorkReaders = {}
         self._unreadable: set[str] = set()
 
     def read(self, query: Callable[[IndexReader], T], *, fresh: bool = True) -> T:
@@ -31,7 +32,7 @@ class Index(Database):
         def run(db: sqlite3.Connection) -> T:
             if fresh or db is not self._caught_up:
                 logs, self._caught_up = self._changed_logs(db), None
-                self._unreadable = catch_up(db, self._root, self._warn, logs)
+                self._unreadable = catch_up(db, self._root, self._warn, logs, self._work_readers)
                 self._caught_up = db
             return query(IndexReader(db))
 

@@ -1,6 +1,5 @@
 """Brings the index up to date with the files. Rows and byte offsets commit together."""
 
-import hashlib
 import json
 import sqlite3
 import time
@@ -9,13 +8,9 @@ from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from pathlib import Path
 
-from msgspec import Struct
-from msgspec.structs import asdict
-
 from hermesish.errors import StorageError
 from hermesish.files import MAX_TEXT_BYTES, too_large_error
 from hermesish.nlp.project_references import is_about_project, reply_is_about_project
-from hermesish.nlp.tokenizer import tokenize
 from hermesish.schema.events import (
     ERASED,
     Event,
@@ -30,66 +25,44 @@ from hermesish.schema.events import (
 )
 from hermesish.schema.journal import JournalEntry, MemoriesAdded
 from hermesish.store import documents, jsonl, postings
-from hermesish.store.documents import SEARCH_TOOL, Document
+from hermesish.store.documents import SEARCH_TOOL
 from hermesish.store.jsonl import DamagedLine
 from hermesish.store.logs import parse_lines
+from hermesish.store.sources import (
+    FIRST_WORK_PLACE,
+    IS_OWN_NOTE,
+    Source,
+    add_documents,
+    create_source,
+    drop_vectors,
+    load_source,
+    remove_source,
+    replace_changed,
+    save_source,
+)
 from hermesish.store.work.errors import replace_errors
-from hermesish.store.work.records import read_work
+from hermesish.store.work.records import WorkReader
 from hermesish.text import mask_secrets, one_line
 
-PASSAGE_CHARACTERS = 1000
-IS_OWN_NOTE = "(path GLOB '/*' OR path GLOB '?:/*')"
-"""`is_own_note` as a condition on `sources`."""
-
 _BATCH_SECONDS = 0.3
-_MAX_EMBEDDED_PARTS = 8
-# Records of work lie before a session's messages, so that they are no message's neighbours.
-_FIRST_WORK_PLACE = -(10**9)
 
-
-class _Source(Struct):
-    path: str
-    id: int | None = None
-    stamp: str = ""
-    offset: int = 0
-    lines: int = 0
-    checksum: int = 0
-    title: str = ""
-    started: str = ""
-    updated: str = ""
-    updated_epoch: float = 0
-    messages: int = 0
-    last_message: str = ""
-    origin: str | None = None
-    places: int = 0
-    passages: int = 0
-    terms: int = 0
-    echoing: bool = False
-    damage: str = "[]"
-    titled: bool = False
-    """The title was given, and is not the start of the first message."""
-    projects: str = "[]"
-    """Those in which the session has run, the present one last."""
-    about_project: bool = False
-    has_work: bool = False
-
-    @property
-    def project(self) -> str | None:
-        return next(reversed(json.loads(self.projects)), None)
-
-    def enter(self, project: str | None) -> None:
-        others = [other for other in json.loads(self.projects) if other != project]
-        self.projects = json.dumps([*others, project] if others or project else [])
+_LogPosition = tuple[str, int, int]
+WorkReaders = dict[_LogPosition, WorkReader]
+"""That of the last log with work in it, by where it stopped, so that it can go on from there."""
 
 
 def catch_up(
-    db: sqlite3.Connection, root: Path, warn: Callable[[str], None], logs: Collection[str] | None
+    db: sqlite3.Connection,
+    root: Path,
+    warn: Callable[[str], None],
+    logs: Collection[str] | None,
+    readers: WorkReaders,
 ) -> set[str]:
     """`logs` are the only session logs that may have changed. Returns the unreadable files."""
     files, unreadable = documents.source_files(root, logs), set()
 
     def update(path: str) -> None:
-        if not _update(db, root, path, files.get(path), warn):
+        if not _update(db, root, path, files.get(path), warn, readers):
             unreadable.add(path)
 
     _write_each(db, {path for path, _ in files.items() ^ _stamps(db, logs).items()}, update)
@@ -126,12 +99,17 @@ def _write_each(db: sqlite3.Connection, items: Iterable[str], write: Callable[[s
 
 
 def _update(
-    db: sqlite3.Connection, root: Path, path: str, stamp: str | None, warn: Callable[[str], None]
+    db: sqlite3.Connection,
+    root: Path,
+    path: str,
+    stamp: str | None,
+    warn: Callable[[str], None],
+    readers: WorkReaders,
 ) -> bool:
     """False if the file cannot be read."""
-    source = _load(db, path)
+    source = load_source(db, path)
     if stamp is None:
-        _drop_vectors(db, _remove(db, source))
+        drop_vectors(db, remove_source(db, source))
         return True
     if source.stamp == stamp:
         return True
@@ -141,59 +119,32 @@ def _update(
         warn(str(StorageError("read", root / path, error)))
         return False
     is_log, removed = path.endswith(".jsonl"), []
-    if not (is_log and _was_only_appended_to(source, data)):
-        removed = _remove(db, source)
-        source = _create(db, path)
+    if source.id is None or (is_log and not _was_only_appended_to(source, data)):
+        removed = remove_source(db, source)
+        source = create_source(db, path)
     if is_log:
+        indexed = _end_of(source)
         _index_new_lines(db, source, data)
-        removed += _index_work(db, source, data) if source.has_work else []
-    elif len(data) > MAX_TEXT_BYTES:
-        warn(f"{too_large_error(root / path)} It is left out until then.")
+        removed += _index_work(db, source, data, indexed, readers) if source.has_work else []
     else:
-        _insert(db, source, documents.from_markdown(path, data, modified))
-    _drop_vectors(db, removed)
+        if is_too_large := len(data) > MAX_TEXT_BYTES:
+            warn(f"{too_large_error(root / path)} It is left out until then.")
+        docs = [] if is_too_large else list(documents.from_markdown(path, data, modified))
+        removed += replace_changed(db, source, docs, range(1, max(source.places, len(docs)) + 1))
+        source.places = len(docs)
+    drop_vectors(db, removed)
     source.stamp = stamp
-    _save(db, source)
+    save_source(db, source)
     return True
 
 
-def replace_source(
-    db: sqlite3.Connection, path: str, stamp: str | None, docs: Iterable[Document], damage: str
-) -> None:
-    """For a file that the caller has read. Without a stamp, it is removed."""
-    if (source := _load(db, path)).stamp == stamp:  # Another process was first.
-        return
-    removed = _remove(db, source)
-    if stamp is not None:
-        source = _create(db, path)
-        source.stamp, source.damage = stamp, damage
-        _insert(db, source, docs)
-        _save(db, source)
-    _drop_vectors(db, removed)
-
-
-def _load(db: sqlite3.Connection, path: str) -> _Source:
-    columns = ", ".join(_Source.__struct_fields__)
-    row = db.execute(f"SELECT {columns} FROM sources WHERE path = ?", (path,)).fetchone()
-    return _Source(*row) if row else _Source(path)
-
-
-def _create(db: sqlite3.Connection, path: str) -> _Source:
-    return _Source(path, db.execute("INSERT INTO sources(path) VALUES (?)", (path,)).lastrowid)
-
-
-def _save(db: sqlite3.Connection, source: _Source) -> None:
-    changes = ", ".join(f"{name} = :{name}" for name in source.__struct_fields__ if name != "id")
-    db.execute(f"UPDATE sources SET {changes} WHERE id = :id", asdict(source))
-
-
-def _was_only_appended_to(source: _Source, data: bytes) -> bool:
+def _was_only_appended_to(source: Source, data: bytes) -> bool:
     """After a torn last line the file is read again: that line may have been finished since."""
     ends_at_line = data.endswith(b"\n", 0, source.offset) and jsonl.is_appendable(data)
     return ends_at_line and zlib.crc32(memoryview(data)[: source.offset]) == source.checksum
 
 
-def _index_new_lines(db: sqlite3.Connection, source: _Source, data: bytes) -> None:
+def _index_new_lines(db: sqlite3.Connection, source: Source, data: bytes) -> None:
     damage, added = json.loads(source.damage), data[source.offset :]
     base: type[LogLine] = Event if documents.session_of(source.path) else JournalEntry
     for event in parse_lines(added, base, source.lines + 1):
@@ -203,7 +154,7 @@ def _index_new_lines(db: sqlite3.Connection, source: _Source, data: bytes) -> No
             case Message():
                 _add_message(db, source, event)
             case MemoriesAdded():
-                _insert(db, source, documents.from_memories(event))
+                add_documents(db, source, documents.from_memories(event))
             case SessionStart():
                 source.origin = event.origin
                 source.enter(known(event.project))
@@ -228,7 +179,7 @@ def _index_new_lines(db: sqlite3.Connection, source: _Source, data: bytes) -> No
     source.damage = json.dumps(damage)
 
 
-def _add_message(db: sqlite3.Connection, source: _Source, message: Message) -> None:
+def _add_message(db: sqlite3.Connection, source: Source, message: Message) -> None:
     searched = (message.role, message.name) == ("tool", SEARCH_TOOL)
     source.echoing = message.role != "user" and (source.echoing or searched)
     source.has_work |= bool(message.tool_calls or (message.attachments and message.text[:1] == "!"))
@@ -238,7 +189,7 @@ def _add_message(db: sqlite3.Connection, source: _Source, message: Message) -> N
     elif project and message.role == "assistant":
         about_project = bool(source.about_project) or reply_is_about_project(message.text)
     docs = documents.from_message(message, project, echo=source.echoing, project_only=about_project)
-    _insert(db, source, docs)
+    add_documents(db, source, docs)
     if message.role == "tool":
         return
     if message.name:
@@ -251,92 +202,30 @@ def _add_message(db: sqlite3.Connection, source: _Source, message: Message) -> N
     source.updated, source.updated_epoch = message.time, message.created_at.timestamp()
 
 
-def _has_user_message(db: sqlite3.Connection, source: _Source) -> bool:
+def _has_user_message(db: sqlite3.Connection, source: Source) -> bool:
     query = "SELECT 1 FROM documents WHERE source = ? AND role = 'user' AND NOT undone LIMIT 1"
     return db.execute(query, (source.id,)).fetchone() is not None
 
 
-def _index_work(db: sqlite3.Connection, source: _Source, data: bytes) -> list[int]:
-    """A later line can change a record, so all are made again. Returns the digests removed."""
-    records, errors = read_work(
-        line for line in parse_lines(data, Event) if isinstance(line, Event)
-    )
-    replace_errors(db, source.id, errors)
-    wanted = {
-        _FIRST_WORK_PLACE + number: documents.from_work(record)
-        for number, record in enumerate(records)
-    }
-    query = "SELECT place, key, text FROM documents WHERE source = ? AND place < 0 ORDER BY id"
-    stored: dict[int, str] = {}
-    for place, key, text in db.execute(query, (source.id,)).fetchall():
-        stored[place] = stored.get(place, key) + text
-    removed = []
-    for place in sorted(wanted.keys() | stored.keys()):
-        doc = wanted.get(place)
-        if stored.get(place) != (doc and doc.key + doc.text):
-            removed += _delete_documents(db, source, place, place)
-            if doc:
-                _insert_at(db, source, doc, place)
+def _end_of(source: Source) -> _LogPosition:
+    return source.path, source.offset, source.checksum
+
+
+def _index_work(
+    db: sqlite3.Connection, source: Source, data: bytes, indexed: _LogPosition, readers: WorkReaders
+) -> list[int]:
+    """A later line can change a record, so those are made again. Returns the digests removed."""
+    reader, events = readers.get(indexed), _events_in(data[indexed[1] :])
+    readers.clear()
+    if reader is None or any(isinstance(event, Undo) for event in events):
+        reader, events = WorkReader(), _events_in(data) if indexed[1] else events
+    unchanged = reader.read(events)
+    replace_errors(db, source.id, reader.incidents)
+    docs = map(documents.from_work, reader.records()[unchanged:])
+    removed = replace_changed(db, source, docs, range(FIRST_WORK_PLACE + unchanged, 0))
+    readers[_end_of(source)] = reader
     return removed
 
 
-def _insert(db: sqlite3.Connection, source: _Source, docs: Iterable[Document]) -> None:
-    for doc in docs:
-        source.places += 1
-        _insert_at(db, source, doc, source.places)
-
-
-def _insert_at(db: sqlite3.Connection, source: _Source, doc: Document, place: int) -> None:
-    should_embed = doc.role != "tool" and doc.kind != "attachment"
-    for part, (text, project_only) in enumerate(doc.passages(PASSAGE_CHARACTERS)):
-        words = tokenize(text)
-        row = db.execute(
-            f"INSERT INTO documents VALUES (NULL, {'?, ' * 11} 0, {'?, ' * 6} ?)",
-            (
-                *(source.id, place, part, doc.key, doc.kind, doc.role, doc.name),
-                *(doc.time.isoformat(), doc.time.timestamp(), len(words), doc.echo),
-                *(_digest(text), should_embed and part < _MAX_EMBEDDED_PARTS),
-                *(doc.lasting(text), doc.last_day(text), doc.project, project_only, text),
-            ),
-        )
-        terms = " ".join(words)
-        db.execute("INSERT INTO words(rowid, terms) VALUES (?, ?)", (row.lastrowid, terms))
-        source.passages += 1
-        source.terms += len(words)
-
-
-def _digest(text: str) -> int:
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
-
-
-def _remove(db: sqlite3.Connection, source: _Source) -> list[int]:
-    """Returns the digests of the texts that it held."""
-    if source.id is None:
-        return []
-    digests = _delete_documents(db, source, _FIRST_WORK_PLACE, source.places)
-    db.execute("DELETE FROM errors WHERE source = ?", (source.id,))
-    db.execute("DELETE FROM speakers WHERE source = ?", (source.id,))
-    db.execute("DELETE FROM sources WHERE id = ?", (source.id,))
-    return digests
-
-
-def _delete_documents(db: sqlite3.Connection, source: _Source, first: int, last: int) -> list[int]:
-    where, span = (
-        "FROM documents WHERE source = ? AND place BETWEEN ? AND ?",
-        (source.id, first, last),
-    )
-    rows = db.execute(f"SELECT id, text, digest, length {where} ORDER BY id", span).fetchall()
-    postings.remove(db, {id: tokenize(text) for id, text, *_ in rows})
-    db.execute(f"DELETE {where}", span)
-    source.passages -= len(rows)
-    source.terms -= sum(length for *_, length in rows)
-    return [digest for _, _, digest, _ in rows]
-
-
-def _drop_vectors(db: sqlite3.Connection, digests: list[int]) -> None:
-    """A text that is still there after an edit keeps its vector."""
-    db.executemany(
-        "DELETE FROM vectors WHERE digest = :digest "
-        "AND NOT EXISTS (SELECT 1 FROM documents WHERE digest = :digest)",
-        ({"digest": digest} for digest in digests),
-    )
+def _events_in(data: bytes) -> list[Event]:
+    return [line for line in parse_lines(data, Event) if isinstance(line, Event)]

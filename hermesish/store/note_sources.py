@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hermesish.store.documents import Document
-from hermesish.store.indexer import IS_OWN_NOTE, replace_source
+from hermesish.store.sources import IS_OWN_NOTE, replace_source
 
 
 class NoteUpdate(NamedTuple):

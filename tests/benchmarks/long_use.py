@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import os
+import shutil
 import tempfile
 import threading
 import time
@@ -15,7 +16,7 @@ import pexpect
 import psutil
 
 from hermesish import Agent, Workspace
-from tests.benchmarks.data import HERMESISH, SentenceGenerator, environment, p95
+from tests.benchmarks.data import HERMESISH, SentenceGenerator, environment, home_with_messages, p95
 from tests.support.scripted import Scripted
 from tests.support.server import Say, StrictServer
 
@@ -30,23 +31,46 @@ async def turn(agent, text):
     return milliseconds
 
 
-async def sessions(home, sentence, sizes):
-    """For each size, a session in a workspace of its own, and the median time of a turn in it.
+async def fill_session(path, sentence, size):
+    """With a command now and then, so that the session has records of work."""
+    with Workspace.open(path, settings=SETTINGS) as workspace:
+        # Recalling for each of these turns would take minutes.
+        settings, models = {"recall": {"when": "start"}}, Scripted(reply=sentence).as_models()
+        async with Agent(workspace, settings, _models=models) as agent:
+            for number in range(size // 2):
+                await turn(agent, sentence())
+                if number % 25 == 0:
+                    await agent.run_command(f"make step{number}")
+            return agent.session_id
 
-    The timed turns alternate, so that a change in the machine's speed affects all equally.
-    """
+
+async def median_turns(home, sentence, sessions):
+    """The timed turns alternate, so that a change in the machine's speed affects all equally."""
     async with AsyncExitStack() as stack:
         agents = {}
-        for size in sorted(sizes, reverse=True):
+        for size, session in sessions.items():
             workspace = stack.enter_context(Workspace.open(home / str(size), settings=SETTINGS))
+            workspace.index.catch_up()
             agent = Agent(workspace, _models=Scripted(reply=sentence).as_models())
             agents[size] = await stack.enter_async_context(agent)
-            for _ in range(size // 2):
-                await turn(agent, sentence())
-        rounds = [{size: await turn(agents[size], sentence()) for size in sizes} for _ in range(40)]
-        return {
-            size: (agents[size].session_id, median(row[size] for row in rounds)) for size in sizes
-        }
+            agent.resume(session)
+        rounds = [
+            {size: await turn(agents[size], sentence()) for size in agents} for _ in range(60)
+        ]
+        return [median(row[size] for row in rounds[10:]) for size in agents]
+
+
+def compare_sessions(home, sentence, history):
+    sizes = (50, 5000)
+    sessions = {size: asyncio.run(fill_session(home / str(size), sentence, size)) for size in sizes}
+    for size, session in sessions.items():
+        echo_median, echo_p95 = key_to_echo(home, home / str(size), session, sentence)
+        print(f"{size:>5} messages: key to echo {echo_median:.0f} ms, p95 {echo_p95:.0f} ms")
+    for label, other_logs in (("Alone", None), ("Beside 100,000 messages", history)):
+        for size in sizes if other_logs else ():
+            shutil.copytree(other_logs, home / str(size) / "sessions", dirs_exist_ok=True)
+        short, long = asyncio.run(median_turns(home, sentence, sessions))
+        print(f"{label}: {short:.0f} and {long:.0f} ms a turn, {long / short:.2f}x", flush=True)
 
 
 def key_to_echo(home, workspace, session, sentence):
@@ -105,21 +129,19 @@ async def year(path, sentence):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
+    parser.add_argument("scratch", type=lambda name: Path(name).absolute())
     parser.add_argument("what", choices=["session", "year"])
     arguments = parser.parse_args()
+    arguments.scratch.mkdir(exist_ok=True)
     sentence = SentenceGenerator(arguments.data)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["HERMESISH_HOME"] = str(home := Path(scratch))
         if arguments.what == "year":
             asyncio.run(year(home / "year", sentence))
             return
-        for size, (session, turn_ms) in asyncio.run(sessions(home, sentence, (50, 5000))).items():
-            echo_median, echo_p95 = key_to_echo(home, home / str(size), session, sentence)
-            print(
-                f"{size:>5} messages: {turn_ms:.0f} ms a turn; "
-                f"key to echo {echo_median:.0f} ms, p95 {echo_p95:.0f} ms",
-                flush=True,
-            )
+        history, _ = home_with_messages(arguments.scratch, 100_000, arguments.data)
+        os.chdir(home)
+        compare_sessions(home, sentence, history / "workspace" / "sessions")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,9 @@ from datetime import timedelta
 import pytest
 
 from hermesish.nlp.near_duplicates import is_near_duplicate, parse_statement
+from hermesish.retrieval import recurring
 from hermesish.retrieval.parameters import bundled_parameters
+from tests.support import chatter
 
 DIFFERENT = """I water the ferns before sunrise | I water the ferns after sunrise
 The porch light stays on at night | The porch light stays off at night
@@ -99,3 +101,17 @@ def test_past_the_limit_on_wordings_the_closest_and_every_copy_are_counted(works
         time = workspace.clock() - timedelta(days=30 - number)
         workspace.record(f"s{number}", "user", text, time=time)
     assert workspace.recall("The printer jammed")[0].times == len(repeats)
+
+
+def test_in_a_long_history_a_repeat_is_listed_ahead_of_chance_pairs_of_words(
+    workspace, clock, monkeypatch
+):
+    monkeypatch.setattr(recurring, "_PASSAGES_FOR_ALL_SEEDS", 1)
+    for day in range(30):
+        time = clock() - timedelta(days=day)
+        workspace.record(f"s{day}", "user", f"{chatter(day, 12)} kumquat zeppelin", time=time)
+        if day % 10 == 9:
+            workspace.record(f"s{day}", "user", "The bike chain slipped off", time=time)
+    assert [(one.text, one.times) for one in workspace.recurring(1)] == [
+        ("The bike chain slipped off", 3)
+    ]

@@ -85,7 +85,7 @@ def test_a_log_that_has_not_changed_is_not_looked_at(workspace, log, monkeypatch
     asked = []
     catch_up = index.catch_up
     monkeypatch.setattr(
-        index, "catch_up", lambda *given: asked.append(given[-1]) or catch_up(*given)
+        index, "catch_up", lambda *given: asked.append(given[3]) or catch_up(*given)
     )
     assert found(workspace, "glaze") == {"The glaze ran."}
     if asked == [None]:

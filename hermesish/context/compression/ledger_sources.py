@@ -85,7 +85,8 @@ def _with_standard_calls(message: Message) -> Message:
             return call
         return ToolCall(call.id, "shell", json.dumps({"command": command}))
 
-    return replace(message, tool_calls=tuple(map(standard, message.tool_calls)))
+    calls = tuple(map(standard, message.tool_calls))
+    return replace(message, tool_calls=calls) if calls else message
 
 
 def _argument(call: ToolCall, keys: Sequence[str]) -> str:
@@ -122,7 +123,7 @@ def _in_speech(message: Message, run: Run | None) -> Iterator[Use]:
     yield from _identifiers(text if is_user else _CODE_BLOCK.sub("", text), message)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=32_768)
 def _decisions(text: str, piped: bool) -> tuple[str, ...]:
     """Standing instructions are left out, because they are carried already."""
     sentences = own_sentences(mask_secrets(text), piped=piped)
@@ -172,7 +173,7 @@ def _identifiers(text: str, message: Message) -> Iterator[Use]:
         yield Use(LedgerEntry("id", identifier, message.id), _IDENTIFIER_WEIGHT[message.role])
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=32_768)
 def _masked_identifiers(text: str) -> tuple[str, ...]:
     found = (id for id in find_identifiers(mask_secrets(text)) if "[secret" not in id)
     return tuple(id for id in found if len(id) <= _MAX_CHARACTERS)[:_MAX_IDENTIFIERS_PER_TEXT]

@@ -1,6 +1,7 @@
 """A short record of each turn that did something, and each error with what ended it."""
 
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -125,17 +126,12 @@ def describe_outcome(fix: str, *, ended: bool) -> str:
 
 def read_work(events: Iterable[ev.Event]) -> tuple[list[TurnRecord], list[Incident]]:
     """The work of one session, without what was undone or erased."""
-    reader = _WorkReader()
-    for event in _not_undone(events):
-        match event:
-            case ev.SessionStart() | ev.FolderChanged():
-                reader.folder, reader.project = ev.known(event.folder), ev.known(event.project)
-            case ev.Message():
-                reader.add(event)
-    return [turn for turn in reader.turns if turn.steps], reader.incidents
+    reader = WorkReader()
+    reader.read(events)
+    return reader.records(), reader.incidents
 
 
-class _WorkReader:
+class WorkReader:
     def __init__(self) -> None:
         self.folder: str | None = None
         self.project: str | None = None
@@ -144,7 +140,26 @@ class _WorkReader:
         self._latest: dict[str, Incident] = {}
         self._calls: dict[str, ev.ToolCall] = {}
 
-    def add(self, message: ev.Message) -> None:
+    def records(self) -> list[TurnRecord]:
+        return [turn for turn in self.turns if turn.steps]
+
+    def read(self, events: Iterable[ev.Event]) -> int:
+        """Returns how many records are sure to be as before. An Undo reaches only these events."""
+        following = set(map(id, self._latest.values()))
+        is_final = (
+            turn is not self.turns[-1] and following.isdisjoint(map(id, turn.incidents))
+            for turn in self.records()
+        )
+        unchanged = sum(takewhile(bool, is_final))
+        for event in _not_undone(events):
+            match event:
+                case ev.SessionStart() | ev.FolderChanged():
+                    self.folder, self.project = ev.known(event.folder), ev.known(event.project)
+                case ev.Message():
+                    self._add(event)
+        return unchanged
+
+    def _add(self, message: ev.Message) -> None:
         if message.starts_turn:
             self.turns.append(TurnRecord(message, self.folder, self.project))
             oldest = len(self.turns) - _TURNS_TO_FIX
