@@ -9,54 +9,43 @@ import itertools
 import json
 import os
 import random
+import re
+import shutil
 import signal
 import sys
 import tempfile
 import time
 import traceback
-from contextlib import suppress
+from collections import Counter
 from pathlib import Path
 
-from hermesish import Agent, HermesishError, Workspace
+from hermesish import HermesishError
+from tests.faults.workloads import (
+    WORKLOADS,
+    check_acknowledged,
+    open_agent,
+    open_workspace,
+    prepare_project,
+)
 from tests.faults.write_faults import FAULT_KINDS, WriteFaultInjector
-from tests.support import chatter, files_holding
-from tests.support.scripted import Scripted
 
-SETTINGS = {
-    "recall": {"embeddings": "off"},
-    "memory": {"daily_calls": 10**6, "daily_tokens": 10**9, "memory_limit": 10**6},
+HAND_EDITED = {
+    "MEMORY.md": "- written by hand {}",
+    "RULES.md": "- Keep rule {} as I wrote it",
+    "REMINDERS.md": "- 2099-01-01 09:00: Typed by hand {}",
+    "topics/mine.md": "- Typed fact number {}",
 }
-HAND_EDIT = "- written by hand"
 
 
-def open_workspace(path):
-    return Workspace.open(path, settings=SETTINGS, on_warning=lambda _: None)
+def use_home(root):
+    os.environ["HERMESISH_HOME"] = str(root / "home")
 
 
-async def run_workload(path, name, acknowledge, attempt):
-    """Chat, a note, compression, extraction, forget and reindex."""
-    with open_workspace(path) as workspace:
-        async with Agent(workspace, _models=Scripted().as_models()) as agent:
-
-            async def say(word, text):
-                await agent.send(text)
-                acknowledge(word)
-
-            async def forget():
-                workspace.forget(f"{name}secret")
-                acknowledge(f"!{name}secret")
-
-            async def reindex():
-                workspace.reindex()
-
-            await attempt(
-                say(f"{name}one", f"{name}one fact: {name} keeps bees. {chatter(1, 900)}")
-            )
-            await attempt(agent.send(f"fact: the password is {name}secret"))
-            await attempt(say(f"{name}two", f"{chatter(2, 900)} note: {name}two"))
-            for work in (agent.compress, agent.consolidate, forget, reindex):
-                await attempt(work())
-            await attempt(say(f"{name}three", f"{name}three"))
+def edit_by_hand(root, name, number):
+    (path := root / "workspace" / name).parent.mkdir(exist_ok=True)
+    with path.open("a") as file:
+        file.write(f"{(line := HAND_EDITED[name].format(number))}\n")
+    return name, line
 
 
 def fork(work):
@@ -82,74 +71,79 @@ def collect(child, pipe):
     return acknowledged
 
 
-async def ignore_errors(work):
-    with suppress(HermesishError):
-        await work
+def check(root, acknowledged, hand_edits):
+    """Returns the acknowledged notes that are not in MEMORY.md: a tool may have failed."""
 
-
-def check(path, acknowledged, hand_edits):
-    async def resume_sessions(workspace):
-        async with Agent(workspace, _models=Scripted().as_models()) as agent:
-            for session in workspace.sessions()[:4]:
+    async def check_and_go_on():
+        async with open_agent(root, "") as agent:
+            check_acknowledged(root, agent.workspace, acknowledged)
+            for session in agent.workspace.sessions()[:4]:
                 agent.resume(session.id)
                 await agent.send("And now?")
             await agent.consolidate()
+            return {f"- {memory.text}" for memory in agent.workspace.memories()}
 
-    with open_workspace(path) as workspace:
-        for word in acknowledged:
-            if word[0] == "!":
-                assert not (files := files_holding(path, word[1:])), (word, files)
-            else:
-                assert workspace.search(word, role="user"), word
-        lines = set((path / "MEMORY.md").read_text().split("\n"))
-        notes = {f"- {word}" for word in acknowledged if word.endswith("two")}
-        assert hand_edits <= lines, hand_edits - lines
-        asyncio.run(resume_sessions(workspace))
-    return notes - lines
+    memories = asyncio.run(check_and_go_on())
+    texts = {name: (root / "workspace" / name).read_text() for name in HAND_EDITED}
+    lines = {name: set(re.sub(r" *<!--.*?-->", "", texts[name]).split("\n")) for name in texts}
+    assert [line for name, line in hand_edits if line not in lines[name]] == []
+    assert {line for name, line in hand_edits if name.startswith("topics")} <= memories
+    notes = {f"- {line.split()[1]}two" for line in acknowledged if line.startswith("noted")}
+    return notes - lines["MEMORY.md"]
+
+
+def break_one_write(root, workload, kind, point):
+    """False if the workload has fewer writes."""
+    use_home(root)
+    open_workspace(root).close()
+    prepare_project(root, "zq")
+    hand_edits = [edit_by_hand(root, name, 0) for name in HAND_EDITED]
+
+    def work(acknowledge):
+        WriteFaultInjector(root, point, kind, lambda: acknowledge("."))
+        asyncio.run(workload(root, "zq", acknowledge))
+
+    acknowledged = collect(*fork(work))
+    run_in_child(lambda: check(root, [line for line in acknowledged if line != "."], hand_edits))
+    shutil.rmtree(root)
+    return "." in acknowledged
 
 
 def points(scratch, step=1):
     broken = 0
-    for start, kind in enumerate(FAULT_KINDS):
-        for point in itertools.count(start % step, step):
-            open_workspace(path := scratch / f"{kind}-{point}").close()
-            (path / "MEMORY.md").write_text(f"{HAND_EDIT}\n")
-
-            def work(acknowledge, path=path, point=point, kind=kind):
-                WriteFaultInjector(path, point, kind, lambda: acknowledge("."))
-                asyncio.run(run_workload(path, "zq", acknowledge, ignore_errors))
-
-            acknowledged = collect(*fork(work))
-            run_in_child(
-                lambda path=path, acknowledged=acknowledged: check(
-                    path, [word for word in acknowledged if word != "."], {HAND_EDIT}
-                )
-            )
-            if "." not in acknowledged:
-                break
+    for start, (workload, kind) in enumerate(itertools.product(WORKLOADS, FAULT_KINDS)):
+        for point in itertools.count(start * 7 % step, step):
+            root = scratch / f"{workload.__name__}-{kind}-{point}"
+            try:
+                if not break_one_write(root, workload, kind, point):
+                    break
+            except AssertionError as error:
+                raise AssertionError(root.name) from error
             broken += 1
     print(f"{broken} writes were broken, and nothing was lost.")
 
 
 def kills(scratch, number=500, longest_wait=0.5):
-    open_workspace(path := scratch / "shared").close()
-    rng, names, acknowledged, hand_edits = random.Random(0), itertools.count(), [], set()
+    use_home(root := scratch / "shared")
+    open_workspace(root).close()
+    rng, names, acknowledged = random.Random(0), itertools.count(), []
+    hand_edits = [edit_by_hand(root, name, "first") for name in HAND_EDITED]
 
     def start():
-        name = next(names)
+        process = next(names)
 
         def work(acknowledge):
-            for day in itertools.count():
-                asyncio.run(run_workload(path, f"zq{name}x{day}", acknowledge, ignore_errors))
+            for day in itertools.count(process):
+                prepare_project(scratch / "new", name := f"zq{process}x{day}x")
+                (scratch / "new" / name).rename(root / name)
+                asyncio.run(WORKLOADS[day % len(WORKLOADS)](root, name, acknowledge))
 
         return fork(work)
 
     running = [start() for _ in range(3)]
     for kill in range(number):
         time.sleep(rng.uniform(0.02, longest_wait))
-        with (path / "MEMORY.md").open("a") as file:
-            hand_edits.add(line := f"{HAND_EDIT} {kill}")
-            file.write(f"{line}\n")
+        hand_edits.append(edit_by_hand(root, rng.choice(list(HAND_EDITED)), kill))
         child, pipe = running.pop(rng.randrange(3))
         os.kill(child, signal.SIGKILL)
         acknowledged += collect(child, pipe)
@@ -158,10 +152,10 @@ def kills(scratch, number=500, longest_wait=0.5):
         os.kill(child, signal.SIGKILL)
         acknowledged += collect(child, pipe)
     assert acknowledged
-    assert not check(path, acknowledged, hand_edits)
-    print(
-        f"{number} kills; {len(acknowledged)} acknowledged steps and {number} hand edits survived."
-    )
+    assert not check(root, acknowledged, hand_edits)
+    kinds = Counter(line.split()[0] for line in acknowledged)
+    del kinds["done"]
+    print(f"{number} kills and hand edits; {kinds.total()} steps survived: {dict(kinds)}")
 
 
 def run_in_child(work):
@@ -178,9 +172,13 @@ def _fail_on_error(work):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["HERMESISH_HOME"] = os.environ["HERMESISH_CACHE"] = f"{folder}/home"
+        os.environ["HERMESISH_CACHE"] = f"{folder}/cache"
+        os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
+        use_home(warm := Path(folder) / "warm")
         # Once here, so that a child is killed during writes and not during imports.
-        asyncio.run(run_workload(Path(folder) / "warm", "zq", len, ignore_errors))
+        prepare_project(warm, "zq")
+        for each in WORKLOADS:
+            asyncio.run(each(warm, "zq", len))
         {"points": points, "kills": kills}[sys.argv[1]](
             Path(folder), *map(json.loads, sys.argv[2:])
         )

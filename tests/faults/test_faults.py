@@ -20,7 +20,7 @@ from tests.support import ROOT, run
 
 
 @pytest.mark.parametrize(
-    "campaign", [("points", "23"), ("kills", "20")], ids=lambda campaign: campaign[0]
+    "campaign", [("points", "61"), ("kills", "20")], ids=lambda campaign: campaign[0]
 )
 def test_nothing_acknowledged_is_lost(campaign):
     command = [sys.executable, "-m", "tests.faults.campaign", *campaign]

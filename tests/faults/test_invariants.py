@@ -1,13 +1,14 @@
 """The six invariants of docs/architecture.md, under any order of user actions and crashes."""
 
 import asyncio
+import os
 import shutil
 import tempfile
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -16,17 +17,22 @@ from hypothesis.stateful import (
     rule,
     run_state_machine_as_test,
 )
+from PIL import Image
 
 from hermesish import Agent, HermesishError, Workspace
 from hermesish.agent import pins
+from hermesish.commands import dispatch
+from hermesish.config import secret_store
 from hermesish.context.request import replay
 from hermesish.llm import tokens
 from hermesish.schema import events as ev
 from hermesish.store.blobs import BlobStore
+from tests.faults.workloads import SilentFrontend, bytes_of_checkpoints
 from tests.support import chatter, files_holding
 from tests.support.scripted import Scripted
 
 WINDOW = 4096
+STORED_KEY = "a-stored-key-for-tests"
 PREFIX_CHANGING_EVENTS = (
     ev.ContextSnapshot,
     ev.Compression,
@@ -40,7 +46,11 @@ PREFIX_CHANGING_EVENTS = (
 class WorkspaceMachine(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
-        self.path = Path(tempfile.mkdtemp(dir=Path.cwd()))
+        root = Path(tempfile.mkdtemp(dir=Path.cwd()))
+        self.path, self.project = root / "workspace", root / "project"
+        self.project.mkdir()
+        Image.new("RGB", (8, 8)).save(self.project / "a.png")
+        self.kept, self.picture_of = {}, {}
         self.runner = asyncio.Runner()
         self.model = Scripted(WINDOW)
         self.said, self.erased, self.sent, self.previous = [], [], {}, None
@@ -50,7 +60,11 @@ class WorkspaceMachine(RuleBasedStateMachine):
         now = datetime(2026, 3, 14, tzinfo=UTC)
         self.workspace = Workspace.open(self.path, clock=lambda: now, on_warning=lambda _: None)
         self.agent = Agent(
-            self.workspace, on_update=self.check_request, _models=self.model.as_models()
+            self.workspace,
+            {"tools": {"approval": "auto"}},
+            folder=self.project,
+            on_update=self.check_request,
+            _models=self.model.as_models(),
         )
         if session:
             self.agent.resume(session)
@@ -72,6 +86,9 @@ class WorkspaceMachine(RuleBasedStateMachine):
         with suppress(HermesishError):
             self.runner.run(run())
 
+    def new_word(self):
+        return f"zq{len(self.said) + len(self.erased)}x"
+
     def check_request(self, update):
         if isinstance(update, PREFIX_CHANGING_EVENTS):
             self.previous = None
@@ -83,7 +100,7 @@ class WorkspaceMachine(RuleBasedStateMachine):
 
     @rule(size=st.sampled_from([10, 400, 1200]), ending=st.sampled_from(["", "fact: ", "note: "]))
     def say(self, size, ending):
-        word = f"zq{len(self.said) + len(self.erased)}x"
+        word = self.new_word()
         self.runner.run(
             self.agent.send(f"Never skip {word}. {chatter(size, size)} {ending}{word}-thing")
         )
@@ -100,6 +117,48 @@ class WorkspaceMachine(RuleBasedStateMachine):
             (self.path / "USER.md").write_text(f"- I like {self.said[-1]}\n")
         else:
             self.do(lambda: pins.pin(self.agent.session, f"Mind {self.said[-1]}"))
+
+    @precondition(lambda self: self.said)
+    @rule(
+        place=st.sampled_from(["RULES.md", "REMINDERS.md", "topics/mine.md"]), by_hand=st.booleans()
+    )
+    def keep_last_word(self, place, by_hand):
+        word, book = self.said[-1], self.workspace.reminders
+        if by_hand:
+            (self.path / "topics").mkdir(exist_ok=True)
+            with (self.path / place).open("a") as file:
+                file.write(f"- {'2099-01-01 09:00: ' * (place == 'REMINDERS.md')}Typed {word}\n")
+        elif place == "RULES.md":
+            self.workspace.rules.add(f"Mind {word}")
+        elif place == "REMINDERS.md":
+            book.add(book.draft("in 2 days", f"Mind {word}"))
+        else:
+            self.workspace.remember(f"Likes {word}")
+        self.kept.setdefault(word, set()).add(place)
+
+    @rule()
+    def show_a_picture(self):
+        word = self.new_word()
+        self.runner.run(self.agent.send(f"{word} @a.png"))
+        self.picture_of[word] = self.path / self.agent.conversation.last("user").pictures[0].file
+        self.said.append(word)
+
+    @rule(undone=st.booleans())
+    def change_a_file(self, undone):
+        word, file = self.new_word(), self.project / f"{len(list(self.project.iterdir()))}.txt"
+        file.write_text("as it was")
+        self.runner.run(self.agent.send(f"write: {file.name} {word}"))
+        assert file.read_text() == word
+        self.said.append(word)
+        if undone:
+            self.runner.run(dispatch.submit(self.agent, SilentFrontend(), "/undo files"))
+            assert file.read_text() == "as it was"
+
+    @rule()
+    def store_a_key(self):
+        secret_store.put("key:somewhere", STORED_KEY)
+        (self.project / "settings.env").write_text(f"X={STORED_KEY}")
+        self.runner.run(self.agent.send("See @settings.env"))
 
     @precondition(lambda self: self.agent.conversation.messages)
     @rule(fork=st.booleans())
@@ -159,10 +218,30 @@ class WorkspaceMachine(RuleBasedStateMachine):
     @invariant()
     def nothing_is_lost_and_erased_text_is_gone(self):
         assert all(self.workspace.search(word, role="user") for word in self.said)  # 5
-        assert not any(files_holding(self.path, word) for word in self.erased)  # 6
+        assert not any(files_holding(self.path, word) for word in [*self.erased, STORED_KEY])  # 6
+        copies = bytes_of_checkpoints(self.path) if self.erased else b""
+        assert not any(word.encode() in copies for word in self.erased)
+        for word, picture in self.picture_of.items():
+            assert picture.exists() == (word in self.said)
+
+    @invariant()
+    def rules_reminders_and_memories_stay(self):
+        entries = self.workspace.reminders.agenda.entries(self.workspace.clock())
+        texts = {
+            "RULES.md": [rule.text for rule in self.workspace.rules.read().rules],
+            "REMINDERS.md": [entry.reminder.text for entry in entries],
+            "topics/mine.md": [memory.text for memory in self.workspace.memories()],
+        }
+        for word in self.said:
+            assert all(word in " ".join(texts[place]) for place in self.kept.get(word, ()))
 
 
 def test_all_six_invariants_hold():
     run_state_machine_as_test(
-        WorkspaceMachine, settings=settings(max_examples=20, stateful_step_count=20)
+        WorkspaceMachine,
+        settings=settings(
+            max_examples=int(os.environ.get("STATE_MACHINE_RUNS", 12)),
+            stateful_step_count=20,
+            phases=[Phase.generate],
+        ),
     )

@@ -72,7 +72,7 @@ class WriteFaultInjector:
 
     def _open_database(self, path, **options):
         connection = self._connect(path, **options)
-        if path != ":memory:":
+        if isinstance(path, os.PathLike):
             connection.set_trace_callback(
                 lambda sql: sql.startswith(("COMMIT", "VACUUM", "PRAGMA wal_")) and self._fails()
             )

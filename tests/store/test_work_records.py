@@ -1,14 +1,27 @@
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from hermesish import Workspace
 from hermesish.nlp.error_lines import find_errors
-from hermesish.schema.events import Attachment, Message, ToolCall
+from hermesish.schema.events import Attachment, Message, ToolCall, Undo
 from hermesish.store.work.records import read_work
 
 FAILED = "Error: exit status 1.\n"
 NO_YAML = FAILED + "Traceback (most recent call last):\nModuleNotFoundError: No module named 'yaml'"
 EDIT = ("edit_file", {"path": "a.py", "old": "x = 1", "new": "x = 2"}, "Wrote a.py.")
+
+
+def call_and_result(step):
+    name, arguments, result = step if step[2:] else ("shell", {"command": step[0]}, step[1])
+    return [
+        Message(
+            role="assistant", text="", tool_calls=(ToolCall("1", name, json.dumps(arguments)),)
+        ),
+        Message(role="tool", text=result, name=name, tool_call_id="1"),
+    ]
 
 
 def incidents(*steps):
@@ -17,11 +30,8 @@ def incidents(*steps):
     for step in steps:
         if isinstance(step, str | Message):
             events.append(Message(role="user", text=step) if isinstance(step, str) else step)
-            continue
-        name, arguments, result = step if step[2:] else ("shell", {"command": step[0]}, step[1])
-        call = ToolCall("1", name, json.dumps(arguments))
-        events.append(Message(role="assistant", text="", tool_calls=(call,)))
-        events.append(Message(role="tool", text=result, name=name, tool_call_id="1"))
+        else:
+            events += call_and_result(step)
     return read_work(events)[1]
 
 
@@ -141,3 +151,34 @@ def test_different_errors(one, other):
 def test_a_message_that_could_have_any_cause_is_tied_to_its_command():
     one, other = incidents(*((f"sh {name}.sh", FAILED + "AssertionError") for name in "ab"))
     assert one.signature != other.signature
+
+
+STEPS = st.sampled_from(
+    ["Next", "undo", EDIT, ("python a.py", NO_YAML), ("python a.py", "ok"), ("pip install x", "ok")]
+)
+
+
+@settings(max_examples=25)
+@given(steps=st.lists(STEPS, min_size=8, max_size=25))
+def test_indexing_a_log_as_it_grows_gives_what_a_rebuild_does(tmp_path_factory, steps):
+    def indexed(reader):
+        records = "SELECT place, key, text FROM documents WHERE place < 0 ORDER BY place"
+        errors = "SELECT signature, key, fix, ended FROM errors"
+        return [reader.db.execute(query).fetchall() for query in (records, errors)]
+
+    with Workspace.open(tmp_path_factory.mktemp("grown")) as workspace:
+        log = workspace.logs.create()
+        request = log.append(Message(role="user", text="Go"))
+        for step in steps:
+            if step == "undo":
+                log.append(Undo(target=request.id))
+            elif isinstance(step, str):
+                request = log.append(Message(role="user", text=step))
+            else:
+                for message in call_and_result(step):
+                    log.append(message)
+            workspace.index.catch_up()
+        log.close()
+        grown = workspace.index.read(indexed)
+        workspace.index.rebuild()
+        assert grown == workspace.index.read(indexed)

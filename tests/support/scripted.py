@@ -10,7 +10,7 @@ from tests.support.server import JOBS, find_violation
 
 
 class Scripted:
-    """It notes what follows "note:", extracts what follows "fact:", and checks every request."""
+    """It acts on "note: TEXT", "fact: TEXT" and "write: FILE TEXT", and checks every request."""
 
     def __init__(self, window=8192, reply=lambda: "Noted."):
         self.window = window
@@ -35,6 +35,10 @@ class Scripted:
         if last["role"] == "user" and (note := re.search(r"note: (\S+)$", last["content"])):
             arguments = json.dumps({"action": "add", "target": "memory", "text": note[1]})
             return Reply("", tool_calls=(ToolCall(new_id(), "memory", arguments),))
+        if last["role"] == "user" and (file := re.search(r"write: (\S+) (\S+)$", last["content"])):
+            calls = [("read_file", {}), ("write_file", {"content": file[2]})]
+            calls = [(name, json.dumps({"path": file[1]} | more)) for name, more in calls]
+            return Reply("", tool_calls=tuple(ToolCall(new_id(), *call) for call in calls))
         return Reply(self._reply())
 
     async def close(self):
