@@ -2,7 +2,10 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 UV := $(shell command -v uv 2>/dev/null)
-INSTALL := $(if $(UV),$(UV) pip install --quiet --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install --quiet)
+INSTALL := $(if $(UV),$(UV) pip install --quiet --python $(BIN)/python,$(BIN)/python -m pip install --quiet --no-compile)
+# Compiling these would take 100 MB, and most of their modules are never imported.
+SELDOM_USED := litellm|openai|boto3|botocore|pip|setuptools|huggingface_hub|tests
+COMPILE := $(BIN)/python -m compileall -qq -j0 -x 'site-packages.*/($(SELDOM_USED))/' $(VENV)/lib hermesish || true
 
 .PHONY: run test lint format reference clean
 
@@ -40,9 +43,11 @@ endif
 $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	@echo "Installing hermesish into $(VENV). This takes a minute or two, once."
 	@$(INSTALL) -e .
+	@$(COMPILE)
 	@touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 	@echo "Installing hermesish and its development tools into $(VENV)."
 	@$(INSTALL) -e '.[dev]'
+	@$(COMPILE)
 	@touch $@ $(VENV)/.installed

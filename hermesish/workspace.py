@@ -3,9 +3,8 @@
 import copy
 import logging
 import os
-import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
-from datetime import date, datetime, time
+from datetime import date, datetime
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -14,8 +13,7 @@ from msgspec.structs import replace
 
 from hermesish import paths
 from hermesish.checkpoints.store import DiskStore
-from hermesish.context.recall_lines import format_recall, recall_budget
-from hermesish.errors import UsageError, did_you_mean
+from hermesish.errors import UsageError
 from hermesish.memory import formatting, occasions
 from hermesish.memory.erasure.eraser import Eraser
 from hermesish.memory.erasure.report import files_left
@@ -26,7 +24,9 @@ from hermesish.memory.tagging import estimate_tags
 from hermesish.memory.topics.sync import TopicPages
 from hermesish.nlp.periods import Period
 from hermesish.note_folders.folders import NoteFolders
+from hermesish.recall import RecallSources
 from hermesish.retrieval.embeddings.manager import EmbeddingManager, SharedEmbeddingIndex
+from hermesish.retrieval.filters import checked_filter
 from hermesish.retrieval.parameters import Parameters, load_parameters
 from hermesish.retrieval.recurring import Recurring
 from hermesish.retrieval.request import RECALLABLE, RecallOptions, SearchRequest
@@ -36,38 +36,20 @@ from hermesish.schema.events import Clock, Message, RecalledHit, local_now, new_
 from hermesish.schema.journal import FileChange
 from hermesish.schema.results import Hit, Memory, SessionInfo, Tags
 from hermesish.skills.library import SkillLibrary
-from hermesish.store.documents import KINDS
 from hermesish.store.file_history import FileHistory
 from hermesish.store.index import Index
 from hermesish.store.journal import Journal
 from hermesish.store.markdown import MarkdownFiles
-from hermesish.store.reader import IndexReader, SearchFilter
+from hermesish.store.reader import IndexReader
 from hermesish.store.sessions import SessionStore, is_chat_id, safe_name
 from hermesish.text import replace_surrogates
-from hermesish.timeline.briefing import recall_briefing
-from hermesish.timeline.recap import recall_recap
 from hermesish.timeline.timeline import Timeline
+from hermesish.warning_log import WarningLog
 
 if TYPE_CHECKING:
     from hermesish.config import Settings
     from hermesish.reminders.book import ReminderBook
     from hermesish.retrieval.embeddings.index import Progress
-
-_ROLES = ("user", "assistant", "tool")
-
-
-class Warnings:
-    """Passes each problem that the user should fix to a handler, once."""
-
-    def __init__(self, handler: Callable[[str], object]) -> None:
-        self.handler = handler
-        self.reported: dict[str, None] = {}
-        """In order, for a front end that starts after the workspace is opened."""
-
-    def report(self, message: str) -> None:
-        if message not in self.reported:
-            self.reported[message] = None
-            self.handler(message)
 
 
 class Workspace:
@@ -82,7 +64,7 @@ class Workspace:
     ) -> None:
         self.path = path
         self.clock = clock
-        self.warnings = Warnings(on_warning)
+        self.warnings = WarningLog(on_warning)
         self.warn = self.warnings.report
         self._overrides: tuple[Mapping[str, Any] | None, ...] = (overrides,)
         self.files = MarkdownFiles(path, self.warn)
@@ -180,15 +162,8 @@ class Workspace:
         """
         if k < 1:
             raise UsageError("The number of hits should be at least 1.")
-        scope = SearchFilter(
-            _epoch(since, time.min),
-            _epoch(until, time.max),
-            role and _one_of("role", role, _ROLES),
-            None if session is None else self.logs.resolve(session),
-            (_one_of("kind", kind, KINDS),) if kind else (),
-        )
-        if scope.since and scope.until and scope.since > scope.until:
-            raise UsageError("`since` is after `until`, so nothing can match.")
+        session = None if session is None else self.logs.resolve(session)
+        scope = checked_filter(since, until, role, session, kind)
         self.pages.sync()
         request = self.search_request(query, meaning=meaning, all_notes=True)
         if namespace is not None:
@@ -206,17 +181,9 @@ class Workspace:
         `folder` decides the project. By default it is the current folder.
         """
         self.pages.sync()
-        moment, scope = self._as_of(now, paths.project_of(folder))
-        request = replace(self.search_request(text, all_notes=True), now=moment)
-        budget = recall_budget(sys.maxsize)
-        briefing = recall_briefing(self.retriever, request, scope, budget, self._next_reminders)
-        recap = recall_recap(text, moment, budget, self.timeline)
-        if recap.rest is None:
-            return briefing.hits + recap.hits
-        request = replace(request, text=recap.rest, excluded_keys=briefing.ids)
-        found = self.retriever.recall_with_occasions(request, scope, self.recall_options())
-        occasions = sorted(found.likely_occasions, key=lambda hit: hit.time)
-        return briefing.hits + found.hits + occasions + recap.hits
+        request = self.search_request(text, all_notes=True)
+        sources = self._recall_sources(request, now, paths.project_of(folder))
+        return sources.hits(self.recall_options())
 
     def recall_for_prompt(
         self,
@@ -234,35 +201,23 @@ class Workspace:
 
         `options` are the fields of `RecallOptions` that describe the conversation.
         """
-        project = project or paths.project_of(None)
-        moment, scope = self._as_of(now, project)
-        request = replace(self.search_request(text), now=moment, excluded_keys=excluded_ids)
+        request = replace(self.search_request(text), excluded_keys=excluded_ids)
         request = replace(request, parameters=parameters or request.parameters)
-        budget = recall_budget(window)
-        briefing = recall_briefing(
-            self.retriever, request, scope, budget, self._next_reminders, is_new_day=is_new_day
-        )
-        timeline = partial(self.timeline, excluded_ids=excluded_ids)
-        recap = recall_recap(text, moment, budget - briefing.tokens, timeline)
-        if recap.rest is None:
-            return briefing.hits + recap.hits, briefing.lines + recap.lines
-        found = self.retriever.recall_with_occasions(
-            replace(request, text=recap.rest, excluded_keys=excluded_ids | briefing.ids),
-            scope,
-            replace(self.recall_options(), **options),
-        )
-        hits, lines = format_recall(found, recap.budget_left, project)
-        return hits + briefing.hits + recap.hits, lines + briefing.lines + recap.lines
+        sources = self._recall_sources(request, now, project or paths.project_of(None))
+        return sources.for_prompt(replace(self.recall_options(), **options), window, is_new_day)
+
+    def _recall_sources(
+        self, request: SearchRequest, now: datetime | None, project: str
+    ) -> RecallSources:
+        request = replace(request, now=with_timezone(now)) if now else request
+        until = request.now.timestamp() if now else None
+        scope = replace(RECALLABLE, until=until, projects=(project,))
+        timeline = partial(self.timeline, excluded_ids=request.excluded_keys)
+        return RecallSources(self.retriever, request, scope, timeline, self._next_reminders)
 
     def _next_reminders(self, now: datetime) -> list[tuple[datetime, str]]:
         entries = self.reminders.agenda.entries(self.clock())
         return [(at, entry.reminder.text) for entry in entries if (at := entry.next_time(now))]
-
-    def _as_of(self, now: datetime | None, project: str) -> tuple[datetime, SearchFilter]:
-        moment = self.clock() if now is None else with_timezone(now)
-        return moment, replace(
-            RECALLABLE, until=moment.timestamp() if now else None, projects=(project,)
-        )
 
     def timeline(self, period: Period, excluded_ids: frozenset[str] = frozenset()) -> Timeline:
         erased_ids = self.long_term.memory_state.erased_ids
@@ -415,13 +370,7 @@ class Workspace:
 
     def around(self, hit: Hit, reach: int = 1) -> list[tuple[str, str, str]]:
         """A hit among the messages before and after it, as (id, role or kind, text)."""
-
-        def read(reader: IndexReader) -> list[tuple[str, str, str]]:
-            rows = [row for row in reader.with_keys([hit.id]) if row.source == hit.source]
-            near = reader.around(rows[0], reach, reach) if rows and rows[0].session else rows
-            return [(row.key, row.role or row.kind, row.body) for row in near]
-
-        return self.index.read(read, fresh=False)
+        return self.index.read(lambda reader: reader.hit_in_context(hit, reach), fresh=False)
 
     def sessions(self, folder: Path | None = None) -> list[SessionInfo]:
         """The most recently used first. With a folder, only those of its project."""
@@ -471,17 +420,3 @@ class Workspace:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _epoch(moment: date | None, of_day: time) -> float | None:
-    if moment is None or isinstance(moment, datetime):
-        return moment.timestamp() if moment else None
-    return datetime.combine(moment, of_day).timestamp()
-
-
-def _one_of(name: str, given: str, choices: tuple[str, ...]) -> str:
-    value = given.strip().lower()
-    if value not in choices:
-        hint = did_you_mean(value, choices)
-        raise UsageError(f"The {name} should be one of {', '.join(choices)}.{hint}")
-    return value

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from hermesish import Agent, Workspace, plugins
+from hermesish.cli.line_frontend import LineFrontend
 from hermesish.llm import calls
 from hermesish.llm.builtin.catalog import CHAT_MODELS, EMBEDDINGS
 from hermesish.llm.builtin.download import DownloadFailed, Unavailable, download
@@ -192,6 +193,18 @@ async def open_agent(workspace, server, updates):
 @pytest.fixture
 def agent(open_agent):
     return open_agent()
+
+
+@pytest.fixture
+def events():
+    return []
+
+
+@pytest.fixture
+async def controller(agent, events):
+    controller = LineFrontend(agent, as_json=True, one_turn=True).controller
+    controller.subscribe(events.append)
+    return controller
 
 
 def real_weights(entry, tmp_path_factory):

@@ -5,23 +5,10 @@ import threading
 
 import pytest
 
-from hermesish.cli.line_frontend import LineFrontend
 from hermesish.controller import InputFinished, InputReturned, QueueChanged
 from hermesish.llm.types import Delta, Notice
 from tests.support import until
 from tests.support.server import Say, refuse
-
-
-@pytest.fixture
-def events():
-    return []
-
-
-@pytest.fixture
-async def controller(agent, events):
-    controller = LineFrontend(agent, as_json=True, one_turn=True).controller
-    controller.subscribe(events.append)
-    return controller
 
 
 @pytest.fixture

@@ -12,17 +12,16 @@ from hermesish import plugins
 from hermesish.agent import pins, recall_feedback
 from hermesish.agent.compressor import Compressor
 from hermesish.agent.index_refresh import IndexRefresher
+from hermesish.agent.open_rule_offer import OpenRuleOffer
 from hermesish.agent.prefill import Prefiller
-from hermesish.agent.rule_offers import RuleOffer, offer_for
 from hermesish.agent.runtime import Runtime
 from hermesish.agent.session import ContextUsage, Session
 from hermesish.agent.settings_check import check_settings
 from hermesish.agent.steering import SteeringQueue
 from hermesish.agent.turn import Turn
-from hermesish.agent.undo import undo_turn
+from hermesish.agent.undo import last_user_action, undo_last_reply, undo_turn
 from hermesish.agent.updates import (
     Listener,
-    RuleOfferChanged,
     SessionReloaded,
     SessionSwitched,
     Update,
@@ -38,7 +37,6 @@ from hermesish.llm.connect import connect
 from hermesish.llm.model_pair import ModelPair
 from hermesish.llm.types import Confirm, Notice
 from hermesish.memory.topics.sync import is_large_deletion
-from hermesish.nlp.corrections import find_correction
 from hermesish.paths import project_root
 from hermesish.pictures import ScaledPicture
 from hermesish.schema.events import Clear, Compression, Event, Message, Undo
@@ -120,9 +118,7 @@ class Agent:
         )
         self._prefiller = Prefiller()
         self.steering = SteeringQueue()
-        self.rule_offer: RuleOffer | None = None
-        self.pasted: list[str] = []
-        """What a front end saw pasted into the next message. No rule is offered from it."""
+        self.rule_offer = OpenRuleOffer(workspace, self.folder, self._emit, incognito=incognito)
         self.pasted_pictures: dict[str, ScaledPicture] = {}
         """From the clipboard. `@NAME` attaches one."""
         self._open_session(_log or workspace.logs.create(incognito=incognito, folder=self.folder))
@@ -168,7 +164,7 @@ class Agent:
                 self.session, text, piped=piped, skill=skill, pasted=self.pasted_pictures
             )
             try:
-                await self._offer_rule("" if skill else text)
+                await self.rule_offer.consider("" if skill else text, self.conversation.messages)
                 return await self._run_turn(message)
             finally:
                 self._pin_if_asked(replace_surrogates(text), message)
@@ -193,17 +189,7 @@ class Agent:
     async def retry(self) -> str:
         """Answer the last message again. The tool calls that were made for it are kept."""
         async with self._exclusive():
-            conversation = self.conversation
-            turn = conversation.last_turn()
-            if not turn or isinstance(self.last_user_action(), Clear):
-                raise UsageError("There is no message to answer again.")
-            if turn[-1].role == "assistant" and not turn[-1].tool_calls:
-                self.session.record(Undo(target=turn[-1].id))
-            compression = conversation.compression
-            lost_recall = compression and turn[0].id in compression.without_recall
-            if lost_recall or turn[0] not in conversation.in_context():
-                self.session.record(Undo(target=conversation.boundaries[-1].event.id))
-            return await self._run_turn(turn[0])
+            return await self._run_turn(undo_last_reply(self.session))
 
     async def run_command(self, command: str) -> str:
         """Run the user's own command, and add it and its output to the conversation."""
@@ -283,13 +269,15 @@ class Agent:
 
     def undo(self, *, compression: bool = False) -> Event:
         """Take back the user's last turn, /clear or /compress; or else the last compression."""
-        target = self.conversation.compression if compression else self.last_user_action()
+        target = (
+            self.conversation.compression if compression else last_user_action(self.conversation)
+        )
         if target is None:
             raise UsageError(f"There is {'no compression' if compression else 'nothing'} to undo.")
         self.compressor.cancel()
         if isinstance(target, Message):
             undo_turn(self.session, target)
-            self.set_rule_offer(None)
+            self.rule_offer.set(None)
         else:
             self.session.record(Undo(target=target.id))
         return target
@@ -371,22 +359,6 @@ class Agent:
                     self.compressor.after_turn()
                 self.index_refresher.wake()
 
-    def set_rule_offer(self, offer: RuleOffer | None) -> None:
-        if offer != self.rule_offer:
-            self.rule_offer = offer
-            self._emit(RuleOfferChanged(offer))
-
-    async def _offer_rule(self, typed: str) -> None:
-        """Before the model is called, so that the rule can be kept while it answers."""
-        self.set_rule_offer(None)
-        for paste in [paste for paste in self.pasted if paste in typed]:
-            typed = typed.replace(paste, "\n")
-            self.pasted.remove(paste)
-        if not self.incognito and (correction := find_correction(typed)):
-            arguments = (self.workspace, self.folder, correction, list(self.conversation.messages))
-            with suppress(HermesishError):  # An old log that cannot be read must not end the turn.
-                self.set_rule_offer(await asyncio.to_thread(offer_for, *arguments))
-
     def _pin_if_asked(self, typed: str, message: Message) -> None:
         try:
             pins.after_turn(self.session, typed, message)
@@ -399,7 +371,7 @@ class Agent:
         )
         self.steering.take()
         self._pin_if_asked(message.text, message)
-        await self._offer_rule(text)
+        await self.rule_offer.consider(text, self.conversation.messages)
         return message
 
     async def _run_turn(self, message: Message) -> str:
@@ -418,10 +390,6 @@ class Agent:
 
     async def _ask_for_approval(self, request: ApprovalRequest) -> ApprovalAnswer | None:
         return await self.approve(request) if self.approve else None
-
-    def last_user_action(self) -> Event | None:
-        """What `undo` would take back."""
-        return next(filter(_is_user_action, reversed(self.conversation.timeline)), None)
 
     def _prefill(self) -> None:
         if self.models.info and self.models.info.caches_prompt and not self.compressor.running:
@@ -455,7 +423,7 @@ class Agent:
             self._request_consolidation()
 
     def _open_session(self, log: SessionLog) -> None:
-        self.set_rule_offer(None)
+        self.rule_offer.set(None)
         self.session = Session(
             self.workspace,
             log,
@@ -483,9 +451,3 @@ class Agent:
             self.on_update(update)
         if isinstance(update, Compression) and not self.compressor.in_turn:
             self._prefill()
-
-
-def _is_user_action(event: Event) -> bool:
-    if isinstance(event, Message):
-        return event.starts_turn
-    return isinstance(event, Clear) or (isinstance(event, Compression) and event.manual)

@@ -1,12 +1,39 @@
-"""Takes back a turn, with the pins, memories and notes that were made from it."""
+"""Takes back a reply, or a turn with the pins, memories and notes that were made from it."""
 
 from hermesish.agent import pins
 from hermesish.agent.session import Session
-from hermesish.errors import HermesishError
+from hermesish.context.conversation import Conversation
+from hermesish.errors import HermesishError, UsageError
 from hermesish.llm.types import Notice
-from hermesish.schema.events import Message, Undo
+from hermesish.schema.events import Clear, Compression, Event, Message, Undo
 from hermesish.schema.journal import TurnUndone
 from hermesish.text import one_line
+
+
+def last_user_action(conversation: Conversation) -> Event | None:
+    """The turn, /clear or /compress that /undo would take back."""
+    return next(filter(_is_user_action, reversed(conversation.timeline)), None)
+
+
+def _is_user_action(event: Event) -> bool:
+    if isinstance(event, Message):
+        return event.starts_turn
+    return isinstance(event, Clear) or (isinstance(event, Compression) and event.manual)
+
+
+def undo_last_reply(session: Session) -> Message:
+    """Returns the message to answer again, which is then in the context with its recall."""
+    conversation = session.conversation
+    turn = conversation.last_turn()
+    if not turn or isinstance(last_user_action(conversation), Clear):
+        raise UsageError("There is no message to answer again.")
+    if turn[-1].role == "assistant" and not turn[-1].tool_calls:
+        session.record(Undo(target=turn[-1].id))
+    compression = conversation.compression
+    lost_recall = compression and turn[0].id in compression.without_recall
+    if lost_recall or turn[0] not in conversation.in_context():
+        session.record(Undo(target=conversation.boundaries[-1].event.id))
+    return turn[0]
 
 
 def undo_turn(session: Session, message: Message) -> None:

@@ -41,14 +41,17 @@ def run_once(agent: Agent, prompt: str, as_json: bool) -> int:
 
 def run_lines(agent: Agent, as_json: bool) -> int:
     async def submit(frontend: LineFrontend, line: str) -> None:
-        keeps_rule = agent.rule_offer and line.strip() in ("+", "＋")
+        keeps_rule = agent.rule_offer.current and line.strip() in ("+", "＋")
         await frontend.controller.submit(KEEP_RULE if keeps_rule else line)
         if as_json and not frontend.leaving and not frontend.outcome.exit_code:
             await frontend.controller.start()  # The model's window is part of the record.
 
     async def run() -> int:
         frontend = LineFrontend(agent, as_json=as_json, one_turn=False)
-        code, lines = 0, _input_lines(lambda: "(+ keeps the rule) > " if agent.rule_offer else "> ")
+        code, lines = (
+            0,
+            _input_lines(lambda: "(+ keeps the rule) > " if agent.rule_offer.current else "> "),
+        )
         async with agent, LineReminders(frontend, offers_keys=sys.stdin.isatty()) as reminders:
             agent.start_background_work()
             while not frontend.leaving:

@@ -25,17 +25,17 @@ _USAGE = (
 @command("rules", "[ACTION]", "List the rules here; keep, add, remove or check one", any_time=True)
 async def _rules(agent: Agent, frontend: Frontend, argument: str) -> None:
     verb, rest = [*argument.split(maxsplit=1), "", ""][:2]
-    workspace = agent.workspace
+    workspace, offer = agent.workspace, agent.rule_offer.current
     if verb.lower() in ("keep", "add", "remove") and agent.incognito:
         raise UsageError("This chat is incognito, so RULES.md is left as it is.")
     match verb.lower(), rest:
         case "" | "list", "":
             frontend.show(await asyncio.to_thread(_listing, agent))
         case "keep", "" | "here" | "everywhere":
-            if agent.rule_offer:
-                frontend.show(_keep_offer(agent, agent.rule_offer, rest))
+            if offer:
+                frontend.show(_keep_offer(agent, offer, rest))
             else:
-                agent.set_rule_offer(await asyncio.to_thread(_last_message_as_offer, agent))
+                agent.rule_offer.set(await asyncio.to_thread(_last_message_as_offer, agent))
         case "add", text if text:
             folder = paths.project_root(agent.folder) if text.startswith("--here") else None
             rule = rule_reports.new_rule(workspace, text.removeprefix("--here"), folder)
@@ -44,9 +44,7 @@ async def _rules(agent: Agent, frontend: Frontend, argument: str) -> None:
             frontend.show(rule_reports.remove_rule(workspace, agent.folder, given))
         case "check", given:
             # With an offer open, this tries it on the past before it is kept.
-            offered = (
-                agent.rule_offer.text if agent.rule_offer and agent.rule_offer.patterns else ""
-            )
+            offered = offer.text if offer and offer.patterns else ""
             rules = rule_reports.rules_to_check(workspace, given or offered)
             past = await asyncio.to_thread(check_past_calls, rules, workspace.logs)
             frontend.show(rule_reports.format_violations(rules, past))
@@ -77,5 +75,5 @@ def _last_message_as_offer(agent: Agent) -> RuleOffer:
 def _keep_offer(agent: Agent, offer: RuleOffer, where: str) -> str:
     folders = {"": offer.folder, "here": paths.project_root(agent.folder), "everywhere": None}
     outcome = rule_reports.keep_rule(agent.workspace, Rule(offer.text, folders[where]))
-    agent.set_rule_offer(None)
+    agent.rule_offer.set(None)
     return outcome

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from hermesish.agent.agent import Agent
 from hermesish.agent.turn_changes import TurnChanges, changes_of, left_by_undo, turns
+from hermesish.agent.undo import last_user_action
 from hermesish.checkpoints.records import Changes, Checkpoint
 from hermesish.checkpoints.report import list_names, turn_diff, without_implied_folders
 from hermesish.checkpoints.restore import RestorePlan, plan_restore, restore
@@ -93,7 +94,7 @@ async def _undo_files(agent: Agent, frontend: Frontend, option: str) -> None:
     session = agent.session
     turn = left = await left_by_undo(session)
     if turn is None:
-        if (target := agent.last_user_action()) is None:
+        if (target := last_user_action(agent.conversation)) is None:
             raise UsageError("There is nothing to undo.")
         if not isinstance(target, Message):
             name = "/clear" if isinstance(target, Clear) else "/compress"

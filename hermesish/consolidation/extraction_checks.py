@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from hermesish.consolidation.extraction_request import Batch
 from hermesish.consolidation.one_off_requests import is_one_off_request
-from hermesish.consolidation.outside_text import split_pasted
 from hermesish.context.compression.standing_instructions import is_instruction
+from hermesish.context.pasted_text import split_pasted
 from hermesish.nlp.near_duplicates import is_variant, parse_statement
 from hermesish.nlp.rarity import Word, content_words, matched_rarity, total_rarity
 from hermesish.nlp.relative_dates import resolved_dates
@@ -109,11 +109,7 @@ def checked_text(claim: Claim, source: Message, batch: Batch, superseded_text: s
 
 def _own_and_outside_text(messages: Sequence[Message], batch: Batch) -> tuple[str, str]:
     parts = [
-        split_pasted(message)
-        if message.role == "user"
-        else ("", message.text)
-        if message.id in batch.outside_replies
-        else (message.text, "")
+        ("", message.text) if message.id in batch.outside_replies else split_pasted(message)
         for message in messages
     ]
     return "\n".join(own for own, _ in parts), "\n".join(other for _, other in parts).strip()

@@ -1,15 +1,7 @@
 """Finds the text in a conversation that came from a page, a file or a paste."""
 
 from hermesish.context.conversation import Conversation
-from hermesish.nlp.own_words import own_words
-from hermesish.schema.events import Message
-
-
-def split_pasted(message: Message) -> tuple[str, str]:
-    """A user's message as what they wrote, and the lines that hold anything else."""
-    own = own_words(message.text, piped=message.piped)
-    own_lines, lines = set(own.split("\n")), map(str.strip, message.text.split("\n"))
-    return own, "\n".join(line for line in lines if line and line not in own_lines)
+from hermesish.context.pasted_text import split_pasted
 
 
 def replies_after_outside_text(conversation: Conversation) -> frozenset[str]:

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from hermesish.consolidation.budgeted_model import BudgetedModel, UnusableAnswer
 from hermesish.consolidation.extraction_checks import Rejected
-from hermesish.consolidation.outside_text import split_pasted
 from hermesish.context.compression.standing_instructions import is_instruction
+from hermesish.context.pasted_text import split_pasted
 from hermesish.llm import tokens
 from hermesish.llm.errors import ContextTooLong
 from hermesish.llm.json_answers import get_text

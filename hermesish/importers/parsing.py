@@ -4,6 +4,7 @@ import io
 import re
 import shutil
 import sqlite3
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -17,6 +18,8 @@ from hermesish.store import jsonl
 from hermesish.store.chat_file import parse_time
 
 _TEXT_TYPES = ("text", "Text", "voice_note")
+
+_ZSTD_HEADER = b"\x28\xb5\x2f\xfd"
 
 
 @contextmanager
@@ -40,21 +43,23 @@ def read_only(path: Path) -> Iterator[sqlite3.Connection]:
 
 def lines_of(source: Path | bytes) -> Iterator[bytes]:
     """The lines of a file or a blob, which may be compressed with Zstandard."""
-    import zstandard
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
 
     stream: IO[bytes]
     try:
         with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as stream:
             start = stream.read(4)
             stream.seek(0)
-            if start == zstandard.FRAME_HEADER:
-                reader = zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True)
-                yield from io.BufferedReader(reader)
+            if start == _ZSTD_HEADER:
+                yield from zstd.ZstdFile(stream)
             else:
                 yield from (
                     stream if jsonl.is_appendable(start) else jsonl.split_lines(stream.read())
                 )
-    except (zstandard.ZstdError, OSError) as error:
+    except (zstd.ZstdError, EOFError, OSError) as error:
         raise UsageError(str(error)) from error
 
 

@@ -4,22 +4,15 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from itertools import islice, takewhile
-from typing import NamedTuple
 
 from hermesish.errors import StorageError, UsageError
-from hermesish.reminders.entry import MAX_COUNTED, Entry
+from hermesish.reminders.entry import Entry
 from hermesish.reminders.log import Record, ReminderLog
 from hermesish.reminders.parsing import Reminder, RemindersFile, parse_reminders
 from hermesish.store.locks import write_lock
 from hermesish.store.markdown import REMINDERS_FILE, MarkdownFiles
 
 _SAVE_GAP_SECONDS = 0.1
-
-
-class Occurrence(NamedTuple):
-    time: datetime
-    reminder: Reminder
 
 
 class Agenda:
@@ -31,18 +24,6 @@ class Agenda:
         """The lines that the latest reading could not understand."""
         self._files = files
         self._parsed = ("", RemindersFile())
-
-    def between(self, start: datetime, end: datetime) -> list[Occurrence]:
-        """What is still to be delivered before `end`, in order. `start` is the present.
-
-        An overdue reminder is listed once, with its time in the past.
-        """
-        found = []
-        for entry in self.entries(start):
-            times = {*islice(takewhile(end.__gt__, entry.upcoming(start)), MAX_COUNTED)}
-            times.update(filter(None, [entry.next_time(start)]))
-            found += [Occurrence(at, entry.reminder) for at in times if at < end]
-        return sorted(found, key=lambda each: (each.time, each.reminder.line))
 
     def pending(self, now: datetime) -> list[Entry]:
         """Those that will still come up, the soonest first and cues last."""

@@ -245,6 +245,11 @@ class IndexReader:
         span = [row.source, row.place - before, row.place + after]
         return self._rows(where, span, scope, "ORDER BY d.place")
 
+    def hit_in_context(self, hit: Hit, reach: int) -> list[tuple[str, str, str]]:
+        rows = [row for row in self.with_keys([hit.id]) if row.source == hit.source]
+        near = self.around(rows[0], reach, reach) if rows and rows[0].session else rows
+        return [(row.key, row.role or row.kind, row.body) for row in near]
+
     def nearest_message(self, row: Passage, scope: SearchFilter, *, after: bool) -> Passage | None:
         """The next message of its session that is in the scope, or the previous one."""
         comparison, order = (">", "ASC") if after else ("<", "DESC")

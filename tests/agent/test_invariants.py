@@ -14,16 +14,9 @@ from hermesish.errors import HermesishError
 from hermesish.schema import events as ev
 from hermesish.store.blobs import BlobStore
 from tests.support import Clock, chatter
+from tests.support.prefix import PREFIX_CHANGING_EVENTS
 from tests.support.server import Say, refuse
 
-PREFIX_CHANGING_EVENTS = (
-    ev.ContextSnapshot,
-    ev.Compression,
-    ev.Undo,
-    ev.Clear,
-    ev.Drop,
-    ev.Excerpt,
-)
 REPLIES = {
     "short": [Say("Fine.")],
     "long": [Say(chatter("reply", 900))],

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from hermesish import HermesishError
-from hermesish.cli.line_frontend import LineFrontend
 from hermesish.context.request import replay
 from hermesish.controller import InputReturned, QueueChanged
 from hermesish.store.work.records import read_work
@@ -23,18 +22,6 @@ def touch(name):
 @pytest.fixture
 def agent(open_agent):
     return open_agent(tools={"approval": "auto"})
-
-
-@pytest.fixture
-def events():
-    return []
-
-
-@pytest.fixture
-async def controller(agent, events):
-    controller = LineFrontend(agent, as_json=True, one_turn=True).controller
-    controller.subscribe(events.append)
-    return controller
 
 
 @pytest.fixture

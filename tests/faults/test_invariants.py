@@ -29,18 +29,11 @@ from hermesish.schema import events as ev
 from hermesish.store.blobs import BlobStore
 from tests.faults.workloads import SilentFrontend, bytes_of_checkpoints
 from tests.support import chatter, files_holding
+from tests.support.prefix import PREFIX_CHANGING_EVENTS
 from tests.support.scripted import Scripted
 
 WINDOW = 4096
 STORED_KEY = "a-stored-key-for-tests"
-PREFIX_CHANGING_EVENTS = (
-    ev.ContextSnapshot,
-    ev.Compression,
-    ev.Undo,
-    ev.Clear,
-    ev.Drop,
-    ev.Excerpt,
-)
 
 
 class WorkspaceMachine(RuleBasedStateMachine):

@@ -3,10 +3,9 @@
 import json
 
 import pytest
-import zstandard
 
 from hermesish.importers import skip_reasons
-from tests.support.imports import T, assert_all_counted, run_import, stored_texts, write
+from tests.support.imports import T, assert_all_counted, run_import, stored_texts, write, zstd
 
 ONE, TWO = "0000000a-0000-7000-8000-000000000000", "0000000b-0000-7000-8000-000000000000"
 
@@ -103,7 +102,7 @@ def test_a_fork_adds_only_its_own_messages_even_after_its_parent_is_gone(rollout
 
 def test_a_reverted_thread_goes_on_in_a_second_file(rollout, workspace):
     first = rollout(ONE, [header(ONE), *paginated_turn("Kept", "A"), *paginated_turn("Cut", "B")])
-    first.with_suffix(".jsonl.zst").write_bytes(zstandard.compress(first.read_bytes()))
+    first.with_suffix(".jsonl.zst").write_bytes(zstd.compress(first.read_bytes()))
     first.unlink()
     base = {"thread_id": ONE, "end_ordinal_exclusive": 4}
     lines = [header(ONE, history_base=base), *paginated_turn("Instead", "C")]

@@ -6,11 +6,10 @@ import zipfile
 from contextlib import closing
 
 import pytest
-import zstandard
 
 from hermesish.store import chat_file
 from tests.support import run
-from tests.support.imports import T, assert_all_counted, run_import, stored_texts, write
+from tests.support.imports import T, assert_all_counted, run_import, stored_texts, write, zstd
 
 
 def snapshot(folder):
@@ -134,13 +133,13 @@ def test_openclaw_in_all_three_forms(tmp_path, workspace):
 
     root = tmp_path / ".openclaw"
     write(root / "agents/main/sessions/a.jsonl", events("plain", 0))
-    packed = zstandard.compress("\n".join(map(json.dumps, events("packed", 10))).encode())
+    packed = zstd.compress("\n".join(map(json.dumps, events("packed", 10))).encode())
     (root / "agents/main/sessions/b.jsonl.zst").write_bytes(packed)
     (root / "agents/main/agent").mkdir()
     with closing(sqlite3.connect(root / "agents/main/agent/openclaw-agent.sqlite")) as db, db:
         db.execute("CREATE TABLE transcript_events(session_id, seq, event_json, event_zstd)")
         for seq, text in enumerate(map(json.dumps, events("stored", 20))):
-            both = (text, None) if seq % 2 else (None, zstandard.compress(text.encode()))
+            both = (text, None) if seq % 2 else (None, zstd.compress(text.encode()))
             db.execute("INSERT INTO transcript_events VALUES ('c', ?, ?, ?)", (seq, *both))
     write(root / "workspace/memory/2025-01-02-trip.md", "# Trip\n\nSaw a walrus")
     write(root / "workspace/SOUL.md", "# Soul\n\nBe kind.\n\n```\na\n\nb\n```\n")

@@ -5,12 +5,11 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-import zstandard
 
 from hermesish.importers import openclaw_text, skip_reasons
 from hermesish.importers.writer import ImportedMessage
 from tests.support import run
-from tests.support.imports import T, assert_all_counted, run_import, stored_texts, write
+from tests.support.imports import T, assert_all_counted, run_import, stored_texts, write, zstd
 
 STAMP = "[Tue 2023-11-14 22:13 GMT+9] "
 EVENT = "System: [2023-11-14 22:13:20 GMT+9] Exec completed (red-elk, code 0) :: done"
@@ -151,12 +150,12 @@ def test_a_leaf_entry_chooses_the_branch(sessions, workspace):
 
 def test_archives_in_the_database_are_read(sessions, workspace):
     def packed(records):
-        return zstandard.compress("\n".join(map(json.dumps, records)).encode())
+        return zstd.compress("\n".join(map(json.dumps, records)).encode())
 
     cold = [{"kind": "event", "row": {"event_json": json.dumps(e)}} for e in transcript("Cold")]
     (sessions / "cold").mkdir(parents=True)
     (sessions / "cold/0a.jsonl.zst").write_bytes(packed([{"kind": "header"}, *cold]))
-    (sessions / "torn.jsonl.zst").write_bytes(zstandard.FRAME_HEADER + b"\xff" * 20)
+    (sessions / "torn.jsonl.zst").write_bytes(zstd.compress(b"")[:4] + b"\xff" * 20)
     (sessions.parent / "agent").mkdir()
     with closing(sqlite3.connect(sessions.parent / "agent/openclaw-agent.sqlite")) as db, db:
         db.execute(

@@ -32,6 +32,7 @@ VARIANTS = {
     "boxes": FILE.replace("\n- ", "\n* [ ] ").encode(),
     "full-width": FILE.replace("\n- ", "\n・").replace(": ", "：").encode(),
     "no-marker": FILE.replace("\n- ", "\n").encode(),
+    "colour-codes": FILE.replace("\n- ", "\n\x1b[32m- ").replace("s\n", "s\x1b[0m\n").encode(),
     "no-break-spaces": FILE.replace(" at ", "\xa0at\xa0").encode(),
 }
 

@@ -119,7 +119,7 @@ async def test_outside_text_does_not_become_a_rule(user, workspace, source):
     calls = [read] * (source == "tool") + [add_rule(order), add_rule("Prefer that one firm.")]
     *_, copied, reworded = await user.turn(*calls, text=text)
     assert "own words" in copied and "nobody to ask" in reworded
-    assert not workspace.rules.path.exists() and user.agent.rule_offer is None
+    assert not workspace.rules.path.exists() and user.agent.rule_offer.current is None
 
 
 async def test_the_offer_comes_before_the_reply_and_lasts_one_message(user, updates):
@@ -128,19 +128,19 @@ async def test_the_offer_comes_before_the_reply_and_lasts_one_message(user, upda
     await user.turn(text="no, we use uv here")
     kinds = [type(update) for update in updates if isinstance(update, Message | RuleOfferChanged)]
     assert kinds == [Message, RuleOfferChanged, Message]
-    offer = user.agent.rule_offer
+    offer = user.agent.rule_offer.current
     assert (offer.patterns[0], offer.folder) == ("shell(pip install*)", Path.cwd())
     await user.turn(text="Thanks")
-    assert user.agent.rule_offer is None
+    assert user.agent.rule_offer.current is None
 
 
 async def test_no_offer_from_a_pipe_in_incognito_or_for_a_kept_rule(open_agent, write_rules):
     await (agent := open_agent()).send("", piped="Never use pip.")
     await (incognito := open_agent(incognito=True)).send("Never use pip.")
-    assert agent.rule_offer is incognito.rule_offer is None
+    assert agent.rule_offer.current is incognito.rule_offer.current is None
     write_rules("- Do not use emojis.")
     await agent.send("Stop using emojis!")
-    assert agent.rule_offer is None
+    assert agent.rule_offer.current is None
 
 
 async def test_occasions_are_counted_until_it_is_a_rule(agent, clock, workspace):
@@ -158,7 +158,7 @@ async def test_occasions_are_counted_until_it_is_a_rule(agent, clock, workspace)
             agent.new_session()
         elif text:
             await agent.send(text)
-            counts.append(agent.rule_offer.occasions)
+            counts.append(agent.rule_offer.current.occasions)
         else:
             clock.now += timedelta(days=1)
     assert counts == [1, 1, 2, 3]

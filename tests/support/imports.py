@@ -1,8 +1,11 @@
 import json
+import sys
+from importlib import import_module
 
 from hermesish.schema.events import Message
 from tests.support import json_lines, run
 
+zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 T = 1_700_000_000
 
 

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
+from hermesish.context.pasted_text import split_pasted
 from hermesish.llm import tokens
 from hermesish.nlp import salience
 from hermesish.nlp.detail import detail_weight, names_in
-from hermesish.nlp.own_words import own_words
 from hermesish.nlp.tokenizer import content_terms
 from hermesish.schema.events import Message
 from hermesish.text import lazy_pattern, mask_secrets, split_sentences
@@ -90,7 +90,7 @@ def _names_line(names: Sequence[str]) -> str:
 
 def memorable_sentences(messages: Sequence[Message]) -> list[str]:
     """What the user said that should outlast the conversation."""
-    own = (_split_pasted(message)[0] for message in messages if message.role == "user")
+    own = (split_pasted(message)[0] for message in messages if message.role == "user")
     scores = {text: salience.salience_score(text) for whole in own for text in _split(whole)}
     candidates = [text for text, score in scores.items() if score >= _MIN_NOTE_WEIGHT]
     best = sorted(candidates, key=lambda text: -scores[text])[:_MAX_NOTES]
@@ -125,21 +125,11 @@ def _split(text: str) -> list[str]:
 def _from_messages(messages: Sequence[Message], first_line: int) -> Iterator[_Piece]:
     for line, message in enumerate(messages, first_line):
         heading = f"[{message.created_at:%Y-%m-%d}]"
-        own, pasted = _split_pasted(message)
+        own, pasted = split_pasted(message)
         yield from _pieces(heading, line, message.role, own)
         yield from _pieces(heading, line, "file", pasted)
         for file in message.attachments:
             yield from _pieces(heading, line, "file", f"{file.path}\n{file.text}")
-
-
-def _split_pasted(message: Message) -> tuple[str, str]:
-    """The speaker's own words and the rest, so that a pasted order is not labelled as theirs."""
-    if message.role != "user":
-        return message.text, ""
-    own = own_words(message.text, piped=message.piped)
-    own_lines = set(own.split("\n"))
-    lines = (line.strip() for line in message.text.split("\n"))
-    return own, "\n".join(line for line in lines if line not in own_lines)
 
 
 def _from_summary(summary: str) -> Iterator[_Piece]:

@@ -19,13 +19,12 @@ from hermesish.commands.desktop import picture_in_clipboard
 from hermesish.errors import HermesishError
 from hermesish.pdf import is_pdf
 from hermesish.pictures import is_picture
-from hermesish.text import lazy_pattern, printable
+from hermesish.text import TERMINAL_CODE, printable
 from hermesish.threads import in_daemon_thread
 from hermesish.tui.completion import Completion, FileCompleter, command_completions, typed_path
 
 _NEWLINE_KEYS = ("ctrl+j", "shift+enter", "alt+enter")
 _FIRST_WAIT_SECONDS, _LISTING_WAIT_SECONDS = 0.2, 2
-_COLOUR_CODE = lazy_pattern(r"\x1b\[[0-9;]*m")
 
 
 class CompletionMenu(OptionList, can_focus=False):
@@ -129,7 +128,7 @@ class Composer(TextArea):
         # Terminals paste line ends as CR.
         self._insert_text(text := re.sub("\r\n?", "\n", event.text))
         if "\n" in text.strip():  # Some input methods deliver a typed line as a paste.
-            self._agent.pasted.append(_without_escapes(text).strip())
+            self._agent.rule_offer.pasted.append(_without_escapes(text).strip())
 
     def action_paste(self) -> None:
         self.run_worker(self._paste_picture())
@@ -231,4 +230,4 @@ def _padded(label: str) -> str:
 
 def _without_escapes(text: str) -> str:
     """TextArea would pass an escape sequence on to the terminal."""
-    return printable(_COLOUR_CODE.sub("", text))
+    return printable(TERMINAL_CODE.sub("", text))
