@@ -30,5 +30,10 @@ async def _remind(agent: Agent, frontend: Frontend, argument: str) -> None:
         case _ if agent.incognito:
             raise UsageError("This chat is incognito, so no reminder is stored.")
         case _:
-            typed = split_reminder(re.sub(r"(?i)^(?:add |me (?:to )?)", "", argument), now)
-            frontend.show(actions.add(workspace, typed.when + ", run" * typed.is_job, typed.text))
+            try:
+                typed = split_reminder(re.sub(r"(?i)^(?:add |me (?:to )?)", "", argument), now)
+                when = typed.when + ", run" * typed.is_job
+                frontend.show(actions.add(workspace, when, typed.text))
+            except UsageError:  # Such as "05:00 or 17:00?", which takes only a small edit.
+                frontend.offer_draft(f"/remind {argument}")
+                raise

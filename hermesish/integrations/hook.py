@@ -3,6 +3,7 @@
 import json
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 
 from hermesish.context.recall_lines import recalled_keys
 from hermesish.errors import UsageError
@@ -56,13 +57,20 @@ def _project(folder: str) -> str:
 def _profile(workspace: Workspace, folder: str) -> str:
     pins = "\n".join(f"- {text}" for text in workspace.pins(_project(folder)).values())
     parts = [prompt("standing-instructions", lines=pins)] if pins else []
+    if rules := mask_secrets(workspace.rules.read().text_for(Path(folder or _project(folder)))):
+        parts.append(
+            prompt("section-core", name="RULES.md", text=_cut(rules, _MAX_CHARACTERS // 3))
+        )
     room = (_MAX_CHARACTERS - len("".join(parts))) // 2 - 100
     for name in ("USER.md", "MEMORY.md"):
         text = mask_secrets(workspace.files.read(workspace.path / name))
         if any(line.strip() and not line.startswith("#") for line in text.split("\n")):
-            cut = text[:room] + "\n[… the rest does not fit]" * (len(text) > room)
-            parts.append(prompt("section-core", name=name, text=cut))
+            parts.append(prompt("section-core", name=name, text=_cut(text, room)))
     return "\n\n".join(parts)
+
+
+def _cut(text: str, length: int) -> str:
+    return text[:length] + "\n[… the rest does not fit]" * (len(text) > length)
 
 
 def _log_and_recall(workspace: Workspace, session: str, text: str, folder: str) -> str:

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from pathlib import Path
 
+from hermesish.paths import for_display
 from hermesish.store.activity import SessionActivity
 from hermesish.text import pluralize
 from hermesish.timeline.timeline import Timeline
@@ -20,7 +22,8 @@ def format_days(timeline: Timeline, sessions: Iterable[SessionActivity]) -> Iter
             # A title that is only the first message would repeat the gist.
             title = "" if entry.title.rstrip("…")[-30:] in entry.gist else entry.title
             size = pluralize(entry.messages, "message")
-            heading = (f"{entry.time:%H:%M}", entry.session, size, entry.folder, title)
+            folder = entry.folder and for_display(Path(entry.folder))
+            heading = (f"{entry.time:%H:%M}", entry.session, size, folder, title)
             lines += [f"  {'  '.join(filter(None, heading))}", f"    {entry.gist}"]
         yield "\n".join(lines)
 

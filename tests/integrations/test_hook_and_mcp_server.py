@@ -66,8 +66,16 @@ def test_the_hook_logs_turns_and_recalls_only_from_other_sessions_once(workspace
     assert FACT not in hook("UserPromptSubmit", "two", prompt=QUESTION)
 
 
+def test_claude_code_is_told_the_rules_for_its_folder(workspace, tmp_path):
+    workspace.rules.add("Answer in British English")
+    workspace.rules.add("Use pnpm", tmp_path / "project")
+    workspace.rules.add("Use cargo", tmp_path / "other")
+    told = hook("SessionStart", cwd=str(tmp_path / "project"))
+    assert ("British" in told, "pnpm" in told, "cargo" in told) == (True, True, False)
+
+
 def test_the_profile_fits_claude_codes_limit(workspace):
-    for name in ("USER.md", "MEMORY.md"):
+    for name in ("USER.md", "MEMORY.md", "RULES.md"):
         (workspace.path / name).write_text("猫 " * 20_000)
     assert 9000 < len(hook("SessionStart")) <= 10_000
 

@@ -29,3 +29,10 @@ async def test_a_missed_reminder_is_shown_at_the_start(start, server, workspace,
         await user.see("Hi there")
         await user.see("3 hours late): Call the dentist")
         assert user.screen.count("hours late") == 1
+
+
+async def test_a_reminder_with_an_unclear_time_comes_back_to_be_edited(start, server):
+    async with start() as user:
+        await user.say("/remind tomorrow at 7: Call Mum")
+        await user.see("07:00 or 19:00?")
+        assert user.app.composer.text == "/remind tomorrow at 7: Call Mum"

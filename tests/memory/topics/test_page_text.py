@@ -145,3 +145,9 @@ def test_names_that_differ_in_case_share_a_page(workspace):
     workspace.remember("one", entities=["Kenta"])
     workspace.remember("two", entities=["KENTA"])
     assert pages(workspace) == ["Kenta.md"] and shown(page(workspace, "Kenta")) == ["one", "two"]
+
+
+def test_colour_codes_from_a_paste_are_left_out(workspace):
+    (workspace.path / "topics").mkdir(exist_ok=True)
+    (workspace.path / "topics" / "Kenta.md").write_text("- \x1b[32mKenta plays football\x1b[0m\n")
+    assert [memory.text for memory in workspace.memories()] == ["Kenta plays football"]
