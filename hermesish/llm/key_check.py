@@ -11,7 +11,7 @@ from hermesish.llm.types import Request
 from hermesish.text import lazy_pattern, mask_secrets
 
 _TIMEOUT_SECONDS = 60
-_MIN_KEY_LENGTH = 8
+_MIN_KEY_LENGTH, _MAX_KEY_LENGTH = 8, 10_000
 _REFUSED = lazy_pattern(r".* refused the API key (\(.*\))\. ", re.S)
 
 
@@ -23,6 +23,8 @@ def looks_like_a_key(text: str) -> bool:
 
 async def verify_key(settings: ModelSettings, pasted: str) -> str:
     """The key in the pasted text, once the model has answered one tiny request with it."""
+    if len(pasted) > _MAX_KEY_LENGTH:
+        raise UsageError(f"That is not a key: a key has at most {_MAX_KEY_LENGTH:,} characters.")
     key = re.sub(r"^(export +)?[A-Z_]+(KEY|TOKEN) *= *|^Bearer +", "", pasted.strip()).strip("\"'")
     if not re.fullmatch(r"[!-~]+", key):
         raise UsageError("That is not a key: a key has no spaces, and only ASCII characters.")

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from hermesish.errors import StorageError
-from hermesish.files import MAX_TEXT_BYTES, too_large_error
+from hermesish.files import too_large_error
 from hermesish.nlp.project_references import is_about_project, reply_is_about_project
 from hermesish.schema.events import (
     ERASED,
@@ -28,6 +28,7 @@ from hermesish.store import documents, jsonl, postings
 from hermesish.store.documents import SEARCH_TOOL
 from hermesish.store.jsonl import DamagedLine
 from hermesish.store.logs import parse_lines
+from hermesish.store.markdown import max_bytes
 from hermesish.store.sources import (
     FIRST_WORK_PLACE,
     IS_OWN_NOTE,
@@ -127,8 +128,8 @@ def _update(
         _index_new_lines(db, source, data)
         removed += _index_work(db, source, data, indexed, readers) if source.has_work else []
     else:
-        if is_too_large := len(data) > MAX_TEXT_BYTES:
-            warn(f"{too_large_error(root / path)} It is left out until then.")
+        if is_too_large := len(data) > max_bytes(path):
+            warn(f"{too_large_error(root / path, max_bytes(path))} It is left out until then.")
         docs = [] if is_too_large else list(documents.from_markdown(path, data, modified))
         removed += replace_changed(db, source, docs, range(1, max(source.places, len(docs)) + 1))
         source.places = len(docs)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hermesish import paths
 from hermesish.errors import HermesishError, StorageError
-from hermesish.files import make_private_folder, read_text, replace_file
+from hermesish.files import MAX_TEXT_BYTES, make_private_folder, read_text, replace_file
 from hermesish.store.locks import write_lock
 from hermesish.store.merge_conflicts import conflict_problem, without_markers
 from hermesish.store.rewrite import editable, require_writable, rewrite
@@ -32,7 +32,13 @@ LIST_MARKER = lazy_pattern(
 INVISIBLE = lazy_pattern(f"[\0\u200b\ufeff]|{TERMINAL_CODE.pattern}")
 
 _CODE_OR_COMMENT = lazy_pattern(r"(^```.*?^```|`[^`\n]+`)|<!--(?:(?!<!--).)*?-->\n?", re.S | re.M)
+_MAX_LIST_BYTES = 1_000_000
 _SAVE_GAP_SECONDS = 0.05
+
+
+def max_bytes(name: str) -> int:
+    """Each line of the two lists is parsed, so they have a lower limit."""
+    return _MAX_LIST_BYTES if name in (RULES_FILE, REMINDERS_FILE) else MAX_TEXT_BYTES
 
 
 def without_comments(text: str) -> str:
@@ -106,7 +112,7 @@ class MarkdownFiles:
                 if path.exists() and path.stat().st_size:
                     break
                 time.sleep(_SAVE_GAP_SECONDS)
-        return read_text(path)
+        return read_text(path, max_bytes(path.name))
 
     def note_path(self, day: date) -> Path:
         return self.root / "memory" / f"{day.isoformat()}.md"

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 from hermesish import HermesishError, Workspace
+from hermesish.config import ModelSettings
 from hermesish.context.transcript import TranscriptEntry
+from hermesish.llm.key_check import verify_key
 from hermesish.tools.builtin import shell
 from hermesish.tui.render import DARK, render
 from tests.support import ROOT, run
@@ -109,3 +111,17 @@ def test_only_the_deeply_nested_line_of_a_log_is_skipped(workspace, store, warni
 def test_a_deeply_nested_reply_is_still_shown(mark, depth):
     lines = render(TranscriptEntry("assistant", f"{mark * depth}walrus"), 80, DARK, expanded=False)
     assert "walrus" in "".join(line.text.strip() for line in lines)
+
+
+@pytest.mark.parametrize("name", ["RULES.md", "REMINDERS.md"])
+async def test_a_list_over_its_limit_is_left_out(agent, workspace, warnings, name):
+    (workspace.path / name).write_text("- 2099-01-01 09:00: Feed the walrus\n" * 30_000)
+    assert await agent.send("Hello") == "Noted."
+    assert workspace.search("walrus") == []
+    assert {f"{name} is over the limit of 1 MB" in warning for warning in warnings} == {True}
+
+
+async def test_a_paste_that_is_too_long_for_a_key_is_not_sent(server):
+    with pytest.raises(HermesishError, match="at most 10,000 characters"):
+        await verify_key(ModelSettings(name="openai/chat", api_base=server.url), "k" * 10_001)
+    assert server.requests == []

@@ -96,7 +96,9 @@ async def lists(root, name, acknowledge):
             ("done", send_due),
             ("key", lambda: secret_store.put(name, f"first-{name}")),
             ("done", lambda: secret_store.put(name, f"second-{name}")),
+            ("done", lambda: secret_store.put(f"{name}old", f"a-key-{secret}")),
             ("erased", lambda: workspace.forget(secret)),
+            ("key_erased", lambda: workspace.forget(f"a-key-{secret}")),
         ]
         await run_steps(name, acknowledge, steps)
 
@@ -169,6 +171,7 @@ def check_acknowledged(root, workspace, acknowledged):
         "reminder": lambda name: name in delivered,
         "delivered": lambda name: True,
         "key": lambda name: secret_store.get(name) in (f"first-{name}", f"second-{name}"),
+        "key_erased": lambda name: not files_holding(root / "home", f"a-key-{name}secret"),
         "picture": picture_is_whole,
         "undone": lambda name: (root / name / "undone.txt").read_text() == ORIGINAL,
     }

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from msgspec import inspect
 
 from hermesish import Workspace
+from hermesish.config import secret_store
 from hermesish.memory.erasure import eraser
 from hermesish.schema.events import Compression, Event, Message, ToolCall
 from hermesish.schema.journal import Erase, JournalEntry
@@ -267,3 +268,17 @@ def test_an_erase_that_an_earlier_release_left_unfinished_is_finished(workspace)
     (folder / "a.json").write_text(json.dumps({"texts": [SECRET], "ids": []}))
     with Workspace.open(workspace.path) as reopened:
         assert files_with_secret(reopened) == []
+
+
+@pytest.mark.parametrize("in_keyring", [False, True])
+def test_a_stored_key_is_erased_with_the_message_that_held_it(
+    workspace, store, home, request, in_keyring
+):
+    if in_keyring:
+        request.getfixturevalue("keyring")
+    secret_store.put("key:groq", key := "gsk_0123456789abcdef")
+    secret_store.put("key:xai", "xai-another-key-0123")
+    store(f"Is {key} the right one?")
+    assert workspace.forget(key) == 2
+    assert secret_store.names() == ["key:xai"]
+    assert files_holding(home.parent, key) == []

@@ -52,6 +52,8 @@ class ErasurePlan(Struct):
     """The lines of Markdown to recognise if they return."""
     hashes: set[str] = field(default_factory=set)
     """Of each string and line that matches, to find them after a crash."""
+    secrets: list[str] = field(default_factory=list)
+    """The names of the stored keys that hold the text."""
     left: list[str] = field(default_factory=list)
     """The files that may still hold the text, each with the reason."""
 

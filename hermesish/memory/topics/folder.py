@@ -26,6 +26,7 @@ from hermesish.store.rewrite import editable
 from hermesish.text import replace_surrogates
 from hermesish.text_file import TextFile
 
+MAX_NEW_LINES = 10_000
 _SAVE_SECONDS = 2
 """How long an editor may leave a file empty while it saves."""
 
@@ -110,7 +111,11 @@ def _read(name: str, path: Path) -> PageFile:
         if stat.st_size > MAX_TEXT_BYTES:
             return PageFile(name, path, problem=str(too_large_error(path)))
         with path.open("rb", buffering=0) as file:
-            return PageFile(name, path, file.read())
+            data = file.read()
+        if data.count(b"\n") - data.count(b">") > MAX_NEW_LINES:  # A memory's line has a comment.
+            problem = f"{path} has over {MAX_NEW_LINES:,} new lines. Add them in parts."
+            return PageFile(name, path, problem=problem)
+        return PageFile(name, path, data)
     except OSError as error:
         return PageFile(name, path, problem=str(StorageError("read", path, error)))
 

@@ -135,7 +135,7 @@ class PageWriter:
         if page.problem:
             self.is_complete = False
             if page.base or page.data is None or not page.is_blank:  # Not for a new, empty note.
-                self._warn(f"{page.problem} Its memories are kept, and the page is left as it is.")
+                self._warn(f"{page.problem} Until then, its memories stay as they were.")
             return
         if page.is_unchanged and ids == page.base and not added:
             self.in_order[page.digest] = page.revisions[0]

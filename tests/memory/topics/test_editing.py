@@ -299,6 +299,7 @@ def test_a_page_that_is_being_saved_is_not_written(workspace, likes, clock):
             "conflict markers",
         ),
         (lambda data: b"x" * 20_000_001, "over the limit"),
+        (lambda data: data + b"- One more\n" * 10_100, "10,000 new lines"),
     ],
 )
 def test_an_unreadable_page_is_named_and_left_alone(workspace, likes, warnings, damage, cause):
