@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 
 from hermesish import Agent, Workspace, plugins
 from hermesish.cli.line_frontend import LineFrontend
-from hermesish.llm import calls
+from hermesish.llm import calls, model_table
 from hermesish.llm.builtin.catalog import CHAT_MODELS, EMBEDDINGS
 from hermesish.llm.builtin.download import DownloadFailed, Unavailable, download
 from hermesish.nlp import vocabulary
@@ -43,16 +43,18 @@ def dead_address():
 
 
 @pytest.fixture(scope="session")
-def vocabulary_index(tmp_path_factory):
-    """Built once, or each test's child processes would spend half a second on it."""
+def cached_tables(tmp_path_factory):
+    """Built once, or each test's child processes would spend half a second on them."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HERMESISH_CACHE", str(tmp_path_factory.mktemp("cache")))
-        vocabulary.RankIndex().rank_of(b"a")
-        return vocabulary.index_file()
+        patch.setenv("HERMESISH_CACHE", str(cache := tmp_path_factory.mktemp("cache")))
+        for table in (vocabulary.rank_table, model_table.row_table):
+            table.cache_clear()
+            table().get(b"")
+        return cache / "tables"
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch, dead_address, vocabulary_index):
+def home(tmp_path, monkeypatch, dead_address, cached_tables):
     """No test sees the real home, a key, the keyring, a browser, a default port or the hub."""
     prefixes = ("HERMESISH_", "OLLAMA_", "XDG_", "HF_HOME", "HF_TOKEN", "HF_HUB_CACHE", "OPENAI_")
     providers = ("_API_KEY", "_AUTH_TOKEN", "_API_BASE", "_BASE_URL")
@@ -68,7 +70,7 @@ def home(tmp_path, monkeypatch, dead_address, vocabulary_index):
     monkeypatch.setenv("HERMESISH_HOME", str(tmp_path / ".hermesish"))
     monkeypatch.setenv("HERMESISH_CACHE", str(tmp_path / "cache"))
     (tmp_path / "cache").mkdir()
-    vocabulary.index_file().symlink_to(vocabulary_index)
+    (tmp_path / "cache" / "tables").symlink_to(cached_tables)
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", NO_KEYRING)
     monkeypatch.setenv("BROWSER", "true")
     monkeypatch.setenv("TZ", "UTC")

@@ -1,21 +1,34 @@
 """Windows and prices from the table that litellm ships, read without importing litellm."""
 
+from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 
 import msgspec
 
+from hermesish.cached_table import CachedTable
 from hermesish.llm.types import Json
 from hermesish.nlp.vocabulary import litellm_folder
 from hermesish.schema.events import Usage
 
 
-@cache
+def _file() -> Path:
+    return litellm_folder() / "model_prices_and_context_window_backup.json"
+
+
 def _rows() -> dict[str, msgspec.Raw]:
     try:
-        data = (litellm_folder() / "model_prices_and_context_window_backup.json").read_bytes()
+        return msgspec.json.decode(_file().read_bytes(), type=dict[str, msgspec.Raw])
     except OSError:
         return {}
-    return msgspec.json.decode(data, type=dict[str, msgspec.Raw])
+
+
+@cache
+def row_table() -> CachedTable[bytes] | None:
+    def read() -> Iterator[tuple[bytes, bytes]]:
+        return ((name.encode(), bytes(row)) for name, row in _rows().items())
+
+    return CachedTable("models", _file(), read) if _file().exists() else None
 
 
 def model_names() -> list[str]:
@@ -24,9 +37,10 @@ def model_names() -> list[str]:
 
 def table_row(name: str) -> Json:
     """Empty for an unknown model. Any field may be missing."""
-    if name.startswith("builtin/"):
+    if name.startswith("builtin/") or not (table := row_table()):
         return {}
-    raw = _rows().get(name) or _rows().get(name.partition("/")[2])
+    key = name.encode(errors="replace")
+    raw = table.get(key) or table.get(key.partition(b"/")[2])
     return msgspec.json.decode(raw, type=Json) if raw else {}
 
 

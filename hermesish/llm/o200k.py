@@ -6,6 +6,7 @@ cost about as much. Tests check that the two give equal counts.
 """
 
 import math
+import re
 import threading
 import unicodedata
 from functools import cache
@@ -13,6 +14,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from hermesish.nlp.vocabulary import all_ranks, rank_of
+from hermesish.text import lazy_pattern
 
 if TYPE_CHECKING:
     from tiktoken import Encoding
@@ -20,14 +22,26 @@ if TYPE_CHECKING:
 _MAX_LOOKUPS = 30_000
 _MAX_PIECE_BYTES = 500
 
-# How o200k_base splits text before merging.
-_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
-_LEAD, _CONTRACTION = r"[^\r\n\p{L}\p{N}]?", r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
-_PATTERN = (
-    f"{_LEAD}{_UPPER}*{_LOWER}+{_CONTRACTION}|{_LEAD}{_UPPER}+{_LOWER}*{_CONTRACTION}"
-    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
 _loading = threading.Lock()
+
+
+def _split_pattern(upper: str, lower: str, letter: str, number: str) -> str:
+    """How o200k_base splits text before merging, given these classes of characters."""
+    lead, contraction = rf"[^\r\n{letter}{number}]?", "(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+    return (
+        f"{lead}[{upper}]*[{lower}]+{contraction}|{lead}[{upper}]+[{lower}]*{contraction}"
+        rf"|[{number}]{{1,3}}| ?[^\s{letter}{number}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    )
+
+
+_CASELESS = r"\p{Lm}\p{Lo}\p{M}"
+_PATTERN = _split_pattern(
+    rf"\p{{Lu}}\p{{Lt}}{_CASELESS}", rf"\p{{Ll}}{_CASELESS}", r"\p{L}", r"\p{N}"
+)
+# Python's `re` has no such classes, so each character outside ASCII is first replaced by one that
+# stands for its Unicode category.
+_STAND_INS = {"Lu": "A", "Lt": "A", "Ll": "a", "L": "ª", "M": "´", "N": "0", "Z": "\t"}
+_STAND_IN_PATTERN = lazy_pattern(_split_pattern("A-Zª´", "a-zª´", "A-Za-zª", "0-9"), re.ASCII)
 
 
 def count_tokens(text: str) -> int:
@@ -38,15 +52,22 @@ def count_tokens(text: str) -> int:
 
 def count_by_lookup(text: str) -> int | None:
     """None for a text that only tiktoken can count, or count quickly."""
-    import regex
-
-    # The two regular expression engines may know different versions of Unicode.
-    if any(unicodedata.category(character) in ("Cn", "Cs") for character in set(text)):
+    stand_ins = {ord(one): _stand_in(one) for one in set(text) if not one.isascii()}
+    if None in stand_ins.values():
         return None
-    pieces = [piece.encode() for piece in regex.findall(_PATTERN, text)]
+    matches = _STAND_IN_PATTERN.finditer(text.translate(stand_ins))
+    pieces = [text[match.start() : match.end()].encode() for match in matches]
     if any(len(piece) > _MAX_PIECE_BYTES for piece in pieces):
         return None
     return sum(map(_count_piece, pieces))
+
+
+def _stand_in(character: str) -> str | None:
+    """None if tiktoken's version of Unicode may know it better, and for two special cases."""
+    category = unicodedata.category(character)
+    if category in ("Cn", "Cs") or character in "ſ\x85":
+        return None
+    return _STAND_INS.get(category) or _STAND_INS.get(category[0], "!")
 
 
 def _count_piece(piece: bytes) -> int:

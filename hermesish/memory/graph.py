@@ -45,7 +45,8 @@ def is_proper_name(entity: str, memory: str, query: str) -> bool:
 
 
 def _japanese_names(text: str) -> list[str]:
-    return [titled or related for titled, related in _JAPANESE_NAME.findall(text)]
+    found = [] if text.isascii() else _JAPANESE_NAME.findall(text)
+    return [titled or related for titled, related in found]
 
 
 class EntityGraph:

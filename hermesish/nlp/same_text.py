@@ -8,6 +8,7 @@ from hermesish.text import CJK, lazy_pattern
 # NFKC on the whole text would also turn 10² into 102.
 _WIDE_OR_NARROW = lazy_pattern("[\uff01-\uffee]+")
 _OPTIONAL_SPACE = lazy_pattern(f"(?<=[{CJK},;:、。]) (?!\\d)|(?<=[{CJK}]) | (?=[{CJK},;:、。])")
+_ASCII_OPTIONAL_SPACE = lazy_pattern(r"(?<=[,;:]) (?!\d)| (?=[,;:])")  # Quicker to compile.
 
 
 @lru_cache(maxsize=50_000)
@@ -18,4 +19,5 @@ def text_key(text: str) -> str:
     """
     text = _WIDE_OR_NARROW.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
     line = " ".join(unicodedata.normalize("NFC", text).casefold().replace("’", "'").split())
-    return _OPTIONAL_SPACE.sub("", line).rstrip(" .!,;…。、") or line
+    spaces = _ASCII_OPTIONAL_SPACE if line.isascii() else _OPTIONAL_SPACE
+    return spaces.sub("", line).rstrip(" .!,;…。、") or line

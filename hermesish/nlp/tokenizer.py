@@ -10,8 +10,9 @@ import Stemmer
 
 from hermesish.text import CJK, HIRAGANA, KANJI, lazy_pattern
 
-_LETTER = f"[^\\W_{CJK}]"
-_TOKEN = lazy_pattern(f"([{CJK}]+)|{_LETTER}+(?:'{_LETTER}+)*(?:(?:\\+\\+|#)(?!{_LETTER}))?")
+# Each range of kanji in a pattern takes milliseconds to compile, so words are matched between runs.
+_CJK_RUN_OR_END = lazy_pattern(f"[{CJK}]+|\\Z")
+_WORD = lazy_pattern(r"[^\W_]+(?:'[^\W_]+)*(?:(?:\+\+|#)(?![^\W_]))?")
 _ASCII_TOKEN = lazy_pattern(r"[a-z0-9]+(?:'[a-z0-9]+)*(?:(?:\+\+|#)(?![a-z0-9]))?")
 _KANJI = lazy_pattern(f"[{KANJI}]")
 _HIRAGANA_ONLY = lazy_pattern(f"[{HIRAGANA}]+")
@@ -62,11 +63,13 @@ def term_spans(normalized: str) -> Iterator[tuple[str, int, int]]:
     if normalized.isascii():
         yield from ((_stem(word[0]), *word.span()) for word in _ASCII_TOKEN.finditer(normalized))
         return
-    for match in _TOKEN.finditer(normalized):
-        run, start = match[1], match.start()
-        if not run:
-            yield _stem(match[0]), start, match.end()
-            continue
+    end = 0
+    for match in _CJK_RUN_OR_END.finditer(normalized):
+        run, start = match[0], match.start()
+        yield from (
+            (_stem(word[0]), *word.span()) for word in _WORD.finditer(normalized, end, start)
+        )
+        end = match.end()
         for offset, character in enumerate(run):
             if len(run) == 1 or _KANJI.match(character):
                 yield character, start + offset, start + offset + 1

@@ -5,12 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hermesish.llm import o200k
-from hermesish.nlp import vocabulary
 from tests.support import ROOT
 
 PIECES = st.sampled_from(
     [
-        *" \t\r\n/'’.1２\x1c\x85\xa0\u3000\u0301ſ",
+        *" \t\r\n/'’.1２\x1c\x85\xa0\u2028Éǅ´ª\u3000\u0301ſ",
         "'LL",
         "the",
         "HTTP",
@@ -42,16 +41,3 @@ def test_ordinary_text_needs_no_tiktoken(name):
 def test_long_runs_and_unknown_characters_are_left_to_tiktoken(text):
     assert o200k.count_by_lookup(text) is None
     assert o200k.count_tokens(text) == tiktokens_count(text)
-
-
-def test_a_damaged_index_is_built_again():
-    (file := vocabulary.index_file()).unlink()
-    file.write_bytes(b"not a database" * 100)
-    assert vocabulary.RankIndex().rank_of(b" the") == 290
-    assert file.read_bytes().startswith(b"SQLite")
-
-
-def test_a_cache_that_cannot_be_written_is_no_error(tmp_path, monkeypatch):
-    (tmp_path / "file").touch()
-    monkeypatch.setenv("HERMESISH_CACHE", str(tmp_path / "file"))
-    assert vocabulary.RankIndex().rank_of(b" the") == 290

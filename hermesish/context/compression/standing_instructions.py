@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from hermesish.llm import tokens
 from hermesish.nlp.own_words import own_sentences
@@ -95,9 +95,12 @@ _NEW_TERMS = lazy_pattern(
     re.I,
 )
 _MAX_SHORT_MESSAGE, _MAX_LOOSE_REMARKS = 120, 4
-_GENERAL_TERMS = frozenset(
-    tokenize(f"{_VERBS} always never ever must now don't please 必ず 絶対 今後 常に 毎回 使 答 書")
-)
+_GENERAL_WORDS = "always never ever must now don't please 必ず 絶対 今後 常に 毎回 使 答 書"
+
+
+@cache
+def _general_terms() -> frozenset[str]:
+    return frozenset(tokenize(f"{_VERBS} {_GENERAL_WORDS}"))
 
 
 def standing_instructions(messages: Iterable[Message], earlier: Sequence[str] = ()) -> list[str]:
@@ -127,7 +130,7 @@ def _is_rule(sentence: str) -> bool:
 
 def _subject_share(rule: str, sentence: str) -> float:
     """How much of what the rule is about is in the sentence, from 0 to 1."""
-    words = [word for word in content_words(rule) if word.share_in(_GENERAL_TERMS) < 1]
+    words = [word for word in content_words(rule) if word.share_in(_general_terms()) < 1]
     words = words or list(content_words(rule))
     return matched_rarity(words, set(tokenize(sentence))) / (total_rarity(words) or 1)
 
