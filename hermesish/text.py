@@ -32,8 +32,8 @@ def lazy_pattern(source: str, flags: int = 0) -> re.Pattern[str]:
 _SURROGATE = lazy_pattern("[\ud800-\udfff]")
 _UNPRINTABLE = lazy_pattern("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _KANA = lazy_pattern(f"[{HIRAGANA}{KATAKANA}]")
-TERMINAL_CODE = lazy_pattern(r"\x1b\[[0-9;:?]*[A-Za-z]")
-"""Such as a colour, which a command's output or a paste may hold."""
+COLOUR_CODE = lazy_pattern(r"\x1b\[[0-9;:]*[mK]")
+"""A terminal's colour, or the erasing of a line that often comes with one."""
 QUOTATION = lazy_pattern(
     r'"[^"]{1,2000}"|“[^“”]{1,2000}”|「[^「」]{1,2000}」|『[^『』]{1,2000}』'
     r"|(?<!\w)['‘](?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,500}['’](?!\w)"

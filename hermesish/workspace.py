@@ -1,7 +1,6 @@
 """Files, sessions, search and memory, with no chat model."""
 
 import copy
-import logging
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import date, datetime
@@ -12,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from msgspec.structs import replace
 
 from hermesish import paths
-from hermesish.checkpoints.store import DiskStore
 from hermesish.errors import UsageError
 from hermesish.memory import formatting, occasions
 from hermesish.memory.erasure.eraser import Eraser
@@ -105,7 +103,7 @@ class Workspace:
         path = paths.workspace(name)
         if path.exists() and not path.is_dir():
             raise UsageError(f"{path} is a file, but a workspace is a folder.")
-        workspace = cls(path, clock, on_warning or logging.getLogger("hermesish").warning, settings)
+        workspace = cls(path, clock, on_warning or _log_warning, settings)
         workspace.files.create_missing()
         workspace.catch_up()
         return workspace
@@ -395,6 +393,8 @@ class Workspace:
         return to_markdown(session, Conversation(self.logs.read(session)))
 
     def delete_session(self, session: str) -> None:
+        from hermesish.checkpoints.store import DiskStore
+
         self.logs.delete(session := self.logs.resolve(session))
         DiskStore(self.path).delete_sessions([session])
         self.index.scrub()
@@ -420,3 +420,9 @@ class Workspace:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _log_warning(message: str) -> None:
+    import logging
+
+    logging.getLogger("hermesish").warning(message)

@@ -119,9 +119,9 @@ def local_time(value: object) -> datetime | None:
     """None if the time is missing or cannot be parsed."""
     try:
         moment = parse_time(value, "")
-    except UsageError:
+        return moment and moment.astimezone()
+    except (UsageError, OverflowError):
         return None
-    return moment and moment.astimezone()
 
 
 def mtime(path: Path) -> datetime:

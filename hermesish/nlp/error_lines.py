@@ -3,8 +3,9 @@
 import re
 from typing import NamedTuple
 
-from hermesish.text import TERMINAL_CODE, lazy_pattern, mask_secrets
+from hermesish.text import lazy_pattern, mask_secrets
 
+_ESCAPE_SEQUENCE = lazy_pattern(r"\x1b\[[0-9;?]*[A-Za-z]")
 _MAX_ERRORS = 20
 _MAX_LINE_CHARACTERS = 400
 _END_CHARACTERS = 20_000
@@ -91,7 +92,7 @@ def reports_failure(output: str) -> bool:
 def _lines(output: str) -> list[str]:
     if len(output) > 2 * _END_CHARACTERS:
         output = f"{output[:_END_CHARACTERS]}\n{output[-_END_CHARACTERS:]}"
-    return list(filter(None, map(str.strip, TERMINAL_CODE.sub("", output).splitlines())))
+    return list(filter(None, map(str.strip, _ESCAPE_SEQUENCE.sub("", output).splitlines())))
 
 
 def _says_no_cause(line: str) -> bool:

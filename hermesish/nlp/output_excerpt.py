@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hermesish.nlp.error_lines import find_errors
-from hermesish.text import TERMINAL_CODE, lazy_pattern
+from hermesish.text import COLOUR_CODE, lazy_pattern
 
 _RULE = lazy_pattern(r"^([=_*#-])\1{4,} | ([=_*#-])\2{4,}$")
 _COMPARED_CHARACTERS = 60
@@ -11,7 +11,7 @@ _COMPARED_CHARACTERS = 60
 
 def output_lines(output: str) -> list[str]:
     """Without colour codes, and with only the last state of a line that redraws itself."""
-    text = TERMINAL_CODE.sub("", output).rstrip().lstrip("\n")
+    text = COLOUR_CODE.sub("", output).rstrip().lstrip("\n")
     return [line.rstrip().rpartition("\r")[2] for line in text.split("\n")] if text else []
 
 

@@ -5,8 +5,9 @@ problem looks common. A tokenizer's vocabulary can, because it is in order of fr
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from hermesish.nlp.tokenizer import is_stop_word, normalize, term_spans
@@ -32,8 +33,13 @@ class Word(NamedTuple):
     """Roughly the negative log of the share of messages that would contain it."""
 
     def share_in(self, terms: Collection[str]) -> float:
+        if len(self.terms) == 1:
+            return float(self.terms[0] in terms)
         # Squared, because one kanji of a compound is weak evidence of the compound.
         return (sum(term in terms for term in self.terms) / len(self.terms)) ** 2
+
+
+_rarity_of: Callable[[Word], float] = attrgetter("rarity")
 
 
 @lru_cache(maxsize=50_000)
@@ -67,8 +73,12 @@ def content_words(text: str) -> tuple[Word, ...]:
 
 
 def total_rarity(words: Sequence[Word]) -> float:
-    return sum(word.rarity for word in words)
+    return sum(map(_rarity_of, words))
 
 
 def matched_rarity(words: Sequence[Word], terms: Collection[str]) -> float:
-    return sum(word.rarity * word.share_in(terms) for word in words)
+    total = 0.0
+    for word in words:  # Recall spends much of its time here, and most words are absent.
+        if word.terms[0] in terms or len(word.terms) > 1:
+            total += word.rarity * word.share_in(terms)
+    return total

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from hermesish.nlp.tokenizer import tokenize
 from hermesish.retrieval.query_context import QueryContext
@@ -74,7 +74,7 @@ def best_first(context: QueryContext, words: WordScores, scope: SearchFilter) ->
         infos = reader.passage_infos(scores, scope)
         batch = sorted(
             (-scores[id] / (3 + length / mean), -epoch, key, part, source, id)
-            for id, length, epoch, key, part, source, _ in infos
+            for id, length, epoch, key, part, source, _ in map(astuple, infos)
             if key not in context.excluded_keys
         )
         for offset in range(0, len(batch), page_size):

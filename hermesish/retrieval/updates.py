@@ -4,6 +4,7 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -105,6 +106,7 @@ def _strongest(context: QueryContext, row: Passage, text: str, count: int) -> li
     return found
 
 
+@lru_cache(maxsize=4096)
 def _statements(text: str) -> list[str]:
     sentences = split_sentences(text)[:_MAX_SENTENCES]
     return [

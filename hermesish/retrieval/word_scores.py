@@ -21,6 +21,7 @@ class WordScores:
     def of(self, ids: Collection[int]) -> dict[int, float]:
         """The exact scores of those that have any of the words."""
         scores: dict[int, float] = {}
+        ids = bitsets.among(bitsets.to_bytes(self.matching), ids)
         for data, weight in self._as_bytes:
             for id in bitsets.among(data, ids):
                 scores[id] = scores.get(id, 0) + weight

@@ -13,7 +13,7 @@ from hermesish.files import MAX_TEXT_BYTES, make_private_folder, read_text, repl
 from hermesish.store.locks import write_lock
 from hermesish.store.merge_conflicts import conflict_problem, without_markers
 from hermesish.store.rewrite import editable, require_writable, rewrite
-from hermesish.text import TERMINAL_CODE, lazy_pattern
+from hermesish.text import COLOUR_CODE, lazy_pattern
 from hermesish.text_file import TextFile
 
 TEMPLATE_FILES = ("SOUL.md", "USER.md", "MEMORY.md", "AGENTS.md")
@@ -29,7 +29,7 @@ LIST_MARKER = lazy_pattern(
     r"(\s*)(?:>\s*)*(?:[*+]\s|\*(?![^*]*\*(?![)`]))(?!\*)|[-－‐–—−ー＊＋・･•●○◦■□▪◆※①-⑳]"
     r"|[(（]?\d{1,3}[.)．）、](?!\d))\s*(?:\[[ xX]\]\s*)?"
 )
-INVISIBLE = lazy_pattern(f"[\0\u200b\ufeff]|{TERMINAL_CODE.pattern}")
+INVISIBLE = lazy_pattern(f"[\0\u200b\ufeff]|{COLOUR_CODE.pattern}")
 
 _CODE_OR_COMMENT = lazy_pattern(r"(^```.*?^```|`[^`\n]+`)|<!--(?:(?!<!--).)*?-->\n?", re.S | re.M)
 _MAX_LIST_BYTES = 1_000_000

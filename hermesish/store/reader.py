@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Collection, Iterable, Sequence
 from datetime import date, datetime
 from functools import cached_property, reduce
+from itertools import starmap
 from operator import and_
 from typing import NamedTuple
 
@@ -79,7 +80,7 @@ class Passage(NamedTuple):
         )
 
 
-class PassageInfo(NamedTuple):
+class PassageInfo(Struct, gc=False):
     id: int
     length: int
     epoch: float
@@ -89,7 +90,7 @@ class PassageInfo(NamedTuple):
     digest: int
 
 
-class ProfileEntry(NamedTuple):
+class ProfileEntry(Struct, gc=False):
     id: int
     key: str
     digest: int
@@ -177,7 +178,7 @@ class IndexReader:
             f"WHERE {where}",
             (json.dumps(sorted(ids)), *values),
         )
-        return list(map(PassageInfo._make, rows))
+        return list(starmap(PassageInfo, rows))
 
     def rows(self, ids: Iterable[int], scope: SearchFilter = EVERYTHING) -> list[Passage]:
         return self._rows_for_each("d.id = j.value", list(ids), scope)
@@ -318,7 +319,7 @@ class IndexReader:
             f"ORDER BY {order}, key DESC LIMIT ?",
             (math.inf if until is None else until, limit),
         )
-        return list(map(ProfileEntry._make, rows))
+        return list(starmap(ProfileEntry, rows))
 
     def _rows_for_each(
         self, match: str, wanted: Sequence[object], scope: SearchFilter

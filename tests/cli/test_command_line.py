@@ -112,7 +112,7 @@ def test_a_local_server_needs_no_litellm(server):
     command = [sys.executable, "-X", "importtime", "-m", "hermesish", "-p", "hello"]
     done = subprocess.run(command, input="", capture_output=True, text=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.split("\n")}
-    assert done.stdout == "Noted.\n" and "httpx" in imported
+    assert done.stdout == "Noted.\n" and "h11" in imported
     assert not imported & {"litellm", "textual"}
 
 

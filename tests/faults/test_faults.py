@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from importlib import import_module
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from hermesish import HermesishError, Workspace
@@ -20,7 +20,7 @@ from tests.support import ROOT, run
 
 
 @pytest.mark.parametrize(
-    "campaign", [("points", "61"), ("kills", "20")], ids=lambda campaign: campaign[0]
+    "campaign", [("points", "97"), ("kills", "20")], ids=lambda campaign: campaign[0]
 )
 def test_nothing_acknowledged_is_lost(campaign):
     command = [sys.executable, "-m", "tests.faults.campaign", *campaign]
@@ -93,6 +93,7 @@ CELLS = WORDS | st.none() | st.integers(-9, 2**62) | st.floats() | st.binary(max
 
 @settings(max_examples=30)
 @given(session=st.tuples(*[CELLS] * 3), messages=st.lists(st.tuples(WORDS, CELLS, CELLS)))
+@example(session=(None, None, 1), messages=[("user", "late", "9999-12-31T23:59:59-23:00")])
 def test_the_hermes_importer_takes_any_cells(tmp_path_factory, session, messages):
     path = tmp_path_factory.mktemp("fuzz")
     with closing(sqlite3.connect(path / "state.db")) as db, db:

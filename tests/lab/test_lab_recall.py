@@ -4,7 +4,7 @@ import pytest
 
 from hermesish.cli.commands.lab import retrieval
 from hermesish.lab.retrieval.datasets import EVERYDAY, find_datasets
-from hermesish.lab.training import probing
+from hermesish.lab.training import probing, weights
 from tests.support import json_lines, run
 
 
@@ -85,6 +85,7 @@ def test_fitted_weights_work_on_text_that_they_were_not_fitted_on(
     embeddings, workspace, store, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(probing, "_message_ranges", lambda dataset: [None])  # For speed.
+    monkeypatch.setattr(weights, "_NEWS_STEP", 12)
     probes = [{"query": "walrus", "evidence": [0]}]
     folder, output = write_dataset(tmp_path / "sea", ["walrus"], probes), tmp_path / "new.json"
     retrieval.fit(folder, output)

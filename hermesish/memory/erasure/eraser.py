@@ -13,10 +13,6 @@ from msgspec.structs import replace
 from hermesish.config import secret_store
 from hermesish.errors import HermesishError, StorageError
 from hermesish.files import delete_file, replace_file
-from hermesish.memory.erasure.checkpoint_copies import (
-    add_checkpoints_to_plan,
-    erase_from_checkpoints,
-)
 from hermesish.memory.erasure.fingerprints import MAX_FINGERPRINTS, fingerprint
 from hermesish.memory.erasure.log_lines import log_without
 from hermesish.memory.erasure.own_notes import notes_holding
@@ -64,6 +60,9 @@ class Eraser:
         self._returning_text = ReturningText(root, memory, warn)
 
     def preview(self, texts: Sequence[str]) -> ErasurePlan:
+        # Every start makes an Eraser, and checkpoints are slow to import.
+        from hermesish.memory.erasure.checkpoint_copies import add_checkpoints_to_plan
+
         self._pages.sync()
         state = self._memory.memory_state
         memories = state.memories | state.undone | state.retired
@@ -84,6 +83,8 @@ class Eraser:
 
     def erase(self, plan: ErasurePlan) -> None:
         """Until it is done, a file holds the ids and hashes that would finish it after a crash."""
+        from hermesish.memory.erasure.checkpoint_copies import erase_from_checkpoints
+
         matcher = TextMatcher(plan.texts)
         erase_from_checkpoints(self._root, matcher)  # First: hashes would not find it in those.
         for name in plan.secrets:

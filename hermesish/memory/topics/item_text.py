@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from hermesish.text import CJK, TERMINAL_CODE, lazy_pattern, printable
+from hermesish.text import CJK, COLOUR_CODE, lazy_pattern, printable
 
 _PUNCTUATION = r"[!-/:-@\[-`{-~]"
 # What CommonMark, GitHub or Obsidian would read as markup. The rest is left readable.
@@ -36,7 +36,7 @@ def from_markdown(markdown: str) -> str:
         kind = match.lastgroup
         return "\n" if kind == "line_break" else match[kind] if kind else ""
 
-    return _INLINE.sub(plain, TERMINAL_CODE.sub("", markdown).replace("\xa0", " ")).strip()
+    return _INLINE.sub(plain, COLOUR_CODE.sub("", markdown).replace("\xa0", " ")).strip()
 
 
 def unwrapped(lines: Iterable[str]) -> str:

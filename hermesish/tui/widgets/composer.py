@@ -19,7 +19,7 @@ from hermesish.commands.desktop import picture_in_clipboard
 from hermesish.errors import HermesishError
 from hermesish.pdf import is_pdf
 from hermesish.pictures import is_picture
-from hermesish.text import TERMINAL_CODE, printable
+from hermesish.text import COLOUR_CODE, printable
 from hermesish.threads import in_daemon_thread
 from hermesish.tui.completion import Completion, FileCompleter, command_completions, typed_path
 
@@ -230,4 +230,4 @@ def _padded(label: str) -> str:
 
 def _without_escapes(text: str) -> str:
     """TextArea would pass an escape sequence on to the terminal."""
-    return printable(TERMINAL_CODE.sub("", text))
+    return printable(COLOUR_CODE.sub("", text))

@@ -170,5 +170,5 @@ def test_one_turn_with_the_usual_variables_imports_no_litellm(start, monkeypatch
     done = run("-m", stand_in.settings()["name"], "-p", "Hello")
     assert done.stdout == "Noted.\n"
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "httpx" in imported
+    assert "h11" in imported
     assert not imported & {"litellm", "pydantic", "tiktoken"}
