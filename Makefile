@@ -12,8 +12,9 @@ COMPILE := $(BIN)/python -m compileall -qq -j0 -x 'site-packages.*/($(SELDOM_USE
 run: $(VENV)/.installed
 	@$(BIN)/hermesish $(ARGS)
 
+# Three workers keep two cores busy, as tests often wait for a child process or a screen.
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import os
 import socket
 import sys
@@ -32,6 +33,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Or every garbage collection would go through thousands of tests and modules."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
 
 
 @pytest.fixture(scope="session")
