@@ -82,6 +82,16 @@ def delete(name: str) -> bool:
     return True
 
 
+def leftover_files() -> list[Path]:
+    """Copies of the file that an interrupted write has left behind."""
+    return sorted(paths.secrets_folder().glob(".*.tmp"))
+
+
+def delete_leftover_files() -> None:
+    with _editing():
+        pass
+
+
 def location(name: str) -> str:
     """Where a secret is kept, in words for the user."""
     in_keyring = _read_entries().get(name, _Entry()).keyring_account
@@ -133,6 +143,8 @@ def _editing() -> Iterator[dict[str, _Entry]]:
             if _file().exists():  # Replacing a file keeps its permissions.
                 _file().chmod(0o600)
             replace_file(_file(), msgspec.json.format(msgspec.json.encode(entries)) + b"\n")
+            for leftover in leftover_files():  # It may hold a secret that was just removed.
+                leftover.unlink()
     except OSError as error:
         raise StorageError("write", _file(), error) from error
 

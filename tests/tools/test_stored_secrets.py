@@ -71,3 +71,15 @@ async def test_no_background_job_is_sent_a_key(auto_user, server, workspace):
     ]
     assert sum("[secret]" in text for text in sent) >= 4
     assert not any(key[:8] in text for text in sent)
+
+
+def test_removing_a_key_deletes_the_copy_that_an_interrupted_write_left(file, home):
+    file.with_name(".left.tmp").write_bytes(file.read_bytes())
+    secret_store.delete("a")
+    assert files_holding(home, SECRET) == []
+
+
+def test_forgetting_finds_a_key_whose_saving_was_interrupted(file, home, workspace):
+    file.with_name(".left.tmp").write_text('{"b": {"value": "never-fully-saved"')
+    assert workspace.forget("never-fully-saved") == 1
+    assert (files_holding(home, "never-fully-saved"), secret_store.get("a")) == ([], SECRET)

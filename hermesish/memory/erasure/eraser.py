@@ -10,17 +10,16 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from hermesish.config import secret_store
 from hermesish.errors import HermesishError, StorageError
 from hermesish.files import delete_file, replace_file
 from hermesish.memory.erasure.fingerprints import MAX_FINGERPRINTS, fingerprint
 from hermesish.memory.erasure.log_lines import log_without
 from hermesish.memory.erasure.own_notes import notes_holding
 from hermesish.memory.erasure.page_lines import is_page, page_without
-from hermesish.memory.erasure.plan import ErasureMatch, ErasurePlan, plan_erasure
+from hermesish.memory.erasure.plan import ErasurePlan, plan_erasure
 from hermesish.memory.erasure.report import files_left
 from hermesish.memory.erasure.returning_text import ReturningText, rewrite_existing
-from hermesish.memory.erasure.stored_keys import secrets_holding
+from hermesish.memory.erasure.stored_keys import add_keys_to_plan, erase_keys
 from hermesish.memory.erasure.text_matcher import HashMatcher, Matcher, TextMatcher, remove_lines
 from hermesish.memory.erasure.workspace_files import all_files, is_binary, is_log, why_not_ours
 from hermesish.memory.long_term import LongTermMemory
@@ -68,11 +67,7 @@ class Eraser:
         memories = state.memories | state.undone | state.retired
         plan = plan_erasure(self._root, texts, memories.values())
         add_checkpoints_to_plan(self._root, plan)
-        try:
-            plan.secrets = secrets_holding(plan.texts)
-        except HermesishError as error:
-            plan.left.append(f"the stored keys ({error})")
-        plan.matches += (ErasureMatch("secrets", "stored key", name) for name in plan.secrets)
+        add_keys_to_plan(plan)
         if indexer := self._notes.indexer:
             matcher = TextMatcher(plan.texts)
             plan.left += notes_holding(indexer, matcher)
@@ -87,8 +82,7 @@ class Eraser:
 
         matcher = TextMatcher(plan.texts)
         erase_from_checkpoints(self._root, matcher)  # First: hashes would not find it in those.
-        for name in plan.secrets:
-            secret_store.delete(name)
+        erase_keys(plan)
         entry = self._journal_entry(plan, matcher)
         pending = self._pending_folder / f"{new_id()}.json"
         saved = {"ids": entry.ids, "lines": entry.lines, "salt": entry.salt, "files": entry.files}

@@ -54,6 +54,7 @@ class ErasurePlan(Struct):
     """Of each string and line that matches, to find them after a crash."""
     secrets: list[str] = field(default_factory=list)
     """The names of the stored keys that hold the text."""
+    has_leftover_secrets: bool = False
     left: list[str] = field(default_factory=list)
     """The files that may still hold the text, each with the reason."""
 
