@@ -151,7 +151,9 @@ class Turn:
         except BaseException as error:
             if text := replace_surrogates("".join(delta.text for delta in deltas)):
                 reasoning = replace_surrogates("".join(delta.reasoning for delta in deltas))
-                cause: Ending = "cut" if isinstance(error, Exception) else "stopped"
+                # Printing to a terminal that has closed can fail before its signal arrives.
+                has_failed = isinstance(error, Exception) and not isinstance(error, OSError)
+                cause: Ending = "cut" if has_failed else "stopped"
                 self._record_reply(info, layout, Reply(text, reasoning), cause)
             raise
         if reply.text.strip() or reply.tool_calls:

@@ -1,5 +1,6 @@
 """What is cut short, stuck or skipped says so, and what has happened already is kept."""
 
+import errno
 import os
 import resource
 import shlex
@@ -17,7 +18,7 @@ import pytest
 
 from hermesish import HermesishError
 from hermesish.agent import agent as agent_module
-from hermesish.llm.types import Notice
+from hermesish.llm.types import Delta, Notice
 from hermesish.tools.mcp import client, connection
 from tests.support import HERMESISH, files_holding, json_lines, run, until
 from tests.support.server import Endless, Say, sse
@@ -94,6 +95,18 @@ def close_terminal(child):
     child.ptyproc.fileobj.close()
     wait_for(lambda: not child.isalive())
     return child.exitstatus
+
+
+async def test_a_reply_that_cannot_be_printed_is_logged_as_stopped(server, agent, workspace):
+    def print_to_closed_terminal(event):
+        if isinstance(event, Delta):
+            raise OSError(errno.EIO, "Input/output error")
+
+    server.script(Say("The tide turns at", pause=threading.Event()))
+    agent.on_update = print_to_closed_terminal
+    with pytest.raises(OSError):
+        await agent.send("Go")
+    assert logged(workspace)[-1].ending == "stopped"
 
 
 @line_modes
